@@ -1,0 +1,24 @@
+cmake_minimum_required(VERSION 3.25)
+project(inlay VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "A computing-graph runtime built around static memory planning")
+
+option(INLAY_BUILD_TESTS "Build the tests" OFF)
+option(INLAY_BUILD_CLI "Build the inlay command" ${PROJECT_IS_TOP_LEVEL})
+option(INLAY_BUILD_BENCHMARKS "Build the programs in bench/" OFF)
+option(INLAY_WERROR "Treat warnings as errors" OFF)
+set(INLAY_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+include(GNUInstallDirs)
+include(cmake/targets.cmake)
+include(third_party/dependencies.cmake)
+
+add_subdirectory(core)
+
+if(INLAY_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(test)
+endif()

@@ -1,0 +1,1 @@
+inlay_add_layer(core LIBRARIES Boost::headers Threads::Threads)

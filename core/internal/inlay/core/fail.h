@@ -1,0 +1,15 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include "inlay/core/error.h"
+
+namespace inlay {
+
+/// Throws `E` with a formatted message.
+template <class E = InvalidArgument, class... Args>
+[[noreturn]] void fail(fmt::format_string<const Args&...> message, const Args&... args) {
+  throw E(fmt::vformat(message, fmt::make_format_args(args...)));
+}
+
+}  // namespace inlay
