@@ -17,6 +17,7 @@ include(cmake/targets.cmake)
 include(third_party/dependencies.cmake)
 
 add_subdirectory(core)
+add_subdirectory(mem)
 
 if(INLAY_BUILD_TESTS)
   enable_testing()

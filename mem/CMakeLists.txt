@@ -1,0 +1,1 @@
+inlay_add_layer(mem USES core LIBRARIES TBB::tbb Boost::headers)

@@ -1,0 +1,1 @@
+inlay_add_tests(mem inlay::mem)
