@@ -1,0 +1,46 @@
+#pragma once
+
+#include <compare>
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace inlay {
+
+class Device;
+
+/// A device with one in-order asynchronous queue. A cheap handle: nodes last as long as the process.
+class CompNode {
+ public:
+  CompNode() = default;
+
+  /// "cpu0", "cpu1", ... are queues over host memory; "sim0", "sim1", ... are simulated accelerators.
+  /// MegEngine's "xpuN" means "cpuN", and its "xpux" and "cpux" mean "cpu0".
+  static CompNode load(std::string_view name);
+  /// Makes a device known to `load` under a name that is not yet in use.
+  static CompNode add(std::string name, std::shared_ptr<Device> device);
+  static CompNode default_cpu();
+
+  bool valid() const { return entry_ != nullptr; }
+  const std::string& to_string() const;
+  Device& device() const;
+  /// Whether host code may touch this node's memory.
+  bool is_host() const;
+  size_t get_mem_addr_alignment() const;
+  /// Blocks until the queue is empty.
+  void sync() const;
+
+  friend bool operator==(CompNode a, CompNode b) = default;
+  /// By name, so that maps of nodes have one order in every process.
+  friend std::strong_ordering operator<=>(CompNode a, CompNode b) { return a.to_string() <=> b.to_string(); }
+
+ private:
+  struct Entry;
+  class Registry;
+  explicit CompNode(const Entry* entry) : entry_(entry) {}
+
+  const Entry* entry_ = nullptr;
+};
+
+}  // namespace inlay

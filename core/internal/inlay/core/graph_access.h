@@ -1,0 +1,36 @@
+#pragma once
+
+// What the layers above need from a `Graph` and users do not.
+
+#include <functional>
+#include <optional>
+
+#include "inlay/core/graph.h"
+
+namespace inlay {
+
+/// Where an executable keeps a var.
+struct VarLocation {
+  CompNode comp_node;
+  bool is_static = false;
+  bool forced_dynamic = false;
+  /// Absent before the first run.
+  std::optional<TensorShape> shape;
+  DeviceTensorND tensor;
+  const void* last_address = nullptr;
+};
+
+/// Gives nothing for a var that the executable does not compute.
+using VarLocator = std::function<std::optional<VarLocation>(const VarNode&)>;
+
+struct GraphAccess {
+  /// Makes `owner` the graph's latest executable.
+  static void set_locator(Graph& graph, const void* owner, VarLocator locator);
+  /// If `owner` is the latest executable, keeps its answers but for the tensors, as it is about to go.
+  static void retire_locator(Graph& graph, const void* owner);
+  static std::optional<VarLocation> locate(const VarNode& var);
+  /// The var's own flags, without a compile's verdict.
+  static VarFlag declared_flags(const VarNode& var);
+};
+
+}  // namespace inlay

@@ -1,0 +1,193 @@
+// Interval arithmetic on dims, and the proofs and bounds built on it.
+
+#include <algorithm>
+#include <numeric>
+#include <queue>
+
+#include "checked_math.h"
+#include "dim_form.h"
+#include "inlay/core/dim_analysis.h"
+
+namespace inlay {
+namespace {
+
+using Kind = Atom::Kind;
+constexpr int64_t kInfinity = Interval::kInfinity;
+constexpr int kMaxCaseSplits = 4;
+// Counted in steps, not seconds, so that a bound is the same on every machine.
+constexpr int kMaxBoxSplits = 2000;
+
+bool is_infinite(int64_t end) { return end >= kInfinity || end <= -kInfinity; }
+
+int64_t saturate(__int128 value) {
+  return static_cast<int64_t>(std::clamp<__int128>(value, -kInfinity, kInfinity));
+}
+
+Interval operator+(Interval a, Interval b) {
+  return {a.low <= -kInfinity || b.low <= -kInfinity ? -kInfinity : saturate(__int128{a.low} + b.low),
+          a.high == kInfinity || b.high == kInfinity ? kInfinity : saturate(__int128{a.high} + b.high)};
+}
+
+Interval range_of_quotient(Interval dividend, Interval divisor) {
+  if (divisor.low < 0) {
+    const int64_t most = std::max(saturate(-__int128{dividend.low}), dividend.high);
+    return {-most, most};
+  }
+  const int64_t least_divisor = std::max<int64_t>(divisor.low, 1);
+  const int64_t most_divisor = std::max<int64_t>(divisor.high, 1);
+  const auto divide = [](int64_t end, int64_t by) { return is_infinite(end) ? end : floor_quotient(end, by); };
+  Interval range{divide(dividend.low, dividend.low < 0 ? least_divisor : most_divisor),
+                 divide(dividend.high, dividend.high < 0 ? most_divisor : least_divisor)};
+  if (divisor.low == 0) range = {std::min<int64_t>(range.low, 0), std::max<int64_t>(range.high, 0)};
+  return range;
+}
+
+Interval range_of_atom(const Atom& atom, const SymbolRanges& narrowed) {
+  if (narrowed.empty()) return atom.range;
+  if (atom.kind != Kind::kSymbol) {
+    return range_of_operation(atom.kind, range_of(atom.left, narrowed), range_of(atom.right, narrowed));
+  }
+  for (const auto& [name, range] : narrowed) {
+    if (name == atom.name) return range;
+  }
+  return atom.range;
+}
+
+bool provably_not_negative(const Dim& dim, int splits);
+
+// Tries to prove `others + coefficient * atom >= 0` by replacing the atom with its operands.
+bool provable_by_cases(const Dim& others, int64_t coefficient, const Atom& atom, int splits) {
+  const auto holds_with = [&](const Dim& operand) {
+    return provably_not_negative(others + operand * coefficient, splits - 1);
+  };
+  if (atom.kind == Kind::kSymbol) return false;
+  if (atom.kind == Kind::kFloorDiv) {
+    if (!atom.right.is_constant()) return false;
+    // divisor * floor(x / divisor) lies in [x - divisor + 1, x], and the sum is a whole number.
+    const Dim worst = coefficient < 0 ? atom.left : atom.left - atom.right + 1;
+    return provably_not_negative(others * atom.right + worst * coefficient + atom.right - 1, splits - 1);
+  }
+  const bool either_will_do = atom.kind == (coefficient > 0 ? Kind::kMax : Kind::kMin);
+  return either_will_do ? holds_with(atom.left) || holds_with(atom.right)
+                        : holds_with(atom.left) && holds_with(atom.right);
+}
+
+bool provably_not_negative(const Dim& dim, int splits) {
+  const Interval range = range_of(dim);
+  if (range.low >= 0) return true;
+  if (range.high < 0 || splits == 0) return false;
+  int tries = 2;
+  for (const Term& term : DimForm::terms(dim)) {
+    if (term.factors.size() != 1 || term.factors[0]->kind == Kind::kSymbol) continue;
+    if (provable_by_cases(dim - DimForm::sum(0, {term}), term.coefficient, *term.factors[0], splits)) return true;
+    if (--tries == 0) break;
+  }
+  return false;
+}
+
+void collect_ranges(const Dim& dim, SymbolRanges& ranges) {
+  for (const Term& term : DimForm::terms(dim)) {
+    for (const AtomPtr& atom : term.factors) {
+      const auto same_name = [&](const auto& entry) { return entry.first == atom->name; };
+      if (atom->kind == Kind::kSymbol && std::ranges::none_of(ranges, same_name)) {
+        ranges.emplace_back(atom->name, atom->range);
+      }
+      collect_ranges(atom->left, ranges);
+      collect_ranges(atom->right, ranges);
+    }
+  }
+}
+
+int64_t bound_of_product(std::span<const Dim> factors, const SymbolRanges& box) {
+  Interval total{0, 1};
+  for (const Dim& factor : factors) total = total * Interval{0, std::max<int64_t>(range_of(factor, box).high, 0)};
+  return total.high;
+}
+
+// Branch and bound: halves the box with the highest bound until one of its corners reaches that bound.
+// The highest bound among the open boxes is safe whenever the search stops.
+int64_t tighten(std::span<const Dim> factors, SymbolRanges whole) {
+  using Box = std::pair<int64_t, SymbolRanges>;
+  const auto lower = [](const Box& a, const Box& b) { return a.first < b.first; };
+  const auto width = [](const auto& entry) {
+    return entry.second.high == kInfinity ? 0 : entry.second.high - entry.second.low;
+  };
+  std::priority_queue<Box, std::vector<Box>, decltype(lower)> open;
+  open.emplace(bound_of_product(factors, whole), std::move(whole));
+  for (int split = 0; split < kMaxBoxSplits; ++split) {
+    auto [bound, box] = open.top();
+    SymbolRanges corner = box;
+    for (auto& [name, range] : corner) range.low = range.high == kInfinity ? range.low : range.high;
+    if (bound_of_product(factors, corner) == bound) break;
+    open.pop();
+    Interval& widest = std::ranges::max_element(box, {}, width)->second;
+    const Interval parent = widest;
+    const int64_t middle = std::midpoint(parent.low, parent.high);
+    for (const Interval half : {Interval{parent.low, middle}, Interval{middle + 1, parent.high}}) {
+      widest = half;
+      open.emplace(bound_of_product(factors, box), box);
+    }
+  }
+  return open.top().first;
+}
+
+}  // namespace
+
+Interval operator*(Interval a, Interval b) {
+  const auto [low, high] = std::minmax({saturate(__int128{a.low} * b.low), saturate(__int128{a.low} * b.high),
+                                        saturate(__int128{a.high} * b.low), saturate(__int128{a.high} * b.high)});
+  return {low, high};
+}
+
+Interval range_of_operation(Kind kind, Interval left, Interval right) {
+  switch (kind) {
+    case Kind::kFloorDiv: return range_of_quotient(left, right);
+    case Kind::kMin: return {std::min(left.low, right.low), std::min(left.high, right.high)};
+    case Kind::kMax: return {std::max(left.low, right.low), std::max(left.high, right.high)};
+    default:
+      if (left.low > 1 || left.high < 1) return left;
+      if (left.low == left.high) return right;
+      return {std::min(left.low, right.low), std::max(left.high, right.high)};
+  }
+}
+
+Interval range_of(const Dim& dim, const SymbolRanges& narrowed) {
+  if (dim.is_unknown()) return {};
+  Interval total{DimForm::constant(dim), DimForm::constant(dim)};
+  for (const Term& term : DimForm::terms(dim)) {
+    Interval range{term.coefficient, term.coefficient};
+    for (const AtomPtr& factor : term.factors) range = range * range_of_atom(*factor, narrowed);
+    total = total + range;
+  }
+  return total;
+}
+
+bool provably_at_least(const Dim& a, const Dim& b) {
+  if (a.is_constant() && b.is_constant()) return a.value() >= b.value();
+  if (a.is_unknown() || b.is_unknown()) return false;
+  const Interval left = range_of(a);
+  const Interval right = range_of(b);
+  // No dim is above the largest integer, which is how an open end of a slice is written.
+  if (left.low >= right.high) return true;
+  if (left.high < right.low) return false;
+  try {
+    return provably_not_negative(a - b, kMaxCaseSplits);
+  } catch (const InvalidArgument&) {
+    return false;  // The proof's own arithmetic overflowed.
+  }
+}
+
+std::optional<int64_t> upper_bound(std::span<const Dim> factors, BoundMethod method) {
+  if (all_constant(factors)) return std::max<int64_t>(product(factors).value(), 0);
+  if (any_unknown(factors)) return std::nullopt;
+  SymbolRanges box;
+  for (const Dim& factor : factors) collect_ranges(factor, box);
+  const int64_t bound = method == BoundMethod::kTight ? tighten(factors, box) : bound_of_product(factors, box);
+  if (bound < kInfinity) return bound;
+  if (std::ranges::any_of(box, [](const auto& entry) { return entry.second.high == kInfinity; })) {
+    return std::nullopt;
+  }
+  fail("the size {} overflows 64 bits at its bounds", to_string(Dims(factors.begin(), factors.end())));
+}
+
+}  // namespace inlay

@@ -1,0 +1,182 @@
+// The operations that make atoms, each with the simplifications that keep equal extents equal in form.
+
+#include <algorithm>
+#include <numeric>
+
+#include "checked_math.h"
+#include "dim_form.h"
+#include "inlay/core/dim_analysis.h"
+
+namespace inlay {
+namespace {
+
+using Kind = Atom::Kind;
+
+Dim make_operation(Kind kind, Dim left, Dim right) {
+  if (left.is_unknown() || right.is_unknown()) return Dim::unknown();
+  if (kind != Kind::kFloorDiv && DimForm::compare(right, left) < 0) std::swap(left, right);
+  const Interval range = range_of_operation(kind, range_of(left), range_of(right));
+  if (range.low == range.high && range.high != Interval::kInfinity) return range.low;
+  return DimForm::of({kind, {}, std::move(left), std::move(right), range});
+}
+
+Dim divide_by_positive(const Dim& dividend, int64_t divisor) {
+  std::vector<Term> whole;
+  std::vector<Term> rest;
+  int64_t common = divisor;
+  for (const Term& term : DimForm::terms(dividend)) {
+    if (term.coefficient % divisor == 0) {
+      whole.push_back({term.coefficient / divisor, term.factors});
+    } else {
+      rest.push_back(term);
+      common = std::gcd(common, term.coefficient % divisor);
+    }
+  }
+  const int64_t constant = DimForm::constant(dividend);
+  Dim quotient = DimForm::sum(floor_quotient(constant, divisor), std::move(whole));
+  if (rest.empty()) return quotient;
+
+  for (Term& term : rest) term.coefficient /= common;
+  const int64_t leftover = constant % divisor + (constant % divisor < 0 ? divisor : 0);
+  const Dim remainder = DimForm::sum(leftover / common, rest);
+  divisor /= common;
+  // floor((floor(x / a) + y) / b) is floor((x + a * y) / (a * b)): strided layers compose to one division.
+  for (const Term& term : rest) {
+    const Atom& inner = *term.factors[0];
+    if (term.coefficient != 1 || term.factors.size() != 1) continue;
+    if (inner.kind != Kind::kFloorDiv || !inner.right.is_constant()) continue;
+    const Dim others = remainder - DimForm::sum(0, {term});
+    return quotient + floor_div(inner.left + inner.right * others, inner.right * divisor);
+  }
+  return quotient + make_operation(Kind::kFloorDiv, remainder, divisor);
+}
+
+// Polynomial long division; absent unless it leaves no remainder.
+std::optional<Dim> divide_exactly(Dim dividend, const Dim& divisor) {
+  const auto before = [](const AtomPtr& a, const AtomPtr& b) { return DimForm::compare(a, b) < 0; };
+  const Term& lead = DimForm::terms(divisor).front();
+  Dim quotient = 0;
+  while (dividend != 0) {
+    if (DimForm::terms(dividend).empty()) return std::nullopt;
+    const Term& top = DimForm::terms(dividend).front();
+    Term part{floor_quotient(top.coefficient, lead.coefficient), {}};
+    if (checked_mul(part.coefficient, lead.coefficient) != top.coefficient) return std::nullopt;
+    if (!std::ranges::includes(top.factors, lead.factors, before)) return std::nullopt;
+    std::ranges::set_difference(top.factors, lead.factors, std::back_inserter(part.factors), before);
+    const Dim step = DimForm::sum(0, {std::move(part)});
+    quotient = quotient + step;
+    dividend = dividend - step * divisor;
+  }
+  return quotient;
+}
+
+// Whether broadcasting `whole` with `part` once more changes nothing.
+bool absorbs(const Dim& whole, const Dim& part) {
+  if (whole == part) return true;
+  const Atom* atom = DimForm::sole_atom(whole);
+  return atom && atom->kind == Kind::kBroadcast && (absorbs(atom->left, part) || absorbs(atom->right, part));
+}
+
+Dim rebuild(const Atom& atom, const std::function<Dim(const std::string&)>& replace) {
+  if (atom.kind == Kind::kSymbol) return replace(atom.name);
+  const Dim left = substitute(atom.left, replace);
+  const Dim right = substitute(atom.right, replace);
+  switch (atom.kind) {
+    case Kind::kFloorDiv: return right == 0 ? Dim(0) : floor_div(left, right);
+    case Kind::kMin: return min(left, right);
+    case Kind::kMax: return max(left, right);
+    default: return broadcast_extent(left, right);
+  }
+}
+
+}  // namespace
+
+Dim bounded_symbol(std::string name, int64_t most) {
+  return DimForm::of({Kind::kSymbol, std::move(name), {}, {}, {0, most}});
+}
+
+Dim floor_div(const Dim& a, const Dim& b) {
+  if (b == 0) fail("{} is divided by zero", a.to_string());
+  if (a.is_unknown() || b.is_unknown()) return Dim::unknown();
+  if (b.is_constant()) {
+    if (a.is_constant()) return floor_quotient(a.value(), b.value());
+    return b.value() > 0 ? divide_by_positive(a, b.value()) : divide_by_positive(-a, (-b).value());
+  }
+  const std::optional<Dim> exact = divide_exactly(a, b);
+  return exact ? *exact : make_operation(Kind::kFloorDiv, a, b);
+}
+
+Dim ceil_div(const Dim& a, const Dim& b) {
+  if (b.is_constant() && b.value() > 0 && !a.is_constant()) return floor_div(a + b - 1, b);
+  return -floor_div(-a, b);
+}
+
+Dim min(const Dim& a, const Dim& b) {
+  if (provably_at_least(b, a)) return a;
+  return provably_at_least(a, b) ? b : make_operation(Kind::kMin, a, b);
+}
+
+Dim max(const Dim& a, const Dim& b) {
+  if (provably_at_least(a, b)) return a;
+  return provably_at_least(b, a) ? b : make_operation(Kind::kMax, a, b);
+}
+
+Dim broadcast_extent(const Dim& a, const Dim& b) {
+  if (a == 1) return b;
+  if (b == 1 || a.is_constant() || absorbs(a, b)) return a;
+  if (b.is_constant() || absorbs(b, a)) return b;
+  return make_operation(Kind::kBroadcast, a, b);
+}
+
+Dim substitute(const Dim& dim, const std::function<Dim(const std::string&)>& replace) {
+  if (dim.is_unknown()) return dim;
+  Dim result = DimForm::constant(dim);
+  for (const Term& term : DimForm::terms(dim)) {
+    Dim value = term.coefficient;
+    for (const AtomPtr& factor : term.factors) value = value * rebuild(*factor, replace);
+    result = result + value;
+  }
+  return result;
+}
+
+void collect_symbols(const Dim& dim, std::set<std::string>& symbols) {
+  for (const Term& term : DimForm::terms(dim)) {
+    for (const AtomPtr& factor : term.factors) {
+      if (factor->kind == Kind::kSymbol) symbols.insert(factor->name);
+      collect_symbols(factor->left, symbols);
+      collect_symbols(factor->right, symbols);
+    }
+  }
+}
+
+std::optional<std::pair<int64_t, Dim>> as_linear(const Dim& dim, const std::string& symbol) {
+  for (const Term& term : DimForm::terms(dim)) {
+    if (term.factors.size() != 1 || term.factors[0]->kind != Kind::kSymbol) continue;
+    if (term.factors[0]->name != symbol) continue;
+    const Dim rest = dim - DimForm::sum(0, {term});
+    std::set<std::string> others;
+    collect_symbols(rest, others);
+    if (!others.contains(symbol)) return std::pair(term.coefficient, rest);
+  }
+  return std::nullopt;
+}
+
+bool all_constant(std::span<const Dim> dims) { return std::ranges::all_of(dims, &Dim::is_constant); }
+bool any_unknown(std::span<const Dim> dims) { return std::ranges::any_of(dims, &Dim::is_unknown); }
+
+Dims to_dims(const TensorShape& shape) { return {shape.shape, shape.shape + shape.ndim}; }
+
+TensorShape evaluate_shape(std::span<const Dim> dims, const DimValues& values) {
+  if (dims.size() > TensorShape::MAX_NDIM) {
+    fail("rank {} is above the limit of {}", dims.size(), TensorShape::MAX_NDIM);
+  }
+  TensorShape shape;
+  for (const Dim& dim : dims) {
+    const int64_t extent = dim.evaluate(values);
+    if (extent < 0) fail("axis {} has the negative extent {}", shape.ndim, extent);
+    shape[shape.ndim++] = static_cast<size_t>(extent);
+  }
+  return shape;
+}
+
+}  // namespace inlay
