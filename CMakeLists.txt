@@ -17,6 +17,8 @@ include(cmake/targets.cmake)
 include(third_party/dependencies.cmake)
 
 add_subdirectory(core)
+add_subdirectory(opr)
+add_subdirectory(cpu)
 add_subdirectory(mem)
 
 if(INLAY_BUILD_TESTS)

@@ -25,7 +25,9 @@ class HostDevice final : public Device {
   void copy_to_device(void* address, const void* host, size_t bytes) override {
     std::memcpy(address, host, bytes);
   }
-  void copy_to_host(void* host, const void* address, size_t bytes) override { std::memcpy(host, address, bytes); }
+  void copy_to_host(void* host, const void* address, size_t bytes) override {
+    std::memcpy(host, address, bytes);
+  }
   std::unique_ptr<Kernel> make_kernel(const KernelRequest& request, const Backend& cpu) override {
     return cpu.make_kernel(request);
   }

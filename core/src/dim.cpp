@@ -56,7 +56,9 @@ std::string atom_text(const Atom& atom) {
   if (atom.kind == Atom::Kind::kFloorDiv) {
     return fmt::format("floor({}/{})", operand_text(atom.left), operand_text(atom.right));
   }
-  const char* name = atom.kind == Atom::Kind::kMin ? "min" : atom.kind == Atom::Kind::kMax ? "max" : "broadcast";
+  const char* name = atom.kind == Atom::Kind::kMin   ? "min"
+                     : atom.kind == Atom::Kind::kMax ? "max"
+                                                     : "broadcast";
   return fmt::format("{}({}, {})", name, atom.left.to_string(), atom.right.to_string());
 }
 
@@ -72,7 +74,8 @@ void append_term(std::string& text, const Term& term) {
 }  // namespace
 
 void DimValues::set(std::string_view name, int64_t value) {
-  const auto entry = std::ranges::find(values_, name, [](const auto& e) { return std::string_view(e.first); });
+  const auto entry =
+      std::ranges::find(values_, name, [](const auto& e) { return std::string_view(e.first); });
   if (entry == values_.end()) {
     values_.emplace_back(name, value);
   } else {

@@ -35,7 +35,9 @@ Interval range_of_quotient(Interval dividend, Interval divisor) {
   }
   const int64_t least_divisor = std::max<int64_t>(divisor.low, 1);
   const int64_t most_divisor = std::max<int64_t>(divisor.high, 1);
-  const auto divide = [](int64_t end, int64_t by) { return is_infinite(end) ? end : floor_quotient(end, by); };
+  const auto divide = [](int64_t end, int64_t by) {
+    return is_infinite(end) ? end : floor_quotient(end, by);
+  };
   Interval range{divide(dividend.low, dividend.low < 0 ? least_divisor : most_divisor),
                  divide(dividend.high, dividend.high < 0 ? most_divisor : least_divisor)};
   if (divisor.low == 0) range = {std::min<int64_t>(range.low, 0), std::max<int64_t>(range.high, 0)};
@@ -79,7 +81,8 @@ bool provably_not_negative(const Dim& dim, int splits) {
   int tries = 2;
   for (const Term& term : DimForm::terms(dim)) {
     if (term.factors.size() != 1 || term.factors[0]->kind == Kind::kSymbol) continue;
-    if (provable_by_cases(dim - DimForm::sum(0, {term}), term.coefficient, *term.factors[0], splits)) return true;
+    if (provable_by_cases(dim - DimForm::sum(0, {term}), term.coefficient, *term.factors[0], splits))
+      return true;
     if (--tries == 0) break;
   }
   return false;
@@ -100,7 +103,8 @@ void collect_ranges(const Dim& dim, SymbolRanges& ranges) {
 
 int64_t bound_of_product(std::span<const Dim> factors, const SymbolRanges& box) {
   Interval total{0, 1};
-  for (const Dim& factor : factors) total = total * Interval{0, std::max<int64_t>(range_of(factor, box).high, 0)};
+  for (const Dim& factor : factors)
+    total = total * Interval{0, std::max<int64_t>(range_of(factor, box).high, 0)};
   return total.high;
 }
 
@@ -134,8 +138,9 @@ int64_t tighten(std::span<const Dim> factors, SymbolRanges whole) {
 }  // namespace
 
 Interval operator*(Interval a, Interval b) {
-  const auto [low, high] = std::minmax({saturate(__int128{a.low} * b.low), saturate(__int128{a.low} * b.high),
-                                        saturate(__int128{a.high} * b.low), saturate(__int128{a.high} * b.high)});
+  const auto [low, high] =
+      std::minmax({saturate(__int128{a.low} * b.low), saturate(__int128{a.low} * b.high),
+                   saturate(__int128{a.high} * b.low), saturate(__int128{a.high} * b.high)});
   return {low, high};
 }
 
@@ -182,7 +187,8 @@ std::optional<int64_t> upper_bound(std::span<const Dim> factors, BoundMethod met
   if (any_unknown(factors)) return std::nullopt;
   SymbolRanges box;
   for (const Dim& factor : factors) collect_ranges(factor, box);
-  const int64_t bound = method == BoundMethod::kTight ? tighten(factors, box) : bound_of_product(factors, box);
+  const int64_t bound =
+      method == BoundMethod::kTight ? tighten(factors, box) : bound_of_product(factors, box);
   if (bound < kInfinity) return bound;
   if (std::ranges::any_of(box, [](const auto& entry) { return entry.second.high == kInfinity; })) {
     return std::nullopt;

@@ -100,7 +100,8 @@ void copy_runs(const TensorND& target, const TensorND& source, CopyBytes copy) {
 HostTensorND download_span(const TensorND& source) {
   const TensorLayout::Span span = source.layout().span();
   HostTensorND staged;
-  staged.reset(TensorStorage::allocate(CompNode::default_cpu(), span.dist_byte()), source.layout(), -span.low_byte);
+  staged.reset(TensorStorage::allocate(CompNode::default_cpu(), span.dist_byte()), source.layout(),
+               -span.low_byte);
   source.comp_node().device().copy_to_host(staged.storage().data.get(), source.raw_ptr() + span.low_byte,
                                            span.dist_byte());
   return staged;
@@ -124,13 +125,16 @@ HostTensorND make_real_tensor(std::span<const double> values, const TensorShape&
 void copy_elements(const TensorND& target, const TensorND& source) {
   if (source.empty()) return;
   if (source.in_host_memory() && target.in_host_memory()) {
-    copy_runs(target, source, [](void* to, const void* from, size_t bytes) { std::memmove(to, from, bytes); });
+    copy_runs(target, source,
+              [](void* to, const void* from, size_t bytes) { std::memmove(to, from, bytes); });
   } else if (source.in_host_memory()) {
     Device& device = target.comp_node().device();
-    copy_runs(target, source, [&](void* to, const void* from, size_t n) { device.copy_to_device(to, from, n); });
+    copy_runs(target, source,
+              [&](void* to, const void* from, size_t n) { device.copy_to_device(to, from, n); });
   } else if (target.in_host_memory() && source.layout().is_contiguous()) {
     Device& device = source.comp_node().device();
-    copy_runs(target, source, [&](void* to, const void* from, size_t n) { device.copy_to_host(to, from, n); });
+    copy_runs(target, source,
+              [&](void* to, const void* from, size_t n) { device.copy_to_host(to, from, n); });
   } else {
     copy_elements(target, download_span(source));
   }

@@ -65,7 +65,8 @@ OperatorNodeBase* Graph::insert_opr(OperatorPtr op, VarNodeArray inputs, const O
   std::string identity = identity_of(*op) + config.comp_node().to_string();
   for (const VarNode* input : inputs) {
     if (!input) fail("{} was given an empty var", op->name());
-    if (input->owner_graph() != this) fail("{} was given '{}', a var of another graph", op->name(), input->name());
+    if (input->owner_graph() != this)
+      fail("{} was given '{}', a var of another graph", op->name(), input->name());
     if (has_any(input->flags_, VarFlag::VOLATILE_CONTENT)) {
       fail("{} may not read '{}', which is another operator's scratch", op->name(), input->name());
     }
@@ -113,7 +114,8 @@ Graph* VarNode::owner_graph() const { return owner_->owner_graph(); }
 TensorShape VarNode::shape() const {
   const std::optional<VarLocation> location = GraphAccess::locate(*this);
   if (location && location->shape) return *location->shape;
-  if (!all_constant(type_.shape)) fail("the shape {} of '{}' is known only in a run", to_string(type_.shape), name_);
+  if (!all_constant(type_.shape))
+    fail("the shape {} of '{}' is known only in a run", to_string(type_.shape), name_);
   return evaluate_shape(type_.shape);
 }
 
@@ -123,7 +125,8 @@ CompNode VarNode::comp_node() const {
 }
 
 VarNode& VarNode::add_flag(Flag flag) {
-  const Flag fixed = Flag::NO_SYS_MEM_ALLOC | Flag::PERSISTENT_DEVICE_VALUE | Flag::RT_FORCE_DYNAMIC_MEM_ALLOC;
+  const Flag fixed =
+      Flag::NO_SYS_MEM_ALLOC | Flag::PERSISTENT_DEVICE_VALUE | Flag::RT_FORCE_DYNAMIC_MEM_ALLOC;
   if (has_any(flag, fixed) && (flags_ | flag) != flags_) {
     fail("'{}' cannot be given a flag that only its operator or the compiler may set", name_);
   }
@@ -138,7 +141,9 @@ bool VarNode::contain_flag(Flag flag) const {
   return location && location->forced_dynamic;
 }
 
-DeviceTensorND VarNode::dev_tensor() const { return GraphAccess::locate(*this).value_or(VarLocation()).tensor; }
+DeviceTensorND VarNode::dev_tensor() const {
+  return GraphAccess::locate(*this).value_or(VarLocation()).tensor;
+}
 
 const void* VarNode::prev_dev_ptr() const {
   return GraphAccess::locate(*this).value_or(VarLocation()).last_address;

@@ -33,7 +33,8 @@ void check_axis_view(InferContext& context, const AxisView& view, const VarType&
   if (view.axes.size() != input.rank()) fail("its view has {} axes, not {}", view.axes.size(), input.rank());
   for (size_t axis = 0; axis < input.rank(); ++axis) {
     const auto& [output_axis, start, step] = view.axes[axis];
-    if (output_axis && *output_axis >= output.rank()) fail("its view names the missing axis {}", *output_axis);
+    if (output_axis && *output_axis >= output.rank())
+      fail("its view names the missing axis {}", *output_axis);
     const Dim count = output_axis ? output.shape[*output_axis] : 1;
     if (count == 0 || (start == 0 && step == 1 && count == input.shape[axis])) continue;
     // An axis without elements may start anywhere.
@@ -59,7 +60,8 @@ void check_view(InferContext& context, const View& view, const VarTypes& outputs
     return;
   }
   expect_same_dtype(input, output);
-  if (const auto* selection = std::get_if<AxisView>(&view)) return check_axis_view(context, *selection, output);
+  if (const auto* selection = std::get_if<AxisView>(&view))
+    return check_axis_view(context, *selection, output);
   context.require_equal(product(input.shape), product(output.shape), "the element counts");
 }
 
@@ -85,7 +87,8 @@ std::optional<Dims> values_through_view(const VarType& input, const View& view, 
 void drop_unusable_values(VarType& type) {
   if (!type.values) return;
   const bool usable = !type.dtype.is_float() && all_constant(type.shape) &&
-                      type.values->size() <= VarType::kMaxValues && product(type.shape) == type.values->size();
+                      type.values->size() <= VarType::kMaxValues &&
+                      product(type.shape) == type.values->size();
   if (!usable) type.values.reset();
 }
 
@@ -141,7 +144,8 @@ void check_requirement(const Requirement& requirement, const DimValues& values) 
   if (left == right) return;
   if (requirement.relation == Requirement::Relation::kAtLeast) {
     if (left > right) return;
-    fail("{} must be at least {}, but is {}{}", requirement.what, right, left, symbol_values(requirement, values));
+    fail("{} must be at least {}, but is {}{}", requirement.what, right, left,
+         symbol_values(requirement, values));
   }
   const bool broadcasts = requirement.relation == Requirement::Relation::kBroadcastable;
   if (broadcasts && (left == 1 || right == 1)) return;

@@ -11,7 +11,8 @@ const DeviceTensorND& KernelContext::shape_alloc(size_t index, const TensorShape
 
 void KernelContext::reset_dev_tensor_from_tensor(size_t index, const DeviceTensorND& tensor) {
   if (tensor.dtype() != output(index).dtype()) {
-    fail("output {} is {}, but was given a {} tensor", index, output(index).dtype().name(), tensor.dtype().name());
+    fail("output {} is {}, but was given a {} tensor", index, output(index).dtype().name(),
+         tensor.dtype().name());
   }
   const bool reachable = tensor.comp_node() == comp_node || (tensor.in_host_memory() && comp_node.is_host());
   if (reachable && tensor.layout().is_contiguous()) {
@@ -22,8 +23,8 @@ void KernelContext::reset_dev_tensor_from_tensor(size_t index, const DeviceTenso
   }
 }
 
-std::shared_ptr<const void> WeightCache::get_untyped(const std::string& key,
-                                                     const std::function<std::shared_ptr<const void>()>& make) {
+std::shared_ptr<const void> WeightCache::get_untyped(
+    const std::string& key, const std::function<std::shared_ptr<const void>()>& make) {
   const std::lock_guard lock(mutex_);
   if (const auto entry = entries_.find(key); entry != entries_.end()) {
     if (std::shared_ptr<const void> held = entry->second.lock()) return held;

@@ -21,7 +21,8 @@ class PortableCopyKernel final : public Kernel {
 
 class RefusedViewKernel final : public Kernel {
  public:
-  RefusedViewKernel(View view, std::unique_ptr<Kernel> copy) : view_(std::move(view)), copy_(std::move(copy)) {}
+  RefusedViewKernel(View view, std::unique_ptr<Kernel> copy)
+      : view_(std::move(view)), copy_(std::move(copy)) {}
 
   Dim workspace_bytes() const override { return copy_->workspace_bytes(); }
   void prepare(WeightCache& cache) override { copy_->prepare(cache); }
@@ -52,7 +53,8 @@ class DimValuesKernel final : public Kernel {
     int64_t buffer[VarType::kMaxValues];
     const auto staged = HostTensorND::borrow(buffer, {output.shape(), output.dtype()});
     for (size_t i = 0; i < values_.size(); ++i) {
-      store_integer(staged.raw_ptr() + i * output.dtype().size(), output.dtype(), values_[i].evaluate(context.dims));
+      store_integer(staged.raw_ptr() + i * output.dtype().size(), output.dtype(),
+                    values_[i].evaluate(context.dims));
     }
     copy_elements(output, staged);
   }
@@ -82,8 +84,9 @@ class CustomKernel final : public Kernel {
 }  // namespace
 
 std::unique_ptr<Kernel> choose_kernel(const KernelRequest& request, CompNode comp_node, const Backend& cpu) {
-  if (const auto* values = as<DimValuesOp>(request.op)) {
-    return std::make_unique<DimValuesKernel>(*values->type().values);
+  if (request.outputs.size() == 1 && request.op->traits().pure) {
+    const std::optional<Dims>& values = request.outputs[0].values;
+    if (values && !any_unknown(*values)) return std::make_unique<DimValuesKernel>(*values);
   }
   if (std::optional<View> view = request.op->forwarding(request.inputs, request.outputs).view) {
     static const auto kCopy = std::make_shared<const CopyOp>(CopyOp::Param{.inserted = true});
@@ -96,7 +99,8 @@ std::unique_ptr<Kernel> choose_kernel(const KernelRequest& request, CompNode com
   }
   if (copy) return std::make_unique<PortableCopyKernel>();
   auto custom = std::dynamic_pointer_cast<const CustomOperator>(request.op);
-  return custom && comp_node.is_host() ? std::make_unique<CustomKernel>(std::move(custom), request.inputs) : nullptr;
+  return custom && comp_node.is_host() ? std::make_unique<CustomKernel>(std::move(custom), request.inputs)
+                                       : nullptr;
 }
 
 std::vector<HostTensorND> evaluate(const OperatorPtr& op, std::span<const ConstantPtr> inputs,
@@ -106,7 +110,8 @@ std::vector<HostTensorND> evaluate(const OperatorPtr& op, std::span<const Consta
   for (const ConstantPtr& input : inputs) input_types.push_back(type_of_constant(input));
   const VarTypes output_types = infer_outputs(*op, input_types, "").outputs;
   const std::unique_ptr<Kernel> kernel = choose_kernel({op, input_types, output_types, threads}, host, cpu);
-  if (!kernel) fail<Unsupported>("there is no kernel for {} of {}", op->name(), output_types.at(0).to_string());
+  if (!kernel)
+    fail<Unsupported>("there is no kernel for {} of {}", op->name(), output_types.at(0).to_string());
   WeightCache cache;
   kernel->prepare(cache);
 
@@ -124,14 +129,19 @@ std::vector<HostTensorND> evaluate(const OperatorPtr& op, std::span<const Consta
   std::vector<DeviceTensorND*> arguments;
   for (DeviceTensorND& tensor : tensors) arguments.push_back(&tensor);
   const std::span<DeviceTensorND* const> all(arguments);
-  const TensorStorage workspace = TensorStorage::allocate(host, static_cast<size_t>(kernel->workspace_bytes().value()));
+  const TensorStorage workspace =
+      TensorStorage::allocate(host, static_cast<size_t>(kernel->workspace_bytes().value()));
   const DimValues no_symbols;
-  KernelContext context{all.first(inputs.size()), all.subspan(inputs.size()),
-                        {workspace.data.get(), workspace.size}, no_symbols, host};
+  KernelContext context{all.first(inputs.size()),
+                        all.subspan(inputs.size()),
+                        {workspace.data.get(), workspace.size},
+                        no_symbols,
+                        host};
   if (has_work) kernel->run(context);
 
   std::vector<HostTensorND> results;
-  for (const DeviceTensorND* output : context.outputs) results.push_back(HostTensorND::make_proxy(*output).comp_node({}));
+  for (const DeviceTensorND* output : context.outputs)
+    results.push_back(HostTensorND::make_proxy(*output).comp_node({}));
   return results;
 }
 

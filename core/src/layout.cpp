@@ -43,7 +43,8 @@ TensorLayout::TensorLayout(const TensorShape& extents, DType element) : TensorSh
   }
 }
 
-TensorLayout::TensorLayout(const TensorShape& extents, std::initializer_list<ptrdiff_t> strides, DType element)
+TensorLayout::TensorLayout(const TensorShape& extents, std::initializer_list<ptrdiff_t> strides,
+                           DType element)
     : TensorShape(extents), dtype(element) {
   if (strides.size() != ndim) fail("{} strides were given for the shape {}", strides.size(), to_string());
   std::ranges::copy(strides, stride);

@@ -100,8 +100,8 @@ std::optional<Region> apply_view(const Region& input, const View& view, const Va
   return result;
 }
 
-std::optional<DeviceTensorND> apply_view(const DeviceTensorND& input, const View& view, const TensorShape& shape,
-                                         DType dtype, const DimValues& values) {
+std::optional<DeviceTensorND> apply_view(const DeviceTensorND& input, const View& view,
+                                         const TensorShape& shape, DType dtype, const DimValues& values) {
   TensorLayout layout(shape, dtype);
   if (shape.is_empty()) return input.sub(layout);
   if (const auto* bytes = std::get_if<BytesView>(&view)) {

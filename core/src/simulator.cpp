@@ -79,8 +79,10 @@ class Simulator::TranslatingKernel final : public Kernel {
     for (DeviceTensorND& tensor : tensors) arguments.push_back(&tensor);
     const std::span<DeviceTensorND* const> all(arguments);
     const size_t workspace = context.workspace.size();
-    KernelContext real{all.first(context.inputs.size()), all.subspan(context.inputs.size()),
-                       {state_.translate(context.workspace.data(), workspace), workspace}, context.dims,
+    KernelContext real{all.first(context.inputs.size()),
+                       all.subspan(context.inputs.size()),
+                       {state_.translate(context.workspace.data(), workspace), workspace},
+                       context.dims,
                        CompNode::default_cpu()};
     state_.delay();
     inner_->run(real);
@@ -100,7 +102,8 @@ class Simulator::TranslatingKernel final : public Kernel {
 };
 
 Simulator::Simulator(SimulatorOptions options)
-    : Device({.alignment = options.alignment, .capacity = options.capacity}), state_(std::make_unique<State>()) {
+    : Device({.alignment = options.alignment, .capacity = options.capacity}),
+      state_(std::make_unique<State>()) {
   state_->random.seed(options.seed);
   state_->options = std::move(options);
 }

@@ -132,7 +132,8 @@ void TensorND::set_storage(TensorStorage storage, const TensorLayout& layout, pt
     fail("a tensor of shape {} reaches over bytes [{}, {}) of a storage of {}", layout.to_string(),
          offset + span.low_byte, offset + span.high_byte, storage.size);
   }
-  if (!layout.is_empty() && reinterpret_cast<uintptr_t>(storage.data.get() + offset) % layout.dtype.size() != 0) {
+  if (!layout.is_empty() &&
+      reinterpret_cast<uintptr_t>(storage.data.get() + offset) % layout.dtype.size() != 0) {
     fail("the address of a {} tensor must be a multiple of {}", layout.dtype.name(), layout.dtype.size());
   }
   storage_ = std::move(storage);

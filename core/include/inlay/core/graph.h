@@ -19,7 +19,8 @@ class OperatorNodeConfig {
  public:
   OperatorNodeConfig() = default;
   OperatorNodeConfig(const char* name) : name_(name) {}
-  OperatorNodeConfig(std::string name, CompNode comp_node = {}) : name_(std::move(name)), comp_node_(comp_node) {}
+  OperatorNodeConfig(std::string name, CompNode comp_node = {})
+      : name_(std::move(name)), comp_node_(comp_node) {}
   OperatorNodeConfig(CompNode comp_node) : comp_node_(comp_node) {}
 
   const std::string& name() const { return name_; }

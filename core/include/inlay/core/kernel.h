@@ -37,7 +37,8 @@ class WeightCache {
  public:
   /// The entry under `key`, made by `make` if there is none. Keys should hold `Constant::id()`.
   template <class T>
-  std::shared_ptr<const T> get(const std::string& key, const std::function<std::shared_ptr<const T>()>& make) {
+  std::shared_ptr<const T> get(const std::string& key,
+                               const std::function<std::shared_ptr<const T>()>& make) {
     return std::static_pointer_cast<const T>(get_untyped(key, make));
   }
 

@@ -8,7 +8,7 @@
 namespace inlay {
 
 /// The kernel for an operator on `comp_node`, or null if it has none there. Copies, refused views and
-/// `DimValuesOp` always have one.
+/// operators whose output's `values` are known always have one.
 std::unique_ptr<Kernel> choose_kernel(const KernelRequest& request, CompNode comp_node, const Backend& cpu);
 
 /// Runs one operator now, on the host, into new contiguous tensors.

@@ -40,7 +40,7 @@ bool reshape_strides(std::span<const Dim> shape, std::span<const Dim> strides, s
 
 /// The same for one run's tensor, without allocating. Only a `ReshapeView` can fail, and a `BytesView`
 /// of an input that is not contiguous.
-std::optional<DeviceTensorND> apply_view(const DeviceTensorND& input, const View& view, const TensorShape& shape,
-                                         DType dtype, const DimValues& values);
+std::optional<DeviceTensorND> apply_view(const DeviceTensorND& input, const View& view,
+                                         const TensorShape& shape, DType dtype, const DimValues& values);
 
 }  // namespace inlay

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "inlay/core/kernel.h"
+
+namespace inlay::cpu {
+
+/// The CPU's kernels.
+const Backend& backend();
+
+/// How many cores this process may use.
+int available_threads();
+
+}  // namespace inlay::cpu

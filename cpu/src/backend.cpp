@@ -1,0 +1,31 @@
+#include "inlay/cpu/backend.h"
+
+#include "families.h"
+
+namespace inlay::cpu {
+namespace {
+
+constexpr std::unique_ptr<Kernel> (*kMakers[])(const KernelRequest&) = {
+    // Arithmetic.
+    make_utility_kernel,
+    // Moving and selecting data.
+};
+
+class CpuBackend final : public Backend {
+ public:
+  std::unique_ptr<Kernel> make_kernel(const KernelRequest& request) const override {
+    for (const auto make : kMakers) {
+      if (std::unique_ptr<Kernel> kernel = make(request)) return kernel;
+    }
+    return nullptr;
+  }
+};
+
+}  // namespace
+
+const Backend& backend() {
+  static const CpuBackend kBackend;
+  return kBackend;
+}
+
+}  // namespace inlay::cpu

@@ -1,0 +1,17 @@
+#pragma once
+
+// Each family of kernels has one maker, which gives null for an operator or a type that is not its own.
+
+#include <memory>
+
+#include "inlay/core/kernel.h"
+
+namespace inlay::cpu {
+
+// Arithmetic.
+
+std::unique_ptr<Kernel> make_utility_kernel(const KernelRequest& request);
+
+// Moving and selecting data.
+
+}  // namespace inlay::cpu

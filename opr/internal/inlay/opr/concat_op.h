@@ -1,0 +1,22 @@
+#pragma once
+
+#include "inlay/core/builtin_operator.h"
+
+namespace inlay::opr {
+
+class ConcatOp final : public BuiltinOperator {
+ public:
+  ConcatOp(size_t axis, bool has_target) : axis_(axis), has_target_(has_target) {}
+  size_t axis() const { return axis_; }
+
+  std::string_view name() const override { return "concat"; }
+  std::optional<std::string> parameters() const override { return std::to_string(axis_); }
+  OperatorTraits traits() const override { return {.pure = true, .crosses_comp_nodes = has_target_}; }
+  VarTypes infer(InferContext& context) const override;
+
+ private:
+  size_t axis_;
+  bool has_target_;
+};
+
+}  // namespace inlay::opr

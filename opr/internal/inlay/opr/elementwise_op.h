@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+
+#include "inlay/core/builtin_operator.h"
+#include "inlay/opr/formula.h"
+
+namespace inlay::opr {
+
+/// A formula over its broadcast inputs. The output may have the address and layout of any of them.
+class ElementwiseOp final : public BuiltinOperator {
+ public:
+  explicit ElementwiseOp(Formula formula) : formula_(std::move(formula)) {}
+  const Formula& formula() const { return formula_; }
+
+  /// A single mode's name, "cast", or "elementwise" for a chain.
+  std::string_view name() const override;
+  std::optional<std::string> parameters() const override { return formula_.to_string(); }
+  VarTypes infer(InferContext& context) const override;
+  Forwarding forwarding(std::span<const VarType> inputs, std::span<const VarType> outputs) const override;
+
+ private:
+  Formula formula_;
+};
+
+/// An operator with one float32 output that can apply a formula to each result before storing it.
+/// The formula is all float32. Its input 0 is that result, and its input `k` is the operator's input
+/// `own_input_count() + k - 1`, which broadcasts to the output's shape without enlarging it.
+/// The output may have the address and layout of one of those further inputs, never of an own one.
+class EpilogueHost : public BuiltinOperator {
+ public:
+  virtual size_t own_input_count() const = 0;
+  virtual const std::optional<Formula>& epilogue() const = 0;
+  /// The same operator with this epilogue in place of the present one.
+  virtual OperatorPtr with_epilogue(Formula epilogue) const = 0;
+  /// Whether the kernel is faster with this input as a constant, which it packs.
+  virtual bool is_weight(size_t input) const = 0;
+
+  Forwarding forwarding(std::span<const VarType> inputs, std::span<const VarType> outputs) const final;
+};
+
+}  // namespace inlay::opr

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "inlay/opr/elemwise.h"
+
+namespace inlay::opr {
+
+using Mode = Elemwise::Mode;
+
+size_t arity(Mode mode);
+/// In lower case, as in "true_div".
+std::string_view name_of(Mode mode);
+
+/// Elementwise maths as straight-line code. One form serves single operators, fused chains and epilogues.
+struct Formula {
+  static constexpr size_t kMaxTerms = 32;
+  static constexpr size_t kMaxInputs = 8;
+
+  struct Term {
+    enum class Kind : uint8_t { kInput, kConstant, kCast, kApply };
+    Kind kind = Kind::kInput;
+    /// Of the term's result.
+    DType dtype;
+    Mode mode = Mode::ABS;
+    /// Earlier terms; for `kInput`, the first is the input's number. The operands of a mode have one
+    /// dtype, but for the condition of `WHERE`.
+    std::array<uint8_t, 3> operands{};
+    /// Constants are float32.
+    float constant = 0;
+
+    /// How many of `operands` are terms.
+    size_t operand_count() const;
+  };
+
+  /// The last one is the result.
+  std::vector<Term> terms;
+
+  /// Each appends a term and returns its number. `apply` rejects dtypes that the mode does not take.
+  uint8_t input(size_t index, DType dtype);
+  uint8_t constant(float value);
+  uint8_t cast(uint8_t operand, DType dtype);
+  uint8_t apply(Mode mode, std::span<const uint8_t> operands);
+
+  DType dtype() const { return terms.back().dtype; }
+  bool is_all_float32() const;
+  std::string to_string() const;
+};
+
+}  // namespace inlay::opr

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <vector>
+
+#include "inlay/core/builtin_operator.h"
+
+namespace inlay::opr {
+
+/// Which parts an `AxisIndexer` has. Their vars are among the operator's inputs, in this order.
+struct IndexerForm {
+  int axis = 0;
+  bool has_index = false;
+  bool has_begin = false;
+  bool has_end = false;
+  bool has_step = false;
+};
+
+/// A part of a tensor.
+struct Selection {
+  AxisView view;
+  Dims shape;
+};
+
+/// Inputs: the target, the value, then the indices. The output may have the target's address.
+class SetSubtensorOp final : public BuiltinOperator {
+ public:
+  explicit SetSubtensorOp(std::vector<IndexerForm> forms) : forms_(std::move(forms)) {}
+  /// The part of the target that the value is broadcast to.
+  Selection region(std::span<const VarType> inputs) const;
+
+  std::string_view name() const override { return "set_subtensor"; }
+  std::optional<std::string> parameters() const override;
+  InputUse input_use(size_t input) const override {
+    return input < 2 ? InputUse::kDeviceValue : InputUse::kHostValue;
+  }
+  VarTypes infer(InferContext& context) const override;
+  Forwarding forwarding(std::span<const VarType>, std::span<const VarType>) const override {
+    return {.overwrites = {{.output = 0, .input = 0}}};
+  }
+
+ private:
+  std::vector<IndexerForm> forms_;
+};
+
+}  // namespace inlay::opr

@@ -1,0 +1,94 @@
+#include "inlay/opr/elemwise.h"
+
+#include "formula_values.h"
+#include "inlay/core/fail.h"
+#include "inlay/opr/elementwise_op.h"
+#include "inlay/opr/make.h"
+
+namespace inlay::opr {
+namespace {
+
+DType common_dtype(DType a, DType b) {
+  if (a.is_float() != b.is_float()) return a.is_float() ? a : b;
+  if (a == dtype::Bool() || b == dtype::Bool()) return a == dtype::Bool() ? b : a;
+  if (a.size() != b.size()) return a.size() > b.size() ? a : b;
+  return a.is_unsigned() ? b : a;
+}
+
+Forwarding overwrite_any_from(size_t first, std::span<const VarType> inputs) {
+  Forwarding forwarding;
+  for (size_t i = first; i < inputs.size(); ++i) forwarding.overwrites.push_back({.input = i});
+  return forwarding;
+}
+
+}  // namespace
+
+std::string_view ElementwiseOp::name() const {
+  size_t applied = 0;
+  for (const Formula::Term& term : formula_.terms)
+    applied += term.kind == Formula::Term::Kind::kApply ? 1 : 0;
+  if (applied == 0) return "cast";
+  const Formula::Term& last = formula_.terms.back();
+  return applied == 1 && last.kind == Formula::Term::Kind::kApply ? name_of(last.mode) : "elementwise";
+}
+
+VarTypes ElementwiseOp::infer(InferContext& context) const {
+  Dims shape;
+  for (const VarType& input : context.inputs()) shape = context.broadcast(shape, input.shape);
+  return {{formula_.dtype(), shape, symbolic_values(formula_, context.inputs(), shape)}};
+}
+
+Forwarding ElementwiseOp::forwarding(std::span<const VarType> inputs, std::span<const VarType>) const {
+  Forwarding forwarding = overwrite_any_from(0, inputs);
+  // Writing an element destroys only that element, which has been read from every input by then.
+  for (MayOverwrite& offer : forwarding.overwrites) offer.tolerates_same_input = true;
+  return forwarding;
+}
+
+Forwarding EpilogueHost::forwarding(std::span<const VarType> inputs, std::span<const VarType>) const {
+  return overwrite_any_from(own_input_count(), inputs);
+}
+
+SymbolVar Elemwise::make(const SymbolVarArray& inputs, Mode mode, const OperatorNodeConfig& config) {
+  if (inputs.size() != arity(mode))
+    fail("{} takes {} operands, not {}", name_of(mode), arity(mode), inputs.size());
+  const size_t first_number = mode == Mode::WHERE ? 1 : 0;
+  DType type = inputs[first_number].dtype();
+  for (size_t i = first_number; i < inputs.size(); ++i) type = common_dtype(type, inputs[i].dtype());
+  Formula formula;
+  std::vector<uint8_t> operands;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const uint8_t input = formula.input(i, inputs[i].dtype());
+    operands.push_back(i < first_number ? input : formula.cast(input, type));
+  }
+  formula.apply(mode, operands);
+  return make_var<ElementwiseOp>(inputs, config, std::move(formula));
+}
+
+SymbolVar TypeCvt::make(SymbolVar input, DType dtype, const OperatorNodeConfig& config) {
+  if (input.dtype() == dtype) return input;
+  Formula formula;
+  formula.cast(formula.input(0, input.dtype()), dtype);
+  return make_var<ElementwiseOp>({input}, config, std::move(formula));
+}
+
+SymbolVar abs(SymbolVar x) { return Elemwise::make({x}, Mode::ABS); }
+SymbolVar exp(SymbolVar x) { return Elemwise::make({x}, Mode::EXP); }
+SymbolVar log(SymbolVar x) { return Elemwise::make({x}, Mode::LOG); }
+SymbolVar relu(SymbolVar x) { return Elemwise::make({x}, Mode::RELU); }
+SymbolVar sigmoid(SymbolVar x) { return Elemwise::make({x}, Mode::SIGMOID); }
+SymbolVar sqrt(SymbolVar x) { return Elemwise::make({x}, Mode::SQRT); }
+SymbolVar tanh(SymbolVar x) { return Elemwise::make({x}, Mode::TANH); }
+SymbolVar max(SymbolVar a, SymbolVar b) { return Elemwise::make({a, b}, Mode::MAX); }
+SymbolVar min(SymbolVar a, SymbolVar b) { return Elemwise::make({a, b}, Mode::MIN); }
+SymbolVar pow(SymbolVar base, SymbolVar exponent) { return Elemwise::make({base, exponent}, Mode::POW); }
+
+SymbolVar where(SymbolVar condition, SymbolVar if_true, SymbolVar if_false) {
+  return Elemwise::make({condition, if_true, if_false}, Mode::WHERE);
+}
+
+SymbolVar clip(SymbolVar x, Scalar least, Scalar most) {
+  return min(max(x, x.make_scalar_dt(least)), x.make_scalar_dt(most));
+}
+
+}  // namespace inlay::opr

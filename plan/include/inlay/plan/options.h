@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "inlay/core/comp_node.h"
+#include "inlay/core/dim.h"
+
+namespace inlay {
+
+/// How chunks get their offsets.
+enum class Allocator {
+  /// The packer of `inlay/mem/pack.h`.
+  kBest,
+  /// Chunks with disjoint lifetimes share storages, which are laid end to end.
+  kIntervalColouring,
+};
+
+/// A compile takes a copy. No option about reuse or order changes a result by a single bit; fusion may
+/// change rounding.
+struct GraphOptions {
+  struct SeqOpt {
+    /// False refuses views and in-place results alike. Dead memory is still reused.
+    bool enable_mem_plan_opt = true;
+    /// False gives each chunk its own range: no reuse and nothing in place. Views remain.
+    bool enable_mem_reuse_alloc = true;
+    /// False refuses in-place results only.
+    bool enable_inplace = true;
+    /// False keeps the order in which the operators were inserted, as far as priorities allow.
+    bool enable_reorder = true;
+  } seq_opt;
+
+  /// False keeps each operator a step of its own.
+  bool enable_fusion = true;
+  /// As in MegEngine, 0 turns fusion off too.
+  int graph_opt_level = 2;
+
+  /// Report and allocate the arenas inside `compile`, rather than in the first run.
+  bool allocate_static_mem_after_graph_compile = false;
+  /// Every var that is neither persistent nor in a buffer of the caller's is allocated during the run.
+  bool force_dynamic_alloc = false;
+  /// Each output gets an allocation of its own, which lasts until the next run.
+  bool force_output_dynamic_alloc = false;
+
+  Allocator allocator = Allocator::kBest;
+  /// Of chunks in an arena, in place of the comp node's. A power of two.
+  std::optional<size_t> alignment;
+
+  /// Symbols of the inputs' shapes that have this one value.
+  std::map<std::string, int64_t> fixed_dims;
+  /// Symbols that have any value from 0 to this one, all served by one plan.
+  std::map<std::string, int64_t> max_dims;
+  BoundMethod bound_method = BoundMethod::kTight;
+  /// How many plans an executable remembers for shapes that it has seen.
+  size_t plan_cache_size = 8;
+
+  /// For vars that nothing places. Invalid means cpu0.
+  CompNode default_comp_node;
+  /// Where two placements meet, insert a copy instead of reporting a conflict.
+  bool insert_copies = false;
+  /// Keep vars that another comp node reads in the arena, rather than making them dynamic.
+  bool static_across_comp_nodes = false;
+
+  /// Threads inside one kernel. 0 means as many as the process has cores.
+  int threads = 0;
+  /// For hunting faults: fill the arenas with junk before a run, and each chunk when it dies.
+  bool poison_dead_memory = false;
+};
+
+}  // namespace inlay

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "inlay/core/comp_node.h"
+
+namespace inlay {
+
+/// Allocations with and without planning, before alignment. Inputs and constants are not counted.
+struct MemoryEstimate {
+  struct Allocations {
+    size_t count = 0;
+    size_t bytes = 0;
+  };
+
+  /// One for each result of a kernel and for each scratch.
+  Allocations unplanned;
+  /// The storages, and the results of a known size that lie outside the arenas.
+  Allocations planned;
+  /// Allocations without a known size, which are in neither figure.
+  size_t unknown_count = 0;
+  /// The size of each set of chunks that interval colouring lets share one block.
+  std::vector<size_t> storages;
+
+  /// Planned as a percentage of unplanned bytes. Absent when there are none of the latter.
+  std::optional<double> percentage() const;
+};
+
+/// A plan as plain data. Sizes are in bytes, and are upper bounds where dims have bounds.
+struct PlanSummary {
+  struct Var {
+    std::string name;
+    /// As in "float32 (batch, 3)".
+    std::string type;
+    /// The step that makes it.
+    size_t step = 0;
+    /// Why it is neither a view nor in place although its operator asked; otherwise empty.
+    std::string refusal;
+  };
+
+  /// A range of an arena.
+  struct Chunk {
+    /// The var that it was made for, then its views and what overwrites them. Scratch has one, too.
+    std::vector<Var> vars;
+    size_t offset = 0;
+    /// Without alignment and padding.
+    size_t size = 0;
+    /// Alive during the steps [first_step, end_step).
+    size_t first_step = 0;
+    size_t end_step = 0;
+  };
+
+  struct Arena {
+    CompNode comp_node;
+    size_t bytes = 0;
+    /// What the arena's address must be a multiple of.
+    size_t alignment = 0;
+    /// The peak of live bytes, with alignment, and the first step that has it.
+    size_t lower_bound_bytes = 0;
+    size_t peak_step = 0;
+    std::vector<Chunk> chunks;
+  };
+
+  struct Step {
+    std::string name;
+    /// The operator's kind, such as "conv".
+    std::string op;
+    CompNode comp_node;
+  };
+
+  /// A tensor that is allocated during the run. Its views are not listed again.
+  struct DynamicTensor {
+    Var var;
+    std::string reason;
+  };
+
+  /// One for each comp node that holds a var, by name.
+  std::vector<Arena> arenas;
+  std::vector<Step> steps;
+  std::vector<DynamicTensor> dynamic_tensors;
+
+  /// These three are of all arenas together.
+  size_t arena_bytes = 0;
+  size_t lower_bound_bytes = 0;
+  /// What the arenas would take with `enable_mem_reuse_alloc` off.
+  size_t no_reuse_bytes = 0;
+  /// Constants and shared device tensors.
+  size_t weight_bytes = 0;
+  /// Inputs, and outputs in the caller's buffers, as far as their sizes are known.
+  size_t io_bytes = 0;
+  MemoryEstimate estimate;
+  /// How long planning took. Weights are read and packed later.
+  double plan_ms = 0;
+};
+
+}  // namespace inlay
