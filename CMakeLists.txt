@@ -20,6 +20,7 @@ add_subdirectory(core)
 add_subdirectory(opr)
 add_subdirectory(cpu)
 add_subdirectory(mem)
+add_subdirectory(onnx)
 
 if(INLAY_BUILD_TESTS)
   enable_testing()

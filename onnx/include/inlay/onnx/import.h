@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "inlay/opr/symbol_var.h"
+
+namespace inlay::onnx {
+
+/// An input or output under the name that the file gives it.
+struct NamedVar {
+  std::string name;
+  SymbolVar var;
+};
+
+/// A file of external weights, and how long it must be to hold them.
+struct WeightFile {
+  std::filesystem::path path;
+  uint64_t needed_bytes = 0;
+};
+
+/// What importing a model added to a graph.
+struct Model {
+  /// In the file's order, without those that have an initializer, which are constants. Each is an
+  /// `opr::Input` without a comp node, which gets a plan for each shape unless the graph's options fix or
+  /// bound its symbols. These are the file's `dim_param`s; a dim without a name is called like "image[0]".
+  std::vector<NamedVar> inputs;
+  /// In the file's order. One var may stand here twice, or be an input or a constant.
+  std::vector<NamedVar> outputs;
+  std::vector<WeightFile> weight_files;
+
+  /// Throws `InvalidArgument` if a weight file is missing or too short. Without this call, a missing one
+  /// is noticed only when its data is needed, so that a model can be planned without its weights.
+  void check_weight_files() const;
+};
+
+/// Adds the model's operators to `graph`. Weights stay in their files, which must not change while the
+/// graph is in use. Throws `InvalidArgument` for a damaged or inconsistent file, and `Unsupported`, listing
+/// everything that is missing, for a valid one that inlay cannot run.
+Model import_model(Graph& graph, const std::filesystem::path& path);
+
+/// An operator of ONNX's default domain, and the opsets in which a model may use it.
+struct SupportedOperator {
+  std::string name;
+  int first_opset = 0;
+  int last_opset = 0;
+};
+
+/// Sorted by name.
+std::vector<SupportedOperator> supported_operators();
+
+}  // namespace inlay::onnx
