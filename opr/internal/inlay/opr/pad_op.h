@@ -1,0 +1,32 @@
+#pragma once
+
+#include "inlay/core/builtin_operator.h"
+#include "inlay/opr/pad.h"
+
+namespace inlay::opr {
+
+/// Inputs: the data, the value, the amounts and the axes.
+class PadOp final : public BuiltinOperator {
+ public:
+  /// An entry for each axis of the data.
+  struct Amounts {
+    Dims front;
+    Dims back;
+  };
+
+  explicit PadOp(Padding::Mode mode) : mode_(mode) {}
+  Padding::Mode mode() const { return mode_; }
+  static Amounts amounts(std::span<const VarType> inputs);
+
+  std::string_view name() const override { return "pad"; }
+  std::optional<std::string> parameters() const override { return std::to_string(static_cast<int>(mode_)); }
+  InputUse input_use(size_t input) const override {
+    return input < 2 ? InputUse::kDeviceValue : InputUse::kHostValue;
+  }
+  VarTypes infer(InferContext& context) const override;
+
+ private:
+  Padding::Mode mode_;
+};
+
+}  // namespace inlay::opr

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "inlay/core/builtin_operator.h"
+#include "inlay/opr/resize.h"
+
+namespace inlay::opr {
+
+/// Inputs: the data, the scales or sizes, and for `kTfCropAndResize` the region.
+class ResizeOp final : public BuiltinOperator {
+ public:
+  /// How one axis is resampled.
+  struct Axis {
+    /// Absent where it is the output's extent over the input's.
+    std::optional<double> scale;
+    double roi_start = 0;
+    double roi_end = 1;
+  };
+
+  ResizeOp(Resize::Param param, bool has_sizes) : param_(std::move(param)), has_sizes_(has_sizes) {}
+  const Resize::Param& param() const { return param_; }
+  /// One for each axis of the data. The operands must be known.
+  std::vector<Axis> sampling(std::span<const VarType> inputs) const;
+
+  std::string_view name() const override { return "resize"; }
+  std::optional<std::string> parameters() const override;
+  InputUse input_use(size_t input) const override {
+    return input == 0 ? InputUse::kDeviceValue : InputUse::kHostValue;
+  }
+  VarTypes infer(InferContext& context) const override;
+
+ private:
+  Resize::Param param_;
+  bool has_sizes_;
+};
+
+}  // namespace inlay::opr
