@@ -1,0 +1,19 @@
+#pragma once
+
+#include "inlay/opr/product_op.h"
+
+namespace inlay::opr {
+
+/// NumPy's matrix product. An operand is transposed by a view.
+class MatMulOp final : public ProductOp {
+ public:
+  std::string_view name() const override { return "matmul"; }
+  size_t own_input_count() const override { return 2; }
+
+ private:
+  std::shared_ptr<ProductOp> clone() const override { return std::make_shared<MatMulOp>(*this); }
+  std::string own_parameters() const override { return {}; }
+  Dims infer_shape(InferContext& context) const override;
+};
+
+}  // namespace inlay::opr

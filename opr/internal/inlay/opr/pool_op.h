@@ -1,0 +1,35 @@
+#pragma once
+
+#include <vector>
+
+#include "inlay/core/builtin_operator.h"
+#include "inlay/opr/window_axis.h"
+
+namespace inlay::opr {
+
+class PoolOp final : public BuiltinOperator {
+ public:
+  enum class Kind : uint8_t { kMax, kAverage, kAverageWithPads };
+  /// Whether a max pool has a second output, and how that flattens the spatial axes.
+  enum class Indices : uint8_t { kNone, kRowMajor, kColumnMajor };
+
+  struct Param {
+    Kind kind = Kind::kMax;
+    Indices indices = Indices::kNone;
+    std::vector<int64_t> taps;
+    WindowAxes axes;
+    bool ceil_mode = false;
+  };
+
+  explicit PoolOp(Param param) : param_(std::move(param)) {}
+  const Param& param() const { return param_; }
+
+  std::string_view name() const override { return param_.kind == Kind::kMax ? "max_pool" : "average_pool"; }
+  std::optional<std::string> parameters() const override;
+  VarTypes infer(InferContext& context) const override;
+
+ private:
+  Param param_;
+};
+
+}  // namespace inlay::opr

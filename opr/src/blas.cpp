@@ -1,0 +1,51 @@
+#include "inlay/opr/blas.h"
+
+#include "inlay/core/fail.h"
+#include "inlay/opr/make.h"
+#include "inlay/opr/matmul_op.h"
+#include "inlay/opr/views.h"
+
+namespace inlay::opr {
+namespace {
+
+Dims batch_of(const VarType& operand) {
+  return operand.rank() <= 2 ? Dims() : Dims(operand.shape.begin(), operand.shape.end() - 2);
+}
+
+void expect_ranks(std::string_view name, SymbolVar a, SymbolVar b, size_t rank) {
+  if (a.rank() == rank && b.rank() == rank) return;
+  fail("{} of {} and {}: both must have rank {}", name, a.type().to_string(), b.type().to_string(), rank);
+}
+
+SymbolVar transposed_if(bool wanted, SymbolVar matrix) {
+  return wanted ? Dimshuffle::make(matrix, {1, 0}) : matrix;
+}
+
+}  // namespace
+
+Dims MatMulOp::infer_shape(InferContext& context) const {
+  const VarType& a = context.input(0);
+  const VarType& b = context.input(1);
+  if (a.rank() == 0 || b.rank() == 0) fail("both operands need one axis at least");
+  context.require_equal(a.shape.back(), b.shape[b.rank() == 1 ? 0 : b.rank() - 2], "the inner extents");
+  Dims shape = context.broadcast(batch_of(a), batch_of(b));
+  if (a.rank() > 1) shape.push_back(a.shape[a.rank() - 2]);
+  if (b.rank() > 1) shape.push_back(b.shape.back());
+  return shape;
+}
+
+SymbolVar matmul(SymbolVar a, SymbolVar b, const OperatorNodeConfig& config) {
+  return make_var<MatMulOp>({a, b}, config);
+}
+
+SymbolVar MatrixMul::make(SymbolVar a, SymbolVar b, const Param& param, const OperatorNodeConfig& config) {
+  expect_ranks("matmul", a, b, 2);
+  return matmul(transposed_if(param.transposeA, a), transposed_if(param.transposeB, b), config);
+}
+
+SymbolVar Dot::make(SymbolVar a, SymbolVar b, const OperatorNodeConfig& config) {
+  expect_ranks("dot", a, b, 1);
+  return matmul(a, b, config).reshape({1});
+}
+
+}  // namespace inlay::opr

@@ -1,0 +1,117 @@
+#include "inlay/opr/convolution.h"
+
+#include "inlay/core/fail.h"
+#include "inlay/opr/conv_op.h"
+#include "inlay/opr/make.h"
+#include "inlay/opr/views.h"
+
+namespace inlay::opr {
+namespace {
+
+SymbolVar make_conv(SymbolVar x, SymbolVar filter, SymbolVar bias, ConvOp::Param param,
+                    const OperatorNodeConfig& config) {
+  SymbolVarArray inputs{x, filter};
+  param.has_bias = bias.node() != nullptr;
+  if (param.has_bias) inputs.push_back(bias);
+  return make_var<ConvOp>(inputs, config, std::move(param));
+}
+
+SymbolVar flip_taps(SymbolVar filter) {
+  const SymbolVar backwards = filter.make_scalar(-1);
+  return Subtensor::make(filter, {AxisIndexer::make_interval(-2, {}, {}, backwards),
+                                  AxisIndexer::make_interval(-1, {}, {}, backwards)});
+}
+
+}  // namespace
+
+std::string ConvOp::own_parameters() const {
+  return fmt::format("{} groups {} bias {} transposed {} {} {}", to_string(param_.axes), param_.groups,
+                     param_.has_bias, param_.transposed, to_string(param_.output_padding),
+                     to_string(param_.output_shape));
+}
+
+Dim ConvOp::infer_channels(InferContext& context) const {
+  if (param_.groups < 1) fail("there must be one group at least, not {}", param_.groups);
+  const Dim& all_groups = context.input(1).shape[0];
+  const Dim from_one_group = context.input(1).shape[1] * param_.groups;
+  context.require_equal(context.input(0).shape[1], param_.transposed ? all_groups : from_one_group,
+                        "the input's channels and those that the filter takes");
+  context.require_equal(all_groups, floor_div(all_groups, param_.groups) * param_.groups,
+                        "the filter's first extent and a multiple of the groups");
+  const Dim& channels = param_.transposed ? from_one_group : all_groups;
+  if (param_.has_bias) {
+    if (context.input(2).rank() != 1) fail("the bias must be a vector");
+    context.require_equal(context.input(2).shape[0], channels, "the bias's length and the output's channels");
+  }
+  return channels;
+}
+
+Dim ConvOp::transposed_extent(InferContext& context, size_t axis, const Dim& extent, const Dim& taps) const {
+  context.require_at_least(taps, 1, "the window's taps");
+  const WindowAxis& window = param_.axes[axis];
+  if (!param_.output_shape.empty()) return param_.output_shape[axis];
+  if (window.padding != Window::Padding::kExplicit) return extent * window.stride;
+  return (extent - 1) * window.stride + window.span(taps) + param_.output_padding[axis] - window.pad_begin -
+         window.pad_end;
+}
+
+Dims ConvOp::infer_shape(InferContext& context) const {
+  const VarType& x = context.input(0);
+  const VarType& filter = context.input(1);
+  if (filter.rank() != x.rank()) fail("the filter must have the input's rank");
+  if (param_.axes.size() > kMaxSpatialAxes) {
+    fail<Unsupported>("it has {} spatial axes, above the limit of {}", param_.axes.size(), kMaxSpatialAxes);
+  }
+  Dims shape{x.shape[0], infer_channels(context)};
+  for (size_t axis = 0; axis < param_.axes.size(); ++axis) {
+    const Dim& extent = x.shape[kLeadingAxes + axis];
+    const Dim& taps = filter.shape[kLeadingAxes + axis];
+    shape.push_back(param_.transposed ? transposed_extent(context, axis, extent, taps)
+                                      : param_.axes[axis].count_windows(context, extent, taps));
+  }
+  return shape;
+}
+
+SymbolVar conv(SymbolVar x, SymbolVar filter, SymbolVar bias, const ConvParam& param,
+               const OperatorNodeConfig& config) {
+  const WindowAxes axes = split_window(param.window, count_spatial_axes(x.type()));
+  return make_conv(x, filter, bias, {.axes = axes, .groups = param.groups}, config);
+}
+
+SymbolVar conv_transpose(SymbolVar x, SymbolVar filter, SymbolVar bias, const ConvTransposeParam& param,
+                         const OperatorNodeConfig& config) {
+  const size_t rank = count_spatial_axes(x.type());
+  ConvOp::Param made{.axes = split_window(param.window, rank),
+                     .groups = param.groups,
+                     .transposed = true,
+                     .output_padding = per_axis(param.output_padding, rank, 0, "the output padding")};
+  if (!param.output_shape.empty()) {
+    made.output_shape = per_axis(param.output_shape, rank, 0, "the output shape");
+    for (WindowAxis& axis : made.axes) {
+      if (axis.padding != Window::Padding::kExplicit) continue;
+      axis = {.stride = axis.stride, .dilation = axis.dilation, .padding = Window::Padding::kSameLower};
+    }
+  }
+  return make_conv(x, filter, bias, std::move(made), config);
+}
+
+SymbolVar Convolution::make(SymbolVar x, SymbolVar filter, const Param& param, const ExecutionPolicy&,
+                            const OperatorNodeConfig& config) {
+  const bool grouped = param.sparse == Param::Sparse::GROUP;
+  if (x.rank() != 4 || filter.rank() != (grouped ? 5 : 4)) {
+    fail("conv of {} and {}: it needs an input of rank 4 and a filter of rank {}", x.type().to_string(),
+         filter.type().to_string(), grouped ? 5 : 4);
+  }
+  ConvParam general{{.strides = {param.stride_h, param.stride_w},
+                     .dilations = {param.dilate_h, param.dilate_w},
+                     .pads_begin = {param.pad_h, param.pad_w},
+                     .pads_end = {param.pad_h, param.pad_w}}};
+  if (grouped) {
+    const Dims shape = filter.type().shape;
+    general.groups = shape[0].value();
+    filter = filter.reshape({shape[0] * shape[1], shape[2], shape[3], shape[4]});
+  }
+  return conv(x, param.mode == Param::Mode::CONVOLUTION ? flip_taps(filter) : filter, {}, general, config);
+}
+
+}  // namespace inlay::opr

@@ -1,0 +1,68 @@
+#include "inlay/opr/pooling.h"
+
+#include "inlay/core/fail.h"
+#include "inlay/core/inference.h"
+#include "inlay/opr/pool_op.h"
+
+namespace inlay::opr {
+namespace {
+
+SymbolVarArray make_pool(SymbolVar x, const PoolParam& param, PoolOp::Kind kind, PoolOp::Indices indices,
+                         const OperatorNodeConfig& config) {
+  const size_t rank = count_spatial_axes(x.type());
+  if (param.kernel.empty()) fail("a pool needs its kernel's extents");
+  PoolOp::Param made{kind, indices, per_axis(param.kernel, rank, 1, "the kernel's extents"),
+                     split_window(param.window, rank), param.ceil_mode};
+  return inlay::apply(std::make_shared<const PoolOp>(std::move(made)), {x}, config);
+}
+
+}  // namespace
+
+std::optional<std::string> PoolOp::parameters() const {
+  return fmt::format("kind {} indices {} taps {} {} ceil {}", static_cast<int>(param_.kind),
+                     static_cast<int>(param_.indices), to_string(param_.taps), to_string(param_.axes),
+                     param_.ceil_mode);
+}
+
+VarTypes PoolOp::infer(InferContext& context) const {
+  expect_input_count(context, 1, 1);
+  const VarType& x = context.input(0);
+  if (param_.kind == Kind::kMax ? x.dtype == dtype::Bool() : !x.dtype.is_float()) {
+    fail("it does not take {}", x.dtype.name());
+  }
+  Dims shape = x.shape;
+  for (size_t axis = 0; axis < param_.axes.size(); ++axis) {
+    Dim& extent = shape[kLeadingAxes + axis];
+    extent = param_.axes[axis].count_windows(context, extent, param_.taps[axis], param_.ceil_mode);
+  }
+  if (param_.indices == Indices::kNone) return {{x.dtype, shape}};
+  return {{x.dtype, shape}, {dtype::Int64(), shape}};
+}
+
+SymbolVar max_pool(SymbolVar x, const PoolParam& param, const OperatorNodeConfig& config) {
+  return make_pool(x, param, PoolOp::Kind::kMax, PoolOp::Indices::kNone, config)[0];
+}
+
+std::pair<SymbolVar, SymbolVar> max_pool_with_indices(SymbolVar x, const PoolParam& param, bool column_major,
+                                                      const OperatorNodeConfig& config) {
+  const auto indices = column_major ? PoolOp::Indices::kColumnMajor : PoolOp::Indices::kRowMajor;
+  const SymbolVarArray outputs = make_pool(x, param, PoolOp::Kind::kMax, indices, config);
+  return {outputs[0], outputs[1]};
+}
+
+SymbolVar average_pool(SymbolVar x, const PoolParam& param, bool count_include_pad,
+                       const OperatorNodeConfig& config) {
+  const auto kind = count_include_pad ? PoolOp::Kind::kAverageWithPads : PoolOp::Kind::kAverage;
+  return make_pool(x, param, kind, PoolOp::Indices::kNone, config)[0];
+}
+
+SymbolVar Pooling::make(SymbolVar x, const Param& param, const OperatorNodeConfig& config) {
+  const PoolParam general{{param.window_h, param.window_w},
+                          {.strides = {param.stride_h, param.stride_w},
+                           .pads_begin = {param.pad_h, param.pad_w},
+                           .pads_end = {param.pad_h, param.pad_w}}};
+  if (param.mode == Param::Mode::MAX) return max_pool(x, general, config);
+  return average_pool(x, general, param.mode == Param::Mode::AVERAGE, config);
+}
+
+}  // namespace inlay::opr

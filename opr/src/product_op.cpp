@@ -1,0 +1,35 @@
+#include "inlay/opr/product_op.h"
+
+#include "inlay/core/fail.h"
+#include "inlay/core/inference.h"
+
+namespace inlay::opr {
+
+OperatorPtr ProductOp::with_epilogue(Formula epilogue) const {
+  const std::shared_ptr<ProductOp> fused = clone();
+  fused->epilogue_ = std::move(epilogue);
+  return fused;
+}
+
+std::optional<std::string> ProductOp::parameters() const {
+  return own_parameters() + (epilogue_ ? " then " + epilogue_->to_string() : "");
+}
+
+VarTypes ProductOp::infer(InferContext& context) const {
+  expect_input_count(context, own_input_count(),
+                     own_input_count() + (epilogue_ ? Formula::kMaxInputs - 1 : 0));
+  const DType dtype = context.input(0).dtype;
+  for (const VarType& input : context.inputs()) expect_same_dtype(context.input(0), input);
+  if (dtype == dtype::Bool()) fail("it takes numbers, not bool");
+  if (epilogue_ && (dtype != dtype::Float32() || !epilogue_->is_all_float32())) {
+    fail("an epilogue must be float32 throughout");
+  }
+  const Dims shape = infer_shape(context);
+  // For the requirements alone: these operands never enlarge the result.
+  for (const VarType& operand : context.inputs().subspan(own_input_count())) {
+    context.broadcast(shape, operand.shape);
+  }
+  return {{dtype, shape}};
+}
+
+}  // namespace inlay::opr

@@ -1,0 +1,78 @@
+#include "inlay/opr/window_axis.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "inlay/core/fail.h"
+
+namespace inlay::opr {
+
+Dim WindowAxis::count_windows(InferContext& context, const Dim& extent, const Dim& taps,
+                              bool ceil_mode) const {
+  context.require_at_least(taps, 1, "the window's taps");
+  if (padding != Window::Padding::kExplicit) return ceil_div(extent, stride);
+  const Dim needed = ceil_mode ? span(taps) - (stride - 1) : span(taps);
+  if (!needed.is_constant() || needed.value() > 1 + pad_begin + pad_end) {
+    context.require_at_least(extent + pad_begin + pad_end, needed, "the padded extent under a window");
+  }
+  if (!ceil_mode) return floor_div(extent + pad_begin + pad_end - span(taps), stride) + 1;
+  // Rounding up adds no window that starts in the padding at the end.
+  const Dim slack = pad_end - span(taps) + stride;
+  return ceil_div(extent + pad_begin + slack - inlay::min(inlay::max(slack, 0), stride), stride);
+}
+
+WindowAxis WindowAxis::resolved(int64_t extent, int64_t taps, int64_t windows) const {
+  if (padding == Window::Padding::kExplicit) return *this;
+  const int64_t total = std::max<int64_t>((windows - 1) * stride + span(taps) - extent, 0);
+  const int64_t begin = padding == Window::Padding::kSameUpper ? total / 2 : total - total / 2;
+  return {stride, dilation, begin, total - begin};
+}
+
+size_t count_spatial_axes(const VarType& x) {
+  if (x.rank() <= kLeadingAxes) fail("a window needs batch, channel and spatial axes, not {}", x.to_string());
+  return x.rank() - kLeadingAxes;
+}
+
+std::vector<int64_t> per_axis(const std::vector<int64_t>& values, size_t spatial_axes, int64_t least,
+                              std::string_view what) {
+  if (values.empty()) return std::vector<int64_t>(spatial_axes, least);
+  if (values.size() != spatial_axes) {
+    fail("{} {} must have one entry for each of the {} spatial axes", what, to_string(values), spatial_axes);
+  }
+  // The limit keeps the kernels' index arithmetic from overflowing.
+  constexpr int64_t kMost = std::numeric_limits<int32_t>::max();
+  if (std::ranges::min(values) < least || std::ranges::max(values) > kMost) {
+    fail("{} {} must be between {} and {}", what, to_string(values), least, kMost);
+  }
+  return values;
+}
+
+WindowAxes split_window(const Window& window, size_t spatial_axes) {
+  const std::vector<int64_t> strides = per_axis(window.strides, spatial_axes, 1, "the strides");
+  const std::vector<int64_t> dilations = per_axis(window.dilations, spatial_axes, 1, "the dilations");
+  const std::vector<int64_t> begins = per_axis(window.pads_begin, spatial_axes, 0, "the leading pads");
+  const std::vector<int64_t> ends = per_axis(window.pads_end, spatial_axes, 0, "the trailing pads");
+  WindowAxes axes;
+  for (size_t i = 0; i < spatial_axes; ++i) {
+    if (window.padding != Window::Padding::kExplicit && begins[i] + ends[i] > 0) {
+      fail("a window with \"same\" padding takes no pads of its own");
+    }
+    axes.push_back({strides[i], dilations[i], begins[i], ends[i], window.padding});
+  }
+  return axes;
+}
+
+std::string to_string(const WindowAxes& axes) {
+  std::string text;
+  for (const WindowAxis& axis : axes) {
+    text += fmt::format("[stride {} dilation {} pads {} {} padding {}]", axis.stride, axis.dilation,
+                        axis.pad_begin, axis.pad_end, static_cast<int>(axis.padding));
+  }
+  return text;
+}
+
+std::string to_string(const std::vector<int64_t>& values) {
+  return inlay::to_string(Dims(values.begin(), values.end()));
+}
+
+}  // namespace inlay::opr
