@@ -37,6 +37,8 @@ function(inlay_add_layer name)
            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
     PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/src)
   list(TRANSFORM arg_USES PREPEND inlay::)
+  # Header-only libraries have done their work once the layer is built: the package does not ask for them.
+  list(TRANSFORM arg_LIBRARIES REPLACE "^(Boost::headers|nlohmann_json::nlohmann_json)$" "$<BUILD_INTERFACE:\\1>")
   target_link_libraries(inlay_${name} PUBLIC ${arg_USES} PRIVATE fmt::fmt ${arg_LIBRARIES})
   install(TARGETS inlay_${name} EXPORT inlay-targets)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/include)

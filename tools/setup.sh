@@ -1,0 +1,68 @@
+# shellcheck shell=bash
+# Setting up a machine and a build. Sourced by dev, .ci/run and bench/run, which set `root` first.
+# Everything here reports on standard error, and leaves standard output to the program that runs next.
+: "${root:?}"
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/inlay
+
+build_packages=(
+  g++ cmake ninja-build ccache mold
+  libboost-graph-dev libcli11-dev libfmt-dev libhwy-dev libonnx-dev libprotobuf-dev libtbb-dev
+  nlohmann-json3-dev libgtest-dev
+)
+
+die() {
+  echo "error: $*" >&2
+  exit 2
+}
+
+# Installs those of the given Debian packages that are missing.
+install_packages() {
+  if ! command -v apt-get >/dev/null; then
+    echo "This system has no apt-get, so it must have its own versions of: $*" >&2
+    return
+  fi
+  local package missing=() as_root=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || die "there is no sudo here; as root, run: apt-get install ${missing[*]}"
+    as_root=(sudo)
+  fi
+  echo "Installing ${missing[*]}" >&2
+  "${as_root[@]}" apt-get update -qq >&2
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq -y --no-install-recommends "${missing[@]}" >&2 </dev/null
+}
+
+# configure PRESET FOLDER, where FOLDER is the preset's build folder.
+configure() {
+  install_packages "${build_packages[@]}"
+  local settings=$root/$2/CMakeCache.txt fresh=()
+  # CMake refuses a folder that another generator or another checkout has configured.
+  grep -qsxF 'CMAKE_GENERATOR:INTERNAL=Ninja' "$settings" &&
+    grep -qsxF "CMAKE_HOME_DIRECTORY:INTERNAL=$root" "$settings" || fresh=(--fresh)
+  local log
+  log=$(cd "$root" && cmake --preset "$1" "${fresh[@]}" 2>&1) || die "cannot configure the build:"$'\n'"$log"
+}
+
+# build PRESET FOLDER [TARGET...]
+build() {
+  configure "$1" "$2"
+  cmake --build "$root/$2" -j "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" -- "${@:3}" >&2
+}
+
+# Puts the Python of a virtual environment with tools/requirements.txt first on PATH.
+use_python_tools() {
+  local requirements=$root/tools/requirements.txt venv
+  venv=$cache/venv-$(sha256sum <"$requirements" | cut -c1-12)
+  if [[ ! -f $venv/complete || ! -x $venv/bin/python ]]; then
+    install_packages python3 python3-venv ca-certificates
+    echo "Installing Python packages in $venv" >&2
+    python3 -m venv --clear "$venv"
+    "$venv/bin/pip" install --quiet --requirement "$requirements" >&2
+    touch "$venv/complete"
+  fi
+  PATH=$venv/bin:$PATH
+}
