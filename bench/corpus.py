@@ -1,0 +1,34 @@
+"""Makes the corpus of real models runnable: gives each its weights, inputs and expected outputs."""
+
+import argparse
+import subprocess
+import sys
+from pathlib import Path
+
+# The optional outside data. The models there hold graphs only.
+DATA = Path(__file__).resolve().parents[2] / "shared"
+
+
+def is_complete(folder: Path) -> bool:
+    return (folder / "facts.json").exists()
+
+
+def model_names(models_dir: Path) -> list[str]:
+    """The models that are in `models_dir`, or can be made there."""
+    folders = [*models_dir.glob("*/"), *DATA.glob("models/*/")]
+    return sorted({folder.name for folder in folders if is_complete(folder)})
+
+
+def materialise(models_dir: Path, names: list[str]) -> None:
+    for name in names:
+        if not is_complete(models_dir / name):
+            print(f"Writing {models_dir / name}", file=sys.stderr, flush=True)
+            tool = DATA / "tools/materialize.py"
+            subprocess.run([sys.executable, tool, DATA / "models" / name, models_dir / name], check=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models_dir", type=Path)
+    target: Path = parser.parse_args().models_dir
+    materialise(target, model_names(target))

@@ -1,0 +1,35 @@
+"""Starting inlay and ONNX Runtime."""
+
+import json
+import subprocess
+from pathlib import Path
+from typing import Any
+
+import onnxruntime as ort
+
+INLAY = Path(__file__).resolve().parents[1] / "build/bin/inlay"
+ORT_VERSION: str = ort.__version__
+
+
+class InlayError(Exception):
+    """inlay gave no result. It has said why on standard error."""
+
+
+def inlay_run(binary: Path, *arguments: object) -> dict[str, Any]:
+    """The JSON object of `inlay run`, also if the outputs differ."""
+    command = [str(binary), "run", *map(str, arguments), "--json"]
+    process = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
+    result: dict[str, Any] = json.loads(process.stdout or "{}")
+    if "matches" not in result:
+        raise InlayError(f"exit status {process.returncode} from {' '.join(command)}")
+    return result
+
+
+def ort_session(model: Path, threads: int, dims: dict[str, int]) -> Any:
+    """With every optimisation on, and told the values of `dims` beforehand."""
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    for name, value in dims.items():
+        options.add_free_dimension_override_by_name(name, value)
+    return ort.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
