@@ -23,6 +23,10 @@ add_subdirectory(cpu)
 add_subdirectory(mem)
 add_subdirectory(onnx)
 
+if(INLAY_BUILD_CLI)
+  add_subdirectory(cli)
+endif()
+
 if(INLAY_BUILD_TESTS)
   enable_testing()
   add_subdirectory(test)

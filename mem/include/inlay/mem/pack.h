@@ -47,12 +47,15 @@ struct PackProgress {
 
 /// The defaults are the planner's: quick, on one thread, and with no look at a clock.
 struct PackOptions {
-  static constexpr int64_t kDefaultEffort = 8'000'000;
+  static constexpr int64_t kDefaultEffort = 15'000'000;
   static constexpr int64_t kUnlimitedEffort = std::numeric_limits<int64_t>::max();
+  static constexpr int kMostThreads = 256;
 
   /// With a capacity the packer stops at the first placement that fits; without, it minimises the height.
   std::optional<int64_t> capacity;
-  /// The steps it may spend on improving its first placement. A step takes a few nanoseconds.
+  /// Goes on to minimise the height once the capacity is met.
+  bool minimize = false;
+  /// The steps that each thread may spend after a few near-linear passes. A step takes about a nanosecond.
   int64_t effort = kDefaultEffort;
   /// Ends the search even if effort is left, which makes the result depend on the machine.
   std::optional<std::chrono::duration<double>> timeout;

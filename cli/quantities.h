@@ -1,0 +1,19 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string_view>
+
+/// Numbers with units, as flags take them. All throw InvalidArgument for anything else.
+namespace inlay::cli {
+
+/// Bytes, or a number with a unit: 512KiB, 1.5MiB, 2GB. A fraction of a byte is dropped.
+int64_t parse_size(std::string_view text);
+
+/// 2000000 or 2e6.
+int64_t parse_count(std::string_view text);
+
+/// Seconds, or numbers with units: 500ms, 1.5s, 1m30s; or inf.
+std::chrono::duration<double> parse_duration(std::string_view text);
+
+}  // namespace inlay::cli

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "problem.h"
+
+namespace inlay::mem {
+
+/// Items that can be packed apart from all others, on top of `base`. Their sources are the whole's indices.
+struct Part {
+  Problem problem;
+  int64_t base = 0;
+};
+
+struct Split {
+  /// Of the items that are in no part.
+  Offsets offsets;
+  std::vector<Part> parts;
+};
+
+/// Cuts a problem at the times that no item spans, and puts an item that spans all the others of its run
+/// under them, again and again. Neither costs any height.
+Split split_into_parts(const Problem& whole);
+
+}  // namespace inlay::mem

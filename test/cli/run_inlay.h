@@ -1,0 +1,58 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <filesystem>
+#include <nlohmann/json.hpp>
+#include <string>
+#include <vector>
+
+namespace inlay::test {
+
+/// A fresh folder, removed with all that is in it.
+class ScratchFolder {
+ public:
+  ScratchFolder();
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder();
+
+  std::string path(const std::string& name) const { return folder_ / name; }
+  /// Returns the file's path.
+  std::string write(const std::string& name, const std::string& bytes) const;
+  std::string read(const std::string& name) const;
+  /// The names in it, sorted.
+  std::vector<std::string> list() const;
+
+ private:
+  std::filesystem::path folder_;
+};
+
+struct CommandResult {
+  int status = 0;  ///< The exit status, or 128 plus the signal that killed it.
+  std::string out;
+  std::string err;
+
+  /// Throws unless standard output is exactly one JSON value.
+  nlohmann::json json() const { return nlohmann::json::parse(out); }
+};
+
+/// The `inlay` command, running.
+class InlayProcess {
+ public:
+  /// Standard error goes to `error_device` if that is given, and is otherwise captured.
+  explicit InlayProcess(std::vector<std::string> arguments, const std::string& error_device = "");
+
+  void send_signal(int signal) const;
+  CommandResult wait() const;
+
+ private:
+  ScratchFolder captured_;
+  pid_t id_ = 0;
+};
+
+inline CommandResult run_inlay(std::vector<std::string> arguments) {
+  return InlayProcess(std::move(arguments)).wait();
+}
+
+}  // namespace inlay::test
