@@ -9,6 +9,8 @@ constexpr std::unique_ptr<Kernel> (*kMakers[])(const KernelRequest&) = {
     // Arithmetic.
     make_utility_kernel,
     // Moving and selecting data.
+    make_copy_kernel,
+    make_pad_kernel,
 };
 
 class CpuBackend final : public Backend {

@@ -1,0 +1,125 @@
+#pragma once
+
+// Nested loops that step through a few strided tensors together, without allocating.
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "inlay/core/layout.h"
+#include "parallel.h"
+
+namespace inlay::cpu {
+
+/// A distance in bytes for each tensor that takes part.
+using Offsets = std::array<ptrdiff_t, 4>;
+
+struct Loop {
+  int64_t extent = 1;
+  Offsets step{};
+};
+
+/// The distance in bytes between neighbours on an axis.
+inline ptrdiff_t byte_step(const TensorLayout& layout, size_t axis) {
+  return layout.stride[axis] * static_cast<ptrdiff_t>(layout.dtype.size());
+}
+
+class LoopNest {
+ public:
+  /// The axes [first, last) of layouts that have the same extents there, in row-major order.
+  static LoopNest over(std::initializer_list<const TensorLayout*> layouts, size_t first, size_t last);
+  /// All their axes but one, on which the extents may differ.
+  static LoopNest around(std::initializer_list<const TensorLayout*> layouts, size_t axis);
+
+  /// Adds an innermost loop, joined with the one before if every tensor steps evenly through both.
+  void add(const Loop& loop);
+  /// The same positions, in the order in which one of the tensors lies in memory.
+  LoopNest in_memory_order(size_t tensor) const;
+
+  /// Each gives a loop of extent 1 if there is none.
+  Loop innermost() const { return depth_ == 0 ? Loop() : loops_[depth_ - 1]; }
+  Loop take_innermost() { return depth_ == 0 ? Loop() : loops_[--depth_]; }
+  /// Removes the loop in which `tensor` moves least, if it moves by less than `limit` bytes there.
+  Loop take_finest(size_t tensor, ptrdiff_t limit);
+
+  size_t depth() const { return depth_; }
+  int64_t count() const;
+
+  /// Calls `body(offsets)` for the positions [first, last).
+  template <class Body>
+  void for_each(int64_t first, int64_t last, const Body& body) const {
+    if (first >= last) return;
+    Index index;
+    Offsets at = seek(first, index);
+    for (int64_t left = last - first; body(at), --left > 0;) advance(index, at);
+  }
+  template <class Body>
+  void for_each(const Body& body) const {
+    for_each(0, count(), body);
+  }
+
+ private:
+  // Two shapes' axes, each split where the other's are.
+  static constexpr size_t kMaxDepth = 2 * TensorShape::MAX_NDIM;
+  using Index = std::array<int64_t, kMaxDepth>;
+
+  Offsets seek(int64_t position, Index& index) const;
+
+  void advance(Index& index, Offsets& at) const {
+    for (size_t level = depth_; level-- > 0;) {
+      const Loop& loop = loops_[level];
+      if (++index[level] < loop.extent) {
+        for (size_t i = 0; i < at.size(); ++i) at[i] += loop.step[i];
+        return;
+      }
+      index[level] = 0;
+      for (size_t i = 0; i < at.size(); ++i) at[i] -= loop.step[i] * (loop.extent - 1);
+    }
+  }
+
+  std::array<Loop, kMaxDepth> loops_;
+  size_t depth_ = 0;
+};
+
+/// Shares [0, count) among threads as calls of `body(first, last)`. `cost` is the work of one position,
+/// counted in elements copied.
+template <class Body>
+void parallel_ranges(int threads, int64_t count, int64_t cost, const Body& body) {
+  constexpr int64_t kLeastTaskCost = int64_t{1} << 15;
+  const int64_t least = std::max<int64_t>(kLeastTaskCost / std::max<int64_t>(cost, 1), 1);
+  const int64_t tasks = threads <= 1 ? 1 : std::clamp<int64_t>(count / least, 1, int64_t{4} * threads);
+  const int64_t share = (count + tasks - 1) / tasks;
+  parallel_for(threads, tasks,
+               [&](int64_t task) { body(task * share, std::min(count, (task + 1) * share)); });
+}
+
+template <class Body>
+void parallel_for_each(int threads, const LoopNest& nest, int64_t cost, const Body& body) {
+  parallel_ranges(threads, nest.count(), cost,
+                  [&](int64_t first, int64_t last) { nest.for_each(first, last, body); });
+}
+
+/// Cuts `run`, a loop inside `nest`, into tiles of up to `tile` positions, and calls `body(offsets, length)`
+/// for each. `cost` is that of one position of `run`.
+template <class Body>
+void parallel_tiles(int threads, const LoopNest& nest, const Loop& run, int64_t tile, int64_t cost,
+                    const Body& body) {
+  const int64_t tiles = (run.extent + tile - 1) / tile;
+  const int64_t tile_cost = std::min(tile, run.extent) * cost;
+  parallel_ranges(threads, nest.count() * tiles, tile_cost, [&](int64_t first, int64_t last) {
+    if (first >= last) return;
+    int64_t start = first % tiles * tile;
+    int64_t left = last - first;
+    nest.for_each(first / tiles, (last - 1) / tiles + 1, [&](const Offsets& base) {
+      for (; start < run.extent && left > 0; start += tile, --left) {
+        Offsets at = base;
+        for (size_t i = 0; i < at.size(); ++i) at[i] += start * run.step[i];
+        body(at, std::min(tile, run.extent - start));
+      }
+      start = 0;
+    });
+  });
+}
+
+}  // namespace inlay::cpu

@@ -1,0 +1,85 @@
+// Padding copies the input into the middle of the output, then grows that region one axis at a time.
+
+#include <algorithm>
+
+#include "families.h"
+#include "inlay/opr/pad_op.h"
+#include "strided_copy.h"
+
+namespace inlay::cpu {
+namespace {
+
+using Mode = opr::Padding::Mode;
+
+class PadKernel final : public Kernel {
+ public:
+  PadKernel(Mode mode, Dims front, Dims back, int threads)
+      : mode_(mode), front_(std::move(front)), back_(std::move(back)), threads_(threads) {}
+
+  void run(KernelContext& context) const override {
+    const Window output = context.output(0);
+    std::byte* const value = context.input(1).raw_ptr();
+    Window kept = context.input(0);
+    Window done = output;
+    int64_t added[TensorShape::MAX_NDIM];
+    for (size_t axis = 0; axis < front_.size(); ++axis) {
+      const int64_t front = front_[axis].evaluate(context.dims);
+      const int64_t cut = std::max<int64_t>(-front, 0);
+      const int64_t count =
+          kept.layout.extent(axis) - cut + std::min<int64_t>(back_[axis].evaluate(context.dims), 0);
+      if (count <= 0) return fill(output, value);
+      added[axis] = std::max<int64_t>(front, 0);
+      kept = kept.along(axis, cut, count);
+      done = done.along(axis, added[axis], count);
+    }
+    copy_window(done, kept, threads_);
+
+    for (size_t axis = 0; axis < front_.size(); ++axis) {
+      const int64_t count = done.layout.extent(axis);
+      const int64_t total = output.layout.extent(axis);
+      done = done.along(axis, -added[axis], total);
+      extend(done.along(axis, added[axis], total - added[axis]), axis, count, value);
+      // The front is the back of the reversed axis.
+      extend(done.along(axis, added[axis] + count - 1, added[axis] + count, -1), axis, count, value);
+    }
+  }
+
+ private:
+  void fill(const Window& part, std::byte* value) const {
+    copy_window(part, {value, TensorLayout({}, part.layout.dtype).broadcast(part.layout)}, threads_);
+  }
+
+  // Writes all of `line` after the first `count` positions of `axis`, which hold the input.
+  void extend(const Window& line, size_t axis, int64_t count, std::byte* value) const {
+    const int64_t total = line.layout.extent(axis);
+    if (total == count) return;
+    const Window rest = line.along(axis, count, total - count);
+    if (mode_ == Mode::CONSTANT) return fill(rest, value);
+    if (mode_ == Mode::EDGE || count == 1) {
+      return copy_window(rest, line.along(axis, count - 1, total - count, 0), threads_);
+    }
+    const int64_t period = mode_ == Mode::WRAP ? count : count - 1;
+    for (int64_t start = count; start < total; start += period) {
+      const int64_t length = std::min(period, total - start);
+      const Window source =
+          mode_ == Mode::WRAP ? line.along(axis, 0, length) : line.along(axis, start - 2, length, -1);
+      copy_window(line.along(axis, start, length), source, threads_);
+    }
+  }
+
+  Mode mode_;
+  Dims front_;
+  Dims back_;
+  int threads_;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> make_pad_kernel(const KernelRequest& request) {
+  const auto* pad = as<opr::PadOp>(request.op);
+  if (!pad) return nullptr;
+  auto [front, back] = opr::PadOp::amounts(request.inputs);
+  return std::make_unique<PadKernel>(pad->mode(), std::move(front), std::move(back), request.threads);
+}
+
+}  // namespace inlay::cpu

@@ -1,0 +1,147 @@
+#include "strided_copy.h"
+
+#include <cstdlib>
+#include <cstring>
+#include <optional>
+
+#include "inlay/core/elements.h"
+#include "loop_nest.h"
+
+namespace inlay::cpu {
+namespace {
+
+constexpr size_t kTarget = 0;
+constexpr size_t kSource = 1;
+
+template <class Word>
+void copy_words(std::byte* target, ptrdiff_t target_step, const std::byte* source, ptrdiff_t source_step,
+                int64_t count) {
+  constexpr ptrdiff_t kSize = sizeof(Word);
+  if (source_step == 0 && target_step == kSize) {
+    Word word;
+    std::memcpy(&word, source, kSize);
+    for (int64_t i = 0; i < count; ++i) std::memcpy(target + i * kSize, &word, kSize);
+    return;
+  }
+  for (int64_t i = 0; i < count; ++i) std::memcpy(target + i * target_step, source + i * source_step, kSize);
+}
+
+// Four rows of four 32-bit words. Shuffles this narrow exist on every machine, and need no dispatch.
+void transpose_quad(std::byte* target, ptrdiff_t target_step, const std::byte* source,
+                    ptrdiff_t source_step) {
+  using Quad = uint32_t __attribute__((vector_size(16)));
+  Quad rows[4];
+  for (ptrdiff_t i = 0; i < 4; ++i) std::memcpy(&rows[i], source + i * source_step, sizeof(Quad));
+  const Quad low01 = __builtin_shufflevector(rows[0], rows[1], 0, 4, 1, 5);
+  const Quad high01 = __builtin_shufflevector(rows[0], rows[1], 2, 6, 3, 7);
+  const Quad low23 = __builtin_shufflevector(rows[2], rows[3], 0, 4, 1, 5);
+  const Quad high23 = __builtin_shufflevector(rows[2], rows[3], 2, 6, 3, 7);
+  const Quad columns[4] = {__builtin_shufflevector(low01, low23, 0, 1, 4, 5),
+                           __builtin_shufflevector(low01, low23, 2, 3, 6, 7),
+                           __builtin_shufflevector(high01, high23, 0, 1, 4, 5),
+                           __builtin_shufflevector(high01, high23, 2, 3, 6, 7)};
+  for (ptrdiff_t i = 0; i < 4; ++i) std::memcpy(target + i * target_step, &columns[i], sizeof(Quad));
+}
+
+// A block in which the target's neighbours lie along `written` and the source's along `read`.
+void copy_block(std::byte* target, const std::byte* source, const Loop& written, const Loop& read,
+                size_t size) {
+  const auto to = [&](int64_t w, int64_t r) {
+    return target + w * written.step[kTarget] + r * read.step[kTarget];
+  };
+  const auto from = [&](int64_t w, int64_t r) {
+    return source + w * written.step[kSource] + r * read.step[kSource];
+  };
+  const bool has_quads = size == 4 && written.step[kTarget] == 4 && read.step[kSource] == 4;
+  const int64_t whole_written = has_quads ? written.extent / 4 * 4 : 0;
+  const int64_t whole_read = read.extent / 4 * 4;
+  for (int64_t r = 0; r < whole_read; r += 4) {
+    for (int64_t w = 0; w < whole_written; w += 4) {
+      transpose_quad(to(w, r), read.step[kTarget], from(w, r), written.step[kSource]);
+    }
+  }
+  for (int64_t r = whole_read; r < read.extent && whole_written > 0; ++r) {
+    copy_run(to(0, r), written.step[kTarget], from(0, r), written.step[kSource], whole_written, size);
+  }
+  for (int64_t w = whole_written; w < written.extent; ++w) {
+    copy_run(to(w, 0), read.step[kTarget], from(w, 0), read.step[kSource], read.extent, size);
+  }
+}
+
+// Blocks of about a thousand elements keep both sides' cache lines in use until they are done with.
+void copy_blocks(const Window& target, const Window& source, const LoopNest& outer, const Loop& written,
+                 const Loop& read, int threads) {
+  const int64_t width = std::min<int64_t>(written.extent, 32);
+  const int64_t height = 1024 / width / 4 * 4;
+  parallel_tiles(threads, outer, read, height, written.extent, [&](const Offsets& at, int64_t rows) {
+    for (int64_t start = 0; start < written.extent; start += width) {
+      copy_block(target.data + at[kTarget] + start * written.step[kTarget],
+                 source.data + at[kSource] + start * written.step[kSource],
+                 {std::min(width, written.extent - start), written.step}, {rows, read.step},
+                 target.layout.dtype.size());
+    }
+  });
+}
+
+// Loops that walk both layouts in row-major order. There are none if a run of one ends inside a run of
+// the other, as between transposed (2, 3) and (3, 2).
+std::optional<LoopNest> common_loops(const TensorLayout& target, const TensorLayout& source) {
+  LoopNest sides[] = {LoopNest::over({&target}, 0, target.ndim), LoopNest::over({&source}, 0, source.ndim)};
+  Loop runs[2];
+  LoopNest inside_out;
+  while (true) {
+    for (const size_t side : {kTarget, kSource}) {
+      if (runs[side].extent == 1) runs[side] = sides[side].take_innermost();
+    }
+    const int64_t extent = std::min(runs[kTarget].extent, runs[kSource].extent);
+    if (extent == 1) return inside_out.in_memory_order(kTarget);
+    if (runs[kTarget].extent % extent != 0 || runs[kSource].extent % extent != 0) return std::nullopt;
+    inside_out.add({extent, {runs[kTarget].step[0], runs[kSource].step[0]}});
+    for (Loop& run : runs) run = {run.extent / extent, {run.step[0] * extent}};
+  }
+}
+
+DeviceTensorND as_tensor(const Window& window) { return DeviceTensorND::borrow(window.data, window.layout); }
+
+}  // namespace
+
+Window Window::along(size_t axis, int64_t start, int64_t count, int64_t step) const {
+  Window part = *this;
+  part.layout[axis] = static_cast<size_t>(count);
+  part.layout.stride[axis] *= step;
+  if (!part.layout.is_empty()) part.data += start * byte_step(layout, axis);
+  return part;
+}
+
+void copy_run(std::byte* target, ptrdiff_t target_step, const std::byte* source, ptrdiff_t source_step,
+              int64_t count, size_t size) {
+  if (target_step == source_step && target_step == static_cast<ptrdiff_t>(size)) {
+    std::memcpy(target, source, static_cast<size_t>(count) * size);
+    return;
+  }
+  switch (size) {
+    case 1: return copy_words<uint8_t>(target, target_step, source, source_step, count);
+    case 2: return copy_words<uint16_t>(target, target_step, source, source_step, count);
+    case 4: return copy_words<uint32_t>(target, target_step, source, source_step, count);
+    default: return copy_words<uint64_t>(target, target_step, source, source_step, count);
+  }
+}
+
+void copy_window(const Window& target, const Window& source, int threads) {
+  if (target.layout.is_empty() || target.data == source.data) return;
+  std::optional<LoopNest> outer = common_loops(target.layout, source.layout);
+  if (!outer) return copy_elements(as_tensor(target), as_tensor(source));
+
+  const Loop written = outer->take_innermost();
+  const Loop read = outer->take_finest(kSource, std::abs(written.step[kSource]));
+  if (read.extent > 1) return copy_blocks(target, source, *outer, written, read, threads);
+
+  constexpr int64_t kLongestRun = int64_t{1} << 16;
+  const size_t size = target.layout.dtype.size();
+  parallel_tiles(threads, *outer, written, kLongestRun, 1, [&](const Offsets& at, int64_t count) {
+    copy_run(target.data + at[kTarget], written.step[kTarget], source.data + at[kSource],
+             written.step[kSource], count, size);
+  });
+}
+
+}  // namespace inlay::cpu

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "inlay/core/builtin_operator.h"
+
+namespace inlay::opr {
+
+/// Inputs: the start, the limit and the step.
+class RangeOp final : public BuiltinOperator {
+ public:
+  std::string_view name() const override { return "range"; }
+  std::optional<std::string> parameters() const override { return ""; }
+  InputUse input_use(size_t) const override { return InputUse::kHostValue; }
+  VarTypes infer(InferContext& context) const override;
+};
+
+}  // namespace inlay::opr

@@ -1,0 +1,104 @@
+#include "inlay/opr/generate.h"
+
+#include <cmath>
+
+#include "compose.h"
+#include "inlay/core/dim_analysis.h"
+#include "inlay/core/fail.h"
+#include "inlay/core/inference.h"
+#include "inlay/opr/elemwise.h"
+#include "inlay/opr/make.h"
+#include "inlay/opr/range_op.h"
+#include "inlay/opr/reduce.h"
+#include "inlay/opr/views.h"
+#include "view_op.h"
+
+namespace inlay::opr {
+namespace {
+
+using Mode = Elemwise::Mode;
+
+VarType integer_range(std::span<const VarType> inputs) {
+  const Dim start = scalar_operand(inputs[0], "the start");
+  const Dim limit = scalar_operand(inputs[1], "the limit");
+  const Dim step = scalar_operand(inputs[2], "the step");
+  if (step == 0) fail("the step is 0");
+  // A step that may be 0 is left for the run to refuse.
+  if (!step.is_constant() && !provably_at_least(step, 1)) return {inputs[0].dtype, {Dim::unknown()}};
+  const Dim length = inlay::max(ceil_div(limit - start, step), 0);
+  VarType type{inputs[0].dtype, {length}};
+  if (length.is_constant() && length.value() <= static_cast<int64_t>(VarType::kMaxValues)) {
+    type.values.emplace();
+    for (int64_t i = 0; i < length.value(); ++i) type.values->push_back(start + step * i);
+  }
+  return type;
+}
+
+Dim real_range_length(std::span<const VarType> inputs) {
+  std::vector<double> numbers;
+  for (const VarType& input : inputs) {
+    const std::optional<std::vector<double>> operand = real_operand(input, "each operand");
+    if (!operand) return Dim::unknown();
+    numbers.push_back(operand->at(0));
+  }
+  if (numbers[2] == 0) fail("the step is 0");
+  const double length = std::ceil((numbers[1] - numbers[0]) / numbers[2]);
+  if (!(length < 0x1p62)) fail("from {} to {} by {} has no end", numbers[0], numbers[1], numbers[2]);
+  return static_cast<int64_t>(std::max(length, 0.0));
+}
+
+// `column - row` over the last two axes.
+SymbolVar diagonal_numbers(SymbolVar input) {
+  return positions(extent(input, -1)) - positions(extent(input, -2), 1);
+}
+
+}  // namespace
+
+VarTypes RangeOp::infer(InferContext& context) const {
+  for (const VarType& input : context.inputs()) {
+    expect_same_dtype(context.input(0), input);
+    context.require_equal(product(input.shape), 1, "an operand's element count and 1");
+  }
+  if (!context.input(0).dtype.is_float()) return {integer_range(context.inputs())};
+  return {{context.input(0).dtype, {real_range_length(context.inputs())}}};
+}
+
+SymbolVar range(SymbolVar start, SymbolVar limit, SymbolVar step, const OperatorNodeConfig& config) {
+  return make_var<RangeOp>({start, limit, step}, config);
+}
+
+SymbolVar constant_of_shape(SymbolVar shape, SymbolVar value, const OperatorNodeConfig& config) {
+  return Broadcast::make(as_scalar(value), shape, config);
+}
+
+SymbolVar size(SymbolVar input, const OperatorNodeConfig& config) {
+  return Reduce::make(input.symshape(), {}, {.mode = Reduce::Mode::PRODUCT, .keep_dims = false}, config);
+}
+
+SymbolVar one_hot(SymbolVar indices, SymbolVar depth, SymbolVar values, int axis,
+                  const OperatorNodeConfig& config) {
+  const SymbolVar count = TypeCvt::make(as_scalar(depth), dtype::Int64());
+  const SymbolVar index = unsqueeze(TypeCvt::make(indices, dtype::Int64()), integer(indices, axis));
+  const SymbolVar from_start = where(less(index, index.make_scalar_dt(0)), index + count, index);
+  const SymbolVar classes = positions(count, indices.rank() - axis_of("one_hot", index, axis));
+  const SymbolVar pair = values.reshape({2});
+  return Elemwise::make(
+      {equal(from_start, classes), select(pair, 0, integer(pair, 1)), select(pair, 0, integer(pair, 0))},
+      Mode::WHERE, config);
+}
+
+SymbolVar eye_like(SymbolVar input, DType dtype, int64_t diagonal, const OperatorNodeConfig& config) {
+  expect_rank("eye_like", "the input", input, 2, 2);
+  return TypeCvt::make(equal(diagonal_numbers(input), integer(input, diagonal)), dtype, config);
+}
+
+SymbolVar trilu(SymbolVar input, SymbolVar diagonal, bool upper, const OperatorNodeConfig& config) {
+  expect_rank("trilu", "the input", input, 2, TensorShape::MAX_NDIM);
+  const SymbolVar edge = diagonal.node() ? as_scalar(diagonal) : integer(input, 0);
+  if (!edge.dtype().is_integer()) fail("trilu: the diagonal must be an integer, not {}", edge.dtype().name());
+  const SymbolVar numbers = diagonal_numbers(input);
+  const SymbolVar is_kept = upper ? less_equal(edge, numbers) : less_equal(numbers, edge);
+  return Elemwise::make({is_kept, input, input.make_scalar_dt(0)}, Mode::WHERE, config);
+}
+
+}  // namespace inlay::opr

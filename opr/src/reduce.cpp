@@ -1,0 +1,143 @@
+#include "inlay/opr/reduce.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "compose.h"
+#include "inlay/core/fail.h"
+#include "inlay/core/inference.h"
+#include "inlay/opr/elemwise.h"
+#include "inlay/opr/make.h"
+#include "inlay/opr/reduce_op.h"
+#include "inlay/opr/views.h"
+#include "view_op.h"
+
+namespace inlay::opr {
+namespace {
+
+using Mode = Reduce::Mode;
+
+Dim combine(Mode mode, const Dim& a, const Dim& b) {
+  switch (mode) {
+    case Mode::SUM: return a + b;
+    case Mode::PRODUCT: return a * b;
+    case Mode::MAX: return inlay::max(a, b);
+    case Mode::MIN: return inlay::min(a, b);
+    default: return Dim::unknown();
+  }
+}
+
+// All of a small tensor's values as one. What may wrap is left to the kernel.
+std::optional<Dims> combined_values(Mode mode, const VarType& input) {
+  const bool is_int32 = input.dtype == dtype::Int32();
+  if (!input.values || !(is_int32 || input.dtype == dtype::Int64())) return std::nullopt;
+  if (input.values->empty()) return mode == Mode::PRODUCT ? std::optional(Dims{1}) : std::nullopt;
+  try {
+    Dim result = input.values->front();
+    for (const Dim& value : std::span(*input.values).subspan(1)) result = combine(mode, result, value);
+    if (is_int32 && result.is_constant() && !std::in_range<int32_t>(result.value())) return std::nullopt;
+    return Dims{result};
+  } catch (const InvalidArgument&) {
+    return std::nullopt;
+  }
+}
+
+SymbolVar log_sum_exp(SymbolVar x, SymbolVar axes, bool keep_dims, const OperatorNodeConfig& config) {
+  // Shifting by the maximum keeps exp in range. An infinite shift would turn every term into NaN.
+  const SymbolVar peak = Reduce::make(x, axes, {.mode = Mode::MAX});
+  const SymbolVar shift = where(Elemwise::make({peak}, Elemwise::Mode::ISINF), x.make_scalar_dt(0), peak);
+  const SymbolVar result = log(Reduce::make(exp(x - shift), axes, {.mode = Mode::SUM}, config)) + shift;
+  return keep_dims ? result : squeeze(result, axes);
+}
+
+SymbolVar composed(SymbolVar input, SymbolVar axes, const Reduce::Param& param,
+                   const OperatorNodeConfig& config) {
+  const auto sum = [&](SymbolVar terms) {
+    return Reduce::make(terms, axes, {Mode::SUM, param.keep_dims}, config);
+  };
+  if (param.mode == Mode::L1) return sum(abs(input));
+  if (param.mode == Mode::SUM_SQR) return sum(input * input);
+  const SymbolVar x = TypeCvt::make(input, working_dtype(input.dtype()));
+  if (param.mode == Mode::L2) return sqrt(sum(x * x));
+  return param.mode == Mode::LOG_SUM ? log(sum(x)) : log_sum_exp(x, axes, param.keep_dims, config);
+}
+
+SymbolVar global_pool(SymbolVar input, Mode mode, const OperatorNodeConfig& config) {
+  expect_rank("global pool", "the input", input, 2, TensorShape::MAX_NDIM);
+  return Reduce::make(input, axis_list(input, 2, input.rank()), {.mode = mode}, config);
+}
+
+}  // namespace
+
+std::string_view ReduceOp::name() const {
+  switch (param_.mode) {
+    case Mode::MEAN: return "reduce_mean";
+    case Mode::MAX: return "reduce_max";
+    case Mode::MIN: return "reduce_min";
+    case Mode::PRODUCT: return "reduce_product";
+    default: return "reduce_sum";
+  }
+}
+
+std::optional<std::string> ReduceOp::parameters() const {
+  return fmt::format("{} {}", name(), param_.keep_dims);
+}
+
+VarTypes ReduceOp::infer(InferContext& context) const {
+  const VarType& input = context.input(0);
+  if (param_.mode != Mode::MAX && param_.mode != Mode::MIN) expect_number(input);
+  const std::optional<std::vector<size_t>> axes = axes_operand(context.input(1), input.rank());
+  if (!axes) {
+    const size_t dropped = param_.keep_dims ? 0 : integer_operand(context.input(1), "the axes").size();
+    return {{input.dtype, Dims(input.rank() - dropped, Dim::unknown())}};
+  }
+  Dims shape;
+  for (size_t axis = 0; axis < input.rank(); ++axis) {
+    const bool is_reduced = std::ranges::count(*axes, axis) > 0;
+    if (!is_reduced || param_.keep_dims) shape.push_back(is_reduced ? 1 : input.shape[axis]);
+  }
+  const bool is_one_element = input.values && product(shape) == 1;
+  return {{input.dtype, shape, is_one_element ? combined_values(param_.mode, input) : std::nullopt}};
+}
+
+SymbolVar Reduce::make(SymbolVar input, SymbolVar axes, const Param& param,
+                       const OperatorNodeConfig& config) {
+  if (!axes.node()) axes = axis_list(input, 0, input.rank());
+  if (param.mode <= Mode::PRODUCT) return make_var<ReduceOp>({input, axes}, config, param);
+  if (input.dtype() == dtype::Bool())
+    fail("reduce of {}: only MAX and MIN take bools", input.type().to_string());
+  return TypeCvt::make(composed(input, axes, param, config), input.dtype());
+}
+
+SymbolVar Reduce::make(SymbolVar input, Mode mode, int axis, const OperatorNodeConfig& config) {
+  return make(input, integer(input, axis), {.mode = mode}, config);
+}
+
+SymbolVar global_average_pool(SymbolVar input, const OperatorNodeConfig& config) {
+  return global_pool(input, Mode::MEAN, config);
+}
+
+SymbolVar global_max_pool(SymbolVar input, const OperatorNodeConfig& config) {
+  return global_pool(input, Mode::MAX, config);
+}
+
+std::optional<std::string> CumsumOp::parameters() const {
+  return fmt::format("{} {}", param_.exclusive, param_.reverse);
+}
+
+VarTypes CumsumOp::infer(InferContext& context) const {
+  const VarType& input = context.input(0);
+  expect_number(input);
+  const Dim axis = scalar_operand(context.input(1), "the axis");
+  if (axis.is_constant()) normalize_axis(axis.value(), input.rank());
+  // The run works out an axis that depends on dims, as it does for an unknown shape.
+  if (!axis.is_constant() && !axis.is_unknown()) return {{input.dtype, Dims(input.rank(), Dim::unknown())}};
+  return {{input.dtype, input.shape}};
+}
+
+SymbolVar Cumsum::make(SymbolVar input, SymbolVar axis, const Param& param,
+                       const OperatorNodeConfig& config) {
+  return make_var<CumsumOp>({input, axis}, config, param);
+}
+
+}  // namespace inlay::opr
