@@ -1,6 +1,6 @@
 #pragma once
 
-#include "inlay/core/builtin_operator.h"
+#include "inlay/opr/operator_bases.h"
 #include "inlay/opr/pad.h"
 
 namespace inlay::opr {
@@ -20,9 +20,7 @@ class PadOp final : public BuiltinOperator {
 
   std::string_view name() const override { return "pad"; }
   std::optional<std::string> parameters() const override { return std::to_string(static_cast<int>(mode_)); }
-  InputUse input_use(size_t input) const override {
-    return input < 2 ? InputUse::kDeviceValue : InputUse::kHostValue;
-  }
+  InputUse input_use(size_t input) const override { return use_after_data(input, 2); }
   VarTypes infer(InferContext& context) const override;
 
  private:

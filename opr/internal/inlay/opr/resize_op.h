@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "inlay/core/builtin_operator.h"
+#include "inlay/opr/operator_bases.h"
 #include "inlay/opr/resize.h"
 
 namespace inlay::opr {
@@ -11,10 +11,15 @@ namespace inlay::opr {
 /// Inputs: the data, the scales or sizes, and for `kTfCropAndResize` the region.
 class ResizeOp final : public BuiltinOperator {
  public:
+  /// Output positions for so many input positions. Whole numbers, where they can be, keep sampling exact.
+  struct Scale {
+    double output = 1;
+    double input = 1;
+  };
   /// How one axis is resampled.
   struct Axis {
     /// Absent where it is the output's extent over the input's.
-    std::optional<double> scale;
+    std::optional<Scale> scale;
     double roi_start = 0;
     double roi_end = 1;
   };
@@ -26,9 +31,7 @@ class ResizeOp final : public BuiltinOperator {
 
   std::string_view name() const override { return "resize"; }
   std::optional<std::string> parameters() const override;
-  InputUse input_use(size_t input) const override {
-    return input == 0 ? InputUse::kDeviceValue : InputUse::kHostValue;
-  }
+  InputUse input_use(size_t input) const override { return use_after_data(input, 1); }
   VarTypes infer(InferContext& context) const override;
 
  private:

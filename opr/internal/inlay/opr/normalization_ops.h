@@ -1,0 +1,44 @@
+#pragma once
+
+#include "inlay/opr/operator_bases.h"
+
+namespace inlay::opr {
+
+class SoftmaxOp final : public OverwritingOp {
+ public:
+  SoftmaxOp(size_t axis, bool is_log) : axis_(axis), is_log_(is_log) {}
+  size_t axis() const { return axis_; }
+  bool is_log() const { return is_log_; }
+
+  std::string_view name() const override { return is_log_ ? "log_softmax" : "softmax"; }
+  std::optional<std::string> parameters() const override;
+  VarTypes infer(InferContext& context) const override;
+
+ private:
+  size_t axis_;
+  bool is_log_;
+};
+
+/// Inputs: the data, then a scale and a bias that broadcast to it.
+class NormalizeOp final : public OverwritingOp {
+ public:
+  struct Param {
+    /// The statistics are taken over this axis and all later ones.
+    size_t axis = 0;
+    float epsilon = 0;
+    /// Whether the mean is subtracted first.
+    bool centers = true;
+  };
+
+  explicit NormalizeOp(const Param& param) : param_(param) {}
+  const Param& param() const { return param_; }
+
+  std::string_view name() const override { return param_.centers ? "layer_norm" : "rms_norm"; }
+  std::optional<std::string> parameters() const override;
+  VarTypes infer(InferContext& context) const override;
+
+ private:
+  Param param_;
+};
+
+}  // namespace inlay::opr

@@ -1,0 +1,66 @@
+#include "inlay/opr/ranking.h"
+
+#include "compose.h"
+#include "inlay/core/fail.h"
+#include "inlay/opr/elemwise.h"
+#include "inlay/opr/make.h"
+#include "inlay/opr/ranking_ops.h"
+#include "inlay/opr/views.h"
+#include "view_op.h"
+
+namespace inlay::opr {
+namespace {
+
+SymbolVar arg_best(SymbolVar input, const ArgParam& param, bool largest, const OperatorNodeConfig& config) {
+  const size_t axis = axis_of(largest ? "argmax" : "argmin", input, param.axis);
+  const SymbolVar best =
+      make_var<ArgBestOp>({input}, config, ArgBestOp::Param{axis, largest, param.last_of_equals});
+  return param.keep_dims ? best : squeeze(best, integer(input, param.axis));
+}
+
+}  // namespace
+
+std::optional<std::string> ArgBestOp::parameters() const {
+  return fmt::format("{} {} {}", param_.axis, param_.largest, param_.last_of_equals);
+}
+
+VarTypes ArgBestOp::infer(InferContext& context) const {
+  Dims shape = context.input(0).shape;
+  context.require_at_least(shape[param_.axis], 1, "the extent of the searched axis");
+  shape[param_.axis] = 1;
+  return {{dtype::Int64(), shape}};
+}
+
+std::optional<std::string> TopKOp::parameters() const { return fmt::format("{} {}", axis_, largest_); }
+
+VarTypes TopKOp::infer(InferContext& context) const {
+  const VarType& input = context.input(0);
+  const Dim k = scalar_operand(context.input(1), "k");
+  context.require_at_least(k, 0, "k");
+  context.require_at_least(input.shape[axis_], k, "the extent that k elements are taken from");
+  Dims shape = input.shape;
+  shape[axis_] = k;
+  return {{input.dtype, shape}, {dtype::Int64(), shape}};
+}
+
+SymbolVar argmax(SymbolVar input, const ArgParam& param, const OperatorNodeConfig& config) {
+  return arg_best(input, param, true, config);
+}
+
+SymbolVar argmin(SymbolVar input, const ArgParam& param, const OperatorNodeConfig& config) {
+  return arg_best(input, param, false, config);
+}
+
+SymbolVar hardmax(SymbolVar input, int axis, const OperatorNodeConfig& config) {
+  const size_t later_axes = input.rank() - axis_of("hardmax", input, axis) - 1;
+  const SymbolVar best = argmax(input, {.axis = axis}, config);
+  return TypeCvt::make(equal(best, positions(extent(input, axis), later_axes)), input.dtype());
+}
+
+TopK::Result TopK::make(SymbolVar input, SymbolVar k, const Param& param, const OperatorNodeConfig& config) {
+  const auto op = std::make_shared<const TopKOp>(axis_of("top_k", input, param.axis), param.largest);
+  const SymbolVarArray outputs = inlay::apply(op, {input, k}, config);
+  return {outputs[0], outputs[1]};
+}
+
+}  // namespace inlay::opr
