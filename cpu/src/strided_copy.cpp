@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "inlay/core/elements.h"
-#include "loop_nest.h"
+#include "walk.h"
 
 namespace inlay::cpu {
 namespace {
@@ -69,7 +69,7 @@ void copy_block(std::byte* target, const std::byte* source, const Loop& written,
 }
 
 // Blocks of about a thousand elements keep both sides' cache lines in use until they are done with.
-void copy_blocks(const Window& target, const Window& source, const LoopNest& outer, const Loop& written,
+void copy_blocks(const Window& target, const Window& source, const Walk& outer, const Loop& written,
                  const Loop& read, int threads) {
   const int64_t width = std::min<int64_t>(written.extent, 32);
   const int64_t height = 1024 / width / 4 * 4;
@@ -85,10 +85,10 @@ void copy_blocks(const Window& target, const Window& source, const LoopNest& out
 
 // Loops that walk both layouts in row-major order. There are none if a run of one ends inside a run of
 // the other, as between transposed (2, 3) and (3, 2).
-std::optional<LoopNest> common_loops(const TensorLayout& target, const TensorLayout& source) {
-  LoopNest sides[] = {LoopNest::over({&target}, 0, target.ndim), LoopNest::over({&source}, 0, source.ndim)};
+std::optional<Walk> common_loops(const TensorLayout& target, const TensorLayout& source) {
+  Walk sides[] = {Walk::over({&target}, 0, target.ndim), Walk::over({&source}, 0, source.ndim)};
   Loop runs[2];
-  LoopNest inside_out;
+  Walk inside_out;
   while (true) {
     for (const size_t side : {kTarget, kSource}) {
       if (runs[side].extent == 1) runs[side] = sides[side].take_innermost();
@@ -129,7 +129,7 @@ void copy_run(std::byte* target, ptrdiff_t target_step, const std::byte* source,
 
 void copy_window(const Window& target, const Window& source, int threads) {
   if (target.layout.is_empty() || target.data == source.data) return;
-  std::optional<LoopNest> outer = common_loops(target.layout, source.layout);
+  std::optional<Walk> outer = common_loops(target.layout, source.layout);
   if (!outer) return copy_elements(as_tensor(target), as_tensor(source));
 
   const Loop written = outer->take_innermost();

@@ -25,17 +25,17 @@ inline ptrdiff_t byte_step(const TensorLayout& layout, size_t axis) {
   return layout.stride[axis] * static_cast<ptrdiff_t>(layout.dtype.size());
 }
 
-class LoopNest {
+class Walk {
  public:
   /// The axes [first, last) of layouts that have the same extents there, in row-major order.
-  static LoopNest over(std::initializer_list<const TensorLayout*> layouts, size_t first, size_t last);
+  static Walk over(std::initializer_list<const TensorLayout*> layouts, size_t first, size_t last);
   /// All their axes but one, on which the extents may differ.
-  static LoopNest around(std::initializer_list<const TensorLayout*> layouts, size_t axis);
+  static Walk around(std::initializer_list<const TensorLayout*> layouts, size_t axis);
 
   /// Adds an innermost loop, joined with the one before if every tensor steps evenly through both.
   void add(const Loop& loop);
   /// The same positions, in the order in which one of the tensors lies in memory.
-  LoopNest in_memory_order(size_t tensor) const;
+  Walk in_memory_order(size_t tensor) const;
 
   /// Each gives a loop of extent 1 if there is none.
   Loop innermost() const { return depth_ == 0 ? Loop() : loops_[depth_ - 1]; }
@@ -95,23 +95,23 @@ void parallel_ranges(int threads, int64_t count, int64_t cost, const Body& body)
 }
 
 template <class Body>
-void parallel_for_each(int threads, const LoopNest& nest, int64_t cost, const Body& body) {
-  parallel_ranges(threads, nest.count(), cost,
-                  [&](int64_t first, int64_t last) { nest.for_each(first, last, body); });
+void parallel_for_each(int threads, const Walk& walk, int64_t cost, const Body& body) {
+  parallel_ranges(threads, walk.count(), cost,
+                  [&](int64_t first, int64_t last) { walk.for_each(first, last, body); });
 }
 
-/// Cuts `run`, a loop inside `nest`, into tiles of up to `tile` positions, and calls `body(offsets, length)`
+/// Cuts `run`, a loop inside `walk`, into tiles of up to `tile` positions, and calls `body(offsets, length)`
 /// for each. `cost` is that of one position of `run`.
 template <class Body>
-void parallel_tiles(int threads, const LoopNest& nest, const Loop& run, int64_t tile, int64_t cost,
+void parallel_tiles(int threads, const Walk& walk, const Loop& run, int64_t tile, int64_t cost,
                     const Body& body) {
   const int64_t tiles = (run.extent + tile - 1) / tile;
   const int64_t tile_cost = std::min(tile, run.extent) * cost;
-  parallel_ranges(threads, nest.count() * tiles, tile_cost, [&](int64_t first, int64_t last) {
+  parallel_ranges(threads, walk.count() * tiles, tile_cost, [&](int64_t first, int64_t last) {
     if (first >= last) return;
     int64_t start = first % tiles * tile;
     int64_t left = last - first;
-    nest.for_each(first / tiles, (last - 1) / tiles + 1, [&](const Offsets& base) {
+    walk.for_each(first / tiles, (last - 1) / tiles + 1, [&](const Offsets& base) {
       for (; start < run.extent && left > 0; start += tile, --left) {
         Offsets at = base;
         for (size_t i = 0; i < at.size(); ++i) at[i] += start * run.step[i];

@@ -1,4 +1,4 @@
-#include "loop_nest.h"
+#include "walk.h"
 
 #include <cstdlib>
 
@@ -14,19 +14,19 @@ Loop loop_on(std::initializer_list<const TensorLayout*> layouts, size_t axis) {
 
 }  // namespace
 
-LoopNest LoopNest::over(std::initializer_list<const TensorLayout*> layouts, size_t first, size_t last) {
-  LoopNest nest;
-  for (size_t axis = first; axis < last; ++axis) nest.add(loop_on(layouts, axis));
-  return nest;
+Walk Walk::over(std::initializer_list<const TensorLayout*> layouts, size_t first, size_t last) {
+  Walk walk;
+  for (size_t axis = first; axis < last; ++axis) walk.add(loop_on(layouts, axis));
+  return walk;
 }
 
-LoopNest LoopNest::around(std::initializer_list<const TensorLayout*> layouts, size_t axis) {
-  LoopNest nest = over(layouts, 0, axis);
-  for (size_t later = axis + 1; later < (*layouts.begin())->ndim; ++later) nest.add(loop_on(layouts, later));
-  return nest;
+Walk Walk::around(std::initializer_list<const TensorLayout*> layouts, size_t axis) {
+  Walk walk = over(layouts, 0, axis);
+  for (size_t later = axis + 1; later < (*layouts.begin())->ndim; ++later) walk.add(loop_on(layouts, later));
+  return walk;
 }
 
-void LoopNest::add(const Loop& loop) {
+void Walk::add(const Loop& loop) {
   if (loop.extent == 1) return;
   bool joins = depth_ > 0;
   for (size_t i = 0; joins && i < loop.step.size(); ++i) {
@@ -39,17 +39,17 @@ void LoopNest::add(const Loop& loop) {
   }
 }
 
-LoopNest LoopNest::in_memory_order(size_t tensor) const {
+Walk Walk::in_memory_order(size_t tensor) const {
   std::array<Loop, kMaxDepth> sorted = loops_;
   std::sort(
       sorted.begin(), sorted.begin() + static_cast<ptrdiff_t>(depth_),
       [&](const Loop& a, const Loop& b) { return std::abs(a.step[tensor]) > std::abs(b.step[tensor]); });
-  LoopNest nest;
-  for (size_t level = 0; level < depth_; ++level) nest.add(sorted[level]);
-  return nest;
+  Walk walk;
+  for (size_t level = 0; level < depth_; ++level) walk.add(sorted[level]);
+  return walk;
 }
 
-Loop LoopNest::take_finest(size_t tensor, ptrdiff_t limit) {
+Loop Walk::take_finest(size_t tensor, ptrdiff_t limit) {
   size_t finest = depth_;
   for (size_t level = 0; level < depth_; ++level) {
     const ptrdiff_t distance = std::abs(loops_[level].step[tensor]);
@@ -63,13 +63,13 @@ Loop LoopNest::take_finest(size_t tensor, ptrdiff_t limit) {
   return taken;
 }
 
-int64_t LoopNest::count() const {
+int64_t Walk::count() const {
   int64_t count = 1;
   for (size_t level = 0; level < depth_; ++level) count *= loops_[level].extent;
   return count;
 }
 
-Offsets LoopNest::seek(int64_t position, Index& index) const {
+Offsets Walk::seek(int64_t position, Index& index) const {
   Offsets at{};
   for (size_t level = depth_; level-- > 0;) {
     const Loop& loop = loops_[level];
