@@ -1,0 +1,99 @@
+#pragma once
+
+// A model as its file states it, in plain values: only the reader includes protobuf's headers.
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "inlay/core/constant.h"
+#include "inlay/onnx/import.h"
+
+namespace inlay::onnx {
+
+/// Stands for a value that inlay cannot hold. `what` reads like "the type bfloat16".
+struct Lacking {
+  std::string what;
+};
+
+struct Node;
+
+struct Attribute {
+  /// To an attribute of the enclosing function.
+  struct Reference {
+    std::string name;
+  };
+  struct Subgraph {
+    std::vector<Node> nodes;
+  };
+  /// The monostate is a kind that none of our operators takes.
+  using Value = std::variant<std::monostate, int64_t, float, std::string, std::vector<int64_t>,
+                             std::vector<float>, ConstantPtr, Subgraph, Reference, Lacking>;
+
+  std::string name;
+  Value value;
+};
+
+/// Names an operator or a function. ONNX's own domain is the empty one.
+struct OperatorId {
+  std::string domain;
+  std::string type;
+  std::string overload;
+
+  auto operator<=>(const OperatorId&) const = default;
+  std::string to_string() const { return domain.empty() ? type : domain + "." + type; }
+};
+
+struct Node {
+  /// The file's name for it, or else its first output's.
+  std::string name;
+  OperatorId op;
+  /// Of ONNX's own domain; 0 if none is imported.
+  int64_t opset = 0;
+  /// An empty name leaves an optional one out.
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  std::vector<Attribute> attributes;
+};
+
+struct Function {
+  OperatorId id;
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  std::vector<Attribute> defaults;
+  std::vector<Node> nodes;
+};
+
+struct Initializer {
+  std::string name;
+  std::variant<ConstantPtr, Lacking> value;
+};
+
+/// An input or output of the graph.
+struct Declaration {
+  /// A number, or else a name, which may be empty.
+  using Extent = std::variant<int64_t, std::string>;
+
+  std::string name;
+  /// Outputs need not state one.
+  std::variant<std::monostate, DType, Lacking> type;
+  /// Absent if even the rank is open.
+  std::optional<std::vector<Extent>> shape;
+};
+
+struct ModelDescription {
+  /// Without those that have an initializer.
+  std::vector<Declaration> inputs;
+  std::vector<Declaration> outputs;
+  std::vector<Initializer> initializers;
+  std::vector<Node> nodes;
+  std::vector<Function> functions;
+  std::vector<WeightFile> weight_files;
+};
+
+/// Checks the file and its tensors, but not how the nodes connect.
+ModelDescription read_model(const std::filesystem::path& path);
+
+}  // namespace inlay::onnx

@@ -1,0 +1,95 @@
+#include "files/file.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <system_error>
+
+#include "inlay/core/fail.h"
+
+namespace inlay::onnx {
+namespace {
+
+[[noreturn]] void fail_from_errno() { fail("it cannot be read: {}", std::generic_category().message(errno)); }
+
+struct stat status_of(int descriptor) {
+  struct stat status = {};
+  if (fstat(descriptor, &status) != 0) fail_from_errno();
+  return status;
+}
+
+}  // namespace
+
+// Without O_NONBLOCK, opening a named pipe would wait for a writer.
+File::File(const std::filesystem::path& path)
+    : descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+  if (descriptor_ < 0) fail_from_errno();
+  const mode_t mode = status_of(descriptor_).st_mode;
+  if (S_ISREG(mode)) return;
+  close(descriptor_);
+  fail("it is {}", S_ISDIR(mode) ? "a folder, not a file" : "not a regular file");
+}
+
+File::~File() { close(descriptor_); }
+
+uint64_t File::size() const { return static_cast<uint64_t>(status_of(descriptor_).st_size); }
+
+void File::expect_size(uint64_t needed) const {
+  if (size() >= needed) return;
+  reject_lfs_pointer();
+  fail("it is cut off: it has {} bytes, and {} are needed", size(), needed);
+}
+
+void File::expect_content() const {
+  if (size() == 0) fail("it is empty");
+  reject_lfs_pointer();
+}
+
+void File::reject_lfs_pointer() const {
+  constexpr std::string_view kStart = "version https://git-lfs";
+  if (size() >= kStart.size() && read_text(0, kStart.size()) == kStart) {
+    fail("it is a Git LFS pointer, not the data; fetch that with `git lfs pull`");
+  }
+}
+
+void File::read_into(void* target, uint64_t offset, size_t size) const {
+  for (size_t done = 0; done < size;) {
+    const ssize_t count =
+        pread(descriptor_, static_cast<char*>(target) + done, size - done, static_cast<off_t>(offset + done));
+    if (count == 0) fail("it became shorter while it was read");
+    if (count < 0 && errno != EINTR) fail_from_errno();
+    if (count > 0) done += static_cast<size_t>(count);
+  }
+}
+
+std::string File::read_text(uint64_t offset, size_t size) const {
+  expect_size(offset + size);
+  std::string text(size, '\0');
+  read_into(text.data(), offset, size);
+  return text;
+}
+
+TensorStorage File::read(uint64_t offset, size_t size) const {
+  expect_size(offset + size);
+  TensorStorage storage = TensorStorage::allocate(CompNode::default_cpu(), size);
+  read_into(storage.data.get(), offset, size);
+  return storage;
+}
+
+TensorStorage File::map(uint64_t offset, size_t size) const {
+  expect_size(offset + size);
+  if (size == 0) return {};
+  const size_t lead = offset % static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
+  const size_t length = lead + size;
+  void* const pages =
+      mmap(nullptr, length, PROT_READ, MAP_PRIVATE, descriptor_, static_cast<off_t>(offset - lead));
+  // Some file systems cannot map, and a process may hold only so many mappings.
+  if (pages == MAP_FAILED) return read(offset, size);
+  return {{static_cast<std::byte*>(pages) + lead, [pages, length](std::byte*) { munmap(pages, length); }},
+          size};
+}
+
+}  // namespace inlay::onnx

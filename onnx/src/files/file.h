@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+
+#include "inlay/core/tensor.h"
+
+namespace inlay::onnx {
+
+/// A regular file, open for reading. Its errors leave it to the caller to name the file.
+class File {
+ public:
+  explicit File(const std::filesystem::path& path);
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+  ~File();
+
+  uint64_t size() const;
+  /// Throws unless the file has at least this many bytes.
+  void expect_size(uint64_t needed) const;
+  /// Throws if the file is empty, or stands in for one that Git LFS has not fetched.
+  void expect_content() const;
+
+  std::string read_text(uint64_t offset, size_t size) const;
+  /// A copy of the bytes, aligned for any element.
+  TensorStorage read(uint64_t offset, size_t size) const;
+  /// The bytes in place and read-only. They are unmapped with the last copy of the storage.
+  TensorStorage map(uint64_t offset, size_t size) const;
+
+ private:
+  void read_into(void* target, uint64_t offset, size_t size) const;
+  void reject_lfs_pointer() const;
+
+  int descriptor_;
+};
+
+}  // namespace inlay::onnx

@@ -1,0 +1,186 @@
+#include <google/protobuf/unknown_field_set.h>
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "description.h"
+#include "element_types.h"
+#include "error_context.h"
+#include "files/proto_file.h"
+
+namespace inlay::onnx {
+namespace {
+
+template <class Message>
+using Repeated = google::protobuf::RepeatedPtrField<Message>;
+
+// Fields that are newer than the schema that we build with.
+constexpr int kNodeOverloadField = 8;
+constexpr int kFunctionDefaultsField = 11;
+constexpr int kFunctionOverloadField = 13;
+
+std::vector<std::string> newer_field(const google::protobuf::UnknownFieldSet& fields, int number) {
+  std::vector<std::string> payloads;
+  for (int i = 0; i < fields.field_count(); ++i) {
+    const google::protobuf::UnknownField& field = fields.field(i);
+    if (field.number() == number && field.type() == google::protobuf::UnknownField::TYPE_LENGTH_DELIMITED) {
+      payloads.push_back(field.length_delimited());
+    }
+  }
+  return payloads;
+}
+
+std::string normal_domain(const std::string& domain) { return domain == "ai.onnx" ? "" : domain; }
+
+OperatorId make_id(const std::string& domain, const std::string& type,
+                   const std::vector<std::string>& overloads) {
+  return {normal_domain(domain), type, overloads.empty() ? "" : overloads.back()};
+}
+
+int64_t own_opset(const Repeated<proto::OperatorSetIdProto>& imports, int64_t otherwise) {
+  int64_t newest = 0;
+  for (const proto::OperatorSetIdProto& import : imports) {
+    if (normal_domain(import.domain()).empty()) newest = std::max(newest, import.version());
+  }
+  return newest > 0 ? newest : otherwise;
+}
+
+template <class Values>
+auto to_vector(const Values& values) {
+  return std::vector<typename Values::value_type>(values.begin(), values.end());
+}
+
+Declaration::Extent read_extent(const proto::TensorShapeProto::Dimension& dim) {
+  // Some exporters write -1 for an open extent.
+  if (dim.has_dim_value() && dim.dim_value() >= 0) return dim.dim_value();
+  return dim.dim_param();
+}
+
+Declaration read_declaration(const proto::ValueInfoProto& info) {
+  Declaration declared{.name = info.name()};
+  const proto::TypeProto& type = info.type();
+  if (type.has_sequence_type()) declared.type = Lacking{"the type sequence"};
+  if (type.has_map_type()) declared.type = Lacking{"the type map"};
+  if (type.has_optional_type()) declared.type = Lacking{"the type optional"};
+  if (type.has_sparse_tensor_type()) declared.type = Lacking{"the type sparse_tensor"};
+  if (const int code = type.tensor_type().elem_type(); code > 0) {
+    declared.type = Lacking{describe_lacking_type(code)};
+    if (const std::optional<DType> dtype = dtype_from_code(code)) declared.type = *dtype;
+  }
+  if (type.tensor_type().has_shape()) {
+    declared.shape.emplace();
+    for (const auto& dim : type.tensor_type().shape().dim()) declared.shape->push_back(read_extent(dim));
+  }
+  return declared;
+}
+
+class ModelReader {
+ public:
+  explicit ModelReader(const std::filesystem::path& path) : file_(path, model_) {}
+
+  ModelDescription read() {
+    if (!model_.has_graph()) fail("it is cut off, or no ONNX model: it holds no graph");
+    // Writers put the opsets after the graph, so a file that ends there parses.
+    if (model_.opset_import().empty() && model_.ir_version() >= 3) fail("it is cut off, or imports no opset");
+    const int64_t opset = own_opset(model_.opset_import(), model_.opset_import().empty() ? 1 : 0);
+    const proto::GraphProto& graph = model_.graph();
+    ModelDescription model{.initializers = read_initializers(graph),
+                           .nodes = read_nodes(graph.node(), opset)};
+    std::unordered_set<std::string_view> initialized;
+    for (const Initializer& initializer : model.initializers) initialized.insert(initializer.name);
+    for (const proto::ValueInfoProto& input : graph.input()) {
+      if (!initialized.contains(input.name())) model.inputs.push_back(read_declaration(input));
+    }
+    for (const proto::ValueInfoProto& output : graph.output())
+      model.outputs.push_back(read_declaration(output));
+    for (const proto::FunctionProto& function : model_.functions()) {
+      model.functions.push_back(within(fmt::format("function '{}'", function.name()),
+                                       [&] { return read_function(function, opset); }));
+    }
+    model.weight_files = file_.weight_files();
+    return model;
+  }
+
+ private:
+  template <class Result, class Tensor>
+  Result read_tensor(const Tensor& tensor) {
+    try {
+      return file_.constant(tensor);
+    } catch (const Unsupported& lacking) {
+      return Lacking{lacking.what()};
+    }
+  }
+
+  std::vector<Initializer> read_initializers(const proto::GraphProto& graph) {
+    std::vector<Initializer> initializers;
+    const auto add = [&](const std::string& name, const auto& tensor) {
+      within(fmt::format("initializer '{}'", name),
+             [&] { initializers.push_back({name, read_tensor<decltype(Initializer::value)>(tensor)}); });
+    };
+    for (const proto::TensorProto& tensor : graph.initializer()) add(tensor.name(), tensor);
+    for (const proto::SparseTensorProto& tensor : graph.sparse_initializer())
+      add(tensor.values().name(), tensor);
+    return initializers;
+  }
+
+  Attribute::Value read_value(const proto::AttributeProto& attribute, int64_t opset) {
+    using proto::AttributeProto;
+    if (!attribute.ref_attr_name().empty()) return Attribute::Reference{attribute.ref_attr_name()};
+    switch (attribute.type()) {
+      case AttributeProto::INT: return attribute.i();
+      case AttributeProto::FLOAT: return attribute.f();
+      case AttributeProto::STRING: return attribute.s();
+      case AttributeProto::INTS: return to_vector(attribute.ints());
+      case AttributeProto::FLOATS: return to_vector(attribute.floats());
+      case AttributeProto::TENSOR: return read_tensor<Attribute::Value>(attribute.t());
+      case AttributeProto::SPARSE_TENSOR: return read_tensor<Attribute::Value>(attribute.sparse_tensor());
+      case AttributeProto::GRAPH: return Attribute::Subgraph{read_nodes(attribute.g().node(), opset)};
+      default: return {};
+    }
+  }
+
+  std::vector<Node> read_nodes(const Repeated<proto::NodeProto>& messages, int64_t opset) {
+    std::vector<Node> nodes;
+    nodes.reserve(static_cast<size_t>(messages.size()));
+    for (const proto::NodeProto& message : messages) {
+      Node& node = nodes.emplace_back();
+      node.name = message.name().empty() && message.output_size() > 0 ? message.output(0) : message.name();
+      node.op = make_id(message.domain(), message.op_type(),
+                        newer_field(message.unknown_fields(), kNodeOverloadField));
+      if (node.op.type.empty()) fail("node '{}' names no operator", node.name);
+      node.opset = opset;
+      node.inputs = to_vector(message.input());
+      node.outputs = to_vector(message.output());
+      for (const proto::AttributeProto& attribute : message.attribute()) {
+        within(fmt::format("attribute '{}' of node '{}'", attribute.name(), node.name),
+               [&] { node.attributes.push_back({attribute.name(), read_value(attribute, opset)}); });
+      }
+    }
+    return nodes;
+  }
+
+  Function read_function(const proto::FunctionProto& message, int64_t model_opset) {
+    const int64_t opset = own_opset(message.opset_import(), model_opset);
+    const google::protobuf::UnknownFieldSet& newer = message.unknown_fields();
+    Function function{
+        .id = make_id(message.domain(), message.name(), newer_field(newer, kFunctionOverloadField)),
+        .inputs = to_vector(message.input()),
+        .outputs = to_vector(message.output()),
+        .nodes = read_nodes(message.node(), opset)};
+    for (const std::string& bytes : newer_field(newer, kFunctionDefaultsField)) {
+      proto::AttributeProto attribute;
+      if (!attribute.ParseFromString(bytes)) fail("the default of an attribute is damaged");
+      function.defaults.push_back({attribute.name(), read_value(attribute, opset)});
+    }
+    return function;
+  }
+
+  proto::ModelProto model_;
+  ProtoFile file_;
+};
+
+}  // namespace
+
+ModelDescription read_model(const std::filesystem::path& path) { return ModelReader(path).read(); }
+
+}  // namespace inlay::onnx

@@ -1,0 +1,120 @@
+// Parsing a file around its weights. proto_tensors.cpp has the rest of `ProtoFile`.
+
+#include "files/proto_file.h"
+
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/wire_format_lite.h>
+
+#include <limits>
+
+#include "inlay/core/fail.h"
+#include "model_limits.h"
+
+namespace inlay::onnx {
+namespace {
+
+using google::protobuf::FieldDescriptor;
+using google::protobuf::Message;
+using google::protobuf::internal::WireFormatLite;
+using google::protobuf::io::CodedInputStream;
+
+// Anything shorter is parsed whole by protobuf.
+constexpr int kLargeFieldBytes = 1024;
+
+[[noreturn]] void fail_damaged(uint64_t offset) {
+  fail("it is damaged, or no ONNX file: the data from byte {} on cannot be parsed", offset);
+}
+
+CodedInputStream stream_over(const std::byte* bytes, uint64_t size) {
+  return CodedInputStream(reinterpret_cast<const uint8_t*>(bytes), static_cast<int>(size));
+}
+
+struct Field {
+  int number = 0;
+  /// Of a field that states its length, whose payload then ends where the stream stands.
+  int payload_size = 0;
+};
+
+Field skip_field(CodedInputStream& stream, uint64_t stream_offset) {
+  const uint64_t offset = stream_offset + static_cast<uint64_t>(stream.CurrentPosition());
+  const uint32_t tag = stream.ReadTag();
+  Field field{.number = WireFormatLite::GetTagFieldNumber(tag)};
+  if (WireFormatLite::GetTagWireType(tag) != WireFormatLite::WIRETYPE_LENGTH_DELIMITED) {
+    if (!WireFormatLite::SkipField(&stream, tag)) fail_damaged(offset);
+    return field;
+  }
+  if (!stream.ReadVarintSizeAsInt(&field.payload_size)) fail_damaged(offset);
+  if (!stream.Skip(field.payload_size)) {
+    fail("it is cut off, or no ONNX file: the field at byte {} lacks the {} bytes that it announces", offset,
+         field.payload_size);
+  }
+  return field;
+}
+
+// Packed floats and doubles have the same bytes as raw data. Writers may split them into several fields,
+// which are then parsed as usual.
+bool holds_whole_tensor(const proto::TensorProto& tensor, const Field& field) {
+  using proto::TensorProto;
+  if (field.number == TensorProto::kRawDataFieldNumber) return true;
+  double bytes = 0;
+  if (field.number == TensorProto::kFloatDataFieldNumber && tensor.data_type() == TensorProto::FLOAT)
+    bytes = 4;
+  if (field.number == TensorProto::kDoubleDataFieldNumber && tensor.data_type() == TensorProto::DOUBLE)
+    bytes = 8;
+  for (const int64_t extent : tensor.dims()) bytes *= static_cast<double>(extent);
+  return bytes == field.payload_size;
+}
+
+Message* open_submessage(Message& message, int number) {
+  const FieldDescriptor* field = message.GetDescriptor()->FindFieldByNumber(number);
+  if (!field || field->type() != FieldDescriptor::TYPE_MESSAGE) return nullptr;
+  return field->is_repeated() ? message.GetReflection()->AddMessage(&message, field)
+                              : message.GetReflection()->MutableMessage(&message, field);
+}
+
+}  // namespace
+
+ProtoFile::ProtoFile(const std::filesystem::path& path, Message& message)
+    : path_(path), file_(std::make_shared<const File>(path)), weight_folder_(path) {
+  file_->expect_content();
+  const uint64_t size = file_->size();
+  if (size > std::numeric_limits<int>::max())
+    fail("it has {} bytes, and a protobuf file ends at 2 GiB", size);
+  parse(message, file_->map(0, size).data.get(), {0, size}, 0);
+}
+
+void ProtoFile::parse(Message& message, const std::byte* file, Range range, size_t depth) {
+  if (depth > kMaxNesting) fail("its messages are nested deeper than the limit of {}", kMaxNesting);
+  CodedInputStream stream = stream_over(file + range.offset, range.size);
+  const auto position = [&] { return range.offset + static_cast<uint64_t>(stream.CurrentPosition()); };
+  uint64_t parsed = range.offset;
+  const auto parse_until = [&](uint64_t end) {
+    CodedInputStream part = stream_over(file + parsed, end - parsed);
+    if (!message.MergeFromCodedStream(&part) || !part.ConsumedEntireMessage()) fail_damaged(parsed);
+    parsed = end;
+  };
+  const bool is_graph = dynamic_cast<const proto::GraphProto*>(&message) != nullptr;
+  const auto* tensor = dynamic_cast<const proto::TensorProto*>(&message);
+
+  for (size_t nodes = 0; position() < range.offset + range.size;) {
+    const uint64_t start = position();
+    const Field field = skip_field(stream, range.offset);
+    if (is_graph && field.number == proto::GraphProto::kNodeFieldNumber && ++nodes > kMaxNodes) {
+      fail("it has more nodes than the limit of {}", kMaxNodes);
+    }
+    if (field.payload_size < kLargeFieldBytes) continue;
+    parse_until(start);
+    const auto size = static_cast<uint64_t>(field.payload_size);
+    const Range payload{position() - size, size};
+    if (tensor && holds_whole_tensor(*tensor, field)) {
+      data_left_in_file_[tensor] = payload;
+      parsed = position();
+    } else if (Message* inner = open_submessage(message, field.number)) {
+      parse(*inner, file, payload, depth + 1);
+      parsed = position();
+    }
+  }
+  parse_until(position());
+}
+
+}  // namespace inlay::onnx

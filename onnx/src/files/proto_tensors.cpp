@@ -1,0 +1,149 @@
+// From the forms that a tensor may have in a protobuf file to a constant.
+
+#include <charconv>
+#include <cstring>
+
+#include "element_types.h"
+#include "error_context.h"
+#include "files/proto_file.h"
+#include "files/raw_tensor.h"
+#include "inlay/core/elements.h"
+#include "inlay/onnx/tensor_files.h"
+
+namespace inlay::onnx {
+namespace {
+
+TensorLayout layout_of(const proto::TensorProto& tensor) {
+  const std::optional<DType> dtype = dtype_from_code(tensor.data_type());
+  if (!dtype) throw Unsupported(describe_lacking_type(tensor.data_type()));
+  if (tensor.has_segment()) throw Unsupported("tensors stored in segments");
+  return checked_layout({tensor.dims().data(), static_cast<size_t>(tensor.dims_size())}, *dtype);
+}
+
+void expect_data(uint64_t given, uint64_t needed, const char* unit, const TensorLayout& layout) {
+  if (given == needed) return;
+  fail("it has too {} data: {} {}, where {} {} takes {}", given < needed ? "little" : "much", given, unit,
+       layout.dtype.name(), layout.to_string(), needed);
+}
+
+/// Each element is the low bytes of one of `values`.
+template <class Values>
+HostTensorND from_values(const Values& values, const TensorLayout& layout) {
+  expect_data(static_cast<uint64_t>(values.size()), layout.total_nr_elems(), "values", layout);
+  TensorStorage storage = TensorStorage::allocate(CompNode::default_cpu(), byte_count(layout));
+  std::byte* element = storage.data.get();
+  for (const auto value : values) {
+    std::memcpy(element, &value, std::min(sizeof(value), layout.dtype.size()));
+    element += layout.dtype.size();
+  }
+  return tensor_over(std::move(storage), layout);
+}
+
+HostTensorND from_bytes(const std::string& bytes, const TensorLayout& layout) {
+  expect_data(bytes.size(), byte_count(layout), "bytes", layout);
+  TensorStorage storage = TensorStorage::allocate(CompNode::default_cpu(), bytes.size());
+  bytes.copy(reinterpret_cast<char*>(storage.data.get()), bytes.size());
+  return tensor_over(std::move(storage), layout);
+}
+
+HostTensorND from_message(const proto::TensorProto& tensor, const TensorLayout& layout) {
+  if (!tensor.raw_data().empty()) return from_bytes(tensor.raw_data(), layout);
+  switch (layout.dtype.enumv()) {
+    case DTypeEnum::Float32: return from_values(tensor.float_data(), layout);
+    case DTypeEnum::Float64: return from_values(tensor.double_data(), layout);
+    case DTypeEnum::Int64: return from_values(tensor.int64_data(), layout);
+    case DTypeEnum::Uint32:
+    case DTypeEnum::Uint64: return from_values(tensor.uint64_data(), layout);
+    default: return from_values(tensor.int32_data(), layout);
+  }
+}
+
+uint64_t byte_number(const proto::StringStringEntryProto& entry) {
+  const std::string& text = entry.value();
+  int64_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || end != text.data() + text.size() || number < 0) {
+    fail("its external data's {} is '{}', which is no number of bytes", entry.key(), text);
+  }
+  return static_cast<uint64_t>(number);
+}
+
+/// `indices` holds, for each value, its place in row-major order or its coordinates.
+HostTensorND densify(const HostTensorND& values, const HostTensorND& indices, const TensorLayout& layout) {
+  HostTensorND dense(CompNode(), layout);
+  std::fill_n(dense.raw_ptr(), byte_count(layout), std::byte());
+  const TensorShape extents = indices.shape().ndim == 1 ? TensorShape{layout.total_nr_elems()} : TensorShape(layout);
+  const int64_t* index = indices.ptr<int64_t>();
+  const size_t width = layout.dtype.size();
+  for (size_t i = 0; i < values.shape(0); ++i) {
+    size_t place = 0;
+    for (size_t axis = 0; axis < extents.ndim; ++axis, ++index) {
+      if (*index < 0 || *index >= extents.extent(axis)) {
+        fail("the index {} is outside a sparse tensor of shape {}", *index, layout.to_string());
+      }
+      place = place * extents[axis] + static_cast<size_t>(*index);
+    }
+    std::memcpy(dense.raw_ptr() + place * width, values.raw_ptr() + i * width, width);
+  }
+  return dense;
+}
+
+}  // namespace
+
+ConstantPtr ProtoFile::constant(const proto::TensorProto& tensor) {
+  const TensorLayout layout = layout_of(tensor);
+  if (tensor.data_location() == proto::TensorProto::EXTERNAL) return external_constant(tensor, layout);
+  const auto left = data_left_in_file_.find(&tensor);
+  if (left == data_left_in_file_.end()) return std::make_shared<const Constant>(from_message(tensor, layout));
+  expect_data(left->second.size, byte_count(layout), "bytes", layout);
+  return std::make_shared<const Constant>(
+      layout.dtype, layout, [name = path_.string(), file = file_, offset = left->second.offset, layout] {
+        return within(name, [&] { return load_tensor(*file, offset, layout); });
+      });
+}
+
+ConstantPtr ProtoFile::external_constant(const proto::TensorProto& tensor, const TensorLayout& layout) {
+  std::string location;
+  uint64_t offset = 0;
+  for (const proto::StringStringEntryProto& entry : tensor.external_data()) {
+    if (entry.key() == "location") location = entry.value();
+    if (entry.key() == "offset") offset = byte_number(entry);
+    // A length of 0 stands for none.
+    if (entry.key() == "length" && byte_number(entry) != 0) {
+      expect_data(byte_number(entry), byte_count(layout), "bytes", layout);
+    }
+  }
+  return weight_folder_.constant(location, offset, layout);
+}
+
+ConstantPtr ProtoFile::constant(const proto::SparseTensorProto& tensor) {
+  const ConstantPtr values = constant(tensor.values());
+  const ConstantPtr indices = constant(tensor.indices());
+  const TensorLayout layout =
+      checked_layout({tensor.dims().data(), static_cast<size_t>(tensor.dims_size())}, values->layout().dtype);
+  const size_t count = values->layout().total_nr_elems();
+  const TensorLayout& places = indices->layout();
+  if (values->layout().ndim != 1 || places.dtype != dtype::Int64() ||
+      (places != TensorShape{count} && places != TensorShape{count, layout.ndim})) {
+    fail("the {} indices {} do not fit the values {} of a sparse tensor", places.dtype.name(),
+         places.to_string(), values->layout().to_string());
+  }
+  return std::make_shared<const Constant>(layout.dtype, layout,
+                                          [=] { return densify(values->load(), indices->load(), layout); });
+}
+
+NamedTensor read_tensor_proto(const std::filesystem::path& path) {
+  return within(path.string(), [&] {
+    proto::TensorProto tensor;
+    ProtoFile file(path, tensor);
+    try {
+      // The caller may write the tensor, or replace the file.
+      return NamedTensor{tensor.name(),
+                         HostTensorND().copy_from(file.constant(tensor)->load()).comp_node({})};
+    } catch (const Unsupported& lacking) {
+      fail<Unsupported>("inlay lacks {}", lacking.what());
+    }
+  });
+}
+
+}  // namespace inlay::onnx

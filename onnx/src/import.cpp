@@ -1,0 +1,132 @@
+// read -> inline functions -> sort -> find what is missing -> lower each node.
+
+#include "inlay/onnx/import.h"
+
+#include "description.h"
+#include "error_context.h"
+#include "flat_graph.h"
+#include "inlay/opr/io.h"
+#include "input_shapes.h"
+#include "lower/lowering.h"
+#include "missing.h"
+
+namespace inlay::onnx {
+namespace {
+
+class GraphBuilder {
+ public:
+  GraphBuilder(Graph& graph, const ModelDescription& description, const FlatGraph& flat)
+      : graph_(graph), description_(description), flat_(flat), vars_(flat.value_names.size()) {}
+
+  Model build() {
+    missing_.survey_values(description_);
+    std::vector<const FlatNode*> supported;
+    for (const FlatNode& node : flat_.nodes) {
+      if (missing_.survey_node(node, description_)) supported.push_back(&node);
+    }
+    Model model{.weight_files = description_.weight_files};
+    try {
+      model.inputs = add_inputs();
+      add_initializers();
+      // This goes on past what is missing, since some of that shows only in lowering.
+      for (const FlatNode* node : supported) add_node(*node);
+    } catch (const InvalidArgument&) {
+      missing_.throw_if_any();
+      throw;
+    }
+    missing_.throw_if_any();
+    model.outputs = collect_outputs();
+    return model;
+  }
+
+ private:
+  std::vector<NamedVar> add_inputs() {
+    std::vector<NamedVar> inputs;
+    const std::vector<Dims> shapes = input_shapes(description_.inputs);
+    for (size_t i = 0; i < shapes.size(); ++i) {
+      const auto& [name, type, declared_shape] = description_.inputs[i];
+      if (std::holds_alternative<std::monostate>(type)) fail("the input '{}' has no type", name);
+      if (std::holds_alternative<Lacking>(type) || !declared_shape) continue;
+      vars_[flat_.inputs[i]] =
+          opr::Input::make(graph_, std::get<DType>(type), shapes[i], name, opr::Input::Unbounded::kReplan);
+      inputs.push_back({name, vars_[flat_.inputs[i]]});
+    }
+    return inputs;
+  }
+
+  void add_initializers() {
+    for (size_t i = 0; i < flat_.initializers.size(); ++i) {
+      const auto& [name, value] = description_.initializers[i];
+      if (const auto* constant = std::get_if<ConstantPtr>(&value)) {
+        vars_[flat_.initializers[i]] = opr::ImmutableTensor::make(graph_, *constant, name);
+      }
+    }
+  }
+
+  /// Does nothing for a node that reads a value that could not be made.
+  void add_node(const FlatNode& node) {
+    SymbolVarArray inputs;
+    for (const ValueId value : node.inputs) {
+      if (value != kNoValue && !vars_[value].node()) return;
+      inputs.push_back(value == kNoValue ? SymbolVar() : vars_[value]);
+    }
+    try {
+      const size_t first_new = graph_.nr_oprs_in_graph();
+      NodeView view(graph_, node, std::move(inputs));
+      const Results results = find_lowering(node.source->op)->lower(view);
+      view.expect_all_used();
+      define_outputs(node, results.vars, first_new);
+    } catch (const InvalidArgument& error) {
+      fail("{}: {}", node.describe(), error.what());
+    } catch (const Unsupported& lacking) {
+      missing_.add(fmt::format("{}: {}", node.source->op.type, lacking.what()),
+                   fmt::format("node '{}'", node.name));
+    }
+  }
+
+  /// A var of an operator before `first_new` keeps its name: it is the node's input, or an equal value.
+  void define_outputs(const FlatNode& node, const SymbolVarArray& results, size_t first_new) {
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      const ValueId value = node.outputs[i];
+      if (value == kNoValue) continue;
+      if (i >= results.size()) fail("it has no output {}", i);
+      vars_[value] = results[i];
+      if (results[i].node()->owner_opr()->id() >= first_new) results[i].rename(flat_.value_names[value]);
+    }
+  }
+
+  std::vector<NamedVar> collect_outputs() const {
+    if (flat_.outputs.empty()) fail("its graph has no outputs");
+    std::vector<NamedVar> outputs;
+    for (size_t i = 0; i < flat_.outputs.size(); ++i) {
+      const Declaration& declared = description_.outputs[i];
+      const SymbolVar var = vars_[flat_.outputs[i]];
+      if (const auto* dtype = std::get_if<DType>(&declared.type); dtype && *dtype != var.dtype()) {
+        fail("the output '{}' is declared as {}, but computed as {}", declared.name, dtype->name(),
+             var.dtype().name());
+      }
+      outputs.push_back({declared.name, var});
+    }
+    return outputs;
+  }
+
+  Graph& graph_;
+  const ModelDescription& description_;
+  const FlatGraph& flat_;
+  /// By value. Empty handles are yet to be made, or depend on something that is missing.
+  SymbolVarArray vars_;
+  MissingFeatures missing_;
+};
+
+}  // namespace
+
+Model import_model(Graph& graph, const std::filesystem::path& path) {
+  return within(path.string(), [&] {
+    const ModelDescription description = read_model(path);
+    FlatGraph flat = inline_functions(description);
+    sort_nodes(flat);
+    return GraphBuilder(graph, description, flat).build();
+  });
+}
+
+}  // namespace inlay::onnx

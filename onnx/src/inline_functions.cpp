@@ -1,0 +1,141 @@
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+
+#include "flat_graph.h"
+#include "inlay/core/fail.h"
+#include "model_limits.h"
+
+namespace inlay::onnx {
+namespace {
+
+/// The graph itself, or the body of one call.
+struct Scope {
+  std::string prefix;
+  std::unordered_map<std::string_view, ValueId> values;
+  /// The call's, then the function's defaults.
+  std::vector<FlatNode::BoundAttribute> attributes;
+};
+
+const Attribute::Value* resolve(const Attribute::Value& value, const Scope& scope) {
+  const auto* reference = std::get_if<Attribute::Reference>(&value);
+  if (!reference || scope.prefix.empty()) return &value;
+  const auto given = std::ranges::find(scope.attributes, reference->name, &FlatNode::BoundAttribute::name);
+  return given == scope.attributes.end() ? nullptr : given->value;
+}
+
+/// Recurses on the nesting of calls, which is limited.
+class Inliner {
+ public:
+  explicit Inliner(const ModelDescription& model) : model_(model) {
+    for (const Function& function : model.functions) {
+      if (!functions_.emplace(function.id, &function).second) {
+        fail("the function {} is defined twice", function.id.to_string());
+      }
+    }
+  }
+
+  FlatGraph run() && {
+    graph_.nodes.reserve(measure(model_.nodes, 0).nodes);
+    Scope top;
+    for (const Declaration& input : model_.inputs) graph_.inputs.push_back(named_value(input.name, top));
+    for (const Initializer& tensor : model_.initializers) {
+      graph_.initializers.push_back(named_value(tensor.name, top));
+    }
+    for (const Declaration& output : model_.outputs) graph_.outputs.push_back(named_value(output.name, top));
+    add_nodes(model_.nodes, top);
+    return std::move(graph_);
+  }
+
+ private:
+  struct Size {
+    size_t nodes = 0;
+    size_t nesting = 0;
+  };
+
+  const Function* callee(const Node& node) const {
+    const auto entry = functions_.find(node.op);
+    return entry == functions_.end() ? nullptr : entry->second;
+  }
+
+  // A few short functions that each call the next twice would fill any memory, so nodes are counted first.
+  Size measure(const std::vector<Node>& nodes, size_t depth) {
+    Size size{.nodes = nodes.size()};
+    for (const Node& node : nodes) {
+      const Function* function = callee(node);
+      if (!function) continue;
+      if (depth < kMaxNesting && !sizes_.contains(function))
+        sizes_[function] = measure(function->nodes, depth + 1);
+      if (depth + sizes_[function].nesting >= kMaxNesting) {
+        fail("the function {} calls itself, or calls are nested deeper than the limit of {}",
+             function->id.to_string(), kMaxNesting);
+      }
+      size.nodes += sizes_[function].nodes;
+      size.nesting = std::max(size.nesting, sizes_[function].nesting + 1);
+    }
+    if (size.nodes > kMaxNodes)
+      fail("with its functions inlined it has more nodes than the limit of {}", kMaxNodes);
+    return size;
+  }
+
+  ValueId value(const std::string& name, Scope& scope) {
+    if (name.empty()) return kNoValue;
+    const auto [entry, is_new] = scope.values.emplace(name, graph_.value_names.size());
+    if (is_new) graph_.value_names.push_back(scope.prefix + name);
+    return entry->second;
+  }
+
+  ValueId named_value(const std::string& name, Scope& scope) {
+    if (name.empty()) fail("an input, output or initializer has no name");
+    return value(name, scope);
+  }
+
+  void add_nodes(const std::vector<Node>& nodes, Scope& scope) {
+    for (const Node& node : nodes) {
+      FlatNode flat{.source = &node, .name = scope.prefix + node.name};
+      for (const std::string& name : node.inputs) flat.inputs.push_back(value(name, scope));
+      for (const std::string& name : node.outputs) flat.outputs.push_back(value(name, scope));
+      for (const Attribute& attribute : node.attributes) {
+        if (const Attribute::Value* given = resolve(attribute.value, scope)) {
+          flat.attributes.push_back({attribute.name, given});
+        }
+      }
+      if (const Function* function = callee(node)) {
+        add_call(flat, *function);
+      } else {
+        graph_.nodes.push_back(std::move(flat));
+      }
+    }
+  }
+
+  void add_call(const FlatNode& call, const Function& function) {
+    if (call.inputs.size() > function.inputs.size() || call.outputs.size() > function.outputs.size()) {
+      fail("{} has more inputs or outputs than its function", call.describe());
+    }
+    Scope body{.prefix = call.name + "/", .attributes = call.attributes};
+    for (const Attribute& fallback : function.defaults)
+      body.attributes.push_back({fallback.name, &fallback.value});
+    for (size_t i = 0; i < function.inputs.size(); ++i) {
+      body.values[function.inputs[i]] = i < call.inputs.size() ? call.inputs[i] : kNoValue;
+    }
+    for (size_t i = 0; i < call.outputs.size(); ++i) {
+      if (call.outputs[i] == kNoValue) continue;
+      const auto [entry, is_new] = body.values.emplace(function.outputs[i], call.outputs[i]);
+      // The function returns one of its inputs, or one value twice.
+      static const Node kIdentity{.op = {.type = "Identity"}, .opset = 1};
+      if (!is_new) graph_.nodes.push_back({&kIdentity, call.name, {entry->second}, {call.outputs[i]}});
+    }
+    add_nodes(function.nodes, body);
+  }
+
+  const ModelDescription& model_;
+  std::map<OperatorId, const Function*> functions_;
+  std::unordered_map<const Function*, Size> sizes_;
+  FlatGraph graph_;
+};
+
+}  // namespace
+
+FlatGraph inline_functions(const ModelDescription& model) { return Inliner(model).run(); }
+
+}  // namespace inlay::onnx

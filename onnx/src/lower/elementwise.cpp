@@ -1,0 +1,233 @@
+#include "inlay/core/fail.h"
+#include "inlay/opr/activation.h"
+#include "inlay/opr/elemwise.h"
+#include "inlay/opr/generate.h"
+#include "inlay/opr/io.h"
+#include "lower/lowering.h"
+
+namespace inlay::onnx {
+namespace {
+
+using opr::Elemwise;
+using opr::TypeCvt;
+using Mode = Elemwise::Mode;
+using enum Mode;
+
+Results apply_unary(NodeView& node, Mode mode) {
+  return Elemwise::make({node.input(0)}, mode, node.config());
+}
+
+Results apply_binary(NodeView& node, Mode mode, size_t left = 0) {
+  node.expect_same_dtype({0, 1});
+  return Elemwise::make({node.input(left), node.input(1 - left)}, mode, node.config());
+}
+
+SymbolVar combine_all(NodeView& node, Mode mode) {
+  const SymbolVarArray inputs = node.all_inputs();
+  SymbolVar result = inputs[0];
+  for (size_t i = 1; i < inputs.size(); ++i) {
+    node.expect_same_dtype({0, i});
+    result = Elemwise::make({result, inputs[i]}, mode, node.config());
+  }
+  return result;
+}
+
+template <Mode kMode>
+Results unary(NodeView& node) {
+  return apply_unary(node, kMode);
+}
+
+template <Mode kMode>
+Results binary(NodeView& node) {
+  return apply_binary(node, kMode);
+}
+
+template <Mode kMode>
+Results swapped(NodeView& node) {
+  return apply_binary(node, kMode, 1);
+}
+
+template <Mode kMode>
+Results variadic(NodeView& node) {
+  return combine_all(node, kMode);
+}
+
+template <SymbolVar (*kBuild)(SymbolVar, float)>
+Results with_alpha(NodeView& node) {
+  return kBuild(node.input(0), node.get("alpha", 1.0F));
+}
+
+Results mean(NodeView& node) { return combine_all(node, ADD) / node.all_inputs().size(); }
+Results mod(NodeView& node) { return apply_binary(node, node.get("fmod", false) ? FMOD : MOD); }
+Results reciprocal(NodeView& node) { return 1 / node.input(0); }
+Results mish(NodeView& node) { return opr::mish(node.input(0)); }
+Results softsign(NodeView& node) { return opr::softsign(node.input(0)); }
+Results leaky_relu(NodeView& node) { return opr::leaky_relu(node.input(0), node.get("alpha", 0.01F)); }
+
+Results prelu(NodeView& node) {
+  node.expect_same_dtype({0, 1});
+  return opr::prelu(node.input(0), node.input(1));
+}
+
+Results selu(NodeView& node) {
+  return opr::selu(node.input(0), node.get("alpha", 1.67326319F), node.get("gamma", 1.05070102F));
+}
+
+Results hard_sigmoid(NodeView& node) {
+  return opr::hard_sigmoid(node.input(0), node.get("alpha", 0.2F), node.get("beta", 0.5F));
+}
+
+Results gelu(NodeView& node) {
+  return apply_unary(node, node.choose<Mode>("approximate", {{"none", GELU}, {"tanh", GELU_TANH}}));
+}
+
+// Before opset 13 it takes integers too.
+Results erf(NodeView& node) {
+  const SymbolVar input = node.input(0);
+  if (!input.dtype().is_integer()) return apply_unary(node, ERF);
+  return TypeCvt::make(Elemwise::make({TypeCvt::make(input, dtype::Float64())}, ERF), input.dtype());
+}
+
+Results is_inf(NodeView& node) {
+  return opr::is_inf(node.input(0), node.get("detect_positive", true), node.get("detect_negative", true));
+}
+
+Results bit_shift(NodeView& node) {
+  node.require<std::string>("direction");
+  return apply_binary(node, node.choose<Mode>("direction", {{"LEFT", SHL}, {"RIGHT", SHR}}));
+}
+
+// The result has the base's dtype, whatever the exponent's is.
+Results pow(NodeView& node) {
+  const DType dtype = node.input(0).dtype();
+  const SymbolVar exponent = node.input(1);
+  const DType exact = dtype.is_integer() && exponent.dtype().is_float() ? dtype::Float64() : dtype;
+  return TypeCvt::make(Elemwise::make({TypeCvt::make(node.input(0), exact), exponent}, POW, node.config()),
+                       dtype);
+}
+
+Results where(NodeView& node) {
+  node.expect_same_dtype({1, 2});
+  return Elemwise::make({node.input(0), node.input(1), node.input(2)}, WHERE, node.config());
+}
+
+SymbolVar clip_bound(NodeView& node, std::string_view attribute, size_t index) {
+  if (node.opset() < 11) {
+    const std::optional<float> bound = node.find<float>(attribute);
+    return bound ? node.input(0).make_scalar_dt(*bound) : SymbolVar();
+  }
+  const SymbolVar bound = node.optional_input(index);
+  return bound.node() && bound.rank() > 0 ? bound.reshape(TensorShape()) : bound;
+}
+
+Results clip(NodeView& node) {
+  node.expect_same_dtype({0, 1, 2});
+  SymbolVar result = node.input(0);
+  if (const SymbolVar least = clip_bound(node, "min", 1); least.node()) result = opr::max(result, least);
+  if (const SymbolVar most = clip_bound(node, "max", 2); most.node()) result = opr::min(result, most);
+  return result;
+}
+
+Results convert(NodeView& node, DType dtype) {
+  // Both speak of 8-bit floats only.
+  node.ignore("saturate");
+  node.ignore("round_mode");
+  return TypeCvt::make(node.input(0), dtype, node.config());
+}
+
+Results cast(NodeView& node) { return convert(node, node.require<DType>("to")); }
+Results cast_like(NodeView& node) { return convert(node, node.input(1).dtype()); }
+Results identity(NodeView& node) { return node.input(0); }
+
+bool is_left_out_or_zero(SymbolVar operand) { return !operand.node() || operand.type().values == Dims{0}; }
+
+Results dropout(NodeView& node) {
+  const SymbolVar input = node.input(0);
+  node.ignore(node.opset() < 12 ? "ratio" : "seed");
+  if (node.opset() >= 12) {
+    node.optional_input(1);
+    if (!is_left_out_or_zero(node.optional_input(2))) throw Unsupported("training mode");
+  }
+  if (!node.wants_output(1)) return input;
+  const HostTensorND kept = Scalar(1).to_tensor(node.opset() < 10 ? input.dtype() : dtype::Bool());
+  return {input, opr::constant_of_shape(input.symshape(), opr::ImmutableTensor::make(node.graph(), kept))};
+}
+
+constexpr Lowering kLowerings[] = {
+    {"Abs", 6, unary<ABS>},
+    {"Acos", 7, unary<ACOS>},
+    {"Acosh", 9, unary<ACOSH>},
+    {"Add", 7, binary<ADD>},
+    {"And", 7, binary<AND>},
+    {"Asin", 7, unary<ASIN>},
+    {"Asinh", 9, unary<ASINH>},
+    {"Atan", 7, unary<ATAN>},
+    {"Atanh", 9, unary<ATANH>},
+    {"BitShift", 11, bit_shift},
+    {"BitwiseAnd", 18, binary<AND>},
+    {"BitwiseNot", 18, unary<NOT>},
+    {"BitwiseOr", 18, binary<OR>},
+    {"BitwiseXor", 18, binary<XOR>},
+    {"Cast", 6, cast},
+    {"CastLike", 15, cast_like},
+    {"Ceil", 6, unary<CEIL>},
+    {"Celu", 12, with_alpha<opr::celu>},
+    {"Clip", 6, clip},
+    {"Cos", 7, unary<COS>},
+    {"Cosh", 9, unary<COSH>},
+    {"Div", 7, binary<TRUE_DIV>},
+    {"Dropout", 7, dropout},
+    {"Elu", 6, with_alpha<opr::elu>},
+    {"Equal", 7, binary<EQ>},
+    {"Erf", 9, erf},
+    {"Exp", 6, unary<EXP>},
+    {"Floor", 6, unary<FLOOR>},
+    {"Gelu", 20, gelu},
+    {"Greater", 7, swapped<LT>},
+    {"GreaterOrEqual", 12, swapped<LEQ>},
+    {"HardSigmoid", 6, hard_sigmoid},
+    {"HardSwish", 14, unary<H_SWISH>},
+    {"Identity", 1, identity},
+    {"IsInf", 10, is_inf},
+    {"IsNaN", 9, unary<ISNAN>},
+    {"LeakyRelu", 6, leaky_relu},
+    {"Less", 7, binary<LT>},
+    {"LessOrEqual", 12, binary<LEQ>},
+    {"Log", 6, unary<LOG>},
+    {"Max", 6, variadic<MAX>},
+    {"Mean", 6, mean},
+    {"Min", 6, variadic<MIN>},
+    {"Mish", 18, mish},
+    {"Mod", 10, mod},
+    {"Mul", 7, binary<MUL>},
+    {"Neg", 6, unary<NEGATE>},
+    {"Not", 1, unary<NOT>},
+    {"Or", 7, binary<OR>},
+    {"PRelu", 7, prelu},
+    {"Pow", 7, pow},
+    {"Reciprocal", 6, reciprocal},
+    {"Relu", 6, unary<RELU>},
+    {"Round", 11, unary<ROUND>},
+    {"Selu", 6, selu},
+    {"Sigmoid", 6, unary<SIGMOID>},
+    {"Sign", 9, unary<SIGN>},
+    {"Sin", 7, unary<SIN>},
+    {"Sinh", 9, unary<SINH>},
+    {"Softplus", 1, unary<SOFTPLUS>},
+    {"Softsign", 1, softsign},
+    {"Sqrt", 6, unary<SQRT>},
+    {"Sub", 7, binary<SUB>},
+    {"Sum", 6, variadic<ADD>},
+    {"Swish", 24, with_alpha<opr::swish>},
+    {"Tan", 7, unary<TAN>},
+    {"Tanh", 6, unary<TANH>},
+    {"ThresholdedRelu", 10, with_alpha<opr::thresholded_relu>},
+    {"Where", 9, where},
+    {"Xor", 7, binary<XOR>},
+};
+
+}  // namespace
+
+std::span<const Lowering> elementwise_lowerings() { return kLowerings; }
+
+}  // namespace inlay::onnx

@@ -1,0 +1,51 @@
+#pragma once
+
+// How each ONNX operator is built from ours.
+//
+// At import, extents are symbolic and operands computed from them have no values yet. So a lowering passes
+// operands on as vars, and asks for a value only if the rank of its result depends on it.
+
+#include <span>
+#include <string_view>
+
+#include "lower/node_view.h"
+
+namespace inlay::onnx {
+
+constexpr int kNewestOpset = 27;
+
+/// A node's results in ONNX's order. Those that it does not want may be empty handles, or left off the end.
+struct Results {
+  Results(SymbolVar only) : vars{only} {}
+  Results(SymbolVarArray all) : vars(std::move(all)) {}
+  Results(std::initializer_list<SymbolVar> all) : vars(all) {}
+
+  SymbolVarArray vars;
+};
+
+struct Lowering {
+  std::string_view name;
+  int first_opset;
+  /// An `Unsupported` from it says what is lacking, as in "training mode".
+  Results (*lower)(NodeView& node);
+  int last_opset = kNewestOpset;
+};
+
+/// Null for an operator that inlay lacks in every opset.
+const Lowering* find_lowering(const OperatorId& id);
+
+// One family in each file.
+std::span<const Lowering> constant_lowerings();
+std::span<const Lowering> contraction_lowerings();
+std::span<const Lowering> elementwise_lowerings();
+std::span<const Lowering> indexing_lowerings();
+std::span<const Lowering> normalization_lowerings();
+std::span<const Lowering> reduction_lowerings();
+std::span<const Lowering> resize_lowerings();
+std::span<const Lowering> shape_lowerings();
+std::span<const Lowering> window_lowerings();
+
+/// Whether a var is certain to have no elements.
+inline bool is_empty(SymbolVar var) { return product(var.type().shape) == 0; }
+
+}  // namespace inlay::onnx
