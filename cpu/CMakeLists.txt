@@ -1,1 +1,11 @@
-inlay_add_layer(cpu USES core opr LIBRARIES hwy::hwy TBB::tbb)
+inlay_add_layer(cpu USES core opr LIBRARIES hwy::hwy TBB::tbb Boost::headers)
+
+# Each vector target is another copy of the kernels to compile. Those of unknown width cannot hold a
+# tile in an array of registers.
+set(unwanted_targets "HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV")
+if(INLAY_SANITIZE)
+  string(APPEND unwanted_targets "|HWY_SSE4|HWY_AVX3")
+  # Unoptimised, these would make whole networks too slow to test.
+  set_source_files_properties(src/float_terms.cpp src/tile_kernels.cpp PROPERTIES COMPILE_OPTIONS -O2)
+endif()
+target_compile_definitions(inlay_cpu PRIVATE "HWY_DISABLED_TARGETS=(${unwanted_targets})")

@@ -10,6 +10,7 @@ namespace inlay::cpu {
 
 // Arithmetic.
 
+std::unique_ptr<Kernel> make_elementwise_kernel(const KernelRequest& request);
 std::unique_ptr<Kernel> make_utility_kernel(const KernelRequest& request);
 
 // Moving and selecting data.

@@ -1,0 +1,48 @@
+#pragma once
+
+// The code for one term of a formula, over a rectangle of elements.
+
+#include <cstddef>
+#include <cstdint>
+
+#include "inlay/opr/formula.h"
+
+namespace inlay::cpu {
+
+/// Of the widest vector target, in float32 elements.
+inline constexpr int64_t kMaxLanes = 16;
+
+struct Plane {
+  std::byte* data;
+  /// In bytes. A term's function gets adjacent columns, or a column stride of 0 and rows that begin with
+  /// `kMaxLanes` copies of their one value.
+  ptrdiff_t row_stride;
+  ptrdiff_t column_stride;
+
+  template <class T>
+  T* row(int64_t index) const {
+    return reinterpret_cast<T*>(data + index * row_stride);
+  }
+};
+
+struct TermCall {
+  const opr::Formula::Term& term;
+  /// That of the last operand.
+  DType operand_dtype;
+  int64_t rows;
+  int64_t columns;
+  /// It may be the very same elements as an operand.
+  Plane result;
+  Plane operands[3];
+};
+
+using TermFunction = void (*)(const TermCall& call);
+
+/// Vector code for float32 operands. Null for the rarer modes, and for all but a few exponents.
+TermFunction find_float_term(opr::Mode mode);
+TermFunction find_float_power(float exponent);
+
+/// Serves every mode and cast on every dtype.
+void apply_generic_term(const TermCall& call);
+
+}  // namespace inlay::cpu

@@ -1,0 +1,171 @@
+// Functions of float32 vectors, right to a few units in the last place for every argument, NaN and
+// infinities included. Like all of Highway's per-target headers, this one is read once for each target.
+
+#if defined(INLAY_CPU_VECTOR_MATH_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef INLAY_CPU_VECTOR_MATH_INL_H_
+#undef INLAY_CPU_VECTOR_MATH_INL_H_
+#else
+#define INLAY_CPU_VECTOR_MATH_INL_H_
+#endif
+
+#include <hwy/highway.h>
+
+#include <limits>
+
+HWY_BEFORE_NAMESPACE();
+namespace inlay::cpu::HWY_NAMESPACE::vec {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Tag = hn::ScalableTag<float>;
+using IntegerTag = hn::RebindToSigned<Tag>;
+using Floats = hn::Vec<Tag>;
+
+inline constexpr ptrdiff_t kLanes = hn::MaxLanes(Tag());
+inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+HWY_INLINE Floats splat(float value) { return hn::Set(Tag(), value); }
+
+/// `bound` where `x` is beyond it, and otherwise `x`, be it NaN. That is just what x86's instructions do.
+template <class V>
+HWY_INLINE V at_least(V x, V bound) {
+  constexpr bool kIsOneInstruction = HWY_ARCH_X86 && HWY_TARGET <= HWY_SSSE3;
+  return kIsOneInstruction ? hn::Max(bound, x) : hn::IfThenElse(x < bound, bound, x);
+}
+template <class V>
+HWY_INLINE V at_most(V x, V bound) {
+  constexpr bool kIsOneInstruction = HWY_ARCH_X86 && HWY_TARGET <= HWY_SSSE3;
+  return kIsOneInstruction ? hn::Min(bound, x) : hn::IfThenElse(x > bound, bound, x);
+}
+
+/// NaN if either is.
+template <class V>
+HWY_INLINE V maximum(V a, V b) {
+  return hn::IfThenElse(b == b, at_least(a, b), b);  // NOLINT(misc-redundant-expression)
+}
+template <class V>
+HWY_INLINE V minimum(V a, V b) {
+  return hn::IfThenElse(b == b, at_most(a, b), b);  // NOLINT(misc-redundant-expression)
+}
+
+/// The coefficients begin with that of the highest power.
+template <class... Lower>
+HWY_INLINE Floats polynomial(Floats x, float highest, Lower... lower) {
+  Floats sum = splat(highest);
+  ((sum = hn::MulAdd(sum, x, splat(lower))), ...);
+  return sum;
+}
+
+// ln 2 in two parts, the first so short that its product with an exponent is exact.
+inline constexpr float kLn2High = 0.693359375F;
+inline constexpr float kLn2Low = -2.12194440e-4F;
+
+/// A minimax fit for |x| <= ln(2) / 2.
+HWY_INLINE Floats expm1_near_zero(Floats x) {
+  return hn::MulAdd(x * x, polynomial(x, 0.00139464787F, 0.00836660154F, 0.0416662805F, 0.166665435F, 0.5F),
+                    x);
+}
+
+HWY_INLINE Floats power_of_two(hn::Vec<IntegerTag> exponent) {
+  return hn::BitCast(Tag(), hn::ShiftLeft<23>(exponent + hn::Set(IntegerTag(), 127)));
+}
+
+HWY_INLINE Floats exp(Floats x) {
+  // Masked attention scores are mostly such zeros, and reaching them by underflow is slow on some CPUs.
+  const auto is_zero = x < splat(-104);
+  x = at_most(hn::IfThenZeroElse(is_zero, x), splat(89));
+  // The sum's last bit is worth 1, so its low bits are the rounded quotient.
+  const Floats shift = splat(0x1.8p23F);
+  const Floats shifted = hn::MulAdd(x, splat(1.44269504F), shift);
+  const Floats whole = shifted - shift;
+  const Floats rest = hn::NegMulAdd(whole, splat(kLn2Low), hn::NegMulAdd(whole, splat(kLn2High), x));
+  // Two factors reach the denormal numbers and infinity, which one cannot.
+  const auto exponent = hn::BitCast(IntegerTag(), shifted) - hn::BitCast(IntegerTag(), shift);
+  const auto half = hn::ShiftRight<1>(exponent);
+  const Floats scale = power_of_two(half);
+  return hn::IfThenZeroElse(is_zero,
+                            hn::MulAdd(expm1_near_zero(rest), scale, scale) * power_of_two(exponent - half));
+}
+
+HWY_INLINE Floats expm1(Floats x) {
+  return hn::IfThenElse(hn::Abs(x) < splat(0.3466F), expm1_near_zero(x), exp(x) - splat(1));
+}
+
+HWY_INLINE Floats log(Floats x) {
+  const auto is_denormal = x < splat(std::numeric_limits<float>::min());
+  const auto bits = hn::BitCast(IntegerTag(), hn::IfThenElse(is_denormal, x * splat(0x1p23F), x));
+  // x = 2^exponent * m with m in [sqrt(1/2), sqrt(2)), and log(m) = 2 atanh((m - 1) / (m + 1)).
+  const auto exponent = hn::ShiftRight<23>(bits - hn::BitCast(IntegerTag(), splat(0.70710678F)));
+  const Floats m = hn::BitCast(Tag(), bits - hn::ShiftLeft<23>(exponent));
+  const Floats whole = hn::ConvertTo(Tag(), exponent) - hn::IfThenElseZero(is_denormal, splat(23));
+  const Floats s = (m - splat(1)) / (m + splat(1));
+  const Floats log_m = hn::MulAdd(s * s * s, polynomial(s * s, 2.F / 9, 2.F / 7, 2.F / 5, 2.F / 3), s + s);
+  const Floats result = hn::MulAdd(whole, splat(kLn2High), hn::MulAdd(whole, splat(kLn2Low), log_m));
+  const Floats outside = hn::IfThenElse(x == splat(0), splat(-kInfinity), hn::NaN(Tag()));
+  return hn::IfThenElse(x > splat(0), hn::IfThenElse(x == splat(kInfinity), x, result), outside);
+}
+
+HWY_INLINE Floats log1p(Floats x) {
+  const Floats sum = x + splat(1);
+  // The quotient makes up for what the sum lost in rounding.
+  const Floats result = log(sum) * (x / (sum - splat(1)));
+  return hn::IfThenElse(hn::Or(sum == splat(1), sum == splat(kInfinity)), x, result);
+}
+
+HWY_INLINE Floats softplus(Floats x) { return at_least(x, splat(0)) + log1p(exp(hn::Neg(hn::Abs(x)))); }
+
+HWY_INLINE Floats sigmoid(Floats x) {
+  const Floats small = exp(hn::Neg(hn::Abs(x)));
+  return hn::IfThenElse(x < splat(0), small, splat(1)) / (splat(1) + small);
+}
+
+HWY_INLINE Floats tanh(Floats x) {
+  const Floats size = hn::Abs(x);
+  const Floats fit =
+      polynomial(x * x, -0.00590586057F, 0.0208053775F, -0.0537866801F, 0.133319587F, -0.333332986F);
+  const Floats near_zero = hn::MulAdd(x * x * size, fit, size);
+  const Floats elsewhere = splat(1) - splat(2) / (exp(size + size) + splat(1));
+  return hn::CopySignToAbs(hn::IfThenElse(size < splat(0.6F), near_zero, elsewhere), x);
+}
+
+/// 1 - erf(x) for x >= 0, by a minimax fit in 2 / (2 + x).
+HWY_INLINE Floats erfc_of_positive(Floats x) {
+  const Floats t = splat(2) / (splat(2) + x);
+  const Floats fit = polynomial(t, -0.059342958F, 0.285845965F, -0.489687532F, 0.280740052F, -0.0283431206F,
+                                0.203359917F, 0.242947236F, 0.282395005F, 0.282085389F);
+  return t * fit * exp(hn::Neg(x) * x);
+}
+
+HWY_INLINE Floats erf(Floats x) {
+  const Floats size = hn::Abs(x);
+  const Floats fit = polynomial(x * x, -0.000676109572F, 0.00511598168F, -0.0268354341F, 0.112833932F,
+                                -0.3761262F, 1.12837911F);
+  return hn::CopySignToAbs(hn::IfThenElse(size < splat(0.75F), size * fit, splat(1) - erfc_of_positive(size)),
+                           x);
+}
+
+/// `x` times a gate that is 0 at minus infinity, where the product's limit is 0 too.
+HWY_INLINE Floats gated(Floats x, Floats gate) {
+  return at_least(x, splat(std::numeric_limits<float>::lowest())) * gate;
+}
+
+HWY_INLINE Floats silu(Floats x) { return gated(x, sigmoid(x)); }
+
+HWY_INLINE Floats gelu(Floats x) {
+  const Floats tail = splat(0.5F) * erfc_of_positive(hn::Abs(x) * splat(0.70710678F));
+  return gated(x, hn::IfThenElse(x < splat(0), tail, splat(1) - tail));
+}
+
+/// (1 + tanh(u)) / 2 is sigmoid(2 u).
+HWY_INLINE Floats gelu_tanh(Floats x) {
+  return gated(x, sigmoid(x * polynomial(x * x, 1.59576912F * 0.044715F, 1.59576912F)));
+}
+
+HWY_INLINE Floats hard_swish(Floats x) {
+  return gated(x, at_most(at_least(x + splat(3), splat(0)), splat(6)) * splat(1.F / 6));
+}
+
+}  // namespace inlay::cpu::HWY_NAMESPACE::vec
+HWY_AFTER_NAMESPACE();
+
+#endif
