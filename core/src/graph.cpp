@@ -158,6 +158,10 @@ bool is_static_var_storage(const VarNode* var) {
   return var->type().has_known_shape();
 }
 
+std::span<const std::unique_ptr<OperatorNodeBase>> GraphAccess::nodes(const Graph& graph) {
+  return graph.state_->nodes;
+}
+
 void GraphAccess::set_locator(Graph& graph, const void* owner, VarLocator locator) {
   const std::lock_guard lock(graph.state_->locator_mutex);
   graph.state_->locator_owner = owner;

@@ -95,11 +95,12 @@ void drop_unusable_values(VarType& type) {
 Inferred infer_and_check(const Operator& op, std::span<const VarType> inputs) {
   InferContext context(inputs);
   VarTypes outputs = op.infer(context);
+  const bool may_state_values = op.traits().pure || op.traits().outputs_on_host;
   for (VarType& output : outputs) {
     check_output(context, output);
     // An operator that returns an input's type as it is does not mean to say that the data is the same.
     const auto shares_data = [&](const VarType& input) {
-      return (output.constant && input.constant == output.constant) || (output.values && !op.traits().pure);
+      return (output.constant && input.constant == output.constant) || (output.values && !may_state_values);
     };
     if (std::ranges::any_of(inputs, shares_data)) output = {output.dtype, output.shape};
   }

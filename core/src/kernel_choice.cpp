@@ -84,7 +84,7 @@ class CustomKernel final : public Kernel {
 }  // namespace
 
 std::unique_ptr<Kernel> choose_kernel(const KernelRequest& request, CompNode comp_node, const Backend& cpu) {
-  if (request.outputs.size() == 1 && request.op->traits().pure) {
+  if (request.outputs.size() == 1) {
     const std::optional<Dims>& values = request.outputs[0].values;
     if (values && !any_unknown(*values)) return std::make_unique<DimValuesKernel>(*values);
   }

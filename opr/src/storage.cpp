@@ -38,7 +38,8 @@ class ShapeFuncOp final : public BuiltinOperator {
       : described_(std::move(described)), its_inputs_(std::move(its_inputs)), its_output_(its_output) {}
   std::string_view name() const override { return "shape_func"; }
   std::optional<std::string> parameters() const override { return std::nullopt; }
-  OperatorTraits traits() const override { return {.pure = true, .outputs_on_host = true}; }
+  // Not pure, or folding would take away the step that writes the destination.
+  OperatorTraits traits() const override { return {.outputs_on_host = true}; }
   InputUse input_use(size_t input) const override {
     return input == 0 ? InputUse::kDeviceValue : InputUse::kHostValue;
   }

@@ -1,0 +1,104 @@
+#pragma once
+
+// The value that the compiler's passes hand to one another: a copy of the part of a graph that is compiled.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "inlay/core/builtin_operator.h"
+#include "inlay/core/graph.h"
+#include "inlay/core/region.h"
+
+namespace inlay {
+
+/// An index into `Program::values`. It stays the same through all passes.
+using ValueId = size_t;
+
+struct Value {
+  VarType type;
+  std::string name;
+  VarFlag flags{};
+  /// Null for a value that the compiler made.
+  const VarNode* origin = nullptr;
+  /// Set by placement.
+  CompNode comp_node;
+  /// How it is laid out when it has memory of its own.
+  AxisOrder order = AxisOrder::kRowMajor;
+};
+
+struct Node {
+  OperatorPtr op;
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> outputs;
+  std::string name;
+  /// Before placement, the user's pin if there is one.
+  CompNode comp_node;
+  int priority = 0;
+  OperatorNodeBase* origin = nullptr;
+};
+
+/// Reads one compiled output, which makes a callback a step and a reader like any other.
+class SinkOp final : public Operator {
+ public:
+  enum class Kind { kCallback, kCallerBuffer };
+
+  SinkOp(Kind kind, size_t index) : kind_(kind), index_(index) {}
+  Kind kind() const { return kind_; }
+  /// Among the outputs of its kind.
+  size_t index() const { return index_; }
+
+  std::string_view name() const override { return "output"; }
+  VarTypes infer(InferContext&) const override { return {}; }
+  OperatorTraits traits() const override { return {.crosses_comp_nodes = kind_ == Kind::kCallerBuffer}; }
+  bool accepts_strides(size_t) const override { return kind_ == Kind::kCallback; }
+
+ private:
+  Kind kind_;
+  size_t index_;
+};
+
+struct ProgramInput {
+  std::shared_ptr<const InputSource> source;
+  const VarNode* var = nullptr;
+  std::string name;
+  ValueId value = 0;
+  bool given_up = false;
+};
+
+struct Program {
+  /// Those that no node makes or reads any more stay in the list.
+  std::vector<Value> values;
+  /// Producers come before their readers.
+  std::vector<Node> nodes;
+  /// Also those of which only the shape is needed.
+  std::vector<ProgramInput> inputs;
+  std::vector<Requirement> requirements;
+
+  VarTypes types_of(std::span<const ValueId> ids) const;
+  Forwarding forwarding(const Node& node) const;
+  bool is_late(const Node& node) const;
+  /// Whether the input has to be computed for the node, rather than being known beforehand as far as
+  /// the node uses it.
+  bool needs(const Node& node, size_t input) const;
+  /// The inputs that the node needs, with repeats.
+  std::vector<ValueId> needed_inputs(const Node& node) const;
+
+  /// For each value, the index of the node that makes it.
+  std::vector<std::optional<size_t>> producers() const;
+  /// For each value, the nodes that need it, in order, once for each time that they do.
+  std::vector<std::vector<size_t>> readers() const;
+  /// For each value, whether a reader takes it only if it is contiguous.
+  std::vector<bool> wanted_contiguous() const;
+
+  /// Adds a value of the same type that only the compiler knows, and returns the node that copies into it.
+  Node make_copy(ValueId source, const Node& producer, CompNode target, bool transfers);
+};
+
+/// The sink, if the node is one of that kind.
+const SinkOp* as_sink(const Node& node, SinkOp::Kind kind);
+
+/// Whether the two nodes' kernels can read each other's memory.
+bool share_memory(CompNode a, CompNode b);
+
+}  // namespace inlay

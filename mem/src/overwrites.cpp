@@ -1,0 +1,147 @@
+#include <algorithm>
+
+#include "inlay/core/dim_analysis.h"
+#include "inlay/core/fail.h"
+#include "inlay/mem/forwarding.h"
+#include "inlay/mem/lifetimes.h"
+#include "sharing.h"
+
+namespace inlay::mem {
+namespace {
+
+/// [first, second) in bytes.
+std::pair<Dim, Dim> span_of(const Region& region) {
+  Dim low = 0;
+  Dim high = 1;
+  for (size_t axis = 0; axis < region.shape.size(); ++axis) {
+    const Dim reach = (region.shape[axis] - 1) * region.strides[axis];
+    low = low + min(reach, 0);
+    high = high + max(reach, 0);
+  }
+  return {region.offset + low * region.dtype.size(), region.offset + high * region.dtype.size()};
+}
+
+bool provably_disjoint(const Region& a, const Region& b) {
+  if (product(a.shape) == 0 || product(b.shape) == 0) return true;
+  const auto [a_low, a_high] = span_of(a);
+  const auto [b_low, b_high] = span_of(b);
+  return provably_at_least(b_low, a_high) || provably_at_least(a_low, b_high);
+}
+
+class Overwriter {
+ public:
+  Overwriter(const Program& program, StorageMap storage, const Timeline& timeline, bool enabled)
+      : program_(program),
+        storage_(std::move(storage)),
+        uses_(find_chunk_uses(program, storage_, timeline)),
+        members_(storage_.chunks.size()),
+        claimed_at_(storage_.chunks.size()),
+        enabled_(enabled) {
+    for (ValueId id = 0; id < storage_.bindings.size(); ++id) {
+      if (storage_.bindings[id].kind != Binding::Kind::kNone) members_[storage_.bindings[id].chunk].push_back(id);
+    }
+  }
+
+  StorageMap run() && {
+    for (size_t step = 0; step < program_.nodes.size(); ++step) {
+      const Node& node = program_.nodes[step];
+      for (const MayOverwrite& offer : offers_largest_first(node)) {
+        Binding& output = storage_.bindings[node.outputs[offer.output]];
+        if (output.kind != Binding::Kind::kOwn) continue;
+        const char* const refusal = find_obstacle(step, offer);
+        if (!refusal) {
+          overwrite(step, offer);
+        } else if (output.refusal.empty()) {
+          output.refusal = fmt::format("not over '{}': {}", program_.values[node.inputs[offer.input]].name, refusal);
+        }
+      }
+    }
+    return without_unused_chunks(std::move(storage_));
+  }
+
+ private:
+  std::vector<MayOverwrite> offers_largest_first(const Node& node) const {
+    std::vector<MayOverwrite> offers = program_.forwarding(node).overwrites;
+    for (const MayOverwrite& offer : offers) {
+      if (offer.input >= node.inputs.size() || offer.output >= node.outputs.size() ||
+          node.op->input_use(offer.input) != InputUse::kDeviceValue) {
+        fail("'{}' offers to write output {} over input {}, and lacks one of them", node.name, offer.output, offer.input);
+      }
+    }
+    std::ranges::stable_sort(offers, std::greater(), [&](const MayOverwrite& offer) {
+      return storage_.chunk_of(node.outputs[offer.output]).size;
+    });
+    return offers;
+  }
+
+  const char* find_obstacle(size_t step, const MayOverwrite& offer) const {
+    const Node& node = program_.nodes[step];
+    const Binding& input = storage_.bindings[node.inputs[offer.input]];
+    const Binding& output = storage_.bindings[node.outputs[offer.output]];
+    const Chunk& target = storage_.chunks[input.chunk];
+    const Chunk& own = storage_.chunks[output.chunk];
+    const ChunkUse& use = uses_[input.chunk];
+
+    if (!enabled_) return "running in place is turned off";
+    if (target.storage == StorageClass::kPersistent) return "that is persistent";
+    if (target.storage == StorageClass::kDynamic || own.storage == StorageClass::kDynamic) return "one is dynamic";
+    if (target.comp_node != own.comp_node) return "that is on another comp node";
+    if (use.kept) return "that must last to the end of the run";
+    if (claimed_at_[input.chunk] == step) return "another output has it";
+    if (use.last_own_step != step || use.others_done > step) return "that is read later";
+    if (!input.region.has_layout_of(output.region)) return "their layouts differ";
+    if (own.alignment > 1) return "it needs an alignment of its own";
+    if (own.storage == StorageClass::kCallerOutput &&
+        (target.storage != StorageClass::kStatic || !fills_chunk(program_, input.region, target))) {
+      return "it belongs in the caller's buffer, and that cannot move there";
+    }
+    return another_input_overlaps(node, offer) ? "another input overlaps that" : nullptr;
+  }
+
+  bool another_input_overlaps(const Node& node, const MayOverwrite& offer) const {
+    const Binding& written = storage_.bindings[node.inputs[offer.input]];
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      const Binding& other = storage_.bindings[node.inputs[i]];
+      if (i == offer.input || !program_.needs(node, i) || other.chunk != written.chunk) continue;
+      const bool is_same = other.region.offset == written.region.offset && other.region.has_layout_of(written.region);
+      if (!(is_same && offer.tolerates_same_input) && !provably_disjoint(other.region, written.region)) return true;
+    }
+    return false;
+  }
+
+  void overwrite(size_t step, const MayOverwrite& offer) {
+    const Node& node = program_.nodes[step];
+    const Binding& input = storage_.bindings[node.inputs[offer.input]];
+    Binding& output = storage_.bindings[node.outputs[offer.output]];
+    const ChunkId dissolved = output.chunk;
+    if (storage_.chunks[dissolved].storage == StorageClass::kCallerOutput) {
+      storage_.chunks[input.chunk].storage = StorageClass::kCallerOutput;
+      storage_.chunks[input.chunk].bound_output = storage_.chunks[dissolved].bound_output;
+    }
+    uses_[input.chunk] = uses_[dissolved];
+    claimed_at_[input.chunk] = step;
+    output.kind = Binding::Kind::kOverwrite;
+    output.refusal.clear();
+    for (const ValueId member : members_[dissolved]) {
+      Binding& moved = storage_.bindings[member];
+      moved.chunk = input.chunk;
+      moved.region.offset = moved.region.offset + input.region.offset;
+    }
+  }
+
+  const Program& program_;
+  StorageMap storage_;
+  std::vector<ChunkUse> uses_;
+  /// A chunk's value and that value's views. Only a chunk that is still fresh is ever dissolved.
+  std::vector<std::vector<ValueId>> members_;
+  std::vector<std::optional<size_t>> claimed_at_;
+  bool enabled_;
+};
+
+}  // namespace
+
+StorageMap forward_overwrites(const Program& program, StorageMap storage, const Timeline& timeline, bool enabled) {
+  return Overwriter(program, std::move(storage), timeline, enabled).run();
+}
+
+}  // namespace inlay::mem

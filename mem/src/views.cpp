@@ -1,0 +1,54 @@
+#include "inlay/mem/forwarding.h"
+#include "sharing.h"
+
+namespace inlay::mem {
+namespace {
+
+/// Shares the input's chunk and returns null, or returns why not.
+const char* try_view(const Program& program, StorageMap& storage, const Node& node, const View& view,
+                     bool wanted_contiguous) {
+  const Binding& input = storage.bindings[node.inputs[0]];
+  Binding& output = storage.bindings[node.outputs[0]];
+  Chunk& shared = storage.chunks[input.chunk];
+  const Chunk& own = storage.chunks[output.chunk];
+  if (own.storage == StorageClass::kDynamic) {
+    if (shared.storage != StorageClass::kDynamic && shared.storage != StorageClass::kPersistent) {
+      return "it is dynamic and its input is not";
+    }
+    output.kind = Binding::Kind::kViewIfPossible;
+    return nullptr;
+  }
+  if (shared.storage == StorageClass::kDynamic) return "its input is dynamic and it is not";
+  const std::optional<Region> region =
+      program.is_late(node) ? std::nullopt : apply_view(input.region, view, program.values[node.outputs[0]].type);
+  if (!region) return "strides cannot express it";
+  if (wanted_contiguous && !region->is_contiguous()) return "a reader needs it contiguous";
+  if (own.storage == StorageClass::kCallerOutput) {
+    if (shared.storage != StorageClass::kStatic || !fills_chunk(program, *region, shared)) {
+      return "it belongs in the caller's buffer, and its input cannot move there";
+    }
+    shared.storage = StorageClass::kCallerOutput;
+    shared.bound_output = own.bound_output;
+  }
+  output.kind = Binding::Kind::kView;
+  output.chunk = input.chunk;
+  output.region = *region;
+  return nullptr;
+}
+
+}  // namespace
+
+StorageMap forward_views(const Program& program, StorageMap storage, bool enabled) {
+  const std::vector<bool> wanted_contiguous = program.wanted_contiguous();
+  for (const Node& node : program.nodes) {
+    const std::optional<View> view = program.forwarding(node).view;
+    if (!view) continue;
+    const ValueId output = node.outputs[0];
+    const char* const refusal =
+        enabled ? try_view(program, storage, node, *view, wanted_contiguous[output]) : "views are turned off";
+    if (refusal) storage.bindings[output].refusal = refusal;
+  }
+  return without_unused_chunks(std::move(storage));
+}
+
+}  // namespace inlay::mem

@@ -1,0 +1,1 @@
+inlay_add_layer(plan USES core mem rewrite)

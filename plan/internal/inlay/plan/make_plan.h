@@ -1,0 +1,16 @@
+#pragma once
+
+#include "inlay/plan/options.h"
+#include "inlay/plan/plan.h"
+#include "inlay/rewrite/infer_and_fold.h"
+
+namespace inlay::plan {
+
+using rewrite::ShapeChoice;
+
+/// The whole pipeline, from an extracted program to a verified plan. It reads no weights.
+/// `options.threads` must be positive. Throws `NotEnoughMemory` if a device's capacity is too small.
+Plan make_plan(Program program, const ShapeChoice& shapes, const GraphOptions& options, const Backend& cpu,
+               WeightCache& cache);
+
+}  // namespace inlay::plan

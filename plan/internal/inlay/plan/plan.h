@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "inlay/core/kernel.h"
+#include "inlay/core/program.h"
+#include "inlay/mem/storage.h"
+#include "inlay/plan/summary.h"
+
+namespace inlay::plan {
+
+/// What running one node takes.
+struct Step {
+  /// Null for inputs, outputs, granted views and late steps.
+  std::shared_ptr<Kernel> kernel;
+  /// Its types and its kernel are worked out when it runs.
+  bool is_late = false;
+  /// Scratch; a chunk without a bound is dynamic.
+  std::optional<mem::ChunkId> workspace;
+  /// Earlier steps of other queues, which must have finished.
+  std::vector<size_t> waits;
+};
+
+struct Arena {
+  CompNode comp_node;
+  size_t bytes = 0;
+  /// Of the arena's own address.
+  size_t alignment = 1;
+  size_t lower_bound = 0;
+};
+
+/// Valid for all values of the symbols that keep their bounds and meet the program's requirements.
+struct Plan {
+  /// Its nodes are the sequence. Constants have no node: they are the values that nobody makes.
+  Program program;
+  /// One for each node.
+  std::vector<Step> steps;
+  mem::StorageMap storage;
+  /// By comp node name.
+  std::vector<Arena> arenas;
+  int threads = 1;
+  PlanSummary summary;
+};
+
+}  // namespace inlay::plan

@@ -1,0 +1,79 @@
+#include "inlay/plan/make_plan.h"
+
+#include <chrono>
+
+#include "inlay/core/device.h"
+#include "inlay/core/fail.h"
+#include "inlay/core/kernel_choice.h"
+#include "inlay/mem/classify.h"
+#include "inlay/mem/forwarding.h"
+#include "inlay/mem/lifetimes.h"
+#include "inlay/plan/verify.h"
+#include "inlay/rewrite/choose_layouts.h"
+#include "inlay/rewrite/fuse.h"
+#include "passes.h"
+
+namespace inlay::plan {
+namespace {
+
+KernelTest kernel_test(const Backend& cpu, int threads) {
+  return [&cpu, threads](const Program& program, const Node& node) {
+    if (node.comp_node.is_host() || as<Source>(node.op) || as<SinkOp>(node.op)) return true;
+    // A device cannot be asked before the types are known. If it then has no kernel, the run stands in.
+    if (program.is_late(node)) return as<BuiltinOperator>(node.op) != nullptr;
+    const VarTypes inputs = program.types_of(node.inputs);
+    return choose_kernel({node.op, inputs, program.types_of(node.outputs), threads}, node.comp_node, cpu) != nullptr;
+  };
+}
+
+void check_capacities(const Plan& plan) {
+  for (const Arena& arena : plan.arenas) {
+    const std::optional<size_t> capacity = arena.comp_node.device().traits().capacity;
+    size_t needed = arena.bytes;
+    for (const mem::Chunk& chunk : plan.storage.chunks) {
+      if (chunk.comp_node == arena.comp_node && chunk.storage == mem::StorageClass::kPersistent) {
+        needed += chunk.size.value_or(0);
+      }
+    }
+    if (!capacity || needed <= *capacity) continue;
+    throw NotEnoughMemory(fmt::format("the plan needs {} bytes on {} ({} of them for the arena), which has {}", needed,
+                                      arena.comp_node.to_string(), arena.bytes, *capacity),
+                          needed);
+  }
+}
+
+}  // namespace
+
+Plan make_plan(Program program, const ShapeChoice& shapes, const GraphOptions& options, const Backend& cpu,
+               WeightCache& cache) {
+  const auto start = std::chrono::steady_clock::now();
+  const KernelTest has_kernel = kernel_test(cpu, options.threads);
+  const GraphOptions::SeqOpt& seq_opt = options.seq_opt;
+
+  // Folding comes before placement, so that shape arithmetic drags no data to the host.
+  program = prune(rewrite::infer_and_fold(std::move(program), shapes, cpu, cache));
+  program = insert_transfers(place(std::move(program), options.default_comp_node, options.insert_copies), has_kernel);
+  if (options.enable_fusion && options.graph_opt_level != 0) program = rewrite::fuse(std::move(program), has_kernel);
+  program = rewrite::choose_layouts(prune(std::move(program)));
+  program = order_sequence(std::move(program), seq_opt.enable_reorder);
+
+  const mem::Timeline timeline(program);
+  const mem::StorageMap separate = mem::classify_storage(program, {options.force_dynamic_alloc, options.force_output_dynamic_alloc,
+                                                                   options.static_across_comp_nodes, options.bound_method});
+  const mem::StorageMap viewed = mem::forward_views(program, separate, seq_opt.enable_mem_plan_opt);
+  const bool in_place = seq_opt.enable_mem_plan_opt && seq_opt.enable_mem_reuse_alloc && seq_opt.enable_inplace;
+  mem::StorageMap storage = mem::forward_overwrites(program, viewed, timeline, in_place);
+  storage = mem::assign_lifetimes(program, std::move(storage), timeline);
+
+  Plan plan{.program = std::move(program), .storage = std::move(storage), .threads = options.threads};
+  for (size_t step = 0; step < plan.program.nodes.size(); ++step) plan.steps.push_back({.waits = timeline.waits(step)});
+  plan = pack_arenas(choose_kernels(std::move(plan), cpu, options.bound_method), options);
+  verify_plan(plan);
+  check_capacities(plan);
+
+  plan.summary = summarize(plan, viewed, options);
+  plan.summary.plan_ms = std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+  return plan;
+}
+
+}  // namespace inlay::plan

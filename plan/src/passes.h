@@ -1,0 +1,48 @@
+#pragma once
+
+// The planner's own passes, in the order in which they run. Each lives in the file of its name.
+
+#include <functional>
+
+#include "inlay/plan/options.h"
+#include "inlay/plan/plan.h"
+
+namespace inlay::plan {
+
+/// Keeps the nodes that a sink needs. A value of which only a known shape or value is used goes.
+Program prune(Program program);
+
+struct Placed {
+  Program program;
+  /// For what has to be on the host and has no host node of its own.
+  CompNode host;
+};
+
+/// Gives every node and value a comp node, from the pins and the default, which may be invalid.
+/// Without `tolerate_conflicts`, two pins that meet are an error.
+Placed place(Program program, CompNode default_comp_node, bool tolerate_conflicts);
+
+/// Whether the node's device can run it.
+using KernelTest = std::function<bool(const Program&, const Node&)>;
+
+/// Moves the nodes that their devices cannot run to the host, and adds the copies that let every node
+/// read its inputs. Each output in a caller's buffer gets a value of its own, on the host.
+Program insert_transfers(Placed placed, const KernelTest& has_kernel);
+
+/// Makes the nodes the sequence: inputs first, a callback as soon as it is ready, and otherwise by
+/// priority and then depth first, or in their present order. Constants leave the list.
+Program order_sequence(Program program, bool depth_first);
+
+/// Fills in the steps, and adds a chunk for each kernel's scratch.
+Plan choose_kernels(Plan plan, const Backend& cpu, BoundMethod bound_method);
+
+/// Gives the static chunks their offsets, and each comp node that has a var its arena.
+Plan pack_arenas(Plan plan, const GraphOptions& options);
+
+/// The bytes that a chunk takes of its arena.
+size_t footprint(const mem::Chunk& chunk, const GraphOptions& options);
+
+/// `unshared` is the plan's storage before anything was put in place.
+PlanSummary summarize(const Plan& plan, const mem::StorageMap& unshared, const GraphOptions& options);
+
+}  // namespace inlay::plan

@@ -1,0 +1,108 @@
+#include "verify_regions.h"
+
+#include <algorithm>
+
+#include "inlay/core/dim_analysis.h"
+
+namespace inlay::plan {
+namespace {
+
+/// A loop over `extent` places, `step` bytes apart.
+struct Loop {
+  Dim extent;
+  Dim step;
+  bool operator==(const Loop&) const = default;
+};
+
+bool is_empty(const Region& region) { return std::ranges::count(region.shape, Dim(0)) > 0; }
+
+std::vector<Loop> loops_of(const Region& region) {
+  std::vector<Loop> loops;
+  for (size_t axis = 0; axis < region.shape.size(); ++axis) {
+    if (region.shape[axis] != 1) loops.push_back({region.shape[axis], region.strides[axis] * region.dtype.size()});
+  }
+  return loops;
+}
+
+// The fewest loops that visit the same addresses in the same order.
+std::vector<Loop> merged_loops_of(const Region& region) {
+  std::vector<Loop> merged;
+  for (const Loop& inner : loops_of(region)) {
+    if (!merged.empty() && merged.back().step == inner.step * inner.extent) {
+      merged.back() = {merged.back().extent * inner.extent, inner.step};
+    } else {
+      merged.push_back(inner);
+    }
+  }
+  return merged;
+}
+
+bool ends_below(const Region& lower, const Region& upper) {
+  Dim end = lower.offset + lower.dtype.size();
+  for (const Loop& loop : loops_of(lower)) end = end + max((loop.extent - 1) * loop.step, 0);
+  Dim start = upper.offset;
+  for (const Loop& loop : loops_of(upper)) start = start + min((loop.extent - 1) * loop.step, 0);
+  return provably_at_least(start, end);
+}
+
+bool is_selection_of(const Region& output, const AxisView& view, const Region& input) {
+  Region expected{input.dtype, output.shape, Dims(output.shape.size()), input.offset};
+  for (size_t axis = 0; axis < input.shape.size(); ++axis) {
+    const AxisView::Axis& rule = view.axes[axis];
+    expected.offset = expected.offset + rule.start * input.strides[axis] * input.dtype.size();
+    if (rule.output_axis && output.shape[*rule.output_axis] != 1) {
+      Dim& stride = expected.strides[*rule.output_axis];
+      stride = stride + rule.step * input.strides[axis];
+    }
+  }
+  return coincide(output, expected);
+}
+
+bool is_reshape_of(const Region& output, const Region& input) {
+  std::vector<Loop> before = merged_loops_of(input);
+  std::vector<Loop> after = merged_loops_of(output);
+  // That the element counts are equal is checked before each run, and settles the outermost extent.
+  if (before.empty() || after.empty()) return output.offset == input.offset && before.size() + after.size() <= 1;
+  before.front().extent = after.front().extent;
+  return output.offset == input.offset && before == after;
+}
+
+}  // namespace
+
+bool is_dense(const Region& region) {
+  if (is_empty(region)) return true;
+  std::vector<Loop> loops = loops_of(region);
+  for (Dim filled = region.dtype.size(); !loops.empty();) {
+    const auto next = std::ranges::find(loops, filled, &Loop::step);
+    if (next == loops.end()) return false;
+    filled = filled * next->extent;
+    loops.erase(next);
+  }
+  return true;
+}
+
+bool is_row_major(const Region& region) {
+  if (is_empty(region)) return true;
+  const std::vector<Loop> loops = merged_loops_of(region);
+  return loops.empty() || (loops.size() == 1 && loops[0].step == region.dtype.size());
+}
+
+bool coincide(const Region& a, const Region& b) {
+  if (a.dtype != b.dtype || a.shape != b.shape) return false;
+  return is_empty(a) || (a.offset == b.offset && loops_of(a) == loops_of(b));
+}
+
+bool lie_apart(const Region& a, const Region& b) {
+  return is_empty(a) || is_empty(b) || ends_below(a, b) || ends_below(b, a);
+}
+
+bool is_view_of(const Region& output, const View& view, const Region& input) {
+  if (is_empty(output) || (is_empty(input) && std::holds_alternative<ReshapeView>(view))) return true;
+  if (const auto* selection = std::get_if<AxisView>(&view)) return is_selection_of(output, *selection, input);
+  if (const auto* bytes = std::get_if<BytesView>(&view)) {
+    return is_row_major(input) && is_row_major(output) && output.offset == input.offset + bytes->offset;
+  }
+  return is_reshape_of(output, input);
+}
+
+}  // namespace inlay::plan

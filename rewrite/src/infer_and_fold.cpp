@@ -1,0 +1,193 @@
+#include "inlay/rewrite/infer_and_fold.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "inlay/core/dim_analysis.h"
+#include "inlay/core/elements.h"
+#include "inlay/core/inference.h"
+#include "inlay/core/kernel_choice.h"
+#include "inlay/opr/elementwise_op.h"
+
+namespace inlay::rewrite {
+namespace {
+
+// A result above this size is folded only if it is no larger than the constants that it comes from.
+// Otherwise, as with a broadcast, computing it in each run takes less memory than keeping it.
+constexpr size_t kAlwaysFoldedBytes = 64 << 10;
+// Results up to this size are computed once and kept.
+constexpr size_t kRememberedBytes = 1 << 10;
+// A recipe with more operators is computed at once, which bounds its depth and its repeated work.
+constexpr size_t kMaxRecipeLength = 64;
+
+size_t bytes_of(const Constant& constant) { return constant.layout().span().dist_byte(); }
+
+Constant::Loader remembering(Constant::Loader loader) {
+  struct Memory {
+    std::mutex mutex;
+    std::optional<HostTensorND> value;
+  };
+  return [loader = std::move(loader), memory = std::make_shared<Memory>()] {
+    const std::lock_guard lock(memory->mutex);
+    if (!memory->value) memory->value = loader();
+    return *memory->value;
+  };
+}
+
+class Folder {
+ public:
+  Folder(Program program, const ShapeChoice& shapes, const Backend& cpu, WeightCache& cache)
+      : program_(std::move(program)), shapes_(shapes), cpu_(cpu), cache_(cache), facts_(program_.values.size()) {
+    for (size_t i = 0; i < program_.inputs.size(); ++i) {
+      program_.values[program_.inputs[i].value].type.shape = shapes.inputs[i];
+    }
+    for (const Node& node : program_.nodes) {
+      const auto* host = as<opr::EpilogueHost>(node.op);
+      for (size_t i = 0; host && i < node.inputs.size(); ++i) facts_[node.inputs[i]].is_weight |= host->is_weight(i);
+    }
+  }
+
+  Program run() && {
+    for (Node& node : std::exchange(program_.nodes, {})) {
+      if (!as<InputSource>(node.op)) infer(node);
+      if (node.op->traits().pure) derive_constants(node);
+      if (is_worth_replacing(node)) {
+        for (const ValueId output : node.outputs) program_.nodes.push_back(source_for(output, node));
+      } else {
+        program_.nodes.push_back(std::move(node));
+      }
+    }
+    return std::move(program_);
+  }
+
+ private:
+  struct Facts {
+    bool is_weight = false;
+    /// For a constant: the bytes of the stored constants behind it, and the operators in its recipe.
+    size_t source_bytes = 0;
+    size_t recipe_length = 0;
+    CompNode preferred;
+  };
+
+  void infer(const Node& node) {
+    Inferred inferred = infer_outputs(*node.op, program_.types_of(node.inputs), node.name);
+    for (Requirement& requirement : inferred.requirements) {
+      const auto key = std::tuple(requirement.relation, requirement.left.to_string(), requirement.right.to_string());
+      if (required_.insert(key).second) program_.requirements.push_back(std::move(requirement));
+    }
+    const bool may_name_symbols = as<DimValuesOp>(node.op) || as<CustomOperator>(node.op);
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      VarType& type = program_.values[node.outputs[i]].type;
+      type = std::move(inferred.outputs.at(i));
+      if (may_name_symbols) type.shape = shapes_.resolve(type.shape);
+      if (may_name_symbols && type.values) type.values = shapes_.resolve(*type.values);
+      if (const auto* source = as<ConstantSource>(node.op)) {
+        facts_[node.outputs[i]].source_bytes = bytes_of(*type.constant);
+        facts_[node.outputs[i]].preferred = source->preferred_comp_node();
+      }
+    }
+  }
+
+  ConstantPtr constant_of_values(const VarType& type) {
+    return cache_.get<Constant>("values " + type.to_string() + to_string(*type.values), [&] {
+      std::vector<int64_t> numbers;
+      for (const Dim& value : *type.values) numbers.push_back(value.value());
+      return std::make_shared<const Constant>(make_integer_tensor(numbers, evaluate_shape(type.shape), type.dtype));
+    });
+  }
+
+  ConstantPtr recipe_for(const Node& node, size_t output, bool compute_now) {
+    std::string key = "fold " + std::to_string(output) + identity_of(*node.op);
+    std::vector<ConstantPtr> inputs;
+    for (const ValueId input : node.inputs) {
+      inputs.push_back(program_.values[input].type.constant);
+      key += " " + std::to_string(inputs.back()->id());
+    }
+    return cache_.get<Constant>(key, [&] {
+      Constant::Loader loader = [op = node.op, inputs, &cpu = cpu_, output] { return evaluate(op, inputs, cpu)[output]; };
+      if (compute_now) return std::make_shared<const Constant>(loader());
+      const VarType& type = program_.values[node.outputs[output]].type;
+      const TensorLayout layout(evaluate_shape(type.shape), type.dtype);
+      if (layout.span().dist_byte() <= kRememberedBytes) loader = remembering(std::move(loader));
+      return std::make_shared<const Constant>(type.dtype, layout, std::move(loader));
+    });
+  }
+
+  void derive_constants(const Node& node) {
+    Facts derived{.recipe_length = 1};
+    if (node.op->traits().outputs_on_host) derived.preferred = CompNode::default_cpu();
+    bool has_constant_inputs = true;
+    for (const ValueId input : node.inputs) {
+      has_constant_inputs = has_constant_inputs && program_.values[input].type.constant;
+      derived.source_bytes = std::max(derived.source_bytes, facts_[input].source_bytes);
+      derived.recipe_length += facts_[input].recipe_length;
+      if (!derived.preferred.valid()) derived.preferred = facts_[input].preferred;
+    }
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      VarType& type = program_.values[node.outputs[i]].type;
+      Facts& facts = facts_[node.outputs[i]];
+      facts.preferred = derived.preferred;
+      if (type.values && all_constant(*type.values)) {
+        type.constant = constant_of_values(type);
+      } else if (has_constant_inputs && all_constant(type.shape) && type.alignment == 1) {
+        const bool compute_now = derived.recipe_length > kMaxRecipeLength;
+        type = type_of_constant(recipe_for(node, i, compute_now));
+        facts.source_bytes = derived.source_bytes;
+        facts.recipe_length = compute_now ? 0 : derived.recipe_length;
+      }
+    }
+  }
+
+  bool is_worth_replacing(const Node& node) const {
+    if (!node.op->traits().pure) return false;
+    bool is_small = true;
+    bool is_weight = false;
+    for (const ValueId output : node.outputs) {
+      const VarType& type = program_.values[output].type;
+      if (!type.has_known_value()) return false;
+      const size_t most = std::max(kAlwaysFoldedBytes, facts_[output].source_bytes);
+      is_small = is_small && (!type.constant || bytes_of(*type.constant) <= most);
+      is_weight = is_weight || facts_[output].is_weight;
+    }
+    return is_small || is_weight;
+  }
+
+  Node source_for(ValueId id, Node node) {
+    Value& value = program_.values[id];
+    if (value.type.constant) {
+      node.op = std::make_shared<const ConstantSource>(value.type.constant, facts_[id].preferred);
+    } else {
+      node.op = std::make_shared<const DimValuesOp>(value.type);
+    }
+    node.inputs.clear();
+    node.outputs = {id};
+    value.flags = value.flags | node.op->output_flags(0);
+    return node;
+  }
+
+  Program program_;
+  const ShapeChoice& shapes_;
+  const Backend& cpu_;
+  WeightCache& cache_;
+  std::vector<Facts> facts_;
+  std::set<std::tuple<Requirement::Relation, std::string, std::string>> required_;
+};
+
+}  // namespace
+
+Dims ShapeChoice::resolve(Dims dims) const {
+  for (Dim& dim : dims) {
+    dim = substitute(dim, [&](const std::string& name) {
+      const auto meaning = symbols.find(name);
+      return meaning == symbols.end() ? Dim::symbol(name) : meaning->second;
+    });
+  }
+  return dims;
+}
+
+Program infer_and_fold(Program program, const ShapeChoice& shapes, const Backend& cpu, WeightCache& cache) {
+  return Folder(std::move(program), shapes, cpu, cache).run();
+}
+
+}  // namespace inlay::rewrite

@@ -1,0 +1,1 @@
+inlay_add_layer(runtime USES plan cpu)

@@ -1,0 +1,106 @@
+#include "compilation.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "inlay/core/elements.h"
+#include "inlay/core/fail.h"
+#include "inlay/cpu/backend.h"
+#include "inlay/plan/extract.h"
+
+namespace inlay {
+namespace {
+
+GraphOptions checked(GraphOptions options) {
+  if (options.threads < 0) fail("the thread count cannot be {}", options.threads);
+  if (options.threads == 0) options.threads = cpu::available_threads();
+  if (options.alignment && !std::has_single_bit(*options.alignment)) {
+    fail("the alignment must be a power of two, not {}", *options.alignment);
+  }
+  return options;
+}
+
+VarNodeArray distinct_nodes(const SymbolVarArray& vars) {
+  VarNodeArray nodes;
+  for (const SymbolVar var : vars) {
+    if (std::ranges::count(nodes, var.node()) == 0) nodes.push_back(var.node());
+  }
+  return nodes;
+}
+
+Program extract(const Graph& graph, const ComputingGraph::OutputSpec& outputs, const CallerBuffers& buffers) {
+  if (outputs.empty() && buffers.outputs.empty()) fail("compile was given no outputs");
+  plan::Targets targets{{}, distinct_nodes(buffers.outputs), distinct_nodes(buffers.given_up_inputs)};
+  for (const auto& [var, callback] : outputs) targets.callbacks.push_back(var.node());
+  return plan::extract_program(graph, targets);
+}
+
+std::shared_ptr<const DeviceTensorND> load_onto(CompNode comp_node, const Constant& constant, WeightCache& cache) {
+  const std::string memory = comp_node.is_host() ? "host" : "device " + comp_node.to_string();
+  return cache.get<DeviceTensorND>(fmt::format("data {} on {}", constant.id(), memory), [&] {
+    const HostTensorND data = constant.load();
+    if (comp_node.is_host()) return std::make_shared<const DeviceTensorND>(DeviceTensorND::make_proxy(data));
+    auto copy = std::make_shared<const DeviceTensorND>(comp_node, data.layout());
+    copy_elements(*copy, data);
+    return copy;
+  });
+}
+
+}  // namespace
+
+void LoadedPlan::load_weights(WeightCache& cache) {
+  if (is_loaded_) return;
+  const std::lock_guard lock(mutex_);
+  if (is_loaded_) return;
+  constants_.resize(plan_.storage.chunks.size());
+  for (size_t index = 0; index < plan_.steps.size(); ++index) {
+    const Node& node = plan_.program.nodes[index];
+    Kernel* const kernel = plan_.steps[index].kernel.get();
+    if (kernel) kernel->prepare(cache);
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (!plan_.program.needs(node, i) || (kernel && kernel->packs(i))) continue;
+      const mem::Chunk& chunk = plan_.storage.chunk_of(node.inputs[i]);
+      const ConstantPtr& constant = plan_.program.values[*chunk.value].type.constant;
+      if (chunk.storage != mem::StorageClass::kPersistent || !constant) continue;
+      constants_[plan_.storage.bindings[node.inputs[i]].chunk] = load_onto(chunk.comp_node, *constant, cache);
+    }
+  }
+  is_loaded_ = true;
+}
+
+Compilation::Compilation(std::shared_ptr<ComputingGraph> graph, WeightCache& weights,
+                         const ComputingGraph::OutputSpec& outputs, const CallerBuffers& buffers)
+    : graph_(std::move(graph)),
+      weights_(weights),
+      options_(checked(graph_->options())),
+      caller_outputs_(distinct_nodes(buffers.outputs)),
+      program_(extract(*graph_, outputs, buffers)),
+      shapes_(*graph_, program_.inputs, options_) {
+  for (const auto& [var, callback] : outputs) callbacks_.push_back(callback);
+}
+
+std::shared_ptr<LoadedPlan> Compilation::plan_for(const std::vector<int64_t>& key, InputTensors tensors,
+                                                  const DimValues& values) {
+  const std::lock_guard lock(mutex_);
+  const auto known = std::ranges::find_if(plans_, [&](const auto& entry) { return entry.first == key; });
+  if (known != plans_.end()) {
+    plans_.splice(plans_.begin(), plans_, known);
+    return known->second;
+  }
+  try {
+    plan::Plan plan = plan::make_plan(program_, shapes_.choose(tensors, values), options_, cpu::backend(), weights_);
+    plans_.emplace_front(key, std::make_shared<LoadedPlan>(std::move(plan)));
+  } catch (const InvalidArgument& error) {
+    blame_dims(error, values);
+  }
+  ++plan_count_;
+  if (plans_.size() > std::max<size_t>(options_.plan_cache_size, 1)) plans_.pop_back();
+  return plans_.front().second;
+}
+
+void Compilation::blame_dims(const InvalidArgument& error, const DimValues& values) const {
+  const std::string dims = shapes_.describe(values);
+  fail("{}{}{}", error.what(), dims.empty() ? "" : "; the dims are ", dims);
+}
+
+}  // namespace inlay

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <atomic>
+#include <list>
+#include <memory>
+#include <mutex>
+
+#include "inlay/core/error.h"
+#include "inlay/plan/plan.h"
+#include "inlay/runtime/computing_graph.h"
+#include "input_shapes.h"
+
+namespace inlay {
+
+/// A plan with its weights, which are read and packed only when it first runs. Any thread may use it.
+class LoadedPlan {
+ public:
+  explicit LoadedPlan(plan::Plan plan) : plan_(std::move(plan)) {}
+  const plan::Plan& plan() const { return plan_; }
+
+  /// Does nothing after the first success.
+  void load_weights(WeightCache& cache);
+  /// By chunk: a constant's data in its comp node's memory. Null if every reader has packed it.
+  const DeviceTensorND* constant(mem::ChunkId chunk) const { return constants_[chunk].get(); }
+
+ private:
+  plan::Plan plan_;
+  std::mutex mutex_;
+  std::atomic<bool> is_loaded_ = false;
+  std::vector<std::shared_ptr<const DeviceTensorND>> constants_;
+};
+
+/// What one call of `compile` fixes, shared by an executable and its forks.
+class Compilation {
+ public:
+  Compilation(std::shared_ptr<ComputingGraph> graph, WeightCache& weights, const ComputingGraph::OutputSpec& outputs,
+              const CallerBuffers& buffers);
+
+  ComputingGraph& graph() const { return *graph_; }
+  WeightCache& weights() const { return weights_; }
+  const GraphOptions& options() const { return options_; }
+  const Program& program() const { return program_; }
+  const InputShapes& shapes() const { return shapes_; }
+  const std::vector<ComputingGraph::Callback>& callbacks() const { return callbacks_; }
+  /// Without repeats.
+  const VarNodeArray& caller_outputs() const { return caller_outputs_; }
+
+  /// The plan for these inputs, from the cache or new.
+  std::shared_ptr<LoadedPlan> plan_for(const std::vector<int64_t>& key, InputTensors tensors, const DimValues& values);
+  size_t plan_count() const { return plan_count_; }
+  /// True once: for the caller that is to report the first plan's order.
+  bool take_first_order() { return !order_reported_.exchange(true); }
+
+  /// Rethrows an error about shapes with the dims' values and the inputs that they come from.
+  [[noreturn]] void blame_dims(const InvalidArgument& error, const DimValues& values) const;
+
+ private:
+  std::shared_ptr<ComputingGraph> graph_;
+  WeightCache& weights_;
+  GraphOptions options_;
+  std::vector<ComputingGraph::Callback> callbacks_;
+  VarNodeArray caller_outputs_;
+  Program program_;
+  InputShapes shapes_;
+
+  std::mutex mutex_;
+  /// The most recently used first.
+  std::list<std::pair<std::vector<int64_t>, std::shared_ptr<LoadedPlan>>> plans_;
+  std::atomic<size_t> plan_count_ = 0;
+  std::atomic<bool> order_reported_ = false;
+};
+
+}  // namespace inlay
