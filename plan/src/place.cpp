@@ -153,19 +153,25 @@ class Placer {
     }
   }
 
+  // A callback on a constant has no group to follow, so it goes where that constant would rather be.
+  CompNode place_of_sink(const Node& sink, CompNode host) const {
+    const size_t source = producers_[sink.inputs[0]].value();
+    if (as_sink(sink, SinkOp::Kind::kCallerBuffer)) {
+      const CompNode beside = program_.nodes[source].comp_node;
+      return beside.valid() && beside.is_host() ? beside : host;
+    }
+    if (!floats_[source]) return sink.comp_node;
+    if (nearest_pin_[source].valid()) return nearest_pin_[source];
+    if (wants_host_[source]) return host;
+    return preference_of(sink.inputs[0]).valid() ? preference_of(sink.inputs[0]) : sink.comp_node;
+  }
+
   // Backwards, so that a floating node's readers have their places. The first reader decides.
   void place_floating_nodes(CompNode host) {
     std::vector<CompNode> first_reader(program_.nodes.size());
     for (size_t index = program_.nodes.size(); index-- > 0;) {
       Node& node = program_.nodes[index];
-      const std::optional<size_t> source = as<SinkOp>(node.op) ? producers_[node.inputs[0]] : std::nullopt;
-      if (as_sink(node, SinkOp::Kind::kCallerBuffer)) {
-        const CompNode beside = program_.nodes[*source].comp_node;
-        node.comp_node = beside.valid() && beside.is_host() ? beside : host;
-      } else if (source && floats_[*source] && !nearest_pin_[*source].valid()) {
-        const CompNode preferred = preference_of(node.inputs[0]);
-        if (wants_host_[*source] || preferred.valid()) node.comp_node = wants_host_[*source] ? host : preferred;
-      }
+      if (as<SinkOp>(node.op)) node.comp_node = place_of_sink(node, host);
       if (!node.comp_node.valid()) {
         node.comp_node = wants_host_[index] || !first_reader[index].valid() ? host : first_reader[index];
       }
