@@ -90,7 +90,8 @@ class Classifier {
     const Value& value = program_.values[id];
     if (!value.type.has_known_shape()) make_dynamic(id, "its shape depends on data", false);
     if (!chunk_of(id).size) make_dynamic(id, "its shape has a dim without a bound", false);
-    if (has_any(value.flags, VarFlag::NO_SYS_MEM_ALLOC)) make_dynamic(id, "its operator supplies the memory", false);
+    if (has_any(value.flags, VarFlag::NO_SYS_MEM_ALLOC))
+      make_dynamic(id, "its operator supplies the memory", false);
     if (has_any(value.flags, VarFlag::NO_SYS_STATIC_MEM_ALLOC)) make_dynamic(id, "it is flagged so", false);
     if (options_.all_dynamic) make_dynamic(id, "force_dynamic_alloc is set", true);
   }
@@ -103,7 +104,8 @@ class Classifier {
     }
     if (node.op->traits().retains_arguments) {
       for (const std::vector<ValueId>* arguments : {&inputs, &node.outputs}) {
-        for (const ValueId id : *arguments) make_dynamic(id, fmt::format("'{}' may retain it", node.name), false);
+        for (const ValueId id : *arguments)
+          make_dynamic(id, fmt::format("'{}' may retain it", node.name), false);
       }
       for (const ValueId id : inputs) storage_.bindings[id].kept |= !storage_.is_dynamic(id);
     }
@@ -123,7 +125,9 @@ class Classifier {
     const auto is_graphs_own = [&](ValueId id) {
       return chunk_of(id).storage == StorageClass::kStatic || storage_.is_dynamic(id);
     };
-    std::erase_if(view_edges_, [&](const Edge& edge) { return !is_graphs_own(edge.first) || !is_graphs_own(edge.second); });
+    std::erase_if(view_edges_, [&](const Edge& edge) {
+      return !is_graphs_own(edge.first) || !is_graphs_own(edge.second);
+    });
     const std::vector<size_t> family = connected_components(program_.values.size(), view_edges_);
     std::vector<std::optional<ValueId>> dynamic_member(family.size());
     for (const Chunk& chunk : storage_.chunks) {

@@ -26,7 +26,8 @@ Colouring colour_intervals(std::span<const Buffer> buffers) {
       sizes.push_back(0);
     } else {
       const auto fitting = free_by_size.lower_bound({buffer.size, 0});
-      storage = free_by_size.extract(fitting == free_by_size.end() ? std::prev(fitting) : fitting).value().second;
+      storage =
+          free_by_size.extract(fitting == free_by_size.end() ? std::prev(fitting) : fitting).value().second;
     }
     sizes[storage] = std::max(sizes[storage], buffer.size);
     colouring.storage_of_buffer[index] = storage;

@@ -4,7 +4,8 @@
 
 namespace inlay::mem {
 
-std::vector<ChunkUse> find_chunk_uses(const Program& program, const StorageMap& storage, const Timeline& timeline) {
+std::vector<ChunkUse> find_chunk_uses(const Program& program, const StorageMap& storage,
+                                      const Timeline& timeline) {
   std::vector<ChunkUse> uses(storage.chunks.size());
   for (size_t step = 0; step < program.nodes.size(); ++step) {
     const Node& node = program.nodes[step];
@@ -39,7 +40,8 @@ StorageMap assign_lifetimes(const Program& program, StorageMap storage, const Ti
   for (ChunkId id = 0; id < uses.size(); ++id) {
     const ChunkUse& use = uses[id];
     storage.chunks[id].first_step = use.first_step;
-    storage.chunks[id].end_step = use.kept ? program.nodes.size() : std::max(use.last_own_step + 1, use.others_done);
+    storage.chunks[id].end_step =
+        use.kept ? program.nodes.size() : std::max(use.last_own_step + 1, use.others_done);
   }
   return storage;
 }

@@ -38,7 +38,8 @@ class Overwriter {
         claimed_at_(storage_.chunks.size()),
         enabled_(enabled) {
     for (ValueId id = 0; id < storage_.bindings.size(); ++id) {
-      if (storage_.bindings[id].kind != Binding::Kind::kNone) members_[storage_.bindings[id].chunk].push_back(id);
+      if (storage_.bindings[id].kind != Binding::Kind::kNone)
+        members_[storage_.bindings[id].chunk].push_back(id);
     }
   }
 
@@ -52,7 +53,8 @@ class Overwriter {
         if (!refusal) {
           overwrite(step, offer);
         } else if (output.refusal.empty()) {
-          output.refusal = fmt::format("not over '{}': {}", program_.values[node.inputs[offer.input]].name, refusal);
+          output.refusal =
+              fmt::format("not over '{}': {}", program_.values[node.inputs[offer.input]].name, refusal);
         }
       }
     }
@@ -65,7 +67,8 @@ class Overwriter {
     for (const MayOverwrite& offer : offers) {
       if (offer.input >= node.inputs.size() || offer.output >= node.outputs.size() ||
           node.op->input_use(offer.input) != InputUse::kDeviceValue) {
-        fail("'{}' offers to write output {} over input {}, and lacks one of them", node.name, offer.output, offer.input);
+        fail("'{}' offers to write output {} over input {}, and lacks one of them", node.name, offer.output,
+             offer.input);
       }
     }
     std::ranges::stable_sort(offers, std::greater(), [&](const MayOverwrite& offer) {
@@ -84,7 +87,8 @@ class Overwriter {
 
     if (!enabled_) return "running in place is turned off";
     if (target.storage == StorageClass::kPersistent) return "that is persistent";
-    if (target.storage == StorageClass::kDynamic || own.storage == StorageClass::kDynamic) return "one is dynamic";
+    if (target.storage == StorageClass::kDynamic || own.storage == StorageClass::kDynamic)
+      return "one is dynamic";
     if (target.comp_node != own.comp_node) return "that is on another comp node";
     if (use.kept) return "that must last to the end of the run";
     if (claimed_at_[input.chunk] == step) return "another output has it";
@@ -103,8 +107,10 @@ class Overwriter {
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const Binding& other = storage_.bindings[node.inputs[i]];
       if (i == offer.input || !program_.needs(node, i) || other.chunk != written.chunk) continue;
-      const bool is_same = other.region.offset == written.region.offset && other.region.has_layout_of(written.region);
-      if (!(is_same && offer.tolerates_same_input) && !provably_disjoint(other.region, written.region)) return true;
+      const bool is_same =
+          other.region.offset == written.region.offset && other.region.has_layout_of(written.region);
+      if (!(is_same && offer.tolerates_same_input) && !provably_disjoint(other.region, written.region))
+        return true;
     }
     return false;
   }
@@ -140,7 +146,8 @@ class Overwriter {
 
 }  // namespace
 
-StorageMap forward_overwrites(const Program& program, StorageMap storage, const Timeline& timeline, bool enabled) {
+StorageMap forward_overwrites(const Program& program, StorageMap storage, const Timeline& timeline,
+                              bool enabled) {
   return Overwriter(program, std::move(storage), timeline, enabled).run();
 }
 

@@ -20,7 +20,8 @@ const char* try_view(const Program& program, StorageMap& storage, const Node& no
   }
   if (shared.storage == StorageClass::kDynamic) return "its input is dynamic and it is not";
   const std::optional<Region> region =
-      program.is_late(node) ? std::nullopt : apply_view(input.region, view, program.values[node.outputs[0]].type);
+      program.is_late(node) ? std::nullopt
+                            : apply_view(input.region, view, program.values[node.outputs[0]].type);
   if (!region) return "strides cannot express it";
   if (wanted_contiguous && !region->is_contiguous()) return "a reader needs it contiguous";
   if (own.storage == StorageClass::kCallerOutput) {

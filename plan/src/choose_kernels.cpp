@@ -28,7 +28,8 @@ Plan choose_kernels(Plan plan, const Backend& cpu, BoundMethod bound_method) {
     const VarTypes outputs = plan.program.types_of(node.outputs);
     step.kernel = choose_kernel({node.op, inputs, outputs, plan.threads}, node.comp_node, cpu);
     if (!step.kernel) {
-      missing.insert(fmt::format("{} of {}", node.op->name(), (inputs.empty() ? outputs : inputs)[0].dtype.name()));
+      missing.insert(
+          fmt::format("{} of {}", node.op->name(), (inputs.empty() ? outputs : inputs)[0].dtype.name()));
       continue;
     }
     const Dim workspace = step.kernel->workspace_bytes();

@@ -12,7 +12,8 @@ namespace {
 void check_target(const Graph& graph, const VarNode* var) {
   if (!var) fail("compile was given an empty var");
   if (var->owner_graph() != &graph) fail("compile was given '{}', a var of another graph", var->name());
-  if (var->contain_flag(VarFlag::VOLATILE_CONTENT)) fail("'{}' is scratch, and cannot be an output", var->name());
+  if (var->contain_flag(VarFlag::VOLATILE_CONTENT))
+    fail("'{}' is scratch, and cannot be an output", var->name());
 }
 
 std::vector<bool> find_needed_nodes(const Graph& graph, const Targets& targets) {
@@ -37,19 +38,24 @@ Program extract_program(const Graph& graph, const Targets& targets) {
   for (const VarNode* var : targets.given_up_inputs) {
     check_target(graph, var);
     const auto* source = as<InputSource>(var->owner_opr()->op());
-    if (!source || source->param().on_device) fail("'{}' cannot be given up: it is not a host input", var->name());
+    if (!source || source->param().on_device)
+      fail("'{}' cannot be given up: it is not a host input", var->name());
   }
   const std::vector<bool> needed = find_needed_nodes(graph, targets);
   Program program;
   std::unordered_map<const VarNode*, ValueId> value_of;
   for (const std::unique_ptr<OperatorNodeBase>& opr : GraphAccess::nodes(graph)) {
     if (!needed[opr->id()]) continue;
-    Node node{.op = opr->op(), .name = opr->name(), .comp_node = opr->config().comp_node(), .priority = opr->priority(),
+    Node node{.op = opr->op(),
+              .name = opr->name(),
+              .comp_node = opr->config().comp_node(),
+              .priority = opr->priority(),
               .origin = opr.get()};
     for (const VarNode* input : opr->input()) node.inputs.push_back(value_of.at(input));
     for (const VarNode* output : opr->output()) {
       node.outputs.push_back(value_of[output] = program.values.size());
-      program.values.push_back({output->type(), output->name(), GraphAccess::declared_flags(*output), output});
+      program.values.push_back(
+          {output->type(), output->name(), GraphAccess::declared_flags(*output), output});
     }
     // A name that the user gave to the result says more than a made-up one.
     if (opr->config().name().empty() && node.outputs.size() == 1) node.name = opr->output(0)->name();
@@ -62,7 +68,8 @@ Program extract_program(const Graph& graph, const Targets& targets) {
   }
   const auto add_sinks = [&](SinkOp::Kind kind, const VarNodeArray& outputs) {
     for (size_t i = 0; i < outputs.size(); ++i) {
-      program.nodes.push_back({.op = std::make_shared<const SinkOp>(kind, i), .inputs = {value_of.at(outputs[i])},
+      program.nodes.push_back({.op = std::make_shared<const SinkOp>(kind, i),
+                               .inputs = {value_of.at(outputs[i])},
                                .name = "output " + outputs[i]->name()});
     }
   };

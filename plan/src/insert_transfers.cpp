@@ -10,7 +10,9 @@ namespace {
 class Connector {
  public:
   Connector(Placed placed, const KernelTest& has_kernel)
-      : program_(std::move(placed.program)), host_(placed.host), has_kernel_(has_kernel),
+      : program_(std::move(placed.program)),
+        host_(placed.host),
+        has_kernel_(has_kernel),
         producer_(program_.values.size()) {}
 
   Program run() && {
@@ -87,7 +89,8 @@ class Connector {
   void give_own_value(Node& sink) {
     ValueId& output = sink.inputs[0];
     const Value& value = program_.values[output];
-    const bool has_memory = has_any(value.flags, VarFlag::PERSISTENT_DEVICE_VALUE | VarFlag::NO_SYS_MEM_ALLOC);
+    const bool has_memory =
+        has_any(value.flags, VarFlag::PERSISTENT_DEVICE_VALUE | VarFlag::NO_SYS_MEM_ALLOC);
     if (has_memory || value.type.alignment > 1 || !bound_.insert(output).second) {
       const Node producer = program_.nodes[producer_[output]];
       output = emit(program_.make_copy(output, producer, sink.comp_node, false));

@@ -22,7 +22,8 @@ KernelTest kernel_test(const Backend& cpu, int threads) {
     // A device cannot be asked before the types are known. If it then has no kernel, the run stands in.
     if (program.is_late(node)) return as<BuiltinOperator>(node.op) != nullptr;
     const VarTypes inputs = program.types_of(node.inputs);
-    return choose_kernel({node.op, inputs, program.types_of(node.outputs), threads}, node.comp_node, cpu) != nullptr;
+    return choose_kernel({node.op, inputs, program.types_of(node.outputs), threads}, node.comp_node, cpu) !=
+           nullptr;
   };
 }
 
@@ -36,9 +37,10 @@ void check_capacities(const Plan& plan) {
       }
     }
     if (!capacity || needed <= *capacity) continue;
-    throw NotEnoughMemory(fmt::format("the plan needs {} bytes on {} ({} of them for the arena), which has {}", needed,
-                                      arena.comp_node.to_string(), arena.bytes, *capacity),
-                          needed);
+    throw NotEnoughMemory(
+        fmt::format("the plan needs {} bytes on {} ({} of them for the arena), which has {}", needed,
+                    arena.comp_node.to_string(), arena.bytes, *capacity),
+        needed);
   }
 }
 
@@ -52,27 +54,33 @@ Plan make_plan(Program program, const ShapeChoice& shapes, const GraphOptions& o
 
   // Folding comes before placement, so that shape arithmetic drags no data to the host.
   program = prune(rewrite::infer_and_fold(std::move(program), shapes, cpu, cache));
-  program = insert_transfers(place(std::move(program), options.default_comp_node, options.insert_copies), has_kernel);
-  if (options.enable_fusion && options.graph_opt_level != 0) program = rewrite::fuse(std::move(program), has_kernel);
+  program = insert_transfers(place(std::move(program), options.default_comp_node, options.insert_copies),
+                             has_kernel);
+  if (options.enable_fusion && options.graph_opt_level != 0)
+    program = rewrite::fuse(std::move(program), has_kernel);
   program = rewrite::choose_layouts(prune(std::move(program)));
   program = order_sequence(std::move(program), seq_opt.enable_reorder);
 
   const mem::Timeline timeline(program);
-  const mem::StorageMap separate = mem::classify_storage(program, {options.force_dynamic_alloc, options.force_output_dynamic_alloc,
-                                                                   options.static_across_comp_nodes, options.bound_method});
+  const mem::StorageMap separate =
+      mem::classify_storage(program, {options.force_dynamic_alloc, options.force_output_dynamic_alloc,
+                                      options.static_across_comp_nodes, options.bound_method});
   const mem::StorageMap viewed = mem::forward_views(program, separate, seq_opt.enable_mem_plan_opt);
-  const bool in_place = seq_opt.enable_mem_plan_opt && seq_opt.enable_mem_reuse_alloc && seq_opt.enable_inplace;
+  const bool in_place =
+      seq_opt.enable_mem_plan_opt && seq_opt.enable_mem_reuse_alloc && seq_opt.enable_inplace;
   mem::StorageMap storage = mem::forward_overwrites(program, viewed, timeline, in_place);
   storage = mem::assign_lifetimes(program, std::move(storage), timeline);
 
   Plan plan{.program = std::move(program), .storage = std::move(storage), .threads = options.threads};
-  for (size_t step = 0; step < plan.program.nodes.size(); ++step) plan.steps.push_back({.waits = timeline.waits(step)});
+  for (size_t step = 0; step < plan.program.nodes.size(); ++step)
+    plan.steps.push_back({.waits = timeline.waits(step)});
   plan = pack_arenas(choose_kernels(std::move(plan), cpu, options.bound_method), options);
   verify_plan(plan);
   check_capacities(plan);
 
   plan.summary = summarize(plan, viewed, options);
-  plan.summary.plan_ms = std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+  plan.summary.plan_ms =
+      std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
   return plan;
 }
 

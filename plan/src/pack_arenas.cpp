@@ -14,7 +14,9 @@ size_t alignment_on(CompNode comp_node, const GraphOptions& options) {
 }
 
 // As dims, for their checked arithmetic.
-int64_t round_up(const Dim& bytes, int64_t alignment) { return (ceil_div(bytes, alignment) * alignment).value(); }
+int64_t round_up(const Dim& bytes, int64_t alignment) {
+  return (ceil_div(bytes, alignment) * alignment).value();
+}
 
 // Gives each storage its own range, one after another.
 std::vector<int64_t> lay_end_to_end(std::span<const mem::Buffer> buffers, const mem::Colouring& colouring) {
@@ -43,7 +45,8 @@ std::vector<int64_t> choose_offsets(std::span<const mem::Buffer> buffers, const 
     }
     return lay_end_to_end(buffers, apart);
   }
-  if (options.allocator == Allocator::kIntervalColouring) return lay_end_to_end(buffers, mem::colour_intervals(buffers));
+  if (options.allocator == Allocator::kIntervalColouring)
+    return lay_end_to_end(buffers, mem::colour_intervals(buffers));
   return mem::pack(buffers).offsets;
 }
 
@@ -87,7 +90,8 @@ Plan pack_arenas(Plan plan, const GraphOptions& options) {
     std::vector<mem::Chunk*>& on_node = static_chunks[chunk.comp_node];
     if (chunk.storage == mem::StorageClass::kStatic && *chunk.size > 0) on_node.push_back(&chunk);
   }
-  for (const auto& [comp_node, chunks] : static_chunks) plan.arenas.push_back(pack_arena(comp_node, chunks, options));
+  for (const auto& [comp_node, chunks] : static_chunks)
+    plan.arenas.push_back(pack_arena(comp_node, chunks, options));
   return plan;
 }
 

@@ -63,7 +63,8 @@ class Placer {
       if (!producer) continue;
       if (const auto* copy = as<CopyOp>(node.op)) add_pin(*producer, copy->param().source);
       const InputUse use = node.op->input_use(i);
-      if (use == InputUse::kHostValue && (program_.needs(node, i) || floats_[*producer])) wants_host_[*producer] = true;
+      if (use == InputUse::kHostValue && (program_.needs(node, i) || floats_[*producer]))
+        wants_host_[*producer] = true;
       if (use != InputUse::kDeviceValue || floats_[*producer] || floats_[index]) continue;
       // A copy that names no target stays with its input.
       const auto* copy = as<CopyOp>(node.op);
@@ -87,12 +88,15 @@ class Placer {
     return names;
   }
 
-  [[noreturn]] void report_conflict(const std::string& first_pin, std::vector<std::string> path, size_t other) const {
+  [[noreturn]] void report_conflict(const std::string& first_pin, std::vector<std::string> path,
+                                    size_t other) const {
     for (std::string& name : trail(other)) path.push_back(std::move(name));
     std::string between;
     for (const std::string& name : path) between += (between.empty() ? "" : " - ") + name;
-    fail("{} is pinned to {} and {} to {}, but data joins them: {}. Put an opr::Copy between them, or set insert_copies",
-         path.front(), first_pin, path.back(), nearest_pin_[other].to_string(), between);
+    fail(
+        "{} is pinned to {} and {} to {}, but data joins them: {}. Put an opr::Copy between them, or set "
+        "insert_copies",
+        path.front(), first_pin, path.back(), nearest_pin_[other].to_string(), between);
   }
 
   void find_nearest_pins() {
@@ -108,7 +112,8 @@ class Placer {
       if (!towards_pin_[start]) continue;
       size_t known = start;
       while (!nearest_pin_[known].valid()) known = *towards_pin_[known];
-      for (size_t vertex = start; vertex != known; vertex = *towards_pin_[vertex]) nearest_pin_[vertex] = nearest_pin_[known];
+      for (size_t vertex = start; vertex != known; vertex = *towards_pin_[vertex])
+        nearest_pin_[vertex] = nearest_pin_[known];
     }
   }
 
@@ -177,7 +182,8 @@ class Placer {
       }
       for (size_t i = 0; i < node.inputs.size(); ++i) {
         const std::optional<size_t> producer = producers_[node.inputs[i]];
-        if (producer && node.op->input_use(i) == InputUse::kDeviceValue) first_reader[*producer] = node.comp_node;
+        if (producer && node.op->input_use(i) == InputUse::kDeviceValue)
+          first_reader[*producer] = node.comp_node;
       }
     }
   }

@@ -7,7 +7,8 @@ namespace inlay::plan {
 Program prune(Program program) {
   std::vector<bool> needed(program.values.size());
   for (auto node = program.nodes.rbegin(); node != program.nodes.rend(); ++node) {
-    if (!as<SinkOp>(node->op) && std::ranges::none_of(node->outputs, [&](ValueId id) { return needed[id]; })) {
+    if (!as<SinkOp>(node->op) &&
+        std::ranges::none_of(node->outputs, [&](ValueId id) { return needed[id]; })) {
       node->op = nullptr;
       continue;
     }

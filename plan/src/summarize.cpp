@@ -50,7 +50,8 @@ std::vector<std::vector<PlanSummary::Var>> vars_of_chunks(const Plan& plan) {
 }
 
 PlanSummary::Arena describe_arena(const Plan& plan, const Arena& arena,
-                                  const std::vector<std::vector<PlanSummary::Var>>& vars, const GraphOptions& options) {
+                                  const std::vector<std::vector<PlanSummary::Var>>& vars,
+                                  const GraphOptions& options) {
   PlanSummary::Arena described{arena.comp_node, arena.bytes, arena.alignment, arena.lower_bound};
   std::vector<int64_t> change(plan.steps.size() + 1);
   for (mem::ChunkId id = 0; id < vars.size(); ++id) {
@@ -65,7 +66,8 @@ PlanSummary::Arena describe_arena(const Plan& plan, const Arena& arena,
   return described;
 }
 
-void count_unplanned(PlanSummary& summary, const Plan& plan, const mem::StorageMap& unshared, const GraphOptions& options) {
+void count_unplanned(PlanSummary& summary, const Plan& plan, const mem::StorageMap& unshared,
+                     const GraphOptions& options) {
   const auto count = [&](const Chunk& chunk) {
     if (chunk.size) {
       add(summary.estimate.unplanned, *chunk.size);
@@ -86,7 +88,8 @@ void count_planned(PlanSummary& summary, const Plan& plan) {
   for (const PlanSummary::Arena& arena : summary.arenas) {
     std::vector<mem::Buffer> buffers;
     for (const PlanSummary::Chunk& chunk : arena.chunks) {
-      buffers.push_back({.lower = static_cast<int64_t>(chunk.first_step), .upper = static_cast<int64_t>(chunk.end_step),
+      buffers.push_back({.lower = static_cast<int64_t>(chunk.first_step),
+                         .upper = static_cast<int64_t>(chunk.end_step),
                          .size = static_cast<int64_t>(chunk.size)});
     }
     for (const int64_t size : mem::colour_intervals(buffers).storage_sizes) {
@@ -104,7 +107,8 @@ void count_planned(PlanSummary& summary, const Plan& plan) {
 void count_outside_memory(PlanSummary& summary, const Plan& plan, const GraphOptions& options) {
   for (const ProgramInput& input : plan.program.inputs) {
     const VarType& type = plan.program.values[input.value].type;
-    const auto bytes = static_cast<size_t>(upper_bound(type.shape, options.bound_method).value_or(0)) * type.dtype.size();
+    const auto bytes =
+        static_cast<size_t>(upper_bound(type.shape, options.bound_method).value_or(0)) * type.dtype.size();
     (input.source->param().on_device ? summary.weight_bytes : summary.io_bytes) += bytes;
   }
   std::set<const Constant*> counted;
@@ -116,12 +120,15 @@ void count_outside_memory(PlanSummary& summary, const Plan& plan, const GraphOpt
   }
 }
 
-void list_dynamic_tensors(PlanSummary& summary, const Plan& plan, const std::vector<std::vector<PlanSummary::Var>>& vars) {
+void list_dynamic_tensors(PlanSummary& summary, const Plan& plan,
+                          const std::vector<std::vector<PlanSummary::Var>>& vars) {
   for (mem::ChunkId id = 0; id < vars.size(); ++id) {
     const Chunk& chunk = plan.storage.chunks[id];
     if (chunk.storage != StorageClass::kDynamic) continue;
     const PlanSummary::Var& var = vars[id].front();
-    if (!is_allocation(chunk, plan.storage) && plan.storage.is_dynamic(plan.program.nodes[var.step].inputs[0])) continue;
+    if (!is_allocation(chunk, plan.storage) &&
+        plan.storage.is_dynamic(plan.program.nodes[var.step].inputs[0]))
+      continue;
     summary.dynamic_tensors.push_back(
         {var, chunk.value ? plan.storage.bindings[*chunk.value].dynamic_reason : "its size has no bound"});
   }

@@ -19,7 +19,8 @@ using Kind = Binding::Kind;
 
 class Verifier {
  public:
-  explicit Verifier(const Plan& plan) : plan_(plan), program_(plan.program), states_(program_.values.size()) {}
+  explicit Verifier(const Plan& plan)
+      : plan_(plan), program_(plan.program), states_(program_.values.size()) {}
 
   void run() {
     for (step_ = 0; step_ < program_.nodes.size(); ++step_) {
@@ -60,7 +61,8 @@ class Verifier {
 
   void require(bool holds, ValueId id, std::string_view fault) const {
     if (holds) return;
-    fail<InternalError>("the plan is unsafe at step {} ('{}'): '{}' {}", step_, node().name, program_.values[id].name, fault);
+    fail<InternalError>("the plan is unsafe at step {} ('{}'): '{}' {}", step_, node().name,
+                        program_.values[id].name, fault);
   }
 
   void advance_clock() {
@@ -68,13 +70,16 @@ class Verifier {
     clock[node().comp_node] = step_;
     for (const size_t awaited : plan_.steps[step_].waits) {
       if (awaited >= step_) fail<InternalError>("the plan is unsafe: step {} waits for a later one", step_);
-      for (const auto& [queue, count] : clock_after_step_[awaited]) clock[queue] = std::max(clock[queue], count);
+      for (const auto& [queue, count] : clock_after_step_[awaited])
+        clock[queue] = std::max(clock[queue], count);
     }
     clock_after_step_.push_back(clock);
     clock_after_step_.back()[node().comp_node] = step_ + 1;
   }
 
-  bool has_finished(size_t step) { return step < clock_of_queue_[node().comp_node][program_.nodes[step].comp_node]; }
+  bool has_finished(size_t step) {
+    return step < clock_of_queue_[node().comp_node][program_.nodes[step].comp_node];
+  }
 
   void check_read(size_t input) {
     const ValueId id = node().inputs[input];
@@ -85,7 +90,8 @@ class Verifier {
       require(share_memory(chunk.comp_node, node().comp_node), id, "is in another device's memory");
     }
     if (!states_[id].made_at) {
-      require(chunk.storage == StorageClass::kPersistent && program_.values[id].type.constant, id, "is read before it is made");
+      require(chunk.storage == StorageClass::kPersistent && program_.values[id].type.constant, id,
+              "is read before it is made");
       states_[id].writer = id;
       return;
     }
@@ -95,7 +101,8 @@ class Verifier {
     ValueState& data = states_[states_[id].writer];
     const bool only_views = !node().outputs.empty() && binding(node().outputs[0]).kind == Kind::kView;
     if (!only_views) {
-      require(!data.destroyed_at, id, fmt::format("was overwritten at step {}", data.destroyed_at.value_or(0)));
+      require(!data.destroyed_at, id,
+              fmt::format("was overwritten at step {}", data.destroyed_at.value_or(0)));
       data.accesses.push_back(step_);
     }
     if (use == InputUse::kDeviceValue && !node().op->accepts_strides(input)) {
@@ -106,7 +113,8 @@ class Verifier {
       data.must_last = true;
     }
     if (as_sink(node(), SinkOp::Kind::kCallerBuffer)) {
-      require(chunk.storage == StorageClass::kCallerOutput && chunk.bound_output == id && binding(id).region.offset == 0,
+      require(chunk.storage == StorageClass::kCallerOutput && chunk.bound_output == id &&
+                  binding(id).region.offset == 0,
               id, "is not in its caller's buffer");
       data.must_last = true;
     }
@@ -120,11 +128,13 @@ class Verifier {
     states_[id] = {.made_at = step_, .writer = id, .accesses = {step_}};
     const StorageClass storage = plan_.storage.chunk_of(id).storage;
     if (storage == StorageClass::kDynamic) return check_dynamic(id);
-    require(made.region.dtype == value.type.dtype && made.region.shape == value.type.shape, id, "has another's type");
+    require(made.region.dtype == value.type.dtype && made.region.shape == value.type.shape, id,
+            "has another's type");
     if (made.kind == Kind::kView) {
       check_view(id);
     } else if (as<Source>(node().op)) {
-      require(storage == StorageClass::kPersistent || storage == StorageClass::kCallerInput, id, "is not the caller's");
+      require(storage == StorageClass::kPersistent || storage == StorageClass::kCallerInput, id,
+              "is not the caller's");
       if (storage == StorageClass::kCallerInput) occupy(made.chunk, id, std::nullopt);
       return;
     } else {
@@ -140,7 +150,8 @@ class Verifier {
     require(plan_.storage.chunk_of(id).value == id, id, "is dynamic, but has no allocation of its own");
     if (binding(id).kind == Kind::kOwn) return;
     const StorageClass viewed = plan_.storage.chunk_of(node().inputs.at(0)).storage;
-    require(viewed == StorageClass::kDynamic || viewed == StorageClass::kPersistent, id, "views memory that is reused");
+    require(viewed == StorageClass::kDynamic || viewed == StorageClass::kPersistent, id,
+            "views memory that is reused");
   }
 
   void check_view(ValueId id) {
@@ -157,15 +168,18 @@ class Verifier {
     const Chunk& chunk = plan_.storage.chunk_of(id);
     require(chunk.storage != StorageClass::kPersistent, id, "is written into persistent memory");
     require(chunk.comp_node == node().comp_node, id, "is written into another comp node's memory");
-    require(as<BuiltinOperator>(node().op) ? is_dense(made.region) : is_row_major(made.region), id, "has strides that it cannot be written with");
-    require(chunk.storage != StorageClass::kStatic || !node().op->traits().retains_arguments, id, "escapes from the arena");
+    require(as<BuiltinOperator>(node().op) ? is_dense(made.region) : is_row_major(made.region), id,
+            "has strides that it cannot be written with");
+    require(chunk.storage != StorageClass::kStatic || !node().op->traits().retains_arguments, id,
+            "escapes from the arena");
     std::optional<ValueId> overwritten;
     if (made.kind == Kind::kOverwrite) {
       // It has an input's very bytes, so it fits where that does.
       overwritten = find_overwritten_input(id, output);
     } else if (chunk.storage == StorageClass::kCallerOutput) {
       const VarType& bound = program_.values[chunk.bound_output].type;
-      require(made.region.offset == 0 && product(made.region.shape) == product(bound.shape) && made.region.dtype == bound.dtype,
+      require(made.region.offset == 0 && product(made.region.shape) == product(bound.shape) &&
+                  made.region.dtype == bound.dtype,
               id, "does not fit the caller's buffer");
     } else {
       require(chunk.storage == StorageClass::kStatic, id, "is written into an input that is not its operand");
@@ -185,10 +199,13 @@ class Verifier {
   /// The writer of the input that `id` lies over.
   ValueId find_overwritten_input(ValueId id, size_t output) const {
     const Binding& made = binding(id);
-    const auto is_in_chunk = [&](size_t i) { return program_.needs(node(), i) && binding(node().inputs[i]).chunk == made.chunk; };
+    const auto is_in_chunk = [&](size_t i) {
+      return program_.needs(node(), i) && binding(node().inputs[i]).chunk == made.chunk;
+    };
     const std::vector<MayOverwrite> offers = program_.forwarding(node()).overwrites;
     const auto taken = std::ranges::find_if(offers, [&](const MayOverwrite& offer) {
-      return offer.output == output && is_in_chunk(offer.input) && coincide(binding(node().inputs[offer.input]).region, made.region);
+      return offer.output == output && is_in_chunk(offer.input) &&
+             coincide(binding(node().inputs[offer.input]).region, made.region);
     });
     require(taken != offers.end(), id, "is not over an input that its operator offers");
     for (size_t i = 0; i < node().inputs.size(); ++i) {
@@ -219,8 +236,10 @@ class Verifier {
     if (start == end) return;
     if (in_arena) {
       const auto arena = std::ranges::find(plan_.arenas, chunk.comp_node, &Arena::comp_node);
-      require(arena != plan_.arenas.end() && start < end && end <= arena->bytes, culprit, "lies outside the arena");
-      require(start % chunk.alignment == 0 && arena->alignment % chunk.alignment == 0, culprit, "is misaligned");
+      require(arena != plan_.arenas.end() && start < end && end <= arena->bytes, culprit,
+              "lies outside the arena");
+      require(start % chunk.alignment == 0 && arena->alignment % chunk.alignment == 0, culprit,
+              "is misaligned");
     }
     AddressSpace& space = in_arena ? arenas_[chunk.comp_node] : callers_buffers_[id];
     auto entry = space.upper_bound(start);

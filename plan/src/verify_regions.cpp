@@ -19,7 +19,8 @@ bool is_empty(const Region& region) { return std::ranges::count(region.shape, Di
 std::vector<Loop> loops_of(const Region& region) {
   std::vector<Loop> loops;
   for (size_t axis = 0; axis < region.shape.size(); ++axis) {
-    if (region.shape[axis] != 1) loops.push_back({region.shape[axis], region.strides[axis] * region.dtype.size()});
+    if (region.shape[axis] != 1)
+      loops.push_back({region.shape[axis], region.strides[axis] * region.dtype.size()});
   }
   return loops;
 }
@@ -62,7 +63,8 @@ bool is_reshape_of(const Region& output, const Region& input) {
   std::vector<Loop> before = merged_loops_of(input);
   std::vector<Loop> after = merged_loops_of(output);
   // That the element counts are equal is checked before each run, and settles the outermost extent.
-  if (before.empty() || after.empty()) return output.offset == input.offset && before.size() + after.size() <= 1;
+  if (before.empty() || after.empty())
+    return output.offset == input.offset && before.size() + after.size() <= 1;
   before.front().extent = after.front().extent;
   return output.offset == input.offset && before == after;
 }

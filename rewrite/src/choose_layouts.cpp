@@ -46,7 +46,8 @@ Program choose_layouts(Program program) {
   for (const Node& node : program.nodes) {
     if (as<SinkOp>(node.op)) stays_row_major[node.inputs[0]] = true;
     for (size_t i = 0; i < node.inputs.size() && !node.outputs.empty(); ++i) {
-      const bool same_rank = program.values[node.inputs[i]].type.rank() == program.values[node.outputs[0]].type.rank();
+      const bool same_rank =
+          program.values[node.inputs[i]].type.rank() == program.values[node.outputs[0]].type.rank();
       if (same_rank && passes_order_on(program, node, i)) edges.emplace_back(node.inputs[i], node.outputs[0]);
     }
   }
@@ -58,7 +59,8 @@ Program choose_layouts(Program program) {
   for (const Node& node : program.nodes) {
     if (!writes_any_order(node)) continue;
     for (const ValueId id : node.outputs) {
-      if (is_convolutional[region[id]] && !stays_row_major[id]) program.values[id].order = AxisOrder::kChannelsLast;
+      if (is_convolutional[region[id]] && !stays_row_major[id])
+        program.values[id].order = AxisOrder::kChannelsLast;
     }
   }
   return program;

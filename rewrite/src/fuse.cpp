@@ -35,7 +35,8 @@ bool is_embeddable(const Program& program, const Node& node, ValueId id) {
     return type.constant && type.dtype == dtype::Float32() && product(type.shape) == 1;
   };
   return is_scalar_constant(id) && std::ranges::any_of(node.inputs, [&](ValueId other) {
-           return !is_scalar_constant(other) && program.values[other].type.rank() >= program.values[id].type.rank();
+           return !is_scalar_constant(other) &&
+                  program.values[other].type.rank() >= program.values[id].type.rank();
          });
 }
 
@@ -74,7 +75,8 @@ class Grouper {
     return !program_.values[id].type.constant && shape_of(id) == shape_of(reader.outputs[0]);
   }
 
-  // A value that is a function of one full-size tensor alone, like the branches of a GELU, counts as that one.
+  // A value that is a function of one full-size tensor alone, like the branches of a GELU, counts as that
+  // one.
   void trace_sources() {
     for (ValueId id = 0; id < program_.values.size(); ++id) source_of_.push_back(id);
     for (const Node& node : program_.nodes) {
@@ -124,8 +126,10 @@ class Grouper {
 
   bool is_allowed(const Group& group) const {
     return group.inputs.size() <= Formula::kMaxInputs &&
-           group.inputs.size() + group.other_terms <= Formula::kMaxTerms && (group.is_all_float32 || !group.host) &&
-           full_size_sources(group.inputs, program_.nodes[group.members.front()]).size() <= kMaxFullSizeSources;
+           group.inputs.size() + group.other_terms <= Formula::kMaxTerms &&
+           (group.is_all_float32 || !group.host) &&
+           full_size_sources(group.inputs, program_.nodes[group.members.front()]).size() <=
+               kMaxFullSizeSources;
   }
 
   const Program& program_;
@@ -179,7 +183,8 @@ class FormulaBuilder {
 Node merge(const Program& program, const Group& group) {
   FormulaBuilder builder(program);
   if (group.host) builder.term_for(program.nodes[*group.host].outputs[0]);
-  std::for_each(group.members.rbegin(), group.members.rend(), [&](size_t index) { builder.append(program.nodes[index]); });
+  std::for_each(group.members.rbegin(), group.members.rend(),
+                [&](size_t index) { builder.append(program.nodes[index]); });
   Node fused = program.nodes[group.members.front()];
   if (!group.host) {
     fused.op = std::make_shared<const ElementwiseOp>(builder.formula());

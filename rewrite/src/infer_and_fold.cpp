@@ -38,13 +38,18 @@ Constant::Loader remembering(Constant::Loader loader) {
 class Folder {
  public:
   Folder(Program program, const ShapeChoice& shapes, const Backend& cpu, WeightCache& cache)
-      : program_(std::move(program)), shapes_(shapes), cpu_(cpu), cache_(cache), facts_(program_.values.size()) {
+      : program_(std::move(program)),
+        shapes_(shapes),
+        cpu_(cpu),
+        cache_(cache),
+        facts_(program_.values.size()) {
     for (size_t i = 0; i < program_.inputs.size(); ++i) {
       program_.values[program_.inputs[i].value].type.shape = shapes.inputs[i];
     }
     for (const Node& node : program_.nodes) {
       const auto* host = as<opr::EpilogueHost>(node.op);
-      for (size_t i = 0; host && i < node.inputs.size(); ++i) facts_[node.inputs[i]].is_weight |= host->is_weight(i);
+      for (size_t i = 0; host && i < node.inputs.size(); ++i)
+        facts_[node.inputs[i]].is_weight |= host->is_weight(i);
     }
   }
 
@@ -73,7 +78,8 @@ class Folder {
   void infer(const Node& node) {
     Inferred inferred = infer_outputs(*node.op, program_.types_of(node.inputs), node.name);
     for (Requirement& requirement : inferred.requirements) {
-      const auto key = std::tuple(requirement.relation, requirement.left.to_string(), requirement.right.to_string());
+      const auto key =
+          std::tuple(requirement.relation, requirement.left.to_string(), requirement.right.to_string());
       if (required_.insert(key).second) program_.requirements.push_back(std::move(requirement));
     }
     const bool may_name_symbols = as<DimValuesOp>(node.op) || as<CustomOperator>(node.op);
@@ -93,7 +99,8 @@ class Folder {
     return cache_.get<Constant>("values " + type.to_string() + to_string(*type.values), [&] {
       std::vector<int64_t> numbers;
       for (const Dim& value : *type.values) numbers.push_back(value.value());
-      return std::make_shared<const Constant>(make_integer_tensor(numbers, evaluate_shape(type.shape), type.dtype));
+      return std::make_shared<const Constant>(
+          make_integer_tensor(numbers, evaluate_shape(type.shape), type.dtype));
     });
   }
 
@@ -105,7 +112,9 @@ class Folder {
       key += " " + std::to_string(inputs.back()->id());
     }
     return cache_.get<Constant>(key, [&] {
-      Constant::Loader loader = [op = node.op, inputs, &cpu = cpu_, output] { return evaluate(op, inputs, cpu)[output]; };
+      Constant::Loader loader = [op = node.op, inputs, &cpu = cpu_, output] {
+        return evaluate(op, inputs, cpu)[output];
+      };
       if (compute_now) return std::make_shared<const Constant>(loader());
       const VarType& type = program_.values[node.outputs[output]].type;
       const TensorLayout layout(evaluate_shape(type.shape), type.dtype);

@@ -13,12 +13,13 @@ bool is_aligned(const TensorStorage& block, const plan::Arena& arena) {
 
 void check_callers_block(const TensorStorage& block, const plan::Arena& arena) {
   if (block.size < arena.bytes) {
-    throw NotEnoughMemory(fmt::format("the arena of {} needs {} bytes, but the block has {}", arena.comp_node.to_string(),
-                                      arena.bytes, block.size),
+    throw NotEnoughMemory(fmt::format("the arena of {} needs {} bytes, but the block has {}",
+                                      arena.comp_node.to_string(), arena.bytes, block.size),
                           arena.bytes);
   }
   if (arena.bytes > 0 && !is_aligned(block, arena)) {
-    fail("the address of the arena of {} must be a multiple of {}", arena.comp_node.to_string(), arena.alignment);
+    fail("the address of the arena of {} must be a multiple of {}", arena.comp_node.to_string(),
+         arena.alignment);
   }
 }
 

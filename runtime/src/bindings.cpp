@@ -21,13 +21,15 @@ Bindings::Bindings(const Compilation& compilation)
       bound_inputs_(compilation.program().inputs.size()),
       packed_inputs_(bound_inputs_.size()),
       outputs_(compilation.caller_outputs().size()) {
-  for (const ProgramInput& input : compilation.program().inputs) inputs_.push_back(input.source->param().tensor.get());
-  may_be_retained_ = std::ranges::any_of(compilation.program().nodes,
-                                         [](const Node& node) { return node.op->traits().retains_arguments; });
+  for (const ProgramInput& input : compilation.program().inputs)
+    inputs_.push_back(input.source->param().tensor.get());
+  may_be_retained_ = std::ranges::any_of(
+      compilation.program().nodes, [](const Node& node) { return node.op->traits().retains_arguments; });
 }
 
 void Bindings::bind_input(SymbolVar input, const HostTensorND& tensor) {
-  const auto* source = &input.graph() == &compilation_.graph() ? as<InputSource>(input.node()->owner_opr()->op()) : nullptr;
+  const auto* source =
+      &input.graph() == &compilation_.graph() ? as<InputSource>(input.node()->owner_opr()->op()) : nullptr;
   if (!source || source->param().on_device) fail("'{}' is not a host input of this graph", name_of(input));
   const std::vector<ProgramInput>& known = compilation_.program().inputs;
   const auto entry = std::ranges::find(known, input.node(), &ProgramInput::var);
@@ -46,16 +48,19 @@ size_t Bindings::output_index(SymbolVar output) const {
 void Bindings::bind_output(SymbolVar output, const HostTensorND& buffer) {
   const size_t index = output_index(output);
   if (buffer.dtype() != output.dtype()) {
-    fail("the buffer for output '{}' must be {}, not {}", name_of(output), output.dtype().name(), buffer.dtype().name());
+    fail("the buffer for output '{}' must be {}, not {}", name_of(output), output.dtype().name(),
+         buffer.dtype().name());
   }
-  if (!buffer.layout().is_contiguous()) fail("the buffer for output '{}' must be contiguous", name_of(output));
+  if (!buffer.layout().is_contiguous())
+    fail("the buffer for output '{}' must be contiguous", name_of(output));
   outputs_[index] = buffer;
 }
 
 TensorStorage Bindings::input_storage(size_t index, CompNode comp_node) {
   const TensorND& tensor = *inputs_[index];
   if (tensor.in_host_memory() ? !comp_node.is_host() : tensor.comp_node() != comp_node) {
-    fail("the tensor of '{}' is not in the memory of {}", compilation_.program().inputs[index].name, comp_node.to_string());
+    fail("the tensor of '{}' is not in the memory of {}", compilation_.program().inputs[index].name,
+         comp_node.to_string());
   }
   // Writes that are queued on the var's own comp node come before the run anyway.
   if (tensor.comp_node() != comp_node || !tensor.layout().is_contiguous()) tensor.comp_node().sync();
@@ -71,7 +76,8 @@ TensorStorage Bindings::output_storage(size_t index, const TensorLayout& layout)
   const std::string& name = compilation_.caller_outputs()[index]->name();
   if (!outputs_[index]) fail("output '{}' has no buffer; give it one with bind_output", name);
   if (outputs_[index]->shape().total_nr_elems() < layout.total_nr_elems()) {
-    fail("output '{}' has the shape {}, but its buffer only {}", name, layout.to_string(), outputs_[index]->shape().to_string());
+    fail("output '{}' has the shape {}, but its buffer only {}", name, layout.to_string(),
+         outputs_[index]->shape().to_string());
   }
   return first_bytes(*outputs_[index], layout.span().dist_byte());
 }

@@ -35,7 +35,8 @@ Program extract(const Graph& graph, const ComputingGraph::OutputSpec& outputs, c
   return plan::extract_program(graph, targets);
 }
 
-std::shared_ptr<const DeviceTensorND> load_onto(CompNode comp_node, const Constant& constant, WeightCache& cache) {
+std::shared_ptr<const DeviceTensorND> load_onto(CompNode comp_node, const Constant& constant,
+                                                WeightCache& cache) {
   const std::string memory = comp_node.is_host() ? "host" : "device " + comp_node.to_string();
   return cache.get<DeviceTensorND>(fmt::format("data {} on {}", constant.id(), memory), [&] {
     const HostTensorND data = constant.load();
@@ -88,7 +89,8 @@ std::shared_ptr<LoadedPlan> Compilation::plan_for(const std::vector<int64_t>& ke
     return known->second;
   }
   try {
-    plan::Plan plan = plan::make_plan(program_, shapes_.choose(tensors, values), options_, cpu::backend(), weights_);
+    plan::Plan plan =
+        plan::make_plan(program_, shapes_.choose(tensors, values), options_, cpu::backend(), weights_);
     plans_.emplace_front(key, std::make_shared<LoadedPlan>(std::move(plan)));
   } catch (const InvalidArgument& error) {
     blame_dims(error, values);

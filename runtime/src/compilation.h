@@ -33,8 +33,8 @@ class LoadedPlan {
 /// What one call of `compile` fixes, shared by an executable and its forks.
 class Compilation {
  public:
-  Compilation(std::shared_ptr<ComputingGraph> graph, WeightCache& weights, const ComputingGraph::OutputSpec& outputs,
-              const CallerBuffers& buffers);
+  Compilation(std::shared_ptr<ComputingGraph> graph, WeightCache& weights,
+              const ComputingGraph::OutputSpec& outputs, const CallerBuffers& buffers);
 
   ComputingGraph& graph() const { return *graph_; }
   WeightCache& weights() const { return weights_; }
@@ -46,7 +46,8 @@ class Compilation {
   const VarNodeArray& caller_outputs() const { return caller_outputs_; }
 
   /// The plan for these inputs, from the cache or new.
-  std::shared_ptr<LoadedPlan> plan_for(const std::vector<int64_t>& key, InputTensors tensors, const DimValues& values);
+  std::shared_ptr<LoadedPlan> plan_for(const std::vector<int64_t>& key, InputTensors tensors,
+                                       const DimValues& values);
   size_t plan_count() const { return plan_count_; }
   /// True once: for the caller that is to report the first plan's order.
   bool take_first_order() { return !order_reported_.exchange(true); }

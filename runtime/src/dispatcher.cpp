@@ -8,10 +8,15 @@
 namespace inlay {
 
 Dispatcher::Dispatcher(const Compilation& compilation, Frame& frame)
-    : compilation_(compilation), frame_(frame), plan_(frame.plan()), runner_(compilation, frame), finished_(plan_.steps.size()) {
+    : compilation_(compilation),
+      frame_(frame),
+      plan_(frame.plan()),
+      runner_(compilation, frame),
+      finished_(plan_.steps.size()) {
   for (size_t step = 0; step < plan_.steps.size(); ++step) {
     for (const size_t awaited : plan_.steps[step].waits) {
-      if (!finished_[awaited]) finished_[awaited] = plan_.program.nodes[awaited].comp_node.device().make_event();
+      if (!finished_[awaited])
+        finished_[awaited] = plan_.program.nodes[awaited].comp_node.device().make_event();
     }
     const SinkOp* const sink = as_sink(plan_.program.nodes[step], SinkOp::Kind::kCallback);
     const ComputingGraph::Callback* const callback = sink ? &compilation.callbacks()[sink->index()] : nullptr;
@@ -20,7 +25,8 @@ Dispatcher::Dispatcher(const Compilation& compilation, Frame& frame)
 }
 
 bool Dispatcher::is_all_on_host() const {
-  return std::ranges::all_of(plan_.arenas, [](const plan::Arena& arena) { return arena.comp_node.is_host(); });
+  return std::ranges::all_of(plan_.arenas,
+                             [](const plan::Arena& arena) { return arena.comp_node.is_host(); });
 }
 
 template <class Launch>

@@ -27,15 +27,21 @@ size_t AsyncExecutable::arena_bytes() { return impl_->announced_plan(false).summ
 PlanSummary AsyncExecutable::summary() { return impl_->announced_plan(false).summary; }
 size_t AsyncExecutable::plan_count() const { return impl_->compilation()->plan_count(); }
 
-void AsyncExecutable::set_arena(CompNode comp_node, void* block, size_t bytes) { impl_->set_arena(comp_node, block, bytes); }
+void AsyncExecutable::set_arena(CompNode comp_node, void* block, size_t bytes) {
+  impl_->set_arena(comp_node, block, bytes);
+}
 
-void AsyncExecutable::bind_input(SymbolVar input, const HostTensorND& tensor) { impl_->bindings().bind_input(input, tensor); }
+void AsyncExecutable::bind_input(SymbolVar input, const HostTensorND& tensor) {
+  impl_->bindings().bind_input(input, tensor);
+}
 
 void AsyncExecutable::bind_output(SymbolVar output, const HostTensorND& buffer) {
   impl_->bindings().bind_output(output, buffer);
 }
 
-std::optional<TensorShape> AsyncExecutable::output_shape(SymbolVar output) { return impl_->output_shape(output); }
+std::optional<TensorShape> AsyncExecutable::output_shape(SymbolVar output) {
+  return impl_->output_shape(output);
+}
 HostTensorND AsyncExecutable::output(SymbolVar output) { return impl_->output(output); }
 
 }  // namespace inlay

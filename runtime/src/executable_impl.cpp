@@ -165,7 +165,8 @@ std::optional<TensorShape> AsyncExecutable::Impl::output_shape(SymbolVar output)
 HostTensorND AsyncExecutable::Impl::output(SymbolVar output) {
   const size_t index = bindings_.output_index(output);
   wait();
-  if (!has_results_) fail("output '{}' has no value, as the last run failed or there was none", output.node()->name());
+  if (!has_results_)
+    fail("output '{}' has no value, as the last run failed or there was none", output.node()->name());
   return HostTensorND::make_proxy(frame_->tensor(frame_->output_value(index)));
 }
 

@@ -48,7 +48,8 @@ void Frame::bind_callers_chunks(Bindings& bindings) {
   const mem::StorageMap& storage = plan().storage;
   const auto note = [&](ValueId id, TensorStorage memory, bool is_written) {
     if (storage.chunk_of(id).comp_node.is_host()) {
-      ranges_.push_back({memory.data.get(), memory.data.get() + memory.size, is_written, plan().program.values[id].name});
+      ranges_.push_back(
+          {memory.data.get(), memory.data.get() + memory.size, is_written, plan().program.values[id].name});
     }
     memory_[storage.bindings[id].chunk] = std::move(memory);
   };

@@ -25,12 +25,14 @@ void check_dim_options(const Graph& graph, const GraphOptions& options) {
   if (options.fixed_dims.empty() && options.max_dims.empty()) return;
   std::set<std::string> symbols;
   for (const std::unique_ptr<OperatorNodeBase>& node : GraphAccess::nodes(graph)) {
-    if (const auto* input = as<InputSource>(node->op())) symbols.merge(symbols_of(input->param().declared_shape));
+    if (const auto* input = as<InputSource>(node->op()))
+      symbols.merge(symbols_of(input->param().declared_shape));
   }
   for (const auto* dims : {&options.fixed_dims, &options.max_dims}) {
     for (const auto& [name, value] : *dims) {
       if (!symbols.contains(name)) {
-        fail("no input has a dim '{}'; {}", name, symbols.empty() ? "none is symbolic" : "there are " + quoted_list(symbols));
+        fail("no input has a dim '{}'; {}", name,
+             symbols.empty() ? "none is symbolic" : "there are " + quoted_list(symbols));
       }
       if (value < 0) fail("dim '{}' cannot be {}", name, value);
       const auto bound = options.max_dims.find(name);
@@ -78,7 +80,8 @@ void InputShapes::derive_rules() {
   for (size_t input = 0; input < inputs_.size(); ++input) {
     for (const std::string& symbol : symbols_of(declared(input))) {
       if (known.contains(symbol)) continue;
-      fail("dim '{}' of input '{}' cannot be worked out from the inputs' extents; fix it", symbol, inputs_[input].name);
+      fail("dim '{}' of input '{}' cannot be worked out from the inputs' extents; fix it", symbol,
+           inputs_[input].name);
     }
   }
 }
@@ -94,8 +97,8 @@ void InputShapes::check_type(size_t input, const TensorND& tensor) const {
     fail("input '{}' must be {}, not {}", inputs_[input].name, dtype.name(), tensor.dtype().name());
   }
   if (declared(input) && tensor.shape().ndim != declared(input)->size()) {
-    fail("input '{}' must have the shape {}, of rank {}, not {}", inputs_[input].name, to_string(*declared(input)),
-         declared(input)->size(), tensor.shape().to_string());
+    fail("input '{}' must have the shape {}, of rank {}, not {}", inputs_[input].name,
+         to_string(*declared(input)), declared(input)->size(), tensor.shape().to_string());
   }
 }
 
@@ -104,8 +107,8 @@ void InputShapes::check_extents(size_t input, const TensorND& tensor, const DimV
     const Dim& extent = (*declared(input))[axis];
     const int64_t wanted = extent.evaluate(values);
     if (tensor.shape().extent(axis) == wanted) continue;
-    fail("input '{}' has the shape {}, but its axis {} must be {}{}", inputs_[input].name, tensor.shape().to_string(),
-         axis, extent.is_constant() ? "" : extent.to_string() + " = ", wanted);
+    fail("input '{}' has the shape {}, but its axis {} must be {}{}", inputs_[input].name,
+         tensor.shape().to_string(), axis, extent.is_constant() ? "" : extent.to_string() + " = ", wanted);
   }
 }
 
@@ -115,10 +118,12 @@ void InputShapes::solve(InputTensors tensors, DimValues& values) const {
     if (!tensors[rule.input]) continue;
     const TensorND& tensor = *tensors[rule.input];
     check_type(rule.input, tensor);
-    const int64_t value = floor_div(Dim(tensor.shape(rule.axis)) - rule.rest.evaluate(values), rule.factor).value();
+    const int64_t value =
+        floor_div(Dim(tensor.shape(rule.axis)) - rule.rest.evaluate(values), rule.factor).value();
     if (value < 0 || value > rule.most.value_or(value)) {
-      fail("input '{}' has the shape {}, which makes dim '{}' {}, {}", inputs_[rule.input].name, tensor.shape().to_string(),
-           rule.symbol, value, value < 0 ? "below 0" : fmt::format("above its bound of {}", *rule.most));
+      fail("input '{}' has the shape {}, which makes dim '{}' {}, {}", inputs_[rule.input].name,
+           tensor.shape().to_string(), rule.symbol, value,
+           value < 0 ? "below 0" : fmt::format("above its bound of {}", *rule.most));
     }
     values.set(rule.symbol, value);
   }
@@ -131,7 +136,8 @@ void InputShapes::solve_for_plan(InputTensors tensors, DimValues& values) const 
     if (rule.replans && !tensors[rule.input]) unset.insert(rule.symbol);
   }
   if (!unset.empty()) {
-    fail("nothing sets the dim{} {}: give a value, a bound or the inputs", unset.size() > 1 ? "s" : "", quoted_list(unset));
+    fail("nothing sets the dim{} {}: give a value, a bound or the inputs", unset.size() > 1 ? "s" : "",
+         quoted_list(unset));
   }
   solve(tensors, values);
 }
@@ -166,7 +172,8 @@ plan::ShapeChoice InputShapes::choose(InputTensors tensors, const DimValues& val
     if (rule.replans) choice.symbols[rule.symbol] = *values.find(rule.symbol);
   }
   for (size_t input = 0; input < inputs_.size(); ++input) {
-    choice.inputs.push_back(declared(input) ? choice.resolve(*declared(input)) : to_dims(tensors[input]->shape()));
+    choice.inputs.push_back(declared(input) ? choice.resolve(*declared(input))
+                                            : to_dims(tensors[input]->shape()));
   }
   return choice;
 }
@@ -178,7 +185,8 @@ std::string InputShapes::describe(const DimValues& values) const {
   for (const Rule& rule : rules_) {
     const std::optional<int64_t> value = values.find(rule.symbol);
     if (!value) continue;
-    text += fmt::format("{}{} = {} (input '{}', axis {})", separator(), rule.symbol, *value, inputs_[rule.input].name, rule.axis);
+    text += fmt::format("{}{} = {} (input '{}', axis {})", separator(), rule.symbol, *value,
+                        inputs_[rule.input].name, rule.axis);
   }
   return text;
 }

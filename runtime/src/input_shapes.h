@@ -51,7 +51,9 @@ class InputShapes {
   void solve(InputTensors tensors, DimValues& values) const;
   void check_type(size_t input, const TensorND& tensor) const;
   void check_extents(size_t input, const TensorND& tensor, const DimValues& values) const;
-  const std::optional<Dims>& declared(size_t input) const { return inputs_[input].source->param().declared_shape; }
+  const std::optional<Dims>& declared(size_t input) const {
+    return inputs_[input].source->param().declared_shape;
+  }
 
   std::vector<ProgramInput> inputs_;
   std::map<std::string, int64_t> fixed_;

@@ -18,7 +18,8 @@ ConstantPtr snapshot(const TensorND& tensor) {
 
 class HostStandIn final : public Kernel {
  public:
-  HostStandIn(OperatorPtr op, VarTypes inputs, int threads) : op_(std::move(op)), inputs_(std::move(inputs)), threads_(threads) {}
+  HostStandIn(OperatorPtr op, VarTypes inputs, int threads)
+      : op_(std::move(op)), inputs_(std::move(inputs)), threads_(threads) {}
 
   void run(KernelContext& context) const override {
     std::vector<ConstantPtr> arguments;
@@ -41,7 +42,8 @@ class HostStandIn final : public Kernel {
 VarType actual_type(const Node& node, size_t input, Frame& frame) {
   const VarType& planned = frame.plan().program.values[node.inputs[input]].type;
   const DeviceTensorND& tensor = frame.tensor(node.inputs[input]);
-  const TensorShape shape = planned.has_known_shape() ? evaluate_shape(planned.shape, frame.dims()) : tensor.shape();
+  const TensorShape shape =
+      planned.has_known_shape() ? evaluate_shape(planned.shape, frame.dims()) : tensor.shape();
   if (node.op->input_use(input) != InputUse::kHostValue) {
     return {.dtype = planned.dtype, .shape = to_dims(shape), .constant = planned.constant};
   }
@@ -49,7 +51,8 @@ VarType actual_type(const Node& node, size_t input, Frame& frame) {
   if (!planned.has_known_value()) return type_of_constant(snapshot(tensor));
   std::vector<int64_t> values;
   for (const Dim& value : *planned.values) values.push_back(value.evaluate(frame.dims()));
-  return type_of_constant(std::make_shared<const Constant>(make_integer_tensor(values, shape, planned.dtype)));
+  return type_of_constant(
+      std::make_shared<const Constant>(make_integer_tensor(values, shape, planned.dtype)));
 }
 
 }  // namespace
@@ -60,7 +63,8 @@ LateStep resolve_late_step(const Node& node, Frame& frame, WeightCache& weights)
   LateStep step{.outputs = infer_outputs(*node.op, inputs, node.name).outputs};
   step.view = node.op->forwarding(inputs, step.outputs).view;
   const int threads = frame.plan().threads;
-  std::unique_ptr<Kernel> kernel = choose_kernel({node.op, inputs, step.outputs, threads}, node.comp_node, cpu::backend());
+  std::unique_ptr<Kernel> kernel =
+      choose_kernel({node.op, inputs, step.outputs, threads}, node.comp_node, cpu::backend());
   if (!kernel && node.comp_node.is_host()) {
     fail<Unsupported>("there is no kernel for {} of {}", node.op->name(), step.outputs[0].dtype.name());
   }

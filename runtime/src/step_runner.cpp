@@ -16,26 +16,33 @@ void fill_with_junk(CompNode comp_node, std::span<std::byte> bytes) {
   std::array<std::byte, 16 << 10> junk;
   junk.fill(std::byte{0xff});
   for (size_t done = 0; done < bytes.size(); done += junk.size()) {
-    comp_node.device().copy_to_device(bytes.data() + done, junk.data(), std::min(junk.size(), bytes.size() - done));
+    comp_node.device().copy_to_device(bytes.data() + done, junk.data(),
+                                      std::min(junk.size(), bytes.size() - done));
   }
 }
 
 DeviceTensorND allocate(const Value& value, const VarType& type, const TensorShape& shape) {
   const TensorLayout layout = Region::dense({type.dtype, to_dims(shape)}, value.order).evaluate({});
   DeviceTensorND tensor(value.comp_node);
-  return tensor.reset(TensorStorage::allocate(value.comp_node, layout.span().dist_byte(), type.alignment), layout);
+  return tensor.reset(TensorStorage::allocate(value.comp_node, layout.span().dist_byte(), type.alignment),
+                      layout);
 }
 
 }  // namespace
 
 StepRunner::StepRunner(const Compilation& compilation, Frame& frame)
-    : compilation_(compilation), frame_(frame), plan_(frame.plan()), wanted_contiguous_(plan_.program.wanted_contiguous()) {
+    : compilation_(compilation),
+      frame_(frame),
+      plan_(frame.plan()),
+      wanted_contiguous_(plan_.program.wanted_contiguous()) {
   for (const Node& node : plan_.program.nodes) {
     Arguments& arguments = arguments_.emplace_back();
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const ValueId id = node.inputs[i];
-      arguments.inputs.push_back(node.op->input_use(i) == InputUse::kDeviceValue ? &frame.tensor(id) : &absent_);
-      if (plan_.program.needs(node, i) && plan_.storage.is_dynamic(id)) arguments.dynamic_inputs.push_back(id);
+      arguments.inputs.push_back(node.op->input_use(i) == InputUse::kDeviceValue ? &frame.tensor(id)
+                                                                                 : &absent_);
+      if (plan_.program.needs(node, i) && plan_.storage.is_dynamic(id))
+        arguments.dynamic_inputs.push_back(id);
     }
     for (const ValueId id : node.outputs) {
       arguments.outputs.push_back(&frame.tensor(id));
@@ -107,8 +114,11 @@ void StepRunner::compute(size_t step) {
   for (size_t i = 0; !is_all_planned && i < node.outputs.size(); ++i) {
     const VarType& type = output_type(step, i);
     const TensorShape& shape = arguments.outputs[i]->shape();
-    if (type.has_known_shape() ? shape == evaluate_shape(type.shape, frame_.dims()) : shape.ndim == type.rank()) continue;
-    fail("'{}' gave output {} the shape {}, but inferred {}", node.name, i, shape.to_string(), to_string(type.shape));
+    if (type.has_known_shape() ? shape == evaluate_shape(type.shape, frame_.dims())
+                               : shape.ndim == type.rank())
+      continue;
+    fail("'{}' gave output {} the shape {}, but inferred {}", node.name, i, shape.to_string(),
+         to_string(type.shape));
   }
 }
 
@@ -145,7 +155,8 @@ void StepRunner::launch(size_t step, const Kernel& kernel) {
   if (scratch && plan_.storage.chunks[*scratch].storage == mem::StorageClass::kStatic) {
     context.workspace = frame_.static_bytes(*scratch);
   } else if (scratch || plan_.steps[step].is_late) {
-    const auto bytes = static_cast<size_t>(std::max<int64_t>(kernel.workspace_bytes().evaluate(frame_.dims()), 0));
+    const auto bytes =
+        static_cast<size_t>(std::max<int64_t>(kernel.workspace_bytes().evaluate(frame_.dims()), 0));
     dynamic_scratch = TensorStorage::allocate(node.comp_node, bytes);
     context.workspace = {dynamic_scratch.data.get(), bytes};
   }

@@ -13,6 +13,7 @@ StorageMap forward_views(const Program& program, StorageMap storage, bool enable
 
 /// Lets outputs overwrite inputs whose chunks nobody reads later. Views come first, because a chunk
 /// is dead only once all its views are.
-StorageMap forward_overwrites(const Program& program, StorageMap storage, const Timeline& timeline, bool enabled);
+StorageMap forward_overwrites(const Program& program, StorageMap storage, const Timeline& timeline,
+                              bool enabled);
 
 }  // namespace inlay::mem

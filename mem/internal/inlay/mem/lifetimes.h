@@ -16,7 +16,8 @@ struct ChunkUse {
 };
 
 /// By `ChunkId`.
-std::vector<ChunkUse> find_chunk_uses(const Program& program, const StorageMap& storage, const Timeline& timeline);
+std::vector<ChunkUse> find_chunk_uses(const Program& program, const StorageMap& storage,
+                                      const Timeline& timeline);
 
 /// Sets each chunk's steps. An operator's inputs and outputs are alive together.
 StorageMap assign_lifetimes(const Program& program, StorageMap storage, const Timeline& timeline);
