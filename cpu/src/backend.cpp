@@ -7,7 +7,11 @@ namespace {
 
 constexpr std::unique_ptr<Kernel> (*kMakers[])(const KernelRequest&) = {
     // Arithmetic.
-    make_elementwise_kernel, make_utility_kernel,
+    make_conv_kernel,
+    make_elementwise_kernel,
+    make_matmul_kernel,
+    make_pool_kernel,
+    make_utility_kernel,
     // Moving and selecting data.
     make_copy_kernel,
     make_pad_kernel,

@@ -10,7 +10,10 @@ namespace inlay::cpu {
 
 // Arithmetic.
 
+std::unique_ptr<Kernel> make_conv_kernel(const KernelRequest& request);
 std::unique_ptr<Kernel> make_elementwise_kernel(const KernelRequest& request);
+std::unique_ptr<Kernel> make_matmul_kernel(const KernelRequest& request);
+std::unique_ptr<Kernel> make_pool_kernel(const KernelRequest& request);
 std::unique_ptr<Kernel> make_utility_kernel(const KernelRequest& request);
 
 // Moving and selecting data.

@@ -12,8 +12,8 @@ using opr::Formula;
 using Kind = Formula::Term::Kind;
 
 constexpr int64_t kScratchBytes = 16 << 10;
-// A bias puts two terms in front of a full formula.
-constexpr size_t kMaxSteps = Formula::kMaxTerms + 2;
+// A bias puts up to three terms in front of a full formula.
+constexpr size_t kMaxSteps = Formula::kMaxTerms + 3;
 
 template <size_t kBytes>
 void copy_sized(Plane from, Plane to, int64_t rows, int64_t columns) {

@@ -1,0 +1,229 @@
+#include "tile_kernels.h"
+
+#include <limits>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "tile_kernels.cpp"
+#include <hwy/foreach_target.h>
+
+#include "vector_math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace inlay::cpu::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+// Every loop over a tile is unrolled, since only then does the compiler keep it in registers.
+template <class Tag, int kRows, int kVectors>
+struct Tile {
+  using Vector = hn::Vec<Tag>;
+  static constexpr ptrdiff_t kLanes = hn::MaxLanes(Tag());
+  static constexpr int kCount = kRows * kVectors;
+
+  Vector values[kCount];
+
+  HWY_INLINE void fill(float value) {
+#pragma GCC unroll 16
+    for (int i = 0; i < kCount; ++i) values[i] = hn::Set(Tag(), value);
+  }
+
+  template <Link::Action kAction>
+  static HWY_INLINE Vector combine(Vector value, Vector operand) {
+    if constexpr (kAction == Link::Action::kAdd) return value + operand;
+    if constexpr (kAction == Link::Action::kSubtract) return value - operand;
+    if constexpr (kAction == Link::Action::kMultiply) return value * operand;
+    if constexpr (kAction == Link::Action::kAtLeast) return vec::at_least(value, operand);
+    return vec::at_most(value, operand);
+  }
+
+  template <Link::Action kAction>
+  HWY_INLINE void apply(const float* operands, ptrdiff_t row_stride, ptrdiff_t vector_stride) {
+#pragma GCC unroll 16
+    for (int i = 0; i < kCount; ++i) {
+      const float* const operand = operands + i / kVectors * row_stride + i % kVectors * vector_stride;
+      values[i] = combine<kAction>(values[i], hn::LoadU(Tag(), operand));
+    }
+  }
+
+  HWY_INLINE void load(const float* from, ptrdiff_t row_stride) {
+#pragma GCC unroll 16
+    for (int i = 0; i < kCount; ++i) {
+      values[i] = hn::LoadU(Tag(), from + i / kVectors * row_stride + i % kVectors * kLanes);
+    }
+  }
+
+  HWY_INLINE void deliver(const Destination& destination, int64_t row, int64_t column) {
+    using enum Link::Action;
+    const Block& block = *destination.block;
+    const auto stride_in = [&](size_t slot) { return block.rows.strides[slot] >> 2; };
+    const auto corner_in = [&](size_t slot) {
+      return reinterpret_cast<float*>(block.origin[slot] + row * block.rows.strides[slot]) + column;
+    };
+    for (const Link& link : destination.links) {
+      const bool is_constant = link.slot == Link::kConstant;
+      const float* const operands = is_constant ? link.repeated_constant.data() : corner_in(link.slot);
+      const ptrdiff_t row_stride = is_constant ? 0 : stride_in(link.slot);
+      const ptrdiff_t vector_stride = is_constant ? 0 : kLanes;
+      switch (link.action) {
+        case kAdd: apply<kAdd>(operands, row_stride, vector_stride); break;
+        case kSubtract: apply<kSubtract>(operands, row_stride, vector_stride); break;
+        case kMultiply: apply<kMultiply>(operands, row_stride, vector_stride); break;
+        case kAtLeast: apply<kAtLeast>(operands, 0, 0); break;
+        case kAtMost: apply<kAtMost>(operands, 0, 0); break;
+      }
+    }
+    float* const output = corner_in(0);
+    const ptrdiff_t row_stride = stride_in(0);
+#pragma GCC unroll 16
+    for (int i = 0; i < kCount; ++i) {
+      hn::StoreU(values[i], Tag(), output + i / kVectors * row_stride + i % kVectors * kLanes);
+    }
+  }
+};
+
+template <int kRows, int kVectors>
+HWY_INLINE void add_products(Tile<vec::Tag, kRows, kVectors>& sums, const ProductTile& tile,
+                             const float* weights) {
+  const ptrdiff_t channel_stride = tile.channel_stride;
+  const ptrdiff_t weight_stride = tile.weight_stride;
+  const ptrdiff_t prefetch_step = tile.prefetch_step;
+  // As a number, since it may lie past the weights' end.
+  intptr_t upcoming = reinterpret_cast<intptr_t>(weights) + tile.prefetch_distance;
+  for (const TapRows& tap : tile.taps) {
+    const float* rows[kRows];
+#pragma GCC unroll 16
+    for (int row = 0; row < kRows; ++row) rows[row] = tap[row];
+    const float* const end = weights + tile.channels * weight_stride;
+    ptrdiff_t channel = 0;
+    do {
+      __builtin_prefetch(reinterpret_cast<const void*>(upcoming), 0, 2);
+      upcoming += prefetch_step;
+      Tile<vec::Tag, 1, kVectors> factors;
+      factors.load(weights, 0);
+#pragma GCC unroll 16
+      for (int i = 0; i < kRows * kVectors; ++i) {
+        const vec::Floats input = vec::splat(rows[i / kVectors][channel]);
+        sums.values[i] = hn::MulAdd(input, factors.values[i % kVectors], sums.values[i]);
+      }
+      channel += channel_stride;
+      weights += weight_stride;
+    } while (weights != end);
+  }
+}
+
+template <int kRows, int kVectors>
+void multiply(const ProductTile& tile) {
+  ptrdiff_t panel = 0;
+  for (int64_t column = tile.first_column; column < tile.end_column; column += kVectors * vec::kLanes) {
+    Tile<vec::Tag, kRows, kVectors> sums;
+    if (tile.partial_sums) {
+      sums.load(tile.partial_sums + column, tile.sums_per_row);
+    } else {
+      sums.fill(0);
+    }
+    add_products(sums, tile, tile.weights + panel);
+    sums.deliver(tile.destination, 0, column);
+    panel += tile.panel_stride;
+  }
+}
+
+template <Reduction kReduction, class Tag, int kRows, int kVectors>
+HWY_INLINE void reduce_tile(const StencilTile& tile, int64_t position, int64_t channel) {
+  using Results = Tile<Tag, kRows, kVectors>;
+  const ptrdiff_t position_stride = tile.position_stride;
+  const ptrdiff_t vector_stride = Results::kLanes == 1 ? tile.channel_stride : Results::kLanes;
+  const ptrdiff_t corner = tile.input_offset + position * position_stride + channel * tile.channel_stride;
+  Results results;
+  // A window of padding alone has the lowest finite value as its maximum.
+  const float least = tile.lines.empty() ? std::numeric_limits<float>::lowest() : -vec::kInfinity;
+  results.fill(kReduction == Reduction::kMax ? least : 0);
+  for (const TapLine& line : tile.lines) {
+    for (int64_t tap = 0; tap < tile.taps_in_line; ++tap) {
+      const float* const inputs = tile.input + (corner + line.input_offset + tap * tile.tap_stride);
+      Tile<Tag, 1, kVectors> factors;
+      if constexpr (kReduction == Reduction::kWeightedSum) {
+        factors.load(
+            tile.weights + tile.weight_offset + channel + line.weight_offset + tap * tile.weight_stride, 0);
+      }
+#pragma GCC unroll 16
+      for (int i = 0; i < Results::kCount; ++i) {
+        const auto input =
+            hn::LoadU(Tag(), inputs + i / kVectors * position_stride + i % kVectors * vector_stride);
+        auto& result = results.values[i];
+        if constexpr (kReduction == Reduction::kWeightedSum) {
+          result = hn::MulAdd(input, factors.values[i % kVectors], result);
+        } else {
+          result = kReduction == Reduction::kMax ? vec::maximum(result, input) : result + input;
+        }
+      }
+    }
+  }
+  if constexpr (kReduction == Reduction::kMean) {
+#pragma GCC unroll 16
+    for (int i = 0; i < Results::kCount; ++i)
+      results.values[i] = results.values[i] / hn::Set(Tag(), tile.divisor);
+  }
+  results.deliver(tile.destination, position, channel);
+}
+
+template <Reduction kReduction, class Tag, int kRows, int kVectors>
+HWY_NOINLINE void reduce_channels(const StencilTile& tile, int64_t position) {
+  constexpr int64_t kLanes = hn::MaxLanes(Tag());
+  int64_t channel = 0;
+  for (; channel + kVectors * kLanes <= tile.channels; channel += kVectors * kLanes) {
+    reduce_tile<kReduction, Tag, kRows, kVectors>(tile, position, channel);
+  }
+  for (; kVectors * kLanes > 1 && channel < tile.channels; channel += kLanes) {
+    reduce_tile<kReduction, Tag, kRows, 1>(tile, position, std::min(channel, tile.channels - kLanes));
+  }
+}
+
+template <Reduction kReduction>
+void reduce_positions(const StencilTile& tile) {
+  using OneLane = hn::CappedTag<float, 1>;
+  const bool has_vectors = tile.channel_stride == 1 && tile.channels >= vec::kLanes;
+  int64_t position = 0;
+  for (; position + 4 <= tile.positions; position += 4) {
+    (has_vectors ? reduce_channels<kReduction, vec::Tag, 4, 2>
+                 : reduce_channels<kReduction, OneLane, 4, 1>)(tile, position);
+  }
+  for (; position < tile.positions; ++position) {
+    (has_vectors ? reduce_channels<kReduction, vec::Tag, 1, 4>
+                 : reduce_channels<kReduction, OneLane, 1, 1>)(tile, position);
+  }
+}
+
+void reduce(Reduction reduction, const StencilTile& tile) {
+  switch (reduction) {
+    case Reduction::kWeightedSum: return reduce_positions<Reduction::kWeightedSum>(tile);
+    case Reduction::kMean: return reduce_positions<Reduction::kMean>(tile);
+    case Reduction::kMax: return reduce_positions<Reduction::kMax>(tile);
+  }
+}
+
+template <int kRows>
+constexpr std::array kMultiplyRows{multiply<kRows, 1>, multiply<kRows, 2>};
+
+}  // namespace
+
+const TileKernels* kernels_for_target() {
+  static constexpr TileKernels kKernels{vec::kLanes,
+                                        {kMultiplyRows<1>, kMultiplyRows<2>, kMultiplyRows<3>,
+                                         kMultiplyRows<4>, kMultiplyRows<5>, kMultiplyRows<6>},
+                                        reduce};
+  return &kKernels;
+}
+
+}  // namespace inlay::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace inlay::cpu {
+
+HWY_EXPORT(kernels_for_target);
+
+const TileKernels& tile_kernels() { return *HWY_DYNAMIC_DISPATCH(kernels_for_target)(); }
+
+}  // namespace inlay::cpu
+#endif

@@ -1,0 +1,68 @@
+#include "weights.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+
+namespace inlay::cpu {
+namespace {
+
+// Weights are streamed through once in each run, which with small pages costs a TLB miss on every one.
+TensorStorage allocate_on_huge_pages(size_t bytes) {
+  constexpr size_t kHugePage = 2 << 20;
+  TensorStorage storage =
+      TensorStorage::allocate(CompNode::default_cpu(), bytes, bytes >= kHugePage ? kHugePage : 1);
+#ifdef MADV_HUGEPAGE
+  if (bytes >= kHugePage) madvise(storage.data.get(), bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+#endif
+  return storage;
+}
+
+void pack_rows(const float* first, Weights::Axis rows, Weights::Axis columns, int64_t width, float* panel) {
+  for (int64_t row = 0; row < rows.count; ++row, panel += width) {
+    const float* const source = first + row * rows.stride;
+    if (columns.stride == 1) {
+      std::copy_n(source, columns.count, panel);
+    } else {
+      for (int64_t column = 0; column < columns.count; ++column)
+        panel[column] = source[column * columns.stride];
+    }
+    std::fill(panel + columns.count, panel + width, 0.F);
+  }
+}
+
+}  // namespace
+
+ptrdiff_t Weights::tap_offset(int64_t tap) const {
+  ptrdiff_t sum = offset;
+  for (size_t axis = kTapAxes; tap > 0; tap /= taps[axis].count) {
+    --axis;
+    sum += tap % taps[axis].count * taps[axis].stride;
+  }
+  return sum;
+}
+
+void pack_panels(const float* tensor, const Weights& weights, const Depths& depths, Interval columns,
+                 PanelShape shape, float* panels) {
+  const Weights::Axis rows{depths.channels.size(), weights.channels.stride};
+  for (int64_t column = columns.begin; column < columns.end; column += shape.width) {
+    const int64_t count = std::min(shape.width, columns.end - column);
+    const ptrdiff_t corner = depths.channels.begin * rows.stride + column * weights.columns.stride;
+    for (int64_t tap = depths.taps.begin; tap < depths.taps.end; ++tap) {
+      pack_rows(tensor + weights.tap_offset(tap) + corner, rows, {count, weights.columns.stride},
+                shape.padded(count), panels);
+      panels += rows.count * shape.padded(count);
+    }
+  }
+}
+
+PackedWeights::PackedWeights(const float* tensor, Weights first, Weights::Axis matrices, PanelShape shape)
+    : matrix_size_(first.depth() * shape.padded(first.columns.count)),
+      storage_(allocate_on_huge_pages(static_cast<size_t>(matrices.count * matrix_size_) * sizeof(float))) {
+  const Depths all{{0, first.tap_count()}, {0, first.channels.count}};
+  for (int64_t i = 0; i < matrices.count; ++i, first.offset += matrices.stride) {
+    pack_panels(tensor, first, all, {0, first.columns.count}, shape, const_cast<float*>(matrix(i)));
+  }
+}
+
+}  // namespace inlay::cpu
