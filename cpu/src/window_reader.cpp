@@ -65,7 +65,7 @@ void WindowReader::read(int64_t count, ProductTile& tile) {
   tile.channels = channels_;
   tile.channel_stride = channel_stride_;
   // The zeros that stand for padding cannot be read with any other stride.
-  if (has_padding && channel_stride_ != 0 && channel_stride_ != 1) gather(count, tile);
+  if (has_padding && tap_count_ > 0 && channel_stride_ != 0 && channel_stride_ != 1) gather(count, tile);
 }
 
 void WindowReader::read_border_row(int64_t row) {

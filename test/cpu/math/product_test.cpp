@@ -1,0 +1,352 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include "inlay/core/elements.h"
+#include "inlay/opr/blas.h"
+#include "inlay/opr/convolution.h"
+#include "inlay/opr/elementwise_op.h"
+#include "kernel_check.h"
+
+namespace inlay::test {
+namespace {
+
+using opr::Formula;
+using enum opr::Elemwise::Mode;
+using Padding = opr::Window::Padding;
+
+struct Sums {
+  Index shape;
+  std::vector<double> values;
+};
+
+enum class Ending { kNone, kResidualAndClip, kScaleShiftAndRelu, kResidualAndSilu };
+constexpr Ending kEndings[] = {Ending::kNone, Ending::kResidualAndClip, Ending::kScaleShiftAndRelu,
+                               Ending::kResidualAndSilu};
+
+Formula formula_for(Ending ending) {
+  Formula formula;
+  const uint8_t sums = formula.input(0, {});
+  const uint8_t operand = formula.input(1, {});
+  if (ending == Ending::kScaleShiftAndRelu) {
+    const uint8_t scaled = formula.apply(MUL, std::array{sums, operand});
+    formula.apply(RELU, std::array{formula.apply(SUB, std::array{scaled, formula.constant(0.25)})});
+    return formula;
+  }
+  const uint8_t total = formula.apply(ADD, std::array{operand, sums});
+  if (ending == Ending::kResidualAndSilu) {
+    formula.apply(SILU, std::array{total});
+  } else {
+    const uint8_t raised = formula.apply(MAX, std::array{total, formula.constant(-1)});
+    formula.apply(MIN, std::array{raised, formula.constant(6)});
+  }
+  return formula;
+}
+
+double apply_ending(Ending ending, double sum, double operand) {
+  if (ending == Ending::kScaleShiftAndRelu) return std::max(sum * operand - 0.25, 0.0);
+  const double total = sum + operand;
+  return ending == Ending::kResidualAndClip ? std::clamp(total, -1.0, 6.0) : total / (1 + std::exp(-total));
+}
+
+// `scale_shape` is that of an operand with one value for each column of results.
+void expect_sums(KernelCase kernel, Sums sums, Ending ending, const Index& scale_shape) {
+  const DType dtype = kernel.inputs[0].dtype();
+  kernel.weights = 1;
+  if (ending != Ending::kNone) {
+    const Index shape = ending == Ending::kScaleShiftAndRelu ? scale_shape : sums.shape;
+    if (shape == sums.shape) kernel.overwritten = kernel.inputs.size();
+    kernel.op = as<opr::EpilogueHost>(kernel.op)->with_epilogue(formula_for(ending));
+    kernel.inputs.push_back(noise(shape, 9));
+    const std::vector<double> operand = to_reals(kernel.inputs.back());
+    double* sum = sums.values.data();
+    for_each_index(sums.shape, [&](const Index& index) {
+      *sum = apply_ending(ending, *sum, operand[flatten(index, shape)]);
+      ++sum;
+    });
+  }
+  HostTensorND expected = from_reals(sums.shape, sums.values, dtype);
+  if (dtype.is_integer())
+    expected = make_integer_tensor(Index(sums.values.begin(), sums.values.end()), expected.shape(), dtype);
+  expect_output(kernel, expected, dtype == dtype::Float32() ? 1e-4 : 1e-12,
+                dtype == dtype::Float16() ? 1e-3 : 0);
+}
+
+void expect_matmul(Index a_shape, Index b_shape, const Index& shape, Ending ending = {}, DType dtype = {}) {
+  SCOPED_TRACE(testing::PrintToString(std::vector{a_shape, b_shape}));
+  const Tensors inputs{noise(a_shape, 1, dtype), noise(b_shape, 2, dtype)};
+  const std::vector<double> a = to_reals(inputs[0]);
+  const std::vector<double> b = to_reals(inputs[1]);
+  Index matrices = shape;
+  if (b_shape.size() == 1) b_shape.push_back(1), matrices.push_back(1);
+  if (a_shape.size() == 1) matrices.insert(matrices.end() - 1, 1);
+  const int64_t depth = a_shape.back();
+  const int64_t width = b_shape.back();
+  Sums sums{shape};
+  for_each_index(matrices, [&](const Index& index) {
+    double& sum = sums.values.emplace_back();
+    if (depth == 0) return;
+    Index in_a = index;
+    Index in_b = index;
+    in_a.back() = in_b[index.size() - 2] = 0;
+    const double* const row = &a[flatten(in_a, a_shape)];
+    const double* const column = &b[flatten(in_b, b_shape)];
+    for (int64_t k = 0; k < depth; ++k) sum += row[k] * column[k * width];
+  });
+  const auto build = [](const SymbolVarArray& vars) { return opr::matmul(vars[0], vars[1]); };
+  expect_sums({operator_of(inputs, build), inputs}, sums, ending,
+              shape.empty() ? shape : Index{shape.back()});
+}
+
+TEST(MatMulKernel, EveryRemainderOfRowsAndColumns) {
+  for (int64_t i = 1; i <= 41; ++i) {
+    const int64_t rows = i % 13 + 1;
+    expect_matmul({rows, i % 5 + 1}, {i % 5 + 1, i}, {rows, i}, kEndings[i % 4]);
+  }
+}
+
+TEST(MatMulKernel, LongSumsGoOnAcrossChunksOverAResidual) {
+  expect_matmul({7, 1100}, {1100, 75}, {7, 75}, Ending::kResidualAndClip);
+  expect_matmul({230, 520}, {520, 19}, {230, 19}, Ending::kResidualAndSilu);
+}
+
+TEST(MatMulKernel, WideAndTallResultsAreCutIntoBlocks) {
+  expect_matmul({3, 9}, {9, 2100}, {3, 2100}, Ending::kScaleShiftAndRelu);
+  expect_matmul({401, 97}, {97, 72}, {401, 72}, Ending::kResidualAndClip);
+}
+
+TEST(MatMulKernel, BatchesBroadcastAndVectorsLoseTheirAxis) {
+  for (const Ending ending : {Ending::kNone, Ending::kResidualAndClip}) {
+    expect_matmul({2, 3, 4, 5}, {5, 17}, {2, 3, 4, 17}, ending);
+    expect_matmul({2, 1, 4, 5}, {3, 5, 17}, {2, 3, 4, 17}, ending);
+    expect_matmul({4, 5}, {2, 1, 3, 5, 9}, {2, 1, 3, 4, 9}, ending);
+    expect_matmul({5}, {2, 5, 33}, {2, 33}, ending);
+    expect_matmul({2, 7, 5}, {5}, {2, 7}, ending);
+    expect_matmul({600}, {600}, {}, ending);
+    expect_matmul({2, 3, 0}, {2, 0, 20}, {2, 3, 20}, ending);
+  }
+}
+
+TEST(MatMulKernel, OtherDtypes) {
+  using enum DTypeEnum;
+  for (const DType dtype : {Float64, Float16, Int8, Uint16, Int32, Int64}) {
+    expect_matmul({2, 1, 4, 5}, {3, 5, 7}, {2, 3, 4, 7}, {}, dtype);
+  }
+}
+
+// A convolution whose window has every list filled in. Here `x`, `y` and `taps` are spatial extents.
+struct Conv {
+  Index x;
+  Index taps;
+  opr::Window window;
+  int64_t groups = 1;
+  int64_t inputs_in_group = 1;
+  int64_t outputs_in_group = 1;
+  Ending ending = Ending::kNone;
+  bool has_bias = true;
+  bool transposed = false;
+  Index output_padding;
+  int64_t batch = 1;
+  DType dtype;
+
+  static Index join(Index leading, const Index& spatial) {
+    leading.insert(leading.end(), spatial.begin(), spatial.end());
+    return leading;
+  }
+
+  Index y() const {
+    Index extents;
+    for (size_t i = 0; i < x.size(); ++i) {
+      const int64_t overhang =
+          (taps[i] - 1) * window.dilations[i] + 1 - window.pads_begin[i] - window.pads_end[i];
+      extents.push_back(transposed ? (x[i] - 1) * window.strides[i] + overhang + output_padding[i]
+                                   : (x[i] - overhang + window.strides[i]) / window.strides[i]);
+    }
+    return extents;
+  }
+
+  Tensors inputs() const {
+    const Index filter = transposed ? Index{groups * inputs_in_group, outputs_in_group}
+                                    : Index{groups * outputs_in_group, inputs_in_group};
+    Tensors tensors{noise(join({batch, groups * inputs_in_group}, x), 1, dtype),
+                    noise(join(filter, taps), 2, dtype)};
+    if (has_bias) tensors.push_back(noise({groups * outputs_in_group}, 3, dtype));
+    return tensors;
+  }
+};
+
+int64_t volume(const Index& shape) {
+  int64_t count = 1;
+  for (const int64_t extent : shape) count *= extent;
+  return count;
+}
+
+struct Meeting {
+  size_t x;
+  size_t y;
+  size_t tap;
+};
+
+// Each input position, output position and tap that meet in a product.
+std::vector<Meeting> meetings_of(const Conv& conv) {
+  const Index windows = conv.transposed ? conv.x : conv.y();
+  const Index covered = conv.transposed ? conv.y() : conv.x;
+  std::vector<Meeting> meetings;
+  for_each_index(windows, [&](const Index& window) {
+    for_each_index(conv.taps, [&](const Index& tap) {
+      Index at = window;
+      for (size_t i = 0; i < at.size(); ++i) {
+        at[i] = window[i] * conv.window.strides[i] + tap[i] * conv.window.dilations[i] -
+                conv.window.pads_begin[i];
+        if (at[i] < 0 || at[i] >= covered[i]) return;
+      }
+      meetings.push_back({flatten(at, covered), flatten(window, windows), flatten(tap, conv.taps)});
+      if (conv.transposed) std::swap(meetings.back().x, meetings.back().y);
+    });
+  });
+  return meetings;
+}
+
+Sums convolve_plainly(const Conv& conv, const Tensors& inputs) {
+  const std::vector<double> x = to_reals(inputs[0]);
+  const std::vector<double> filter = to_reals(inputs[1]);
+  const std::vector<Meeting> meetings = meetings_of(conv);
+  const int64_t ins = conv.inputs_in_group;
+  const int64_t outs = conv.outputs_in_group;
+  const std::vector<double> bias =
+      conv.has_bias ? to_reals(inputs[2]) : std::vector<double>(conv.groups * outs);
+  const int64_t area = volume(conv.y());
+  Sums sums{Conv::join({conv.batch, conv.groups * outs}, conv.y())};
+  for (int64_t plane = 0; plane < conv.batch * conv.groups * outs; ++plane) {
+    sums.values.insert(sums.values.end(), area, bias[plane % bias.size()]);
+    const int64_t group = plane / outs % conv.groups;
+    for (int64_t in = 0; in < ins; ++in) {
+      const int64_t pair = conv.transposed ? (group * ins + in) * outs + plane % outs
+                                           : (group * outs + plane % outs) * ins + in;
+      const double* const source = x.data() + (plane / outs * ins + in) * volume(conv.x);
+      const double* const weights = filter.data() + pair * volume(conv.taps);
+      double* const target = sums.values.data() + plane * area;
+      for (const Meeting& meeting : std::span(meetings))
+        target[meeting.y] += source[meeting.x] * weights[meeting.tap];
+    }
+  }
+  return sums;
+}
+
+// `given` is the window that the builder gets, if that only implies the pads.
+void expect_conv(const Conv& conv, const std::optional<opr::Window>& given = {},
+                 const Index& output_shape = {}) {
+  const opr::Window& window = conv.window;
+  SCOPED_TRACE(testing::PrintToString(
+      std::vector{conv.x, conv.taps, window.strides, window.dilations, window.pads_begin, window.pads_end,
+                  Index{conv.groups, conv.inputs_in_group, conv.outputs_in_group}}));
+  const Tensors inputs = conv.inputs();
+  const OperatorPtr op = operator_of(inputs, [&](const SymbolVarArray& vars) {
+    const SymbolVar bias = conv.has_bias ? vars[2] : SymbolVar();
+    if (!conv.transposed) return opr::conv(vars[0], vars[1], bias, {given.value_or(window), conv.groups});
+    return opr::conv_transpose(vars[0], vars[1], bias,
+                               {given.value_or(window), conv.groups, conv.output_padding, output_shape});
+  });
+  expect_sums({op, inputs}, convolve_plainly(conv, inputs), conv.ending,
+              Conv::join({conv.groups * conv.outputs_in_group}, Index(conv.x.size(), 1)));
+}
+
+// The window and the options are drawn; the channels are left to the caller.
+Conv random_conv(std::minstd_rand& random, bool transposed) {
+  const auto draw = [&](int64_t least, int64_t most) {
+    return least + static_cast<int64_t>(random() >> 8) % (most - least + 1);
+  };
+  Conv conv{.ending = kEndings[draw(0, 3)],
+            .has_bias = draw(0, 2) > 0,
+            .transposed = transposed,
+            .batch = draw(1, 2)};
+  const int64_t rank = draw(1, 3);
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    conv.x.push_back(draw(1, (transposed ? 8 : 18) / rank));
+    conv.taps.push_back(draw(1, 6 - rank));
+    conv.window.strides.push_back(draw(1, 5 - rank));
+    conv.window.dilations.push_back(draw(1, 5 - rank));
+    conv.window.pads_begin.push_back(draw(0, 3));
+    conv.window.pads_end.push_back(draw(0, 3));
+    conv.output_padding.push_back(draw(0, 1));
+  }
+  return std::ranges::min(conv.y()) > 0 ? conv : random_conv(random, transposed);
+}
+
+void expect_random_convs(uint32_t seed, bool transposed, bool depthwise) {
+  std::minstd_rand random(seed);
+  for (int64_t i = 0; i < 24; ++i) {
+    Conv conv = random_conv(random, transposed);
+    conv.groups = depthwise ? 2 + i * 3 / 2 : 1 + i % 3 / 2;
+    conv.inputs_in_group = depthwise ? 1 : 1 + i % 5;
+    conv.outputs_in_group = depthwise ? 1 : 1 + i;
+    expect_conv(conv);
+  }
+}
+
+TEST(ConvKernel, RandomWindows) { expect_random_convs(1, false, false); }
+TEST(ConvKernel, RandomDepthwiseWindows) { expect_random_convs(2, false, true); }
+TEST(ConvKernel, RandomTransposedWindows) { expect_random_convs(3, true, false); }
+TEST(ConvKernel, RandomTransposedDepthwiseWindows) { expect_random_convs(4, true, true); }
+
+opr::Window square_window(int64_t stride, int64_t pad) {
+  return {{stride, stride}, {1, 1}, {pad, pad}, {pad, pad}};
+}
+
+TEST(ConvKernel, DeepFiltersGoOnAcrossChunksOverAResidual) {
+  expect_conv({{5, 7}, {3, 3}, square_window(1, 1), 1, 70, 70, Ending::kResidualAndClip});
+  expect_conv({{3, 4}, {2, 1}, square_window(1, 1), 1, 530, 9, Ending::kResidualAndSilu});
+  expect_conv({{12, 13}, {9, 9}, square_window(2, 3), 1, 3, 16});
+}
+
+TEST(ConvKernel, LargeDepthwiseLayersAreCutIntoBlocks) {
+  expect_conv({{4, 9}, {3, 3}, square_window(1, 1), 531, 1, 1, Ending::kResidualAndClip});
+  expect_conv({{1, 1500}, {1, 17}, square_window(1, 0), 24, 1, 1, Ending::kResidualAndSilu});
+  expect_conv({{16, 17}, {16, 16}, square_window(1, 0), 41});
+  expect_conv({{18, 18}, {17, 17}, square_window(1, 0), 3});
+}
+
+TEST(ConvKernel, AnEmptyInputLeavesTheBias) {
+  expect_conv({{3, 3}, {3, 3}, square_window(1, 1), 1, 0, 5});
+  expect_conv({{0, 3}, {1, 1}, square_window(1, 1), 2, 2, 5});
+  expect_conv({{0, 3}, {1, 1}, square_window(1, 1), 9});
+}
+
+TEST(ConvKernel, SamePaddingPutsTheOddElementWhereAsked) {
+  expect_conv({{6, 7}, {3, 4}, {{2, 1}, {1, 1}, {0, 1}, {1, 2}}},
+              {{.strides = {2, 1}, .padding = Padding::kSameUpper}});
+  expect_conv({{6, 7}, {3, 4}, {{2, 1}, {1, 1}, {1, 2}, {0, 1}}},
+              {{.strides = {2, 1}, .padding = Padding::kSameLower}});
+}
+
+TEST(ConvKernel, TransposedPadsFollowFromTheOutputShape) {
+  const auto with_pads = [](int64_t begin, int64_t end) {
+    return Conv{.x = {4},
+                .taps = {3},
+                .window = {{2}, {1}, {begin}, {end}},
+                .transposed = true,
+                .output_padding = {0}};
+  };
+  expect_conv(with_pads(0, 1), {{.strides = {2}, .padding = Padding::kSameUpper}});
+  expect_conv(with_pads(1, 0), {{.strides = {2}, .padding = Padding::kSameLower}});
+  expect_conv(with_pads(2, 1), {{.strides = {2}}}, {6});
+  expect_conv(with_pads(0, -1), {{.strides = {2}}}, {10});
+}
+
+TEST(ConvKernel, OtherDtypes) {
+  std::minstd_rand random(5);
+  for (const DType dtype : {DTypeEnum::Float64, DTypeEnum::Float16, DTypeEnum::Int32}) {
+    for (const bool transposed : {false, true}) {
+      Conv conv = random_conv(random, transposed);
+      conv.groups = conv.inputs_in_group = conv.outputs_in_group = 2;
+      conv.ending = Ending::kNone;
+      conv.dtype = dtype;
+      expect_conv(conv);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace inlay::test
