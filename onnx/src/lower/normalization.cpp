@@ -1,6 +1,7 @@
 #include "inlay/opr/normalization.h"
 
 #include "inlay/core/fail.h"
+#include "inlay/core/inference.h"
 #include "inlay/opr/ranking.h"
 #include "inlay/opr/rearrange.h"
 #include "lower/lowering.h"
@@ -14,8 +15,7 @@ using AlongAxis = SymbolVar (*)(SymbolVar, int, const OperatorNodeConfig&);
 Results apply_along_axis(NodeView& node, AlongAxis build) {
   const SymbolVar input = node.input(0);
   const int axis = node.get("axis", node.opset() < 13 ? 1 : -1);
-  const bool is_last = axis == -1 || axis == static_cast<int>(input.rank()) - 1;
-  if (node.opset() >= 13 || is_last) {
+  if (node.opset() >= 13 || normalize_axis(axis, input.rank()) + 1 == input.rank()) {
     return build(input, axis, node.config());
   }
   return build(opr::flatten(input, axis), 1, node.config()).reshape(input.symshape());
