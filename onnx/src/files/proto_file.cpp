@@ -22,7 +22,7 @@ using google::protobuf::io::CodedInputStream;
 constexpr int kLargeFieldBytes = 1024;
 
 [[noreturn]] void fail_damaged(uint64_t offset) {
-  fail("it is damaged, or no ONNX file: the data from byte {} on cannot be parsed", offset);
+  fail("it is damaged, cut off, or no ONNX file: the data from byte {} on cannot be parsed", offset);
 }
 
 CodedInputStream stream_over(const std::byte* bytes, uint64_t size) {
