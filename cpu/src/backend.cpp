@@ -15,6 +15,12 @@ constexpr std::unique_ptr<Kernel> (*kMakers[])(const KernelRequest&) = {
     // Moving and selecting data.
     make_copy_kernel,
     make_pad_kernel,
+    make_gather_kernel,
+    make_normalization_kernel,
+    make_positions_kernel,
+    make_ranking_kernel,
+    make_reduce_kernel,
+    make_resize_kernel,
 };
 
 class CpuBackend final : public Backend {

@@ -20,5 +20,11 @@ std::unique_ptr<Kernel> make_utility_kernel(const KernelRequest& request);
 
 std::unique_ptr<Kernel> make_copy_kernel(const KernelRequest& request);
 std::unique_ptr<Kernel> make_pad_kernel(const KernelRequest& request);
+std::unique_ptr<Kernel> make_gather_kernel(const KernelRequest& request);
+std::unique_ptr<Kernel> make_normalization_kernel(const KernelRequest& request);
+std::unique_ptr<Kernel> make_positions_kernel(const KernelRequest& request);
+std::unique_ptr<Kernel> make_ranking_kernel(const KernelRequest& request);
+std::unique_ptr<Kernel> make_reduce_kernel(const KernelRequest& request);
+std::unique_ptr<Kernel> make_resize_kernel(const KernelRequest& request);
 
 }  // namespace inlay::cpu
