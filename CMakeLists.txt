@@ -25,6 +25,7 @@ add_subdirectory(rewrite)
 add_subdirectory(plan)
 add_subdirectory(runtime)
 add_subdirectory(onnx)
+add_subdirectory(report)
 add_subdirectory(include)
 
 if(INLAY_BUILD_CLI)
@@ -34,6 +35,10 @@ endif()
 if(INLAY_BUILD_TESTS)
   enable_testing()
   add_subdirectory(test)
+endif()
+
+if(INLAY_BUILD_EXAMPLES)
+  add_subdirectory(examples)
 endif()
 
 include(cmake/packaging.cmake)
