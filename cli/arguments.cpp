@@ -9,18 +9,115 @@
 namespace inlay::cli {
 namespace {
 
-/// An option whose text `parse` reads; its errors name the option.
-template <class Value, class Parse>
-CLI::Option* add_parsed(CLI::App& app, const std::string& name, Value& value, Parse parse,
-                        const std::string& help) {
-  const auto store = [&value, parse, name](const std::string& text) {
+/// `store`, with the option's name in front of its errors.
+template <class Store>
+std::function<void(const std::string&)> naming_errors(const std::string& name, Store store) {
+  return [name, store](const std::string& text) {
     try {
-      value = parse(text);
+      store(text);
     } catch (const InvalidArgument& error) {
       fail("{}: {}", name, error.what());
     }
   };
-  return app.add_option_function<std::string>(name, store, help);
+}
+
+/// An option whose text `parse` reads.
+template <class Value, class Parse>
+CLI::Option* add_parsed(CLI::App& app, const std::string& name, Value& value, Parse parse,
+                        const std::string& help) {
+  const auto store = [&value, parse](const std::string& text) { value = parse(text); };
+  return app.add_option_function<std::string>(name, naming_errors(name, store), help);
+}
+
+/// An option that may be given many times, with one value each time.
+template <class Store>
+CLI::Option* add_repeated(CLI::App& app, const std::string& name, Store store, const std::string& help) {
+  return app.add_option(name, help)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+      ->each(naming_errors(name, store));
+}
+
+auto appending_to(std::vector<std::string>& list) {
+  return [&list](const std::string& text) { list.push_back(text); };
+}
+
+auto setting_dim_in(DimSettings& dims) {
+  return [&dims](const std::string& text) {
+    const size_t equals = text.rfind('=');
+    if (equals == std::string::npos) fail("'{}' is not NAME=N", text);
+    const int64_t value = parse_whole_number(text.substr(equals + 1));
+    const auto& [name, first_value] = *dims.emplace(text.substr(0, equals), value).first;
+    if (first_value != value) fail("'{}' is given as both {} and {}", name, first_value, value);
+  };
+}
+
+auto number_between(int least, int most) {
+  return [=](const std::string& text) { return static_cast<int>(parse_whole_number(text, least, most)); };
+}
+
+bool parse_reorder(const std::string& text) {
+  if (text != "best" && text != "file") fail("'{}' is neither best nor file", text);
+  return text == "best";
+}
+
+void add_model_flags(CLI::App& app, ModelArguments& arguments) {
+  constexpr int kMostThreads = 1024;
+  app.add_option("MODEL.onnx", arguments.model, "The model")->type_name("")->required();
+  add_repeated(app, "--dim", setting_dim_in(arguments.fixed_dims), "Fix a symbolic dim")->type_name("NAME=N");
+  add_repeated(app, "--max", setting_dim_in(arguments.max_dims), "Plan once for every value up to N")
+      ->type_name("NAME=N");
+  add_parsed(app, "--threads", arguments.threads, number_between(1, kMostThreads),
+             "Threads in a kernel (default: the cores that the process may use)")
+      ->type_name("N");
+  add_parsed(app, "--order", arguments.reorder, parse_reorder,
+             "Order the operators for a small arena (default), or as the file does")
+      ->type_name("best|file");
+  app.add_flag("--no-reuse", arguments.no_reuse, "Give every tensor its own bytes");
+  app.add_option("--device", arguments.device, "cpu0 (default), or the simulated accelerator sim0")
+      ->type_name("NAME");
+  app.add_flag("--json", arguments.json, "Print the result as one JSON object");
+}
+
+void add_plan(CLI::App& parent, PlanArguments& arguments, Command& command) {
+  CLI::App& app =
+      *parent.add_subcommand("plan", "Show the memory that an ONNX model needs, without running it");
+  add_model_flags(app, arguments);
+  app.add_option("--csv", arguments.csv, "Write the buffers with their lifetimes and offsets")
+      ->type_name("FILE");
+  app.footer(R"(Examples:
+  inlay plan resnet50.onnx --dim batch=1 --dim height=224 --dim width=224
+  inlay plan bert.onnx --dim batch=1 --max seq=512 --json
+)");
+  app.callback([&] { command = arguments; });
+}
+
+void add_run(CLI::App& parent, RunArguments& arguments, Command& command) {
+  constexpr int kMostRuns = 100'000'000;
+  CLI::App& app = *parent.add_subcommand("run", "Run an ONNX model in its planned arena");
+  add_model_flags(app, arguments);
+  add_repeated(app, "--data", appending_to(arguments.data), "A set of input_K.pb and expected output_K.pb")
+      ->type_name("DIR");
+  add_repeated(app, "--input", appending_to(arguments.inputs), "One input, from a NumPy file")
+      ->type_name("NAME=FILE.npy");
+  app.add_option("--save", arguments.save, "Write output K of set S to DIR/S/output_K.npy")->type_name("DIR");
+  add_parsed(app, "--repeat", arguments.repeat, number_between(0, kMostRuns),
+             "Time N runs of the first set after a warm-up (default 1)")
+      ->type_name("N");
+  add_parsed(app, "--tolerance", arguments.tolerance, parse_fraction,
+             "The error allowed, times an output's largest magnitude (default 1e-4)")
+      ->type_name("X");
+  app.footer(R"(Without --data and --input, the inputs are made up. Examples:
+  inlay run bert.onnx --dim batch=1 --dim seq=128 --repeat 20
+  inlay run resnet50.onnx --input image=cat.npy --save results
+  inlay run bert.onnx --max batch=4 --max seq=512 --data test_data_set_0 --data test_data_set_1
+)");
+  app.callback([&] { command = arguments; });
+}
+
+void add_ops(CLI::App& parent, OpsArguments& arguments, Command& command) {
+  CLI::App& app = *parent.add_subcommand("ops", "List the ONNX operators that inlay runs");
+  app.add_flag("--opsets", arguments.opsets, "Show each one's first and last opset");
+  app.callback([&] { command = arguments; });
 }
 
 void add_minimalloc_flags(CLI::App& app, PackArguments& arguments) {
@@ -69,6 +166,12 @@ Command parse_arguments(int argc, const char* const* argv) {
   app.set_version_flag("--version", "inlay " INLAY_VERSION);
   app.require_subcommand(0, 1);
   Command command;
+  PlanArguments plan;
+  add_plan(app, plan, command);
+  RunArguments run;
+  add_run(app, run, command);
+  OpsArguments ops;
+  add_ops(app, ops, command);
   PackArguments pack;
   add_pack(app, pack, command);
   try {

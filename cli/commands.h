@@ -16,6 +16,9 @@ enum class ExitStatus {
 // before it has printed anything on standard output.
 
 ExitStatus run(const ShowText& arguments);
+ExitStatus run(const PlanArguments& arguments);
+ExitStatus run(const RunArguments& arguments);
+ExitStatus run(const OpsArguments& arguments);
 ExitStatus run(const PackArguments& arguments);
 
 }  // namespace inlay::cli

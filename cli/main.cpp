@@ -46,7 +46,7 @@ ExitStatus run_and_report(int argc, const char* const* argv) {
 int main(int argc, char** argv) {
   using inlay::cli::ExitStatus;
   ExitStatus status = inlay::cli::run_and_report(argc, argv);
-  if (std::fflush(stdout) != 0) {
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
     inlay::cli::print_error("cannot write to standard output");
     status = ExitStatus::kBadInput;
   }

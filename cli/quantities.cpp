@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <cctype>
+#include <charconv>
+#include <cmath>
 #include <cstdlib>
-#include <limits>
 #include <optional>
 #include <span>
 #include <string>
@@ -53,6 +54,14 @@ int64_t parse_integer(std::string_view text, std::span<const Unit> units, std::s
   return static_cast<int64_t>(*value + kRoundingError);
 }
 
+/// Absent unless all of the text is one number that `T` can hold.
+template <class T>
+std::optional<T> read_plain(std::string_view text) {
+  T value{};
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  return error == std::errc() && end == text.end() ? std::optional(value) : std::nullopt;
+}
+
 }  // namespace
 
 int64_t parse_size(std::string_view text) {
@@ -61,6 +70,18 @@ int64_t parse_size(std::string_view text) {
 
 int64_t parse_count(std::string_view text) {
   return parse_integer(text, kNoUnit, "a count such as 5000 or 2e9");
+}
+
+int64_t parse_whole_number(std::string_view text, int64_t least, int64_t most) {
+  const std::optional<int64_t> value = read_plain<int64_t>(text);
+  if (value && *value >= least && *value <= most) return *value;
+  fail("'{}' is not a whole number from {} to {}", text, least, most);
+}
+
+double parse_fraction(std::string_view text) {
+  const std::optional<double> value = read_plain<double>(text);
+  if (value && *value >= 0 && std::isfinite(*value)) return *value;
+  fail("'{}' is not a number from 0 up, such as 0.01 or 1e-4", text);
 }
 
 std::chrono::duration<double> parse_duration(std::string_view text) {

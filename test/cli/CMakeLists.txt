@@ -1,5 +1,5 @@
 if(INLAY_BUILD_CLI)
-  inlay_add_tests(cli inlay::mem nlohmann_json::nlohmann_json)
+  inlay_add_tests(cli inlay::inlay onnx nlohmann_json::nlohmann_json)
   target_compile_definitions(cli_test PRIVATE INLAY_CLI_PATH="$<TARGET_FILE:inlay_cli>")
   add_dependencies(cli_test inlay_cli)
 endif()

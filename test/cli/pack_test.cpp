@@ -14,11 +14,6 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-testing::AssertionResult mentions(const std::string& text, const std::string& part) {
-  if (text.find(part) != std::string::npos) return testing::AssertionSuccess();
-  return testing::AssertionFailure() << "'" << part << "' is not in: " << text;
-}
-
 class PackCommand : public testing::Test {
  protected:
   std::string write_hard_file() const {

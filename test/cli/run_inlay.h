@@ -1,5 +1,6 @@
 #pragma once
 
+#include <gtest/gtest.h>
 #include <sys/types.h>
 
 #include <filesystem>
@@ -53,6 +54,11 @@ class InlayProcess {
 
 inline CommandResult run_inlay(std::vector<std::string> arguments) {
   return InlayProcess(std::move(arguments)).wait();
+}
+
+inline testing::AssertionResult mentions(const std::string& text, const std::string& part) {
+  if (text.find(part) != std::string::npos) return testing::AssertionSuccess();
+  return testing::AssertionFailure() << "'" << part << "' is not in: " << text;
 }
 
 }  // namespace inlay::test

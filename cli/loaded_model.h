@@ -1,0 +1,25 @@
+#pragma once
+
+#include <memory>
+
+#include "arguments.h"
+#include "inlay/onnx/import.h"
+#include "inlay/runtime/computing_graph.h"
+
+namespace inlay::cli {
+
+/// An ONNX file, imported into a graph whose options are those of the flags.
+struct LoadedModel {
+  std::shared_ptr<ComputingGraph> graph;
+  onnx::Model model;
+
+  /// Throws for a flag that names a dim which the model does not have.
+  explicit LoadedModel(const ModelArguments& arguments);
+
+  /// Throws, listing them, if there are dims that neither --dim nor --max names.
+  void require_all_dims() const;
+  /// With every output in a buffer of the caller's.
+  std::unique_ptr<AsyncExecutable> compile() const;
+};
+
+}  // namespace inlay::cli

@@ -1,0 +1,317 @@
+#include <gtest/gtest.h>
+#include <onnx/defs/parser.h>
+
+#include <algorithm>
+
+#include "inlay/onnx/tensor_files.h"
+#include "run_inlay.h"
+#include "support/tensors.h"
+
+namespace inlay::test {
+namespace {
+
+using Words = std::vector<std::string>;
+using Floats = std::vector<float>;
+
+/// y = softmax(x^T x) x^T, transposed back. The square in the middle is 4 x 4 whatever n is.
+constexpr const char* kAttention = R"((float[n, 4] x) => (float[n, 4] y) {
+  t = Transpose(x)  square = MatMul(t, x)  weights = Softmax(square)  mixed = MatMul(weights, t)
+  y = Transpose(mixed) })";
+
+/// Three n x n intermediates, of which two are alive at a time.
+constexpr const char* kPowers = R"((float[n, n] x) => (float[n, n] y) {
+  a = MatMul(x, x)  b = MatMul(a, x)  c = MatMul(b, x)  y = MatMul(c, x) })";
+
+constexpr const char* kDifference = "(float[n] a, float[n] b) => (float[n] y) { y = Sub(a, b) }";
+
+::onnx::ModelProto parse_model(const std::string& graph) {
+  const std::string text = R"(<ir_version: 8, opset_import: ["" : 13]> main )" + graph;
+  ::onnx::ModelProto model;
+  const auto status = ::onnx::OnnxParser::Parse(model, text.c_str());
+  EXPECT_TRUE(status.IsOK()) << status.ErrorMessage();
+  return model;
+}
+
+class ModelCommand : public testing::Test {
+ protected:
+  void write_model(const ::onnx::ModelProto& model) const {
+    folder_.write("m.onnx", model.SerializeAsString());
+  }
+  void write_model(const std::string& graph) const { write_model(parse_model(graph)); }
+
+  /// A data set of float vectors. Returns its folder.
+  std::string write_set(const std::string& name, const std::vector<Floats>& inputs,
+                        const std::vector<Floats>& outputs = {}) const {
+    std::filesystem::create_directory(folder_.path(name));
+    for (const auto& [kind, tensors] : {std::pair("/input_", inputs), std::pair("/output_", outputs)}) {
+      for (size_t i = 0; i < tensors.size(); ++i) {
+        ::onnx::TensorProto tensor;
+        tensor.set_data_type(::onnx::TensorProto::FLOAT);
+        tensor.add_dims(std::ssize(tensors[i]));
+        tensor.mutable_float_data()->Add(tensors[i].begin(), tensors[i].end());
+        folder_.write(name + kind + std::to_string(i) + ".pb", tensor.SerializeAsString());
+      }
+    }
+    return folder_.path(name);
+  }
+
+  std::string write_npy(const std::string& name, const HostTensorND& tensor) const {
+    onnx::write_npy(folder_.path(name), tensor);
+    return folder_.path(name);
+  }
+
+  template <class T = float>
+  std::vector<T> saved(const std::string& name) const {
+    return values_of<T>(onnx::read_npy(folder_.path("saved/" + name + ".npy")));
+  }
+
+  CommandResult call(const std::string& command, Words flags) const {
+    flags.insert(flags.begin(), {command, folder_.path("m.onnx")});
+    return run_inlay(flags);
+  }
+
+  nlohmann::json answer(const std::string& command, Words flags, int status = 0) const {
+    flags.emplace_back("--json");
+    const CommandResult result = call(command, flags);
+    EXPECT_EQ(result.status, status) << result.err;
+    return result.json();
+  }
+
+  void expect_refusal(const std::string& command, const Words& flags, const std::string& cause,
+                      int status = 2) const {
+    const CommandResult result = call(command, flags);
+    EXPECT_EQ(result.status, status) << cause;
+    EXPECT_EQ(result.out, "");
+    EXPECT_TRUE(mentions(result.err, cause));
+  }
+
+  const ScratchFolder folder_;
+  const std::string save_ = "--save=" + folder_.path("saved");
+};
+
+using PlanCommand = ModelCommand;
+using RunCommand = ModelCommand;
+
+TEST_F(PlanCommand, ReportsThePlanAsJsonAndAsText) {
+  write_model(kPowers);
+  const nlohmann::json plan = answer("plan", {"--dim", "n=16"});
+  EXPECT_EQ(plan["arena_bytes"], 2048);
+  EXPECT_EQ(plan["arenas"][0]["comp_node"], "cpu0");
+  EXPECT_EQ(plan["arenas"][0]["bytes"], 2048);
+  EXPECT_EQ(plan["lower_bound_bytes"], 2048);
+  EXPECT_EQ(plan["no_reuse_bytes"], 3072);
+  EXPECT_EQ(plan["weight_bytes"], 0);
+  EXPECT_EQ(plan["io_bytes"], 2048);
+  EXPECT_EQ(plan["dynamic_tensors"], 0);
+  EXPECT_GT(plan["plan_ms"], 0);
+  EXPECT_TRUE(mentions(call("plan", {"--dim", "n=16"}).out, "2.00 KiB  (2,048 bytes)\n  It is at the lower"));
+}
+
+TEST_F(PlanCommand, FollowsTheFlags) {
+  write_model(kPowers);
+  EXPECT_EQ(answer("plan", {"--max", "n=16"})["arena_bytes"], 2048);
+  EXPECT_EQ(answer("plan", {"--max", "n=32", "--dim", "n=16", "--threads", "1"})["arena_bytes"], 2048);
+  EXPECT_EQ(answer("plan", {"--dim", "n=16", "--no-reuse"})["arena_bytes"], 3072);
+  const nlohmann::json on_device = answer("plan", {"--dim", "n=16", "--device", "sim0"});
+  EXPECT_EQ(on_device["arenas"].back()["comp_node"], "sim0");
+  EXPECT_EQ(on_device["arena_bytes"], 3072) << "the input's copy is in the device's arena";
+}
+
+TEST_F(PlanCommand, KeepsTheFilesOrderIfAsked) {
+  write_model(R"((float[64, 1] u, float[1, 64] v, float[64, 1] w) => (float[64, 1] y) {
+    a = MatMul(u, v)  b = MatMul(w, v)  c = MatMul(a, w)  d = MatMul(b, u)  y = Add(c, d) })");
+  constexpr int kTwoSquares = 2 * 64 * 64 * 4;
+  EXPECT_GE(answer("plan", {"--order", "file"})["arena_bytes"], kTwoSquares);
+  EXPECT_LT(answer("plan", {})["arena_bytes"], kTwoSquares);
+}
+
+TEST_F(PlanCommand, WritesACsvThatPackReads) {
+  write_model(kAttention);
+  const nlohmann::json plan = answer("plan", {"--dim", "n=25", "--csv", folder_.path("plan.csv")});
+  const nlohmann::json packed = run_inlay({"pack", folder_.path("plan.csv"), "--json"}).json();
+  EXPECT_GT(plan["arena_bytes"], 0);
+  EXPECT_EQ(packed["height"], plan["arena_bytes"]);
+}
+
+TEST_F(PlanCommand, NeedsNoWeightFileButRunDoes) {
+  ::onnx::ModelProto model = parse_model("(float[1, 64] x) => (float[1, 64] y) { y = MatMul(x, w) }");
+  ::onnx::TensorProto& weights = *model.mutable_graph()->add_initializer();
+  weights.set_name("w");
+  weights.set_data_type(::onnx::TensorProto::FLOAT);
+  for (const int extent : {64, 64}) weights.add_dims(extent);
+  weights.set_data_location(::onnx::TensorProto::EXTERNAL);
+  auto& location = *weights.add_external_data();
+  location.set_key("location");
+  location.set_value("absent.bin");
+  write_model(model);
+  EXPECT_EQ(answer("plan", {})["weight_bytes"], 64 * 64 * 4);
+  expect_refusal("run", {}, "absent.bin");
+}
+
+TEST_F(PlanCommand, SaysNoToAPlanOverTheDevicesCapacity) {
+  write_model(kPowers);
+  const nlohmann::json refusal = answer("plan", {"--dim", "n=65536", "--device", "sim0"}, 1);
+  EXPECT_EQ(refusal["needed_bytes"], int64_t{3} * 65536 * 65536 * 4);
+}
+
+TEST_F(PlanCommand, NamesTheCauseOfBadUsage) {
+  write_model("(float[batch, seq] x) => (float[batch, seq] y) { y = Relu(x) }");
+  const std::pair<Words, std::string> cases[] = {
+      {{}, "no value for the dims 'batch', 'seq'"},
+      {{"--max", "batch=1"}, "--dim seq=N"},
+      {{"--dim", "btach=1"}, "no dim 'btach'; it has 'batch', 'seq'"},
+      {{"--max", "len=1"}, "--max: the model has no dim 'len'"},
+      {{"--dim", "batch"}, "--dim: 'batch' is not NAME=N"},
+      {{"--dim", "batch=-1"}, "'-1' is not a whole number"},
+      {{"--dim", "batch=1.5"}, "'1.5' is not a whole number"},
+      {{"--max", "batch=99999999999999999999"}, "is not a whole number"},
+      {{"--dim", "batch=1", "--dim", "batch=2"}, "'batch' is given as both 1 and 2"},
+      {{"--dim", "batch=9", "--max", "batch=8"}, "--dim batch=9 is over --max batch=8"},
+      {{"--dim", "batch=4000000000", "--dim", "seq=4000000000"}, "bits"},
+      {{"--threads", "0"}, "--threads: '0'"},
+      {{"--order", "any"}, "--order: 'any'"},
+      {{"--device", "gpu0"}, "gpu0"},
+      {{"--csv", folder_.path("no/plan.csv")}, "cannot write"},
+  };
+  for (const auto& [flags, cause] : cases) expect_refusal("plan", flags, cause);
+}
+
+TEST_F(PlanCommand, TellsABadFileFromAMissingOperator) {
+  expect_refusal("plan", {}, "m.onnx");
+  folder_.write("m.onnx", "not a model");
+  expect_refusal("plan", {}, "m.onnx");
+  write_model("(float[2] x) => (float[2] y) { t = Frobnicate(x)  y = Twiddle(t) }");
+  for (const char* name : {"Frobnicate", "Twiddle"}) expect_refusal("plan", {}, name, 3);
+}
+
+TEST_F(RunCommand, ComparesSeveralSetsAndCountsPlans) {
+  write_model(kDifference);
+  Words flags = {"--data", write_set("two", {{5, 7}, {1, 2}}, {{4, 5}}),
+                 "--data", write_set("one", {{3}, {1}}, {{2}}),
+                 "--data", folder_.path("two"),
+                 save_};
+  const nlohmann::json result = answer("run", flags);
+  EXPECT_EQ(result["matches"], true);
+  EXPECT_EQ(result["plans"], 2);
+  EXPECT_EQ(result["io_bytes"], 24) << "the plan is the first set's";
+  EXPECT_GT(result["median_ms"], 0);
+  EXPECT_EQ(saved("1/output_0"), Floats{2});
+  EXPECT_EQ(saved("2/output_0"), (Floats{4, 5}));
+
+  flags.insert(flags.end(), {"--max", "n=8", "--repeat", "3"});
+  EXPECT_EQ(answer("run", flags)["plans"], 1);
+  EXPECT_TRUE(mentions(call("run", flags).out, "Ran 3 sets with 1 plan."));
+  flags.insert(flags.end(), {"--device", "sim0"});
+  EXPECT_EQ(answer("run", flags)["matches"], true);
+}
+
+TEST_F(RunCommand, SaysNoWhenAnyOutputIsOffByMoreThanTheTolerance) {
+  write_model(kDifference);
+  Words flags = {"--data", write_set("off", {{100, 1}, {0, 0}}, {{100, 1.5}}), "--data",
+                 write_set("right", {{3}, {1}}, {{2}})};
+  const nlohmann::json result = answer("run", flags, 1);
+  EXPECT_EQ(result["matches"], false);
+  EXPECT_EQ(result["sets"][0]["outputs"][0]["largest_difference"], 0.5);
+  EXPECT_EQ(result["sets"][1]["matches"], true);
+  EXPECT_TRUE(mentions(call("run", flags).err, "off: the output 'y' differs"));
+  flags.insert(flags.end(), {"--tolerance", "0.006"});
+  EXPECT_EQ(answer("run", flags)["matches"], true);
+}
+
+TEST_F(RunCommand, ReadsNumPyFilesByName) {
+  write_model(kDifference);
+  const nlohmann::json result =
+      answer("run", {"--input", "b=" + write_npy("x=1,2.npy", tensor_of({2}, {1.F, 2.F})), "--input",
+                     "a=" + write_npy("a.npy", tensor_of({2}, {5.F, 7.F})), save_, "--repeat", "0"});
+  EXPECT_TRUE(result["matches"].is_null());
+  EXPECT_TRUE(result["median_ms"].is_null());
+  EXPECT_EQ(saved("0/output_0"), (Floats{4, 5}));
+}
+
+TEST_F(RunCommand, MakesUpTheSameInputsEachTime) {
+  write_model("(float[n] x, int32[2] i) => (float[n] x, int32[2] i) {}");
+  answer("run", {"--max", "n=1000", save_});
+  const Floats values = saved("0/output_0");
+  ASSERT_EQ(values.size(), 1000U);
+  const auto [least, most] = std::ranges::minmax(values);
+  EXPECT_TRUE(least >= -1 && least < -0.9 && most > 0.9 && most < 1) << least << " to " << most;
+  EXPECT_EQ(saved<int32_t>("0/output_1"), (std::vector{1, 1}));
+  answer("run", {"--dim", "n=1000", save_});
+  EXPECT_EQ(saved("0/output_0"), values);
+}
+
+TEST_F(RunCommand, BindsEveryKindOfOutput) {
+  write_model(R"((float[n] x, float[1] unused) => (float[n] y, float[n] y, float[n] x, int64[1, k] found,
+                                                   float[1] fixed) {
+    y = Neg(x)  found = NonZero(x)  fixed = Constant<value = float[1] {7}>() })");
+  const Words sets = {"--data", write_set("some", {{0, 2, 3}, {0}}), "--data", write_set("none", {{}, {0}}),
+                      save_};
+  for (const char* flag : {"--device=cpu0", "--device=sim0", "--max=n=4"}) {
+    SCOPED_TRACE(flag);
+    std::filesystem::remove_all(folder_.path("saved"));
+    Words flags = sets;
+    flags.emplace_back(flag);
+    EXPECT_GT(answer("run", flags)["dynamic_tensors"], 0);
+    EXPECT_EQ(saved("0/output_0"), (Floats{0, -2, -3}));
+    EXPECT_EQ(saved("0/output_1"), (Floats{0, -2, -3}));
+    EXPECT_EQ(saved("0/output_2"), (Floats{0, 2, 3}));
+    EXPECT_EQ(saved<int64_t>("0/output_3"), (std::vector<int64_t>{1, 2}));
+    EXPECT_EQ(saved("1/output_0"), Floats{});
+    EXPECT_EQ(saved<int64_t>("1/output_3"), std::vector<int64_t>{});
+    EXPECT_EQ(saved("1/output_4"), Floats{7});
+  }
+}
+
+TEST_F(RunCommand, NamesTheCauseOfBadInput) {
+  write_model(kDifference);
+  const std::string pair = write_npy("pair.npy", tensor_of({2}, {1.F, 2.F}));
+  const std::string set = write_set("set", {{1, 2}, {1, 2}});
+  const auto with_b = [&](const std::string& file) {
+    return Words{"--input=a=" + pair, "--input=b=" + file};
+  };
+  const std::pair<Words, std::string> cases[] = {
+      {{}, "--dim n=N"},
+      {{"--input", "a=" + pair}, "the input 'b' has no file"},
+      {{"--input", "c=" + pair}, "for the inputs 'a', 'b'"},
+      {{"--input", "a=" + pair, "--input", "a=" + pair}, "names 'a' twice"},
+      {with_b(folder_.path("none.npy")), "none.npy"},
+      {with_b(write_npy("ints.npy", tensor_of<int64_t>({2}, {1, 2}))), "int64"},
+      {with_b(write_npy("matrix.npy", tensor_of({1, 2}, {1.F, 2.F}))), "'b'"},
+      {with_b(write_npy("short.npy", tensor_of({1}, {1.F}))), "'b'"},
+      {{"--data", set, "--max", "n=1"}, "'a'"},
+      {{"--data", set, "--dim", "n=3"}, "'a'"},
+      {{"--data", set, "--data", folder_.path("nowhere")}, "nowhere"},
+      {{"--data", set, "--save", pair}, "cannot make the folder"},
+      {{"--data", set, "--tolerance", "nan"}, "--tolerance: 'nan'"},
+      {{"--data", set, "--repeat", "-1"}, "--repeat: '-1'"},
+  };
+  for (const auto& [flags, cause] : cases) expect_refusal("run", flags, cause);
+}
+
+TEST_F(RunCommand, KeepsNamesFromSteeringTheTerminal) {
+  const std::string name = "\x1b[2J\xff";
+  ::onnx::ModelProto model = parse_model("(float[n] x) => (float[n] y) { y = Relu(x) }");
+  ::onnx::GraphProto& graph = *model.mutable_graph();
+  graph.mutable_node(0)->set_output(0, name);
+  graph.mutable_output(0)->set_name(name);
+  graph.mutable_input(0)
+      ->mutable_type()
+      ->mutable_tensor_type()
+      ->mutable_shape()
+      ->mutable_dim(0)
+      ->set_dim_param(name);
+  write_model(model);
+  expect_refusal("run", {}, R"('\x1b[2J\xff')");
+  EXPECT_TRUE(mentions(call("run", {"--dim", name + "=2"}).out, R"(\x1b[2J\xff: float32)"));
+  EXPECT_EQ(answer("run", {"--dim", name + "=2"})["sets"][0]["outputs"][0]["name"], "\x1b[2J\uFFFD");
+}
+
+TEST(OpsCommand, ListsOneOperatorALine) {
+  const CommandResult result = run_inlay({"ops"});
+  EXPECT_EQ(result.status, 0);
+  EXPECT_TRUE(mentions(result.out, "\nConv\nConvTranspose\n"));
+  EXPECT_TRUE(mentions(run_inlay({"ops", "--opsets"}).out, " to "));
+}
+
+}  // namespace
+}  // namespace inlay::test
