@@ -84,8 +84,10 @@ Tensors run_one_way(const KernelCase& test, const Way& way) {
   constexpr size_t kGuardBytes = 256;
   VarTypes types;
   for (const HostTensorND& input : test.inputs) types.push_back({input.dtype(), to_dims(input.shape())});
-  if (way.has_constant_weights && test.weights) {
-    types[*test.weights] = type_of_constant(std::make_shared<const Constant>(test.inputs[*test.weights]));
+  for (size_t i = 0; i < types.size(); ++i) {
+    if ((way.has_constant_weights && test.weights == i) || test.op->input_use(i) == InputUse::kHostValue) {
+      types[i] = type_of_constant(std::make_shared<const Constant>(test.inputs[i]));
+    }
   }
   const VarTypes output_types = infer_outputs(*test.op, types, "").outputs;
   const std::unique_ptr<Kernel> kernel =
