@@ -227,34 +227,25 @@ class FloatProduct {
     const int64_t columns = results.columns.extent;
     const int64_t rest = columns & (shape_.width - 1);
     const bool delivers = is_last && fits_registers_;
-    const Destination output{&results, setup_.epilogue.links()};
-    int64_t delivered = 0;
+    tile.destination = delivers ? Destination{&results, setup_.epilogue.links()} : Destination{&waiting};
     if (columns > rest) {
       tile.weights = panels.whole;
       tile.weight_stride = panels.weight_stride;
       tile.panel_stride = panels.panel_stride;
       tile.first_column = 0;
       tile.end_column = columns - rest;
-      tile.destination = delivers ? output : Destination{&waiting};
       multiply.back()(tile);
-      if (delivers) delivered = tile.end_column;
     }
     if (rest > 0) {
       const bool is_one_vector = rest <= shape_.lanes;
       tile.weights = panels.rest;
       tile.weight_stride = is_one_vector ? shape_.lanes : shape_.width;
       tile.first_column = columns - rest;
-      tile.end_column = columns;
-      tile.destination = delivers && rest == shape_.lanes ? output : Destination{&waiting};
+      tile.end_column = delivers ? columns : tile.sums_per_row;
       (is_one_vector ? multiply.front() : multiply.back())(tile);
-      if (delivers && rest == shape_.lanes) delivered = columns;
     }
-    if (!is_last || delivered == columns) return;
-    Block unfinished = results;
-    unfinished.columns.advance(unfinished.origin, delivered);
-    unfinished.columns.extent -= delivered;
-    setup_.epilogue.finish(unfinished, reinterpret_cast<float*>(waiting.origin[0]) + delivered,
-                           tile.sums_per_row);
+    if (is_last && !delivers)
+      setup_.epilogue.finish(results, reinterpret_cast<float*>(waiting.origin[0]), tile.sums_per_row);
   }
 
   const Product& product_;

@@ -53,7 +53,17 @@ HWY_INLINE void map_row(int64_t columns, Result* result, Row<Operands>... rows) 
   // The last vector may overlap the one before, so in place it has to be read before that is written.
   const int64_t last = columns - kLanes;
   const auto tail = kFunction(rows.at(last)...);
-  for (int64_t i = 0; i < last; i += kLanes) store(kFunction(rows.at(i)...), result + i);
+  int64_t i = 0;
+  // Several at a time, since one function's long chain of steps leaves most of the core idle.
+  for (; i + 2 * kLanes < last; i += 3 * kLanes) {
+    const auto first = kFunction(rows.at(i)...);
+    const auto second = kFunction(rows.at(i + kLanes)...);
+    const auto third = kFunction(rows.at(i + 2 * kLanes)...);
+    store(first, result + i);
+    store(second, result + i + kLanes);
+    store(third, result + i + 2 * kLanes);
+  }
+  for (; i < last; i += kLanes) store(kFunction(rows.at(i)...), result + i);
   store(tail, result + last);
 }
 

@@ -26,8 +26,7 @@ class StencilRun {
         inner_(windows_.slides.back()),
         interior_(inner_.interior()),
         taps_(count_taps(as_span(windows_.slides))),
-        delivers_(setup.epilogue.fits_registers(windows_.columns) &&
-                  (windows_.columns.extent % setup.kernels.lanes == 0 || !overwrites_operand())) {}
+        delivers_(setup.epilogue.fits_registers(windows_.columns)) {}
 
   void run() const {
     const int64_t channels = windows_.columns.extent;
@@ -49,7 +48,6 @@ class StencilRun {
 
  private:
   bool packs_on_stack() const { return stencil_.product && !stencil_.product->packed; }
-  bool overwrites_operand() const { return std::ranges::count(windows_.results, windows_.results[0]) > 1; }
 
   void run_task(Interval lines, Interval positions, Interval channels) const {
     StencilTile tile{
@@ -126,8 +124,7 @@ class StencilRun {
   const Slide& inner_;
   Interval interior_;
   int64_t taps_;
-  /// Whether the tile kernel writes the output itself. It may write a result twice, which would be wrong
-  /// over a residual.
+  /// Whether the tile kernel writes the output itself.
   bool delivers_;
 };
 

@@ -1,5 +1,6 @@
 #include "tile_kernels.h"
 
+#include <algorithm>
 #include <limits>
 
 #undef HWY_TARGET_INCLUDE
@@ -14,42 +15,73 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
+// Elsewhere Highway's masked loads and stores touch the whole vector.
+constexpr bool kHasMaskedAccess = HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2;
+
+// The first `count` lanes alone.
+template <class Tag>
+HWY_INLINE hn::Vec<Tag> load_some(const float* from, size_t count) {
+  if constexpr (kHasMaskedAccess) return hn::MaskedLoad(hn::FirstN(Tag(), count), Tag(), from);
+  float lanes[hn::MaxLanes(Tag())];
+  for (size_t i = 0; i < std::size(lanes); ++i) lanes[i] = from[std::min(i, count - 1)];
+  return hn::LoadU(Tag(), lanes);
+}
+
+template <class Tag>
+HWY_INLINE void store_some(hn::Vec<Tag> values, float* to, size_t count) {
+  if constexpr (kHasMaskedAccess) return hn::BlendedStore(values, hn::FirstN(Tag(), count), Tag(), to);
+  float lanes[hn::MaxLanes(Tag())];
+  hn::StoreU(values, Tag(), lanes);
+  std::copy_n(lanes, count, to);
+}
+
 // Every loop over a tile is unrolled, since only then does the compiler keep it in registers.
-template <class Tag, int kRows, int kVectors>
+// In a ragged tile each row's last vector has only `last_lanes` elements in memory.
+template <class Tag, int kRows, int kVectors, bool kIsRagged = false>
 struct Tile {
   using Vector = hn::Vec<Tag>;
   static constexpr ptrdiff_t kLanes = hn::MaxLanes(Tag());
   static constexpr int kCount = kRows * kVectors;
 
+  size_t last_lanes = kLanes;
   Vector values[kCount];
+
+  static constexpr bool is_cut(int i) { return kIsRagged && i % kVectors == kVectors - 1; }
+
+  /// What goes with `values[i]` of a matrix in memory.
+  HWY_INLINE Vector read(int i, const float* corner, ptrdiff_t row_stride, ptrdiff_t vector_stride) const {
+    const float* const from = corner + i / kVectors * row_stride + i % kVectors * vector_stride;
+    return is_cut(i) ? load_some<Tag>(from, last_lanes) : hn::LoadU(Tag(), from);
+  }
 
   HWY_INLINE void fill(float value) {
 #pragma GCC unroll 16
     for (int i = 0; i < kCount; ++i) values[i] = hn::Set(Tag(), value);
   }
 
-  template <Link::Action kAction>
-  static HWY_INLINE Vector combine(Vector value, Vector operand) {
-    if constexpr (kAction == Link::Action::kAdd) return value + operand;
-    if constexpr (kAction == Link::Action::kSubtract) return value - operand;
-    if constexpr (kAction == Link::Action::kMultiply) return value * operand;
-    if constexpr (kAction == Link::Action::kAtLeast) return vec::at_least(value, operand);
-    return vec::at_most(value, operand);
+  HWY_INLINE void load(const float* corner, ptrdiff_t row_stride) {
+#pragma GCC unroll 16
+    for (int i = 0; i < kCount; ++i) values[i] = read(i, corner, row_stride, kLanes);
+  }
+
+  HWY_INLINE void store(float* corner, ptrdiff_t row_stride) const {
+#pragma GCC unroll 16
+    for (int i = 0; i < kCount; ++i) {
+      float* const to = corner + i / kVectors * row_stride + i % kVectors * kLanes;
+      is_cut(i) ? store_some<Tag>(values[i], to, last_lanes) : hn::StoreU(values[i], Tag(), to);
+    }
   }
 
   template <Link::Action kAction>
   HWY_INLINE void apply(const float* operands, ptrdiff_t row_stride, ptrdiff_t vector_stride) {
 #pragma GCC unroll 16
     for (int i = 0; i < kCount; ++i) {
-      const float* const operand = operands + i / kVectors * row_stride + i % kVectors * vector_stride;
-      values[i] = combine<kAction>(values[i], hn::LoadU(Tag(), operand));
-    }
-  }
-
-  HWY_INLINE void load(const float* from, ptrdiff_t row_stride) {
-#pragma GCC unroll 16
-    for (int i = 0; i < kCount; ++i) {
-      values[i] = hn::LoadU(Tag(), from + i / kVectors * row_stride + i % kVectors * kLanes);
+      const Vector operand = read(i, operands, row_stride, vector_stride);
+      if constexpr (kAction == Link::Action::kAdd) values[i] = values[i] + operand;
+      if constexpr (kAction == Link::Action::kSubtract) values[i] = values[i] - operand;
+      if constexpr (kAction == Link::Action::kMultiply) values[i] = values[i] * operand;
+      if constexpr (kAction == Link::Action::kAtLeast) values[i] = vec::at_least(values[i], operand);
+      if constexpr (kAction == Link::Action::kAtMost) values[i] = vec::at_most(values[i], operand);
     }
   }
 
@@ -73,12 +105,7 @@ struct Tile {
         case kAtMost: apply<kAtMost>(operands, 0, 0); break;
       }
     }
-    float* const output = corner_in(0);
-    const ptrdiff_t row_stride = stride_in(0);
-#pragma GCC unroll 16
-    for (int i = 0; i < kCount; ++i) {
-      hn::StoreU(values[i], Tag(), output + i / kVectors * row_stride + i % kVectors * kLanes);
-    }
+    store(corner_in(0), stride_in(0));
   }
 };
 
@@ -114,8 +141,9 @@ HWY_INLINE void add_products(Tile<vec::Tag, kRows, kVectors>& sums, const Produc
 
 template <int kRows, int kVectors>
 void multiply(const ProductTile& tile) {
+  constexpr int64_t kWidth = kVectors * vec::kLanes;
   ptrdiff_t panel = 0;
-  for (int64_t column = tile.first_column; column < tile.end_column; column += kVectors * vec::kLanes) {
+  for (int64_t column = tile.first_column; column < tile.end_column; column += kWidth) {
     Tile<vec::Tag, kRows, kVectors> sums;
     if (tile.partial_sums) {
       sums.load(tile.partial_sums + column, tile.sums_per_row);
@@ -123,33 +151,40 @@ void multiply(const ProductTile& tile) {
       sums.fill(0);
     }
     add_products(sums, tile, tile.weights + panel);
-    sums.deliver(tile.destination, 0, column);
     panel += tile.panel_stride;
+    if (vec::kLanes == 1 || column + kWidth <= tile.end_column) {
+      sums.deliver(tile.destination, 0, column);
+      continue;
+    }
+    Tile<vec::Tag, kRows, kVectors, true> ragged;
+    ragged.last_lanes = static_cast<size_t>(tile.end_column % vec::kLanes);
+#pragma GCC unroll 16
+    for (int i = 0; i < kRows * kVectors; ++i) ragged.values[i] = sums.values[i];
+    ragged.deliver(tile.destination, 0, column);
   }
 }
 
-template <Reduction kReduction, class Tag, int kRows, int kVectors>
+template <Reduction kReduction, class Tag, int kRows, int kVectors, bool kIsRagged = false>
 HWY_INLINE void reduce_tile(const StencilTile& tile, int64_t position, int64_t channel) {
-  using Results = Tile<Tag, kRows, kVectors>;
+  using Results = Tile<Tag, kRows, kVectors, kIsRagged>;
   const ptrdiff_t position_stride = tile.position_stride;
-  const ptrdiff_t vector_stride = Results::kLanes == 1 ? tile.channel_stride : Results::kLanes;
   const ptrdiff_t corner = tile.input_offset + position * position_stride + channel * tile.channel_stride;
   Results results;
+  Tile<Tag, 1, kVectors, kIsRagged> factors;
+  results.last_lanes = factors.last_lanes = static_cast<size_t>(tile.channels - channel);
   // A window of padding alone has the lowest finite value as its maximum.
   const float least = tile.lines.empty() ? std::numeric_limits<float>::lowest() : -vec::kInfinity;
   results.fill(kReduction == Reduction::kMax ? least : 0);
   for (const TapLine& line : tile.lines) {
     for (int64_t tap = 0; tap < tile.taps_in_line; ++tap) {
       const float* const inputs = tile.input + (corner + line.input_offset + tap * tile.tap_stride);
-      Tile<Tag, 1, kVectors> factors;
       if constexpr (kReduction == Reduction::kWeightedSum) {
         factors.load(
             tile.weights + tile.weight_offset + channel + line.weight_offset + tap * tile.weight_stride, 0);
       }
 #pragma GCC unroll 16
       for (int i = 0; i < Results::kCount; ++i) {
-        const auto input =
-            hn::LoadU(Tag(), inputs + i / kVectors * position_stride + i % kVectors * vector_stride);
+        const auto input = results.read(i, inputs, position_stride, Results::kLanes);
         auto& result = results.values[i];
         if constexpr (kReduction == Reduction::kWeightedSum) {
           result = hn::MulAdd(input, factors.values[i % kVectors], result);
@@ -161,8 +196,7 @@ HWY_INLINE void reduce_tile(const StencilTile& tile, int64_t position, int64_t c
   }
   if constexpr (kReduction == Reduction::kMean) {
 #pragma GCC unroll 16
-    for (int i = 0; i < Results::kCount; ++i)
-      results.values[i] = results.values[i] / hn::Set(Tag(), tile.divisor);
+    for (auto& result : results.values) result = result / hn::Set(Tag(), tile.divisor);
   }
   results.deliver(tile.destination, position, channel);
 }
@@ -174,15 +208,17 @@ HWY_NOINLINE void reduce_channels(const StencilTile& tile, int64_t position) {
   for (; channel + kVectors * kLanes <= tile.channels; channel += kVectors * kLanes) {
     reduce_tile<kReduction, Tag, kRows, kVectors>(tile, position, channel);
   }
-  for (; kVectors * kLanes > 1 && channel < tile.channels; channel += kLanes) {
-    reduce_tile<kReduction, Tag, kRows, 1>(tile, position, std::min(channel, tile.channels - kLanes));
+  for (; kVectors > 1 && channel + kLanes <= tile.channels; channel += kLanes) {
+    reduce_tile<kReduction, Tag, kRows, 1>(tile, position, channel);
   }
+  if (kLanes > 1 && channel < tile.channels)
+    reduce_tile<kReduction, Tag, kRows, 1, true>(tile, position, channel);
 }
 
 template <Reduction kReduction>
 void reduce_positions(const StencilTile& tile) {
   using OneLane = hn::CappedTag<float, 1>;
-  const bool has_vectors = tile.channel_stride == 1 && tile.channels >= vec::kLanes;
+  const bool has_vectors = tile.channel_stride == 1;
   int64_t position = 0;
   for (; position + 4 <= tile.positions; position += 4) {
     (has_vectors ? reduce_channels<kReduction, vec::Tag, 4, 2>

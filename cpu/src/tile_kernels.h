@@ -37,7 +37,7 @@ struct ProductTile {
   ptrdiff_t prefetch_distance;
   ptrdiff_t prefetch_step;
 
-  /// The sums to go on from, or null to begin at 0.
+  /// The sums to go on from, in whole vectors, or null to begin at 0.
   const float* partial_sums;
   ptrdiff_t sums_per_row;
   Destination destination;
@@ -70,7 +70,7 @@ struct StencilTile {
   ptrdiff_t weight_stride;
   /// For `kMean`.
   float divisor;
-  /// Where the channels are no multiple of the lanes, some of them are worked out and stored twice.
+
   Destination destination;
 };
 

@@ -1,5 +1,6 @@
-// Functions of float32 vectors, right to a few units in the last place for every argument, NaN and
-// infinities included. Like all of Highway's per-target headers, this one is read once for each target.
+// Functions of float32 vectors, right to a few units in the last place, NaN and infinities included. Only
+// far out in GELU's negative tail is the error small in absolute terms alone.
+// Like all of Highway's per-target headers, this one is read once for each target.
 
 #if defined(INLAY_CPU_VECTOR_MATH_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef INLAY_CPU_VECTOR_MATH_INL_H_
@@ -60,32 +61,40 @@ HWY_INLINE Floats polynomial(Floats x, float highest, Lower... lower) {
 inline constexpr float kLn2High = 0.693359375F;
 inline constexpr float kLn2Low = -2.12194440e-4F;
 
-/// A minimax fit for |x| <= ln(2) / 2.
+/// A minimax fit for |x| <= ln(2) / 2. Its two halves do not wait for each other.
 HWY_INLINE Floats expm1_near_zero(Floats x) {
-  return hn::MulAdd(x * x, polynomial(x, 0.00139464787F, 0.00836660154F, 0.0416662805F, 0.166665435F, 0.5F),
-                    x);
+  const Floats square = x * x;
+  const Floats high = hn::MulAdd(square, splat(0.00139464787F), polynomial(x, 0.00836660154F, 0.0416662805F));
+  return hn::MulAdd(square, hn::MulAdd(square, high, polynomial(x, 0.166665435F, 0.5F)), x);
 }
 
-HWY_INLINE Floats power_of_two(hn::Vec<IntegerTag> exponent) {
-  return hn::BitCast(Tag(), hn::ShiftLeft<23>(exponent + hn::Set(IntegerTag(), 127)));
+/// exp(x) * 2^shift, where that lies in [2^-126, 2^127]. It is 0 at 2^-127.
+HWY_INLINE Floats scaled_exp(Floats x, Floats shift) {
+  // The sum's last bit is worth 1, so its low bits are the rounded quotient as a float's biased exponent.
+  const Floats addend = shift + splat(0x1.8p23F + 127);
+  const Floats sum = hn::MulAdd(x, splat(1.44269504F), addend);
+  const Floats whole = sum - addend;
+  const Floats rest = hn::NegMulAdd(whole, splat(kLn2Low), hn::NegMulAdd(whole, splat(kLn2High), x));
+  const Floats power = hn::BitCast(Tag(), hn::ShiftLeft<23>(hn::BitCast(IntegerTag(), sum)));
+  return hn::MulAdd(expm1_near_zero(rest), power, power);
+}
+
+// The last product reaches the denormal numbers and infinity. Far below them it is 0 by a factor of 0, since
+// underflow is slow on some CPUs and masked attention scores are full of such zeros.
+
+/// Quicker than `exp`, for x <= 0.
+HWY_INLINE Floats exp_of_negative(Floats x) {
+  return scaled_exp(at_least(x, splat(-110)), splat(32)) * splat(0x1p-32F);
 }
 
 HWY_INLINE Floats exp(Floats x) {
-  // Masked attention scores are mostly such zeros, and reaching them by underflow is slow on some CPUs.
-  const auto is_zero = x < splat(-104);
-  x = at_most(hn::IfThenZeroElse(is_zero, x), splat(89));
-  // The sum's last bit is worth 1, so its low bits are the rounded quotient.
-  const Floats shift = splat(0x1.8p23F);
-  const Floats shifted = hn::MulAdd(x, splat(1.44269504F), shift);
-  const Floats whole = shifted - shift;
-  const Floats rest = hn::NegMulAdd(whole, splat(kLn2Low), hn::NegMulAdd(whole, splat(kLn2High), x));
-  // Two factors reach the denormal numbers and infinity, which one cannot.
-  const auto exponent = hn::BitCast(IntegerTag(), shifted) - hn::BitCast(IntegerTag(), shift);
-  const auto half = hn::ShiftRight<1>(exponent);
-  const Floats scale = power_of_two(half);
-  return hn::IfThenZeroElse(is_zero,
-                            hn::MulAdd(expm1_near_zero(rest), scale, scale) * power_of_two(exponent - half));
+  const auto is_negative = x < splat(0);
+  const Floats scaled = scaled_exp(at_most(at_least(x, splat(-110)), splat(89)),
+                                   hn::IfThenElse(is_negative, splat(32), splat(-32)));
+  return scaled * hn::IfThenElse(is_negative, splat(0x1p-32F), splat(0x1p32F));
 }
+
+HWY_INLINE Floats exp_of_minus_size(Floats x) { return exp_of_negative(hn::Or(x, hn::SignBit(Tag()))); }
 
 HWY_INLINE Floats expm1(Floats x) {
   return hn::IfThenElse(hn::Abs(x) < splat(0.3466F), expm1_near_zero(x), exp(x) - splat(1));
@@ -112,10 +121,10 @@ HWY_INLINE Floats log1p(Floats x) {
   return hn::IfThenElse(hn::Or(sum == splat(1), sum == splat(kInfinity)), x, result);
 }
 
-HWY_INLINE Floats softplus(Floats x) { return at_least(x, splat(0)) + log1p(exp(hn::Neg(hn::Abs(x)))); }
+HWY_INLINE Floats softplus(Floats x) { return at_least(x, splat(0)) + log1p(exp_of_minus_size(x)); }
 
 HWY_INLINE Floats sigmoid(Floats x) {
-  const Floats small = exp(hn::Neg(hn::Abs(x)));
+  const Floats small = exp_of_minus_size(x);
   return hn::IfThenElse(x < splat(0), small, splat(1)) / (splat(1) + small);
 }
 
@@ -124,7 +133,8 @@ HWY_INLINE Floats tanh(Floats x) {
   const Floats fit =
       polynomial(x * x, -0.00590586057F, 0.0208053775F, -0.0537866801F, 0.133319587F, -0.333332986F);
   const Floats near_zero = hn::MulAdd(x * x * size, fit, size);
-  const Floats elsewhere = splat(1) - splat(2) / (exp(size + size) + splat(1));
+  const Floats small = exp_of_minus_size(x + x);
+  const Floats elsewhere = (splat(1) - small) / (splat(1) + small);
   return hn::CopySignToAbs(hn::IfThenElse(size < splat(0.6F), near_zero, elsewhere), x);
 }
 
@@ -133,7 +143,7 @@ HWY_INLINE Floats erfc_of_positive(Floats x) {
   const Floats t = splat(2) / (splat(2) + x);
   const Floats fit = polynomial(t, -0.059342958F, 0.285845965F, -0.489687532F, 0.280740052F, -0.0283431206F,
                                 0.203359917F, 0.242947236F, 0.282395005F, 0.282085389F);
-  return t * fit * exp(hn::Neg(x) * x);
+  return t * fit * exp_of_negative(hn::Neg(x) * x);
 }
 
 HWY_INLINE Floats erf(Floats x) {

@@ -46,26 +46,39 @@ void WindowReader::enter_line(int64_t line) {
 }
 
 void WindowReader::read(int64_t count, ProductTile& tile) {
-  const Slide& slide = slides_.back();
-  bool has_padding = false;
-  for (int64_t row = 0; row < count; ++row, ++position_) {
-    if (position_ == slide.positions) {
-      enter_line(line_ + 1);
-      position_ = 0;
-    }
-    if (position_ < interior_.begin || position_ >= interior_.end) {
-      read_border_row(row);
-      has_padding = true;
-      continue;
-    }
-    const float* const window = input_ + (line_offset_ + slide.start(position_) * slide.stride);
-    for (int64_t i = 0; i < tap_count_; ++i) tap_rows_[i][row] = window + taps_[i].offset;
-  }
   tile.taps = {tap_rows_.data(), static_cast<size_t>(tap_count_)};
   tile.channels = channels_;
   tile.channel_stride = channel_stride_;
+  bool has_padding = false;
+  for (int64_t row = 0; row < count;) {
+    if (position_ == slides_.back().positions) {
+      enter_line(line_ + 1);
+      position_ = 0;
+    }
+    const bool is_interior = position_ >= interior_.begin && position_ < interior_.end;
+    const int64_t rows = is_interior ? std::min(count - row, interior_.end - position_) : 1;
+    is_interior ? read_interior_rows({row, row + rows}) : read_border_row(row);
+    has_padding = has_padding || !is_interior;
+    row += rows;
+    position_ += rows;
+  }
   // The zeros that stand for padding cannot be read with any other stride.
   if (has_padding && tap_count_ > 0 && channel_stride_ != 0 && channel_stride_ != 1) gather(count, tile);
+}
+
+void WindowReader::read_interior_rows(Interval rows) {
+  const Slide& slide = slides_.back();
+  const ptrdiff_t step = slide.step * slide.stride;
+  const ptrdiff_t window = line_offset_ + slide.start(position_) * slide.stride;
+  for (int64_t i = 0; i < tap_count_; ++i) {
+    const float* const first = input_ + (window + taps_[i].offset);
+    const float** const pointers = &tap_rows_[i][rows.begin];
+#pragma GCC unroll 6
+    for (int64_t row = 0; row < kTileRows; ++row) {
+      if (row == rows.size()) break;
+      pointers[row] = first + row * step;
+    }
+  }
 }
 
 void WindowReader::read_border_row(int64_t row) {

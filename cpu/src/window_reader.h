@@ -26,6 +26,7 @@ class WindowReader {
   };
 
   void enter_line(int64_t line);
+  void read_interior_rows(Interval rows);
   void read_border_row(int64_t row);
   void gather(int64_t count, ProductTile& tile);
 
