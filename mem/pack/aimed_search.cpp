@@ -44,8 +44,11 @@ std::unique_ptr<Strategy> make_direct_search(const Problem& problem, uint64_t se
 
 std::unique_ptr<Strategy> make_indirect_search(const Problem& problem, uint64_t seed) {
   const auto aim = [random = Random(~seed)](const Best& best, const Goal& goal) mutable {
-    if (!goal.all_or_nothing) return goal.step_down_from(best.height, random);
-    return best.proved + (goal.height - best.proved) / 4 * random.below(4);
+    constexpr int kHalvings = 10;
+    if (goal.all_or_nothing) return best.proved + (goal.height - best.proved) / 4 * random.below(4);
+    if (random.one_in(2)) return goal.step_down_from(best.height, random);
+    // Just above a goal that is out of reach, the search still prunes almost as much.
+    return goal.height + ((best.height - goal.height) >> (1 + random.below(kHalvings)));
   };
   return std::make_unique<AimedSearch>(problem, std::make_unique<SkylineSearch>(problem, seed), aim);
 }

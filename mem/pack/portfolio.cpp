@@ -11,14 +11,14 @@ constexpr int64_t kStepsPerTurn = 500'000;
 constexpr int64_t kTallestSearched = kUnbounded / 4;
 constexpr int kMostItemsForPairs = 40;
 constexpr int kFewestItemsForRepair = 60;
-/// From here on a search of the whole problem is a long shot.
+/// With fewer items the greedy passes are a long shot, and with more a search of the whole problem is.
 constexpr int kManyItems = 3000;
+constexpr int64_t kLongShot = 4;
 
 }  // namespace
 
-Portfolio::Portfolio(const Problem& problem, int thread)
-    : problem_(problem), seed_(4 * static_cast<uint64_t>(thread)) {
-  lanes_.push_back({make_greedy(problem, seed_), problem.size() < kManyItems ? 4 : 1});
+Portfolio::Portfolio(const Problem& problem, int thread) : problem_(problem), thread_(thread) {
+  add(make_greedy(problem, thread), problem.size() < kManyItems ? kLongShot : 1);
 }
 
 void Portfolio::open(Best& best, const Goal& goal, const Interrupt& interrupt) {
@@ -33,10 +33,12 @@ void Portfolio::open(Best& best, const Goal& goal, const Interrupt& interrupt) {
 }
 
 void Portfolio::improve(Best& best, const Goal& goal, Budget& budget, int64_t steps) {
-  if (lanes_.size() == 1 && best.height <= kTallestSearched) add_searches();
   const int64_t end = budget.spent() + steps;
   while (!goal.is_settled(best) && budget.spent() < end && !budget.exhausted()) {
-    Lane& lane = *std::ranges::min_element(lanes_, {}, &Lane::charged);
+    if (!searching_ && best.height <= kTallestSearched) add_searches();
+    Lane& lane = *std::ranges::min_element(lanes_, {}, [&](const Lane& other) {
+      return other.strategy->can_help(best, goal) ? other.charged : kUnbounded;
+    });
     const int64_t spent = budget.spent();
     const int64_t height = best.height;
     lane.strategy->take_turn(best, goal, budget,
@@ -47,15 +49,22 @@ void Portfolio::improve(Best& best, const Goal& goal, Budget& budget, int64_t st
   }
 }
 
+void Portfolio::add(std::unique_ptr<Strategy> strategy, int64_t cost) {
+  if (strategy) lanes_.push_back({std::move(strategy), cost});
+}
+
 void Portfolio::add_searches() {
-  const int64_t cost = problem_.size() < kManyItems ? 1 : 4;
-  if (problem_.size() <= kMostItemsForSearch) {
-    lanes_.push_back({make_direct_search(problem_, seed_ + 1), cost});
-    lanes_.push_back({make_indirect_search(problem_, seed_ + 2), cost});
+  searching_ = true;
+  const int count = problem_.size();
+  const uint64_t seed = 4 * static_cast<uint64_t>(thread_);
+  if (count <= kMostItemsForSearch) {
+    const int64_t cost = count < kManyItems ? 1 : kLongShot;
+    add(make_direct_search(problem_, seed + 1), cost);
+    add(make_indirect_search(problem_, seed + 2), cost);
+    add(make_simplified(problem_, thread_), 1);
   }
-  if (problem_.size() >= kFewestItemsForRepair) lanes_.push_back({make_repair(problem_, seed_ + 3), 1});
-  if (problem_.size() <= kMostItemsForPairs && !problem_.all_solid())
-    lanes_.push_back({make_pair_search(problem_), 1});
+  if (count >= kFewestItemsForRepair) add(make_repair(problem_, seed + 3), 1);
+  if (count <= kMostItemsForPairs && !problem_.all_solid()) add(make_pair_search(problem_), 1);
 }
 
 }  // namespace inlay::mem

@@ -23,10 +23,12 @@ class Portfolio {
     int64_t charged = 0;
   };
 
+  void add(std::unique_ptr<Strategy> strategy, int64_t cost);
   void add_searches();
 
   const Problem& problem_;
-  const uint64_t seed_;
+  const int thread_;
+  bool searching_ = false;
   std::vector<Lane> lanes_;
 };
 

@@ -41,6 +41,7 @@ class Strategy {
  public:
   virtual ~Strategy() = default;
 
+  virtual bool can_help(const Best&, const Goal&) const { return true; }
   /// Works for a moment: it may stop at any time, and stops soon after the budget has spent `pause_at` steps.
   /// The goal is not yet settled.
   virtual void take_turn(Best& best, const Goal& goal, Budget& budget, int64_t pause_at) = 0;
@@ -57,5 +58,8 @@ std::unique_ptr<Strategy> make_indirect_search(const Problem& problem, uint64_t 
 std::unique_ptr<Strategy> make_pair_search(const Problem& problem);
 /// Lowers the highest item by packing its neighbourhood again with the exact search.
 std::unique_ptr<Strategy> make_repair(const Problem& problem, uint64_t seed);
+/// A portfolio of its own for the problem with its gaps filled and its sizes padded to one alignment. That
+/// takes more room, but is far easier to search. Null if there is nothing to simplify, or if pins prevent it.
+std::unique_ptr<Strategy> make_simplified(const Problem& problem, int thread);
 
 }  // namespace inlay::mem

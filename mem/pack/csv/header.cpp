@@ -19,16 +19,6 @@ constexpr std::pair<std::string_view, Column> kNames[] = {
 constexpr std::string_view kRequiredNames[] = {
     "'id' (or 'buffer', 'buffer_id')", "'lower' (or 'begin', 'start')", "'upper' (or 'end')", "'size'"};
 
-/// In lower case, and without blanks and punctuation.
-std::string simplified(std::string_view name) {
-  std::string letters;
-  for (const char c : trim(name)) {
-    if (std::string_view(" \t_-#()[]'\"").find(c) != std::string_view::npos) continue;
-    letters += c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  }
-  return letters;
-}
-
 std::optional<Column> column_named(std::string_view cell) {
   const std::string name = simplified(cell);
   for (const auto& [known, column] : kNames) {

@@ -44,6 +44,22 @@ std::string_view without_zero_fraction(std::string_view text) {
   return mark != kNowhere && (text[mark] == '.' || text[mark] == ',') ? text.substr(0, mark) : text;
 }
 
+/// The digits of a whole number like 1.024e+03. One like 1.05E+06 has lost some, so it has none.
+std::optional<std::string> without_exponent(std::string_view text) {
+  const size_t letter = text.find_first_of("eE");
+  if (letter == kNowhere || letter == 0) return std::nullopt;
+  const std::string_view power = text.substr(letter + (text.substr(letter + 1).starts_with('+') ? 2 : 1));
+  uint8_t shift = 0;
+  const auto [end, error] = std::from_chars(power.data(), power.data() + power.size(), shift);
+  if (error != std::errc() || end != power.data() + power.size()) return std::nullopt;
+  std::string digits(text.substr(0, letter));
+  const size_t point = std::min(digits.find('.'), digits.size());
+  digits.erase(point, 1);
+  const size_t length = point + shift;
+  if (length > digits.size() || digits.find_first_not_of('0', length) != kNowhere) return std::nullopt;
+  return digits.substr(0, length);
+}
+
 }  // namespace
 
 int64_t parse_whole_number(std::string_view text, std::string_view what, char cell_separator) {
@@ -57,6 +73,7 @@ int64_t parse_whole_number(std::string_view text, std::string_view what, char ce
   const bool hexadecimal = magnitude.starts_with("0x") || magnitude.starts_with("0X");
   std::optional<std::string> digits = hexadecimal ? std::string(magnitude.substr(2)) : ungrouped(magnitude);
   if (!digits) digits = ungrouped(without_zero_fraction(magnitude));
+  if (!digits) digits = without_exponent(magnitude);
   const std::string number = (negative ? "-" : "") + digits.value_or("");
 
   int64_t value = 0;
@@ -64,7 +81,8 @@ int64_t parse_whole_number(std::string_view text, std::string_view what, char ce
   const auto [end, error] = std::from_chars(number.data(), last, value, hexadecimal ? 16 : 10);
   if (error == std::errc::result_out_of_range)
     fail("{} {} is too large: it does not fit in 63 bits", what, text);
-  if (error != std::errc() || end != last) fail("{} '{}' is not a whole number in plain digits", what, text);
+  if (error != std::errc() || end != last)
+    fail("{} '{}' is not a whole number with all its digits", what, text);
   return value;
 }
 

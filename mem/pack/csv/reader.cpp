@@ -15,16 +15,34 @@ namespace inlay::mem {
 namespace csv {
 namespace {
 
+bool is_label_of_totals(std::string_view id) {
+  const std::string name = simplified(id);
+  return name == "total" || name == "totals" || name == "grandtotal";
+}
+
+/// Whether the last buffer is a spreadsheet's row of sums, which would be packed like any other.
+bool ends_in_totals(std::span<const Buffer> buffers) {
+  if (buffers.size() < 3 || !is_label_of_totals(buffers.back().id)) return false;
+  const auto is_summed = [&](int64_t Buffer::* field) {
+    uint64_t sum = 0;
+    for (const Buffer& buffer : buffers.first(buffers.size() - 1)) sum += buffer.*field;
+    return sum == static_cast<uint64_t>(buffers.back().*field);
+  };
+  return is_summed(&Buffer::lower) && is_summed(&Buffer::size);
+}
+
 /// One record, read by the header's columns.
 class Row {
  public:
   Row(const Header& header, const std::vector<std::string>& cells) : header_(header), cells_(cells) {}
 
-  /// Whether it is blank, a comment, or the header again, as where files were joined.
+  /// Whether it is blank, a comment, a total with no lifetime, or the header again, as where files were
+  /// joined.
   bool holds_no_buffer() const {
     const auto is_blank = [](const std::string& cell) { return trim(cell).empty(); };
     const auto starts_number = [](std::string_view cell) { return cell.find_first_of("+-0123456789") == 0; };
     if (std::ranges::all_of(cells_, is_blank) || cells_ == header_.cells) return true;
+    if (text(kLower).empty() && text(kUpper).empty() && is_label_of_totals(text(kId))) return true;
     return cells_.front().starts_with('#') && !starts_number(text(kLower)) && !starts_number(text(kSize));
   }
 
@@ -98,15 +116,21 @@ std::vector<Buffer> parse(std::string_view text) {
   RecordReader records(text, header.separator, header.row + 1);
   std::vector<Buffer> buffers;
   BufferCheck check;
+  int64_t last_row = 0;
   try {
     for (std::vector<std::string> cells; records.read(cells);) {
       const Row row(header, cells);
       if (row.holds_no_buffer()) continue;
       buffers.push_back(row.buffer());
+      last_row = records.row();
       if (const auto fault = check.fault(buffers.back())) fail("buffer '{}': {}", buffers.back().id, *fault);
     }
   } catch (const InvalidArgument& error) {
     fail("row {}: {}", records.row(), error.what());
+  }
+  if (ends_in_totals(buffers)) {
+    fail("row {}: '{}' holds the sums of the rows above it; remove it, or rename it if it is a buffer",
+         last_row, buffers.back().id);
   }
   return buffers;
 }

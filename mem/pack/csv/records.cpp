@@ -51,6 +51,15 @@ std::string_view trim(std::string_view text) {
   return text;
 }
 
+std::string simplified(std::string_view name) {
+  std::string letters;
+  for (const char c : trim(name)) {
+    if (std::string_view(" \t_-#()[]'\"").find(c) != std::string_view::npos) continue;
+    letters += c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  }
+  return letters;
+}
+
 std::string_view take_line(std::string_view& text) {
   const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
   text.remove_prefix(line.size());

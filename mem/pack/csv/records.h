@@ -15,6 +15,9 @@ std::optional<std::string> decode_wide_text(std::string_view bytes);
 /// Without the blanks and byte-order marks at either end.
 std::string_view trim(std::string_view text);
 
+/// In lower case, and without blanks and punctuation.
+std::string simplified(std::string_view name);
+
 /// Takes a line off the text, along with its LF, CR or CRLF.
 std::string_view take_line(std::string_view& text);
 

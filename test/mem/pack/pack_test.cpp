@@ -102,6 +102,19 @@ TEST(Pack, SolvesJigsawsWithAlignmentsAndPins) {
   }
 }
 
+TEST(Pack, SmallAlignmentsAndGapsDoNotSpoilAJigsaw) {
+  for (unsigned seed = 0; seed < 5; ++seed) {
+    Dice dice(seed);
+    std::vector<Buffer> buffers = without_hints(jigsaw(40, 500, seed));
+    for (Buffer& buffer : buffers) {
+      buffer.size = 64 * buffer.size - dice.between(0, 63);
+      buffer.alignment = dice.one_in(2) ? 64 : 8;
+      if (buffer.upper - buffer.lower > 2) buffer.gaps = {{buffer.lower + 1, buffer.lower + 2}};
+    }
+    EXPECT_TRUE(checked_pack(buffers, {.capacity = 64 * 500, .effort = kAmpleEffort}).fits()) << seed;
+  }
+}
+
 TEST(Pack, RepairsThePeaksOfALargeSet) {
   const std::vector<Buffer> buffers = random_buffers(5000, 24, 3);
   EXPECT_EQ(checked_pack(buffers, {.effort = 0}).status, PackStatus::kFeasible);
