@@ -4,13 +4,11 @@
 #include <bit>
 #include <utility>
 
-#include "priorities.h"
-
 namespace inlay::mem {
 namespace {
 
 constexpr int kStepsPerItem = 400;
-constexpr int kStepsPerInsertion = 80;
+constexpr int kStepsPerInsertion = 30;
 
 struct Range {
   int64_t low;
@@ -20,10 +18,8 @@ struct Range {
 /// Sorted, with touching ranges merged.
 using RangeSet = std::vector<Range>;
 
-/// Returns whether the set changed.
-bool insert(RangeSet& set, Range range) {
+void insert(RangeSet& set, Range range) {
   const auto first = std::ranges::lower_bound(set, range.low, {}, &Range::high);
-  if (first != set.end() && first->low <= range.low && first->high >= range.high) return false;
   auto last = first;
   while (last != set.end() && last->low <= range.high) ++last;
   if (first == last) {
@@ -32,39 +28,64 @@ bool insert(RangeSet& set, Range range) {
     *first = {std::min(range.low, first->low), std::max(range.high, last[-1].high)};
     set.erase(first + 1, last);
   }
-  return true;
+}
+
+/// Closes the smaller half of the holes between the ranges.
+void close_small_holes(RangeSet& set) {
+  std::vector<int64_t> holes;
+  for (size_t i = 1; i < set.size(); ++i) holes.push_back(set[i].low - set[i - 1].high);
+  const auto median = holes.begin() + std::ssize(holes) / 2;
+  std::ranges::nth_element(holes, median);
+  size_t kept = 0;
+  for (size_t i = 1; i < set.size(); ++i) {
+    if (set[i].low - set[kept].high > *median) set[++kept].low = set[i].low;
+    set[kept].high = set[i].high;
+  }
+  set.resize(kept + 1);
 }
 
 /// The units taken in each section, as a segment tree over time. Merging keeps the sets short, so a query
 /// costs about as much as there are holes, however many items it meets.
 class Occupancy {
  public:
-  Occupancy(const Problem& problem, int64_t patience, Budget& budget)
+  Occupancy(const Problem& problem, size_t most_holes, Budget& budget)
       : problem_(problem),
-        patience_(patience),
+        most_holes_(most_holes),
         budget_(budget),
         leaves_(std::bit_ceil(static_cast<unsigned>(problem.sections))),
         throughout_(leaves_),
-        somewhere_(2 * leaves_) {}
+        somewhere_(size_t{2} * leaves_) {}
 
   void take(const Item& item, int64_t offset) {
     for (const Piece& piece : problem_.pieces_of(item)) {
-      const Range range{offset + piece.low, offset + piece.high};
-      for_each_node(piece, [&](unsigned node) {
-        budget_.spend(kStepsPerInsertion);
-        if (node < leaves_) insert(throughout_[node], range);
-        while (node > 0 && insert(somewhere_[node], range)) node /= 2;
+      const auto add_to = [&](RangeSet& set) {
+        budget_.spend(kStepsPerInsertion + std::ssize(set) / 8);
+        insert(set, {offset + piece.low, offset + piece.high});
+        if (set.size() > most_holes_) close_small_holes(set);
+      };
+      for_each_node(piece.span, [&](unsigned node) {
+        add_to(somewhere_[node]);
+        if (node < leaves_) add_to(throughout_[node]);
       });
+      for_each_ancestor(piece.span, [&](unsigned node) { add_to(somewhere_[node]); });
     }
   }
 
-  int64_t free_offset(const Item& item) {
+  int64_t lowest_free(const Item& item) {
     cursors_.clear();
-    for (const Piece& piece : problem_.pieces_of(item)) add_cursors(piece);
-    credit_ += patience_;
-    const int64_t spent = budget_.spent();
-    const int64_t offset = credit_ > 0 ? lowest_hole(item.alignment) : on_top(item.alignment);
-    credit_ -= budget_.spent() - spent;
+    for (const Piece& piece : problem_.pieces_of(item)) {
+      const auto watch = [&](const RangeSet& set) {
+        if (!set.empty()) cursors_.push_back({set.data(), set.data() + set.size(), {piece.low, piece.high}});
+      };
+      for_each_node(piece.span, [&](unsigned node) { watch(somewhere_[node]); });
+      for_each_ancestor(piece.span, [&](unsigned node) { watch(throughout_[node]); });
+    }
+    int64_t offset = 0;
+    for (int64_t previous = -1; previous != offset;) {
+      previous = offset;
+      budget_.spend(3 * std::ssize(cursors_));
+      for (Cursor& cursor : cursors_) offset = pass(cursor, offset, item.alignment);
+    }
     return offset;
   }
 
@@ -76,55 +97,40 @@ class Occupancy {
     Range window;
   };
 
-  /// Visits the fewest nodes that make up the piece's sections.
+  /// The lowest offset from `offset` up that is clear of the cursor's set.
+  int64_t pass(Cursor& cursor, int64_t offset, int64_t alignment) {
+    const Range* next = cursor.next;
+    for (; next != cursor.end && next->low < offset + cursor.window.high; ++next) {
+      if (next->high > offset + cursor.window.low)
+        offset = round_up(next->high - cursor.window.low, alignment);
+    }
+    budget_.spend(3 * (next - std::exchange(cursor.next, next)));
+    return offset;
+  }
+
+  /// Visits the fewest nodes that make up a span.
   template <class Visit>
-  void for_each_node(const Piece& piece, Visit visit) const {
-    for (unsigned left = leaves_ + piece.span.first, right = leaves_ + piece.span.last; left < right;
+  void for_each_node(Span span, Visit visit) const {
+    for (unsigned left = leaves_ + span.first, right = leaves_ + span.last; left < right;
          left /= 2, right /= 2) {
       if (left % 2 == 1) visit(left++);
       if (right % 2 == 1) visit(--right);
     }
   }
 
-  void add_cursors(const Piece& piece) {
-    const auto add = [&](const RangeSet& set) {
-      if (!set.empty()) cursors_.push_back({set.data(), set.data() + set.size(), {piece.low, piece.high}});
-    };
-    for_each_node(piece, [&](unsigned node) { add(somewhere_[node]); });
-    for (unsigned left = (leaves_ + piece.span.first) / 2, right = (leaves_ + piece.span.last - 1) / 2;
-         left > 0; left /= 2, right /= 2) {
-      add(throughout_[left]);
-      if (right != left) add(throughout_[right]);
+  /// Visits the nodes above the ends of a span, which include all that it covers only in part.
+  template <class Visit>
+  void for_each_ancestor(Span span, Visit visit) const {
+    for (unsigned left = (leaves_ + span.first) / 2, right = (leaves_ + span.last - 1) / 2; left > 0;
+         left /= 2, right /= 2) {
+      visit(left);
+      if (right != left) visit(right);
     }
-  }
-
-  int64_t lowest_hole(int64_t alignment) {
-    int64_t offset = 0;
-    for (int64_t previous = -1; previous != offset;) {
-      previous = offset;
-      budget_.spend(2 * std::ssize(cursors_));
-      for (Cursor& cursor : cursors_) {
-        const Range* next = cursor.next;
-        for (; next != cursor.end && next->low < offset + cursor.window.high; ++next) {
-          offset =
-              std::max(offset, round_up(std::max<int64_t>(next->high - cursor.window.low, 0), alignment));
-        }
-        budget_.spend(2 * (next - std::exchange(cursor.next, next)));
-      }
-    }
-    return offset;
-  }
-
-  int64_t on_top(int64_t alignment) const {
-    int64_t offset = 0;
-    for (const Cursor& cursor : cursors_) offset = std::max(offset, cursor.end[-1].high - cursor.window.low);
-    return round_up(offset, alignment);
   }
 
   const Problem& problem_;
-  const int64_t patience_;
+  const size_t most_holes_;
   Budget& budget_;
-  int64_t credit_ = 0;
   const unsigned leaves_;
   std::vector<RangeSet> throughout_;  // Taken by pieces that cover the node but not its parent.
   std::vector<RangeSet> somewhere_;   // Taken by pieces stored at the node or below it.
@@ -133,10 +139,10 @@ class Occupancy {
 
 }  // namespace
 
-std::optional<Offsets> first_fit(const Problem& problem, const Order& order, int64_t patience,
+std::optional<Offsets> first_fit(const Problem& problem, const Order& order, size_t most_holes,
                                  Budget& budget) {
   budget.spend(int64_t{kStepsPerItem} * problem.size());
-  Occupancy occupancy(problem, patience, budget);
+  Occupancy occupancy(problem, most_holes, budget);
   Offsets offsets(problem.size());
   for (int i = 0; i < problem.size(); ++i) {
     const Item& item = problem.items[i];
@@ -145,15 +151,9 @@ std::optional<Offsets> first_fit(const Problem& problem, const Order& order, int
   for (const int i : order) {
     if (budget.exhausted()) return std::nullopt;
     const Item& item = problem.items[i];
-    if (!item.pinned()) occupancy.take(item, offsets[i] = occupancy.free_offset(item));
+    if (!item.pinned()) occupancy.take(item, offsets[i] = occupancy.lowest_free(item));
   }
   return offsets;
-}
-
-std::optional<Offsets> turn_over(const Problem& problem, const Offsets& offsets, int64_t patience,
-                                 Budget& budget) {
-  const auto depth = [&](int i) { return -offsets[i] - problem.items[i].size; };
-  return first_fit(problem, least_first(problem.size(), depth), patience, budget);
 }
 
 }  // namespace inlay::mem

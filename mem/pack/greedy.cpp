@@ -6,7 +6,7 @@
 namespace inlay::mem {
 namespace {
 
-constexpr int kLeastPatience = 2500;
+constexpr size_t kFewestHolesKept = 64;
 
 /// Builds a placement from an ordering, then turns it upside down and lets the items drop, the highest first,
 /// each into the lowest hole that fits it. It goes on turning while that helps.
@@ -21,8 +21,7 @@ class Greedy final : public Strategy {
 
   void take_turn(Best& best, const Goal&, Budget& budget, int64_t) override {
     const bool fresh = turns_in_vain_ >= kMostTurnsInVain;
-    std::optional<Offsets> offsets =
-        fresh ? build(budget) : turn_over(problem_, offsets_, patience(), budget);
+    std::optional<Offsets> offsets = fresh ? build(budget) : turn_over(budget);
     if (!offsets) return;
     offsets_ = std::move(*offsets);
     const int64_t height = problem_.height(offsets_);
@@ -39,7 +38,7 @@ class Greedy final : public Strategy {
   static constexpr int kMostTurnsInVain = 2;
 
   /// The first passes are quick, and later ones thorough.
-  int64_t patience() const { return int64_t{kLeastPatience} << std::min(builds_ - 1, 16); }
+  size_t most_holes() const { return kFewestHolesKept << std::min(builds_ - 1, 16); }
 
   std::optional<Offsets> build(Budget& budget) {
     const int count = problem_.size();
@@ -47,7 +46,7 @@ class Greedy final : public Strategy {
     if (build < 0) {
       // As unsigned, a missing hint comes last.
       const auto hint = [&](int i) { return static_cast<uint64_t>(problem_.items[i].hint); };
-      return first_fit(problem_, least_first(count, hint), patience(), budget);
+      return first_fit(problem_, least_first(count, hint), most_holes(), budget);
     }
     // A round of the orderings ends with the classic: the largest first, each into the lowest hole.
     const int turn = build % (kOrderingCount + 1);
@@ -55,10 +54,16 @@ class Greedy final : public Strategy {
     std::vector<double> ranks = priorities(problem_, classic ? Ordering::kSize : static_cast<Ordering>(turn));
     if (noisy_ || build > kOrderingCount) add_noise(ranks, 2 * random_.fraction(), random_);
     const Order order = least_first(count, [&](int i) { return -ranks[i]; });
-    if (classic) return first_fit(problem_, order, patience(), budget);
+    if (classic) return first_fit(problem_, order, most_holes(), budget);
     std::optional<Offsets> offsets = lowest_first(problem_, order, budget);
-    if (!offsets || problem_.all_plain()) return offsets;
-    return first_fit(problem_, least_first(count, [&](int i) { return (*offsets)[i]; }), patience(), budget);
+    if (!offsets || std::ranges::none_of(problem_.items, &Item::pinned)) return offsets;
+    return first_fit(problem_, least_first(count, [&](int i) { return (*offsets)[i]; }), most_holes(),
+                     budget);
+  }
+
+  std::optional<Offsets> turn_over(Budget& budget) const {
+    const auto depth = [&](int i) { return -offsets_[i] - problem_.items[i].size; };
+    return first_fit(problem_, least_first(problem_.size(), depth), most_holes(), budget);
   }
 
   const Problem& problem_;

@@ -7,72 +7,81 @@ namespace inlay::mem {
 namespace {
 
 constexpr int kNone = std::numeric_limits<int>::max();
-constexpr int kStepsPerItem = 200;
+constexpr int kStepsPerItem = 400;
 constexpr int kStepsPerLedge = 120;
 constexpr int kStepsPerNode = 3;
 
-/// The items that are still to be placed, as a tree over their order in time.
+/// The items that are still to be placed, by rank, as a k-d tree over their first and last sections.
 class Waiting {
  public:
   Waiting(const Problem& problem, const Order& order, Budget& budget)
-      : budget_(budget),
-        leaves_(static_cast<int>(std::bit_ceil(order.size()))),
-        nodes_(2 * static_cast<size_t>(leaves_)),
-        starting_before_(problem.sections + 1) {
-    for (int rank = 0; rank < problem.size(); ++rank) {
-      const Span span = problem.items[order[rank]].span;
-      nodes_[leaves_ + order[rank]] = {rank, span.last};
-      ++starting_before_[span.first + 1];
-    }
-    for (int s = 0; s < problem.sections; ++s) starting_before_[s + 1] += starting_before_[s];
-    for (int node = leaves_ - 1; node > 0; --node) refresh(node);
+      : budget_(budget), leaves_(std::bit_ceil(order.size())), nodes_(2 * leaves_), leaf_of_(order.size()) {
+    const std::span<Summary> items(nodes_.data() + leaves_, order.size());
+    for (int rank = 0; rank < problem.size(); ++rank) items[rank] = {rank, problem.items[order[rank]].span};
+    arrange(items, leaves_);
+    for (size_t i = 0; i < items.size(); ++i) leaf_of_[items[i].rank] = leaves_ + i;
+    for (size_t node = leaves_ - 1; node > 0; --node) refresh(node);
   }
 
   /// The least rank of an item that lies within `span`, or kNone.
   int best_within(Span span) const {
     int best = kNone;
-    for (int left = leaves_ + starting_before_[span.first], right = leaves_ + starting_before_[span.last];
-         left < right; left /= 2, right /= 2) {
-      if (left % 2 == 1) descend(left++, span.last, best);
-      if (right % 2 == 1) descend(--right, span.last, best);
-    }
+    descend(1, span, best);
     return best;
   }
 
-  void remove(int item) {
-    nodes_[leaves_ + item] = {};
-    for (int node = (leaves_ + item) / 2; node > 0; node /= 2) refresh(node);
+  void remove(int rank) {
+    nodes_[leaf_of_[rank]] = {};
+    for (size_t node = leaf_of_[rank] / 2; node > 0; node /= 2) refresh(node);
   }
 
  private:
-  struct Least {
-    int rank = kNone;
-    int last = kNone;
+  struct Summary {
+    int rank = kNone;           // The least.
+    Span inmost = {-1, kNone};  // The latest first section and the earliest last one.
   };
 
-  void refresh(int node) {
-    const int child = 2 * node;
-    nodes_[node] = {std::min(nodes_[child].rank, nodes_[child + 1].rank),
-                    std::min(nodes_[child].last, nodes_[child + 1].last)};
+  /// Sorts items into `room` leaves, halving them each time by whichever end varies more.
+  static void arrange(std::span<Summary> items, size_t room) {
+    if (items.size() < 3) return;
+    while (room / 2 >= items.size()) room /= 2;
+    const auto spread = [&](int Span::* end) {
+      const auto [least, most] =
+          std::ranges::minmax(items, {}, [&](const Summary& item) { return item.inmost.*end; });
+      return most.inmost.*end - least.inmost.*end;
+    };
+    int Span::* const end = spread(&Span::first) >= spread(&Span::last) ? &Span::first : &Span::last;
+    const auto middle = items.begin() + static_cast<ptrdiff_t>(room / 2);
+    std::ranges::nth_element(items, middle, {},
+                             [&](const Summary& item) { return std::pair(item.inmost.*end, item.rank); });
+    arrange({items.begin(), middle}, room / 2);
+    arrange({middle, items.end()}, room / 2);
   }
 
-  void descend(int node, int last, int& best) const {
+  void refresh(size_t node) {
+    const Summary& left = nodes_[2 * node];
+    const Summary& right = nodes_[2 * node + 1];
+    nodes_[node] = {
+        std::min(left.rank, right.rank),
+        {std::max(left.inmost.first, right.inmost.first), std::min(left.inmost.last, right.inmost.last)}};
+  }
+
+  void descend(size_t node, Span span, int& best) const {
     budget_.spend(kStepsPerNode);
-    if (nodes_[node].rank >= best || nodes_[node].last > last) return;
+    if (nodes_[node].rank >= best || !span.contains(nodes_[node].inmost)) return;
     if (node >= leaves_) {
       best = nodes_[node].rank;
       return;
     }
-    const int child = 2 * node;
-    const int better = child + (nodes_[child + 1].rank < nodes_[child].rank ? 1 : 0);
-    descend(better, last, best);
-    descend(better ^ 1, last, best);
+    const size_t better = 2 * node + (nodes_[2 * node + 1].rank < nodes_[2 * node].rank ? 1 : 0);
+    descend(better, span, best);
+    descend(better ^ 1, span, best);
   }
 
   Budget& budget_;
-  const int leaves_;
-  std::vector<Least> nodes_;
-  std::vector<int> starting_before_;
+  const size_t leaves_;
+  std::vector<Summary> nodes_;
+  std::vector<size_t> leaf_of_;
 };
 
 struct Ledge {
@@ -142,9 +151,9 @@ std::optional<Offsets> lowest_first(const Problem& problem, const Order& order, 
       continue;
     }
     const Item& item = problem.items[order[rank]];
-    offsets[order[rank]] = ledge.level;
-    ledges.lift(ledge, item.span, ledge.level + round_up(item.size, problem.grain));
-    waiting.remove(order[rank]);
+    const int64_t offset = offsets[order[rank]] = round_up(ledge.level, item.alignment);
+    ledges.lift(ledge, item.span, offset + round_up(item.size, problem.grain));
+    waiting.remove(rank);
     ++placed;
   }
   return offsets;

@@ -4,7 +4,7 @@ namespace inlay::mem {
 namespace {
 
 constexpr int kOpeningPasses = 3;
-constexpr int kMostItemsForLongOpening = 50'000;
+constexpr int kMostItemsForLongOpening = 20'000;
 constexpr int kMostItemsForSearch = 200'000;
 constexpr int64_t kStepsPerTurn = 500'000;
 /// Above this height the searches' sums could overflow.

@@ -1,0 +1,31 @@
+#include "inlay/core/atomic_file.h"
+
+#include <gtest/gtest.h>
+
+#include "inlay/core/error.h"
+#include "run_inlay.h"
+
+namespace inlay::test {
+namespace {
+
+TEST(AtomicFile, ReplacesAFileOnlyOnceItIsWhole) {
+  const ScratchFolder folder;
+  const std::string path = folder.write("file", "old");
+  const auto fail_halfway = [](std::ostream& out) {
+    out << "half" << std::flush;
+    throw Unsupported("the rest");
+  };
+  EXPECT_THROW(write_file_atomically(path, fail_halfway), Unsupported);
+  check_writable(folder.path("other"));
+  EXPECT_EQ(folder.read("file"), "old");
+
+  write_file_atomically(path, [&](std::ostream& out) {
+    out << "new" << std::flush;
+    EXPECT_EQ(folder.read("file"), "old");
+  });
+  EXPECT_EQ(folder.read("file"), "new");
+  EXPECT_EQ(folder.list(), std::vector<std::string>{"file"});
+}
+
+}  // namespace
+}  // namespace inlay::test
