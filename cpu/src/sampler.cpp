@@ -20,26 +20,37 @@ bool Sampler::is_identity() const {
   return scale_.output == scale_.input && axis_->roi_start == 0 && axis_->roi_end == 1;
 }
 
+// ONNX's text aligns the corners of the output as it is. Its conformance cases up to 1.22, which shrink by
+// 0.6 and 0.8, align those of the extent before it is rounded down. Only scales of that kind follow them,
+// so that those which networks use, 1/n and enlargements, give what other runtimes give.
+bool Sampler::aligns_before_rounding() const {
+  return param_->aspect == Resize::Aspect::kStretch && scale_.output != 1 && scale_.output < scale_.input;
+}
+
 // Multiplying before dividing keeps a position that is whole in theory whole in fact.
 double Sampler::source_position(double position) const {
   using enum Resize::Coordinates;
   const auto unscaled = [&](double distance) { return distance * scale_.input / scale_.output; };
   const auto input = static_cast<double>(input_extent_);
-  // Before it was rounded to the output's extent.
-  const double output = input * scale_.output / scale_.input;
+  const auto output = static_cast<double>(output_extent_);
+  const double unrounded_output = input * scale_.output / scale_.input;
   const bool is_single = output_extent_ == 1;
   switch (param_->coordinates) {
     case kHalfPixel: return unscaled(position + 0.5) - 0.5;
     case kHalfPixelSymmetric:
-      return input / 2 * (1 - static_cast<double>(output_extent_) / output) + unscaled(position + 0.5) - 0.5;
+      return input / 2 * (1 - output / unrounded_output) + unscaled(position + 0.5) - 0.5;
     case kPytorchHalfPixel: return is_single ? 0 : unscaled(position + 0.5) - 0.5;
-    case kAlignCorners: return is_single ? 0 : position * (input - 1) / (output - 1);
+    case kAlignCorners:
+      return is_single
+                 ? 0
+                 : position * (input - 1) / ((aligns_before_rounding() ? unrounded_output : output) - 1);
     case kAsymmetric: return unscaled(position);
     case kTfHalfPixelForNearest: return unscaled(position + 0.5);
     case kTfCropAndResize: break;
   }
-  const double start = axis_->roi_start * (input - 1);
-  const double length = axis_->roi_end * (input - 1) - start;
+  // The region is as precise as a float32: 0.8 of 5 is 4, and not just beyond it.
+  const double start = static_cast<float>(axis_->roi_start * (input - 1));
+  const double length = static_cast<float>(axis_->roi_end * (input - 1)) - start;
   return start + (is_single ? length / 2 : position * length / (output - 1));
 }
 

@@ -33,6 +33,7 @@ class Sampler {
   int64_t clamp(int64_t position) const { return std::clamp<int64_t>(position, 0, input_extent_ - 1); }
 
  private:
+  bool aligns_before_rounding() const;
   double source_position(double position) const;
   double nearest(double position) const;
 

@@ -26,10 +26,26 @@ void copy_words(std::byte* target, ptrdiff_t target_step, const std::byte* sourc
   for (int64_t i = 0; i < count; ++i) std::memcpy(target + i * target_step, source + i * source_step, kSize);
 }
 
-// Four rows of four 32-bit words. Shuffles this narrow exist on every machine, and need no dispatch.
+// Shuffles this narrow exist on every machine, and need no dispatch.
+using Quad = uint32_t __attribute__((vector_size(16)));
+
+// Alternates the 32-bit words of two arrays, as a channel shuffle does. `count` is a multiple of four.
+void interleave(std::byte* target, const std::byte* first, const std::byte* second, int64_t count) {
+  for (int64_t i = 0; i < count; i += 4) {
+    Quad a;
+    Quad b;
+    std::memcpy(&a, first + 4 * i, sizeof a);
+    std::memcpy(&b, second + 4 * i, sizeof b);
+    const Quad low = __builtin_shufflevector(a, b, 0, 4, 1, 5);
+    const Quad high = __builtin_shufflevector(a, b, 2, 6, 3, 7);
+    std::memcpy(target + 8 * i, &low, sizeof low);
+    std::memcpy(target + 8 * i + sizeof low, &high, sizeof high);
+  }
+}
+
+// Four rows of four 32-bit words.
 void transpose_quad(std::byte* target, ptrdiff_t target_step, const std::byte* source,
                     ptrdiff_t source_step) {
-  using Quad = uint32_t __attribute__((vector_size(16)));
   Quad rows[4];
   for (ptrdiff_t i = 0; i < 4; ++i) std::memcpy(&rows[i], source + i * source_step, sizeof(Quad));
   const Quad low01 = __builtin_shufflevector(rows[0], rows[1], 0, 4, 1, 5);
@@ -53,12 +69,16 @@ void copy_block(std::byte* target, const std::byte* source, const Loop& written,
     return source + w * written.step[kSource] + r * read.step[kSource];
   };
   const bool has_quads = size == 4 && written.step[kTarget] == 4 && read.step[kSource] == 4;
-  const int64_t whole_written = has_quads ? written.extent / 4 * 4 : 0;
+  int64_t whole_written = has_quads ? written.extent / 4 * 4 : 0;
   const int64_t whole_read = read.extent / 4 * 4;
-  for (int64_t r = 0; r < whole_read; r += 4) {
+  for (int64_t r = 0; r < whole_read && whole_written > 0; r += 4) {
     for (int64_t w = 0; w < whole_written; w += 4) {
       transpose_quad(to(w, r), read.step[kTarget], from(w, r), written.step[kSource]);
     }
+  }
+  if (has_quads && written.extent == 2 && read.step[kTarget] == 8) {
+    interleave(target, from(0, 0), from(1, 0), whole_read);
+    whole_written = 2;
   }
   for (int64_t r = whole_read; r < read.extent && whole_written > 0; ++r) {
     copy_run(to(0, r), written.step[kTarget], from(0, r), written.step[kSource], whole_written, size);
@@ -79,6 +99,26 @@ void copy_blocks(const Window& target, const Window& source, const Walk& outer, 
                  source.data + at[kSource] + start * written.step[kSource],
                  {std::min(width, written.extent - start), written.step}, {rows, read.step},
                  target.layout.dtype.size());
+    }
+  });
+}
+
+// A task takes many short runs, or a piece of a long one.
+void copy_runs(const Window& target, const Window& source, Walk outer, const Loop& run, int threads) {
+  constexpr int64_t kTile = int64_t{1} << 15;
+  const size_t size = target.layout.dtype.size();
+  const ptrdiff_t target_step = run.step[kTarget];
+  const ptrdiff_t source_step = run.step[kSource];
+  if (run.extent > kTile) {
+    return parallel_tiles(threads, outer, run, kTile, 1, [&](const Offsets& at, int64_t count) {
+      copy_run(target.data + at[kTarget], target_step, source.data + at[kSource], source_step, count, size);
+    });
+  }
+  const Loop rows = outer.take_innermost();
+  parallel_tiles(threads, outer, rows, kTile / run.extent, run.extent, [&](const Offsets& at, int64_t count) {
+    for (int64_t row = 0; row < count; ++row) {
+      copy_run(target.data + at[kTarget] + row * rows.step[kTarget], target_step,
+               source.data + at[kSource] + row * rows.step[kSource], source_step, run.extent, size);
     }
   });
 }
@@ -135,13 +175,7 @@ void copy_window(const Window& target, const Window& source, int threads) {
   const Loop written = outer->take_innermost();
   const Loop read = outer->take_finest(kSource, std::abs(written.step[kSource]));
   if (read.extent > 1) return copy_blocks(target, source, *outer, written, read, threads);
-
-  constexpr int64_t kLongestRun = int64_t{1} << 16;
-  const size_t size = target.layout.dtype.size();
-  parallel_tiles(threads, *outer, written, kLongestRun, 1, [&](const Offsets& at, int64_t count) {
-    copy_run(target.data + at[kTarget], written.step[kTarget], source.data + at[kSource],
-             written.step[kSource], count, size);
-  });
+  copy_runs(target, source, *outer, written, threads);
 }
 
 }  // namespace inlay::cpu

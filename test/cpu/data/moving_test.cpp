@@ -22,7 +22,7 @@ const DType kOneOfEachWidth[] = {dtype::Uint8(), dtype::Float16(), dtype::Float3
 
 TEST_F(Moving, CopiesBetweenAllLayouts) {
   for (const DType dtype : kOneOfEachWidth) {
-    for (const TensorShape& shape : {TensorShape{}, {7}, {2, 37, 5, 7}, {3, 2, 1, 67}}) {
+    for (const TensorShape& shape : {TensorShape{}, {7}, {2, 37, 5, 7}, {3, 2, 1, 67}, {1, 2, 3}}) {
       const HostTensorND x = numbered(shape, dtype);
       EXPECT_TRUE(agrees(in_any_layout(opr::Copy::make(constant(x))), x));
     }
@@ -30,8 +30,10 @@ TEST_F(Moving, CopiesBetweenAllLayouts) {
 }
 
 TEST_F(Moving, SharesALargeCopyAmongThreads) {
-  const HostTensorND x = numbered({1, 35, 2003});
-  EXPECT_TRUE(agrees(in_any_layout(opr::Copy::make(constant(x))), x));
+  for (const TensorShape& shape : {TensorShape{1, 35, 2003}, {2, 70001}}) {
+    const HostTensorND x = numbered(shape);
+    EXPECT_TRUE(agrees(in_any_layout(opr::Copy::make(constant(x))), x));
+  }
 }
 
 TEST_F(Moving, CopiesInRowMajorOrderBetweenShapes) {

@@ -56,12 +56,27 @@ TEST_F(Resizing, MapsCoordinatesInEachWay) {
   EXPECT_TRUE(resizes({0, 4, 8}, crop, {2, 6, -1}, constant({2}, {0.25, 1.25})));
 }
 
+TEST_F(Resizing, AlignsCornersWhenTheScaledExtentIsNotWhole) {
+  const auto resized = [&](float scale, Resize::Coordinates coordinates) {
+    return in_any_layout(Resize::make(constant({3}, {0, 3, 6}), {.scales = constant({1}, {scale})},
+                                      {Mode::LINEAR, coordinates}));
+  };
+  EXPECT_TRUE(agrees(resized(1.5, kAlignCorners), tensor_of({4}, {0, 2, 4, 6}), 1e-6));
+  EXPECT_TRUE(agrees(resized(1.5, kTfCropAndResize), tensor_of({4}, {0, 2, 4, 6}), 1e-6));
+  EXPECT_TRUE(agrees(resized(0.75, kAlignCorners), tensor_of({2}, {0, 4.8F}), 1e-6));
+  const SymbolVar halved =
+      Resize::make(constant(numbered({5})), {.scales = constant({1}, {0.5})}, {Mode::LINEAR, kAlignCorners});
+  EXPECT_TRUE(agrees(in_any_layout(halved), tensor_of({2}, {0, 4})));
+}
+
 TEST_F(Resizing, RoundsHalvesAsAsked) {
   using enum Resize::Rounding;
   EXPECT_TRUE(resizes({0, 1}, {Mode::NEAREST, kAsymmetric, kHalfDown}, {0, 0, 1, 1}));
   EXPECT_TRUE(resizes({0, 1}, {Mode::NEAREST, kAsymmetric, kHalfUp}, {0, 1, 1, 1}));
   EXPECT_TRUE(resizes({0, 1, 2, 3}, {Mode::NEAREST, kAsymmetric, kCeil}, {0, 2, 3}));
   EXPECT_TRUE(resizes({0, 1, 2, 3}, {Mode::NEAREST, kAsymmetric, kFloorUnlessShrinking}, {0, 2, 3}));
+  EXPECT_TRUE(resizes({0, 1, 2, 3, 4, 5}, {Mode::NEAREST, kTfCropAndResize, kCeil}, {1, 4},
+                      constant({2}, {0.2F, 0.8F})));
 }
 
 TEST_F(Resizing, WeighsCubicAndWidenedFilters) {
