@@ -1,0 +1,1 @@
+inlay_add_tests(core inlay::core)

@@ -1,0 +1,1 @@
+inlay_add_tests(plan inlay::runtime)
