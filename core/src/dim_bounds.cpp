@@ -30,8 +30,12 @@ Interval operator+(Interval a, Interval b) {
 
 Interval range_of_quotient(Interval dividend, Interval divisor) {
   if (divisor.low < 0) {
-    const int64_t most = std::max(saturate(-__int128{dividend.low}), dividend.high);
-    return {-most, most};
+    const Interval minus{-1, -1};
+    const Interval below = range_of_quotient(
+        dividend * minus, Interval{divisor.low, std::min<int64_t>(divisor.high, -1)} * minus);
+    if (divisor.high < 0) return below;
+    const Interval above = range_of_quotient(dividend, {0, divisor.high});
+    return {std::min(below.low, above.low), std::max(below.high, above.high)};
   }
   const int64_t least_divisor = std::max<int64_t>(divisor.low, 1);
   const int64_t most_divisor = std::max<int64_t>(divisor.high, 1);

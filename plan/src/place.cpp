@@ -167,7 +167,7 @@ class Placer {
     }
     if (!floats_[source]) return sink.comp_node;
     if (nearest_pin_[source].valid()) return nearest_pin_[source];
-    if (wants_host_[source]) return host;
+    if (wants_host_[source] || as<DimValuesOp>(program_.nodes[source].op)) return host;
     return preference_of(sink.inputs[0]).valid() ? preference_of(sink.inputs[0]) : sink.comp_node;
   }
 

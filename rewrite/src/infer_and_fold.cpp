@@ -126,7 +126,7 @@ class Folder {
   void derive_constants(const Node& node) {
     Facts derived{.recipe_length = 1};
     if (node.op->traits().outputs_on_host) derived.preferred = CompNode::default_cpu();
-    bool has_constant_inputs = true;
+    bool has_constant_inputs = !node.inputs.empty();
     for (const ValueId input : node.inputs) {
       has_constant_inputs = has_constant_inputs && program_.values[input].type.constant;
       derived.source_bytes = std::max(derived.source_bytes, facts_[input].source_bytes);

@@ -50,7 +50,9 @@ struct Expression {
   std::function<int64_t(int64_t n, int64_t m)> value;
 };
 
-int64_t floored(int64_t a, int64_t b) { return static_cast<int64_t>(std::floor(static_cast<double>(a) / static_cast<double>(b))); }
+int64_t floored(int64_t a, int64_t b) {
+  return static_cast<int64_t>(std::floor(static_cast<double>(a) / static_cast<double>(b)));
+}
 
 Expression random_expression(std::mt19937& random, const Dim& n, const Dim& m, int depth) {
   if (depth == 0 || random() % 6 == 0) {
@@ -64,7 +66,8 @@ Expression random_expression(std::mt19937& random, const Dim& n, const Dim& m, i
   const Expression a = random_expression(random, n, m, depth - 1);
   const Expression b = random_expression(random, n, m, depth - 1);
   const auto combine = [&](Dim dim, auto operation) {
-    return Expression{std::move(dim), [=](int64_t x, int64_t y) { return operation(a.value(x, y), b.value(x, y)); }};
+    return Expression{std::move(dim),
+                      [=](int64_t x, int64_t y) { return operation(a.value(x, y), b.value(x, y)); }};
   };
   const int64_t k = random() % 5 == 0 ? -2 : 2 + static_cast<int64_t>(random() % 3);
   switch (random() % 9) {
@@ -75,8 +78,12 @@ Expression random_expression(std::mt19937& random, const Dim& n, const Dim& m, i
     case 4: return combine(max(a.dim, b.dim), [](int64_t x, int64_t y) { return std::max(x, y); });
     case 5: return combine(floor_div(a.dim, k), [k](int64_t x, int64_t) { return floored(x, k); });
     case 6: return combine(ceil_div(a.dim, k), [k](int64_t x, int64_t) { return -floored(-x, k); });
-    case 7: return combine(floor_div(a.dim, min(b.dim, -1)), [](int64_t x, int64_t y) { return floored(x, std::min<int64_t>(y, -1)); });
-    default: return combine(floor_div(a.dim, max(b.dim, 1)), [](int64_t x, int64_t y) { return floored(x, std::max<int64_t>(y, 1)); });
+    case 7:
+      return combine(floor_div(a.dim, min(b.dim, -1)),
+                     [](int64_t x, int64_t y) { return floored(x, std::min<int64_t>(y, -1)); });
+    default:
+      return combine(floor_div(a.dim, max(b.dim, 1)),
+                     [](int64_t x, int64_t y) { return floored(x, std::max<int64_t>(y, 1)); });
   }
 }
 
@@ -102,7 +109,8 @@ TEST(Dim, ValuesProofsAndBoundsAgreeWithBruteForce) {
       values.set("m", y);
       ASSERT_EQ(a.dim.evaluate(values), a.value(x, y));
       ASSERT_TRUE(!is_proved || a.value(x, y) >= b.value(x, y));
-      if (a.value(x, y) >= 0 && b.value(x, y) >= 0) largest = std::max(largest, a.value(x, y) * b.value(x, y));
+      if (a.value(x, y) >= 0 && b.value(x, y) >= 0)
+        largest = std::max(largest, a.value(x, y) * b.value(x, y));
     }
     ASSERT_EQ(upper_bound(Dims{a.dim, b.dim}, BoundMethod::kTight), largest);
     ASSERT_GE(upper_bound(Dims{a.dim, b.dim}, BoundMethod::kInterval), largest);

@@ -37,7 +37,8 @@ TEST(Layout, SpansReachBelowTheFirstElement) {
 TEST(Layout, ReshapesOnlyWhereStridesCan) {
   const TensorLayout columns({4, 6}, {10, 1}, kFloat);
   const TensorLayout split = columns.try_reshape({2, 2, 1, 3, 2}).value();
-  EXPECT_EQ(std::vector({split.stride[0], split.stride[1], split.stride[3], split.stride[4]}), (std::vector<ptrdiff_t>{20, 10, 2, 1}));
+  EXPECT_EQ(std::vector({split.stride[0], split.stride[1], split.stride[3], split.stride[4]}),
+            (std::vector<ptrdiff_t>{20, 10, 2, 1}));
   EXPECT_FALSE(columns.try_reshape({24}));
   EXPECT_FALSE(columns.try_reshape({6, 4}));
   EXPECT_FALSE(columns.try_reshape({5}));
@@ -82,7 +83,8 @@ TEST(Tensor, MisuseIsAnError) {
 TEST(Elements, FloatsSaturateToIntegers) {
   const std::vector<double> reals = {-1e30, -1.9, 300.5, std::numeric_limits<double>::quiet_NaN()};
   const HostTensorND bytes = make_real_tensor(reals, {4}, dtype::Int8());
-  EXPECT_EQ(std::vector(bytes.ptr<int8_t>(), bytes.ptr<int8_t>() + 4), (std::vector<int8_t>{-128, -1, 127, 0}));
+  EXPECT_EQ(std::vector(bytes.ptr<int8_t>(), bytes.ptr<int8_t>() + 4),
+            (std::vector<int8_t>{-128, -1, 127, 0}));
 }
 
 TEST(Queue, RunsInOrderPastAFullRingAndReportsAnErrorOnce) {

@@ -42,13 +42,17 @@ void* calloc(size_t count, size_t size) { return count_in(__libc_calloc(count, s
 void* realloc(void* block, size_t size) { return count_in(__libc_realloc(count_out(block), size)); }
 void* memalign(size_t alignment, size_t size) { return count_in(__libc_memalign(alignment, size)); }
 void* aligned_alloc(size_t alignment, size_t size) { return memalign(alignment, size); }
-int posix_memalign(void** block, size_t alignment, size_t size) { return (*block = memalign(alignment, size)) ? 0 : ENOMEM; }
+int posix_memalign(void** block, size_t alignment, size_t size) {
+  return (*block = memalign(alignment, size)) ? 0 : ENOMEM;
+}
 void free(void* block) { __libc_free(count_out(block)); }
 }
 
 namespace inlay::test {
 
-HeapMeter::HeapMeter() : allocations_at_start_(allocation_count), bytes_at_start_(live_bytes) { peak = bytes_at_start_; }
+HeapMeter::HeapMeter() : allocations_at_start_(allocation_count), bytes_at_start_(live_bytes) {
+  peak = bytes_at_start_;
+}
 int64_t HeapMeter::allocations() const { return allocation_count - allocations_at_start_; }
 int64_t HeapMeter::bytes_in_use() const { return live_bytes - bytes_at_start_; }
 int64_t HeapMeter::peak_bytes() const { return peak - bytes_at_start_; }

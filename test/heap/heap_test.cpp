@@ -30,8 +30,9 @@ class Heap : public testing::Test {
   }
 
   std::shared_ptr<ComputingGraph> graph = make_graph();
-  SymbolVar x = opr::Input::make(*graph, dtype::Float32(), {Dim::symbol("batch"), 16, Dim::symbol("side"), 64}, "x",
-                                 opr::Input::Unbounded::kReplan);
+  SymbolVar x =
+      opr::Input::make(*graph, dtype::Float32(), {Dim::symbol("batch"), 16, Dim::symbol("side"), 64}, "x",
+                       opr::Input::Unbounded::kReplan);
   SymbolVar y;
 };
 
@@ -72,7 +73,8 @@ TEST_F(Heap, SizesWithinBoundsAllocateNothing) {
   for (const char* device : {"cpu0", "sim0"}) {
     x = opr::Input::make(*graph, dtype::Float32(), x.type().shape, CompNode::load(device));
     const SymbolVar filter = opr::ImmutableTensor::make(*graph, *random_tensor({24, 16, 1, 1}));
-    const auto func = compile_bound(opr::global_average_pool(opr::Convolution::make(x, filter)).reshape({-1, 24}));
+    const auto func =
+        compile_bound(opr::global_average_pool(opr::Convolution::make(x, filter)).reshape({-1, 24}));
     const HostTensorND small = *random_tensor({1, 16, 7, 64});
     const HostTensorND medium = *random_tensor({3, 16, 20, 64});
     func->run();
@@ -98,7 +100,8 @@ TEST_F(Heap, DynamicTensorsAreReleasedAsTheRunGoes) {
 }
 
 TEST_F(Heap, StaysFlatWhileShapesKeepChanging) {
-  const auto func = graph->compile({{opr::exp(x).flatten() + opr::TypeCvt::make(at(x.symshape(), 2), dtype::Float32()), {}}});
+  const auto func = graph->compile(
+      {{opr::exp(x).flatten() + opr::TypeCvt::make(at(x.symshape(), 2), dtype::Float32()), {}}});
   const HostTensorND data = *random_tensor({1, 16, 600, 64});
   const auto run_sides = [&](size_t from, size_t to) {
     for (size_t side = from; side > to; --side) {

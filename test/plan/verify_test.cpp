@@ -2,6 +2,8 @@
 
 #include "inlay/plan/verify.h"
 
+#include <algorithm>
+
 #include "inlay/core/dim_analysis.h"
 #include "inlay/cpu/backend.h"
 #include "inlay/opr/blas.h"
@@ -23,12 +25,14 @@ class Verifier : public testing::Test {
     for (const SymbolVar output : outputs) targets.callbacks.push_back(output.node());
     Program program = plan::extract_program(*graph, targets);
     plan::ShapeChoice shapes = symbols;
-    for (const ProgramInput& entry : program.inputs) shapes.inputs.push_back(shapes.resolve(entry.var->type().shape));
+    for (const ProgramInput& entry : program.inputs)
+      shapes.inputs.push_back(shapes.resolve(entry.var->type().shape));
     plan = plan::make_plan(std::move(program), shapes, graph->options(), cpu::backend(), cache);
   }
 
   ValueId id_of(SymbolVar var) const {
-    return static_cast<ValueId>(std::ranges::find(plan.program.values, var.node(), &Value::origin) - plan.program.values.begin());
+    return static_cast<ValueId>(std::ranges::find(plan.program.values, var.node(), &Value::origin) -
+                                plan.program.values.begin());
   }
   mem::Binding& binding(SymbolVar var) { return plan.storage.bindings.at(id_of(var)); }
   mem::Chunk& chunk(SymbolVar var) { return plan.storage.chunks.at(binding(var).chunk); }

@@ -20,7 +20,8 @@ class TestStorages : public testing::Test {
   }
 
   static SymbolVar chain(SymbolVar x) {
-    return opr::log(opr::Padding::make(opr::relu(opr::exp(x).flatten()) + 1, {.front = {1}, .back = {1}, .value = 1}));
+    return opr::log(
+        opr::Padding::make(opr::relu(opr::exp(x).flatten()) + 1, {.front = {1}, .back = {1}, .value = 1}));
   }
 
   static void expect_chain_result(const HostTensorND& x, const HostTensorND& y) {
@@ -29,7 +30,8 @@ class TestStorages : public testing::Test {
     ASSERT_EQ(y.shape(), TensorShape{inputs.size() + 2});
     EXPECT_EQ(got.front(), 0);
     EXPECT_EQ(got.back(), 0);
-    for (size_t i = 0; i < inputs.size(); ++i) EXPECT_NEAR(got[i + 1], std::log(std::exp(inputs[i]) + 1), 1e-6);
+    for (size_t i = 0; i < inputs.size(); ++i)
+      EXPECT_NEAR(got[i + 1], std::log(std::exp(inputs[i]) + 1), 1e-6);
   }
 
   PlanSummary summary_of(SymbolVar y) { return graph->compile({{y, {}}})->summary(); }
@@ -110,7 +112,8 @@ TEST_F(TestStorages, NonMonotoneBound) {
 TEST_F(TestStorages, Extern) {
   std::vector<DeviceTensorND> retained;
   const ExternFunction twice = [&](auto inputs, auto outputs) {
-    for (size_t i = 0; i < 6; ++i) outputs[0]->template ptr<float>()[i] = 2 * inputs[0]->template ptr<float>()[i];
+    for (size_t i = 0; i < 6; ++i)
+      outputs[0]->template ptr<float>()[i] = 2 * inputs[0]->template ptr<float>()[i];
     retained.push_back(*inputs[0]);
   };
   const auto host = counting({2, 3});
@@ -240,7 +243,8 @@ TEST(Bounds, OnlyWhatDependsOnDataIsDynamic) {
   EXPECT_EQ(values_of(sum), Floats{0});
 
   std::string listed;
-  for (const auto& tensor : func->summary().dynamic_tensors) listed += tensor.var.name + ": " + tensor.reason + ". ";
+  for (const auto& tensor : func->summary().dynamic_tensors)
+    listed += tensor.var.name + ": " + tensor.reason + ". ";
   EXPECT_EQ(listed, "places: its shape depends on data. picked: its shape depends on data. ");
   EXPECT_TRUE(is_static_var_storage(x.node()));
   EXPECT_TRUE(is_static_var_storage(total.node()));
@@ -271,8 +275,10 @@ TEST(Replanning, PlansAreCachedAndWeightsReadOnce) {
     ++loads;
     return *random_tensor({20, 4});
   });
-  const SymbolVar x = opr::Input::make(*graph, dtype::Float32(), {Dim::symbol("rows"), 4}, "x", opr::Input::Unbounded::kReplan);
-  const SymbolVar y = opr::matmul(x, opr::Dimshuffle::make(opr::ImmutableTensor::make(*graph, weights), {1, 0}));
+  const SymbolVar x = opr::Input::make(*graph, dtype::Float32(), {Dim::symbol("rows"), 4}, "x",
+                                       opr::Input::Unbounded::kReplan);
+  const SymbolVar y =
+      opr::matmul(x, opr::Dimshuffle::make(opr::ImmutableTensor::make(*graph, weights), {1, 0}));
   graph->options().plan_cache_size = 2;
   const auto func = graph->compile({{y, {}}});
   expect_error([&] { func->arena_bytes(); }, {"nothing sets the dim 'rows'"});
@@ -280,7 +286,8 @@ TEST(Replanning, PlansAreCachedAndWeightsReadOnce) {
   EXPECT_EQ(func->arena_bytes(), 320u);
   EXPECT_EQ(loads, 0);
 
-  const std::vector<std::pair<size_t, size_t>> rows_and_plans = {{4, 1}, {8, 2}, {4, 2}, {12, 3}, {4, 3}, {8, 4}};
+  const std::vector<std::pair<size_t, size_t>> rows_and_plans = {{4, 1},  {8, 2}, {4, 2},
+                                                                 {12, 3}, {4, 3}, {8, 4}};
   for (const auto& [rows, plans] : rows_and_plans) {
     func->bind_input(x, *counting({rows, 4}));
     func->run();

@@ -16,7 +16,8 @@ CompNode add_device(std::shared_ptr<Device> device) {
 
 std::string steps_of(AsyncExecutable& func) {
   std::string text;
-  for (const PlanSummary::Step& step : func.summary().steps) text += step.op + (step.comp_node.is_host() ? " " : "* ");
+  for (const PlanSummary::Step& step : func.summary().steps)
+    text += step.op + (step.comp_node.is_host() ? " " : "* ");
   return text;
 }
 
@@ -25,9 +26,13 @@ class InvertingDevice final : public Device {
  public:
   InvertingDevice() : Device({.alignment = 16, .padding = 4}) {}
 
-  void* allocate(size_t bytes, size_t alignment) override { return std::aligned_alloc(alignment, (bytes / alignment + 1) * alignment); }
+  void* allocate(size_t bytes, size_t alignment) override {
+    return std::aligned_alloc(alignment, (bytes / alignment + 1) * alignment);
+  }
   void release(void* address) override { std::free(address); }
-  void copy_to_device(void* address, const void* host, size_t bytes) override { invert(address, host, bytes); }
+  void copy_to_device(void* address, const void* host, size_t bytes) override {
+    invert(address, host, bytes);
+  }
   void copy_to_host(void* host, const void* address, size_t bytes) override { invert(host, address, bytes); }
   std::unique_ptr<Kernel> make_kernel(const KernelRequest& request, const Backend&) override {
     return request.op->name() == "negate" ? std::make_unique<FlipSigns>() : nullptr;
@@ -46,7 +51,8 @@ class InvertingDevice final : public Device {
   };
 
   static void invert(void* to, const void* from, size_t bytes) {
-    for (size_t i = 0; i < bytes; ++i) static_cast<std::byte*>(to)[i] = ~static_cast<const std::byte*>(from)[i];
+    for (size_t i = 0; i < bytes; ++i)
+      static_cast<std::byte*>(to)[i] = ~static_cast<const std::byte*>(from)[i];
   }
 };
 
@@ -59,7 +65,8 @@ TEST(Devices, UsersDeviceRunsWhatItCanAndTheHostTheRest) {
   const auto func = graph->compile({}, {.outputs = {y}});
   func->bind_output(y, HostTensorND({}, {3}));
   EXPECT_EQ(values_of(func->run().output(y)), (Floats{5, 3, 1}));
-  EXPECT_EQ(steps_of(*func), "input transfer* negate* transfer elementwise transfer* negate* subtensor* transfer output ");
+  EXPECT_EQ(steps_of(*func),
+            "input transfer* negate* transfer elementwise transfer* negate* subtensor* transfer output ");
   EXPECT_TRUE(func->summary().dynamic_tensors.empty());
   // Two chunks at a time, of 16 and 12 bytes, each with its padding and rounded up to the alignment.
   EXPECT_EQ(func->update_static_alloc_plan_and_get_size().at(device), 32u + 16u);
@@ -73,7 +80,8 @@ TEST(Devices, SimulatorCopiesOnlyInputsAndOutputs) {
   const auto graph = make_graph();
   graph->options().default_comp_node = add_device(simulator);
   const SymbolVar x = opr::Input::make(*graph, dtype::Float32(), {Dim::symbol("n"), 2});
-  const SymbolVar y = opr::Reduce::make(opr::Concat::make({x, x * x}, 1).reshape({-1}), opr::Reduce::Mode::SUM, 0);
+  const SymbolVar y =
+      opr::Reduce::make(opr::Concat::make({x, x * x}, 1).reshape({-1}), opr::Reduce::Mode::SUM, 0);
   graph->options().max_dims["n"] = 8;
   const auto func = graph->compile({}, {.outputs = {y}});
   func->bind_input(x, *counting({2, 2}));
@@ -85,7 +93,8 @@ TEST(Devices, SimulatorCopiesOnlyInputsAndOutputs) {
 
 TEST(Devices, SimulatorsMissingKernelIsNotHiddenByFusion) {
   const auto graph = make_graph();
-  const CompNode device = add_device(std::make_shared<Simulator>(SimulatorOptions{.missing_operators = {"exp"}}));
+  const CompNode device =
+      add_device(std::make_shared<Simulator>(SimulatorOptions{.missing_operators = {"exp"}}));
   const SymbolVar x = opr::SharedDeviceTensor::make(*graph, tensor_of<float>({2}, {1, 1}), device);
   HostTensorND result;
   const auto func = graph->compile({copy_to(opr::exp(x * 2 - 2) + x, result)});
@@ -97,7 +106,8 @@ TEST(Devices, SimulatorsMissingKernelIsNotHiddenByFusion) {
 TEST(Devices, PlanOverCapacityIsRefusedWithTheBytesNeeded) {
   const auto compile_within = [](size_t capacity) {
     const auto graph = make_graph();
-    graph->options().default_comp_node = add_device(std::make_shared<Simulator>(SimulatorOptions{.capacity = capacity}));
+    graph->options().default_comp_node =
+        add_device(std::make_shared<Simulator>(SimulatorOptions{.capacity = capacity}));
     const SymbolVar x = opr::Input::make(*graph, dtype::Float32(), {256});
     const auto func = graph->compile({{x + opr::ImmutableTensor::make(*graph, *counting({256})), {}}});
     func->bind_input(x, *counting({256}));
@@ -151,8 +161,8 @@ class Failures : public testing::TestWithParam<std::string> {
 };
 
 INSTANTIATE_TEST_SUITE_P(, Failures,
-                         testing::Values("kernel", "callback", "StaticMemAlloc", "CompSeqExecBeforeStart", "OprExecFinished",
-                                         "AfterKernel", "CompSeqExecFinished"),
+                         testing::Values("kernel", "callback", "StaticMemAlloc", "CompSeqExecBeforeStart",
+                                         "OprExecFinished", "AfterKernel", "CompSeqExecFinished"),
                          [](const auto& info) { return info.param; });
 
 TEST_P(Failures, ReachTheCallerAndTheNextRunWorks) {

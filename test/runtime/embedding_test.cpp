@@ -32,7 +32,8 @@ TEST_F(Embedding, ArenaOfExactlyTheAnnouncedSize) {
     EXPECT_EQ(error.needed_bytes(), bytes);
   }
   expect_error([&] { func->set_arena(cpu, block.data.get() + 4, bytes); }, {"multiple of 64"});
-  expect_error([&] { func->set_arena(CompNode::load("cpu1"), block.data.get(), bytes); }, {"no arena on cpu1"});
+  expect_error([&] { func->set_arena(CompNode::load("cpu1"), block.data.get(), bytes); },
+               {"no arena on cpu1"});
 
   func->set_arena(cpu, block.data.get(), bytes);
   func->bind_input(x, *counting({4}));
@@ -48,7 +49,8 @@ TEST_F(Embedding, TwoExecutablesTakeTurnsInOneBlock) {
   HostTensorND once, twice;
   const auto first = graph->compile({copy_to(network(source), once)});
   const auto second = graph->compile({copy_to(network(network(source)), twice)});
-  const TensorStorage block = TensorStorage::allocate(cpu, std::max(first->arena_bytes(), second->arena_bytes()));
+  const TensorStorage block =
+      TensorStorage::allocate(cpu, std::max(first->arena_bytes(), second->arena_bytes()));
   for (const auto* func : {&first, &second}) (*func)->set_arena(cpu, block.data.get(), block.size);
   for (int turn = 0; turn < 2; ++turn) {
     first->execute();
@@ -86,7 +88,8 @@ TEST_F(Embedding, GivenUpInputIsOverwritten) {
   for (const bool gives_up : {false, true}) {
     const auto host = counting({4});
     HostTensorND result;
-    const auto func = graph->compile({copy_to(y, result)}, {.given_up_inputs = SymbolVarArray(gives_up ? 1 : 0, x)});
+    const auto func =
+        graph->compile({copy_to(y, result)}, {.given_up_inputs = SymbolVarArray(gives_up ? 1 : 0, x)});
     func->bind_input(x, *host);
     func->run();
     EXPECT_EQ(values_of(result), (Floats{1, 2, 3, 4}));
@@ -102,7 +105,8 @@ TEST_F(Embedding, OutputsThatExistAlreadyOrComeTwice) {
   HostTensorND first, second;
   const auto func = graph->compile({copy_to(y, first), copy_to(y, second)}, {.outputs = outputs});
   func->bind_input(x, *counting({4}));
-  for (const SymbolVar output : outputs) func->bind_output(output, HostTensorND(cpu, func->output_shape(output).value()));
+  for (const SymbolVar output : outputs)
+    func->bind_output(output, HostTensorND(cpu, func->output_shape(output).value()));
   func->run();
   const std::vector<Floats> expected = {{0, 1, 2, 3}, {1, 2, 3, 4}, {1, 2, 3, 4}, {2, 3}, {7}, {1, 2, 3, 4}};
   for (size_t i = 0; i < outputs.size(); ++i) EXPECT_EQ(values_of(func->output(outputs[i])), expected[i]);

@@ -29,13 +29,15 @@ class Compile : public testing::Test {
 
 TEST_F(Compile, EqualOperatorsAreOne) {
   std::vector<bool> duplicates;
-  graph->event().register_receiver_permanent<event::OprInserted>([&](const auto& e) { duplicates.push_back(e.is_dedup); });
+  graph->event().register_receiver_permanent<event::OprInserted>(
+      [&](const auto& e) { duplicates.push_back(e.is_dedup); });
   EXPECT_EQ((x + 1).node(), (x + 1).node());
   EXPECT_EQ(std::accumulate(duplicates.begin(), duplicates.end(), 0), 2);
   EXPECT_EQ(duplicates.size(), 4u);
   EXPECT_NE((x + 1).node(), (x + 2).node());
   EXPECT_NE((x + 1).node(), (x - 1).node());
-  EXPECT_NE(opr::Copy::make(x, CompNode::load("cpu1")).node(), opr::Copy::make(x, CompNode::load("cpu2")).node());
+  EXPECT_NE(opr::Copy::make(x, CompNode::load("cpu1")).node(),
+            opr::Copy::make(x, CompNode::load("cpu2")).node());
   EXPECT_EQ(opr::Host2DeviceCopy::make(*graph, host).node(), x.node());
 }
 
@@ -61,7 +63,9 @@ TEST_F(Compile, BuildingFollowsAResizedInput) {
 }
 
 TEST_F(Compile, OrderIsByPriorityThenDepthFirst) {
-  const auto step = [](SymbolVar from, const char* name, double tag) { return opr::Sleep::make(from, tag * 1e-9, name); };
+  const auto step = [](SymbolVar from, const char* name, double tag) {
+    return opr::Sleep::make(from, tag * 1e-9, name);
+  };
   const SymbolVar a1 = step(x, "a1", 1);
   const SymbolVar b1 = step(x, "b1", 2);
   const SymbolVar sum = step(a1, "a2", 1) + step(b1, "b2", 1);
@@ -167,7 +171,8 @@ TEST_F(Compile, FlagsKeepAVarOrMoveItOutOfTheArena) {
   EXPECT_FALSE(is_static_var_storage(outside.node()));
   EXPECT_TRUE(x.node()->contain_flag(VarNode::Flag::PERSISTENT_DEVICE_VALUE));
   graph->options().poison_dead_memory = true;
-  const auto func = graph->compile({{opr::Copy::make(opr::Copy::make(exempt, CompNode::load("cpu1")), x.node()->comp_node()), {}}});
+  const auto func = graph->compile(
+      {{opr::Copy::make(opr::Copy::make(exempt, CompNode::load("cpu1")), x.node()->comp_node()), {}}});
   func->execute().wait();
   EXPECT_EQ(values_of(kept.node()->dev_tensor())[15], 16);
   EXPECT_EQ(dev_ptr(outside), nullptr);

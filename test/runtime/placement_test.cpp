@@ -10,14 +10,17 @@ using Longs = std::vector<int64_t>;
 
 class TestPlacement : public testing::Test {
  protected:
-  SymbolVar unplaced(DType dtype, Dims shape, const char* name) { return opr::Input::make(*graph, dtype, std::move(shape), name); }
+  SymbolVar unplaced(DType dtype, Dims shape, const char* name) {
+    return opr::Input::make(*graph, dtype, std::move(shape), name);
+  }
 
   /// The comp nodes of `vars`, as the analysis of `output` gives them.
   std::string analyse(SymbolVar output, CompNode default_comp_node, const SymbolVarArray& vars) {
     graph->options().default_comp_node = default_comp_node;
     const DevicePlacement placement = analyze_placement({output.node()}, default_comp_node);
     std::string names;
-    for (const SymbolVar var : vars) names += (names.empty() ? "" : " ") + placement.at(var.node()).to_string();
+    for (const SymbolVar var : vars)
+      names += (names.empty() ? "" : " ") + placement.at(var.node()).to_string();
     return names;
   }
 
@@ -47,7 +50,8 @@ TEST_F(TestPlacement, ShapeOf) {
 TEST_F(TestPlacement, ShapeFunc) {
   const SymbolVar x = unplaced(dtype::Float32(), {Dim::symbol("n")}, "x");
   const SymbolVar supplied = unplaced(dtype::Int64(), {1}, "supplied");
-  const SymbolVar computed = opr::ShapeFunc::make(opr::Concat::make({x, x}, 0), {x.symshape(), x.symshape()}, supplied);
+  const SymbolVar computed =
+      opr::ShapeFunc::make(opr::Concat::make({x, x}, 0), {x.symshape(), x.symshape()}, supplied);
   EXPECT_EQ(analyse(computed, accelerator, {x, supplied, computed}), "sim0 cpu0 cpu0");
   const HostTensorND destination = tensor_of<int64_t>({1}, {0});
   run(computed, {{x, *counting({5})}, {supplied, destination}}, {.given_up_inputs = {supplied}});
@@ -59,21 +63,28 @@ TEST_F(TestPlacement, AllocStorage) {
   const SymbolVar alignment = unplaced(dtype::Int64(), {}, "alignment");
   const SymbolVar storage = opr::AllocStorage::make(size, alignment, accelerator);
   EXPECT_EQ(analyse(storage, accelerator, {size, alignment, storage}), "cpu0 cpu0 sim0");
-  const HostTensorND bytes = run(storage, {{size, tensor_of<int64_t>({}, {3})}, {alignment, tensor_of<int64_t>({}, {1 << 16})}});
+  const HostTensorND bytes =
+      run(storage, {{size, tensor_of<int64_t>({}, {3})}, {alignment, tensor_of<int64_t>({}, {1 << 16})}});
   EXPECT_EQ(values_of<uint8_t>(bytes), std::vector<uint8_t>(3));
   EXPECT_EQ(reinterpret_cast<uintptr_t>(prev_dev_ptr(storage)) % (1 << 16), 0u);
   EXPECT_EQ(func->summary().estimate.unknown_count, 1u);
 }
 
 TEST_F(TestPlacement, StorageOfAKnownSizeIsPlanned) {
-  const SymbolVar storage = opr::AllocStorage::make(opr::integers(*graph, {100}), opr::integers(*graph, {8192}), accelerator);
-  const SymbolVar tensor = opr::AllocTensor::make(storage, opr::integers(*graph, {8}), opr::integers(*graph, {3}), dtype::Float32());
+  const SymbolVar storage =
+      opr::AllocStorage::make(opr::integers(*graph, {100}), opr::integers(*graph, {8192}), accelerator);
+  const SymbolVar tensor = opr::AllocTensor::make(storage, opr::integers(*graph, {8}),
+                                                  opr::integers(*graph, {3}), dtype::Float32());
   EXPECT_EQ(values_of(run(tensor + 1, {})), (Floats{1, 1, 1}));
   EXPECT_EQ(reinterpret_cast<uintptr_t>(prev_dev_ptr(storage)) % 8192, 0u);
   EXPECT_EQ(dev_ptr(tensor), dev_ptr(storage) + 8);
   EXPECT_EQ(func->summary().estimate.storages, std::vector<size_t>{100});
-  expect_error([&] { opr::AllocTensor::make(storage, opr::integers(*graph, {92}), opr::integers(*graph, {3}), dtype::Float32()); },
-               {"at least 104"});
+  expect_error(
+      [&] {
+        opr::AllocTensor::make(storage, opr::integers(*graph, {92}), opr::integers(*graph, {3}),
+                               dtype::Float32());
+      },
+      {"at least 104"});
 }
 
 TEST_F(TestPlacement, AllocTensor) {
@@ -82,7 +93,8 @@ TEST_F(TestPlacement, AllocTensor) {
   const SymbolVar shape = opr::integers(*graph, {3, 2});
   const SymbolVar tensor = opr::AllocTensor::make(storage, offset, shape, dtype::Float32());
   EXPECT_EQ(analyse(tensor, accelerator, {storage, tensor, offset, shape}), "sim0 sim0 cpu0 cpu0");
-  EXPECT_EQ(values_of(run(tensor, {{storage, counting({6})->sub({{24}, dtype::Uint8()})}})), (Floats{0, 1, 2, 3, 4, 5}));
+  EXPECT_EQ(values_of(run(tensor, {{storage, counting({6})->sub({{24}, dtype::Uint8()})}})),
+            (Floats{0, 1, 2, 3, 4, 5}));
   EXPECT_EQ(storage.node()->comp_node(), accelerator);
   EXPECT_EQ(dev_ptr(tensor), dev_ptr(storage));
 }
@@ -117,9 +129,11 @@ TEST_F(TestPlacement, PinsTravelUpstreamAndShapesDragNothing) {
   const SymbolVar x = unplaced(dtype::Int64(), {Dim::symbol("n")}, "x");
   const SymbolVar shape = unplaced(dtype::Int64(), {2}, "shape");
   const SymbolVar upstream = (x + 1).reshape(shape + 0);
-  const SymbolVar pinned = opr::Elemwise::make({upstream, x.symshape()}, opr::Elemwise::Mode::MUL, accelerator);
+  const SymbolVar pinned =
+      opr::Elemwise::make({upstream, x.symshape()}, opr::Elemwise::Mode::MUL, accelerator);
   EXPECT_EQ(analyse(pinned, host, {x, upstream, shape, x.symshape()}), "sim0 sim0 cpu0 cpu0");
-  const HostTensorND result = run(pinned, {{x, tensor_of<int64_t>({2}, {3, 4})}, {shape, tensor_of<int64_t>({2}, {2, 1})}});
+  const HostTensorND result =
+      run(pinned, {{x, tensor_of<int64_t>({2}, {3, 4})}, {shape, tensor_of<int64_t>({2}, {2, 1})}});
   EXPECT_EQ(result.shape(), (TensorShape{2, 1}));
   EXPECT_EQ(values_of<int64_t>(result), (Longs{8, 10}));
 }
@@ -128,12 +142,14 @@ TEST_F(TestPlacement, ConflictNamesBothPinsAndThePath) {
   const SymbolVar left = opr::Host2DeviceCopy::make(*graph, counting({2}), {"left", host});
   const SymbolVar right = opr::Host2DeviceCopy::make(*graph, counting({2}), {"right", accelerator});
   const SymbolVar sum = ((left * 3).rename("tripled") + right).rename("sum");
-  expect_error([&] { analyze_placement({sum.node()}, host); }, {"'left' is pinned to cpu0", "'right' to sim0", "'left' - 'tripled' - 'sum' - 'right'"});
+  expect_error([&] { analyze_placement({sum.node()}, host); },
+               {"'left' is pinned to cpu0", "'right' to sim0", "'left' - 'tripled' - 'sum' - 'right'"});
   expect_error([&] { graph->compile({{sum, {}}}); }, {"cpu0", "sim0"});
 
   const SymbolVar length = opr::TypeCvt::make(at(right, 1) + 1, dtype::Int32(), "length");
   const SymbolVar shaped = left.reshape(length);
-  expect_error([&] { graph->compile({{shaped, {}}}); }, {"'length' is pinned to the host", "'right' to sim0"});
+  expect_error([&] { graph->compile({{shaped, {}}}); },
+               {"'length' is pinned to the host", "'right' to sim0"});
 
   graph->options().insert_copies = true;
   EXPECT_EQ(values_of(run(sum, {})), (Floats{0, 4}));

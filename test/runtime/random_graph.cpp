@@ -24,7 +24,9 @@ class Halve final : public CustomOperator {
  public:
   std::string_view name() const override { return "halve"; }
   VarTypes infer(InferContext& context) const override { return {context.input(0)}; }
-  Forwarding forwarding(std::span<const VarType>, std::span<const VarType>) const override { return {.overwrites = {{}}}; }
+  Forwarding forwarding(std::span<const VarType>, std::span<const VarType>) const override {
+    return {.overwrites = {{}}};
+  }
   void execute(KernelContext& context) const override {
     const float* const from = context.input(0).ptr<float>();
     std::transform(from, from + context.input(0).shape().total_nr_elems(), context.output(0).ptr<float>(),
@@ -44,7 +46,8 @@ RandomGraph::RandomGraph(uint32_t seed, const Settings& settings)
     for (Dim& extent : shape) extent = extents[pick(extents.size())];
     if (i < 2) shape[pick(shape.size())] = extents[i];
     const CompNode place = settings.comp_nodes[placing_() % settings.comp_nodes.size()];
-    inputs_.push_back(opr::Input::make(*graph_, dtype::Float32(), shape, place, opr::Input::Unbounded::kReplan));
+    inputs_.push_back(
+        opr::Input::make(*graph_, dtype::Float32(), shape, place, opr::Input::Unbounded::kReplan));
     vars_.push_back(pick(2) == 0 ? inputs_.back() : opr::Copy::make(inputs_.back()));
   }
   for (size_t count = 5 + pick(25); count > 0; --count) {
@@ -63,8 +66,10 @@ SymbolVar RandomGraph::pick_var() { return vars_[vars_.size() - 1 - pick(pick(3)
 
 SymbolVar RandomGraph::scatter_over_queues(SymbolVar var) {
   const std::vector<CompNode>& places = settings_.comp_nodes;
-  if (settings_.sleeps && placing_() % 4 == 0) var = opr::Sleep::make(var, static_cast<double>(placing_() % 1000) * 1e-6);
-  return places.size() > 1 && placing_() % 3 == 0 ? opr::Copy::make(var, places[placing_() % places.size()]) : var;
+  if (settings_.sleeps && placing_() % 4 == 0)
+    var = opr::Sleep::make(var, static_cast<double>(placing_() % 1000) * 1e-6);
+  return places.size() > 1 && placing_() % 3 == 0 ? opr::Copy::make(var, places[placing_() % places.size()])
+                                                  : var;
 }
 
 SymbolVar RandomGraph::beside(SymbolVar var, SymbolVar other) {
@@ -82,7 +87,8 @@ SymbolVar RandomGraph::partner_of(SymbolVar var) {
     default: break;
   }
   SymbolVarArray alike;
-  std::ranges::copy_if(vars_, std::back_inserter(alike), [&](SymbolVar other) { return other.type().shape == var.type().shape; });
+  std::ranges::copy_if(vars_, std::back_inserter(alike),
+                       [&](SymbolVar other) { return other.type().shape == var.type().shape; });
   return alike.empty() ? var : beside(var, alike[pick(alike.size())]);
 }
 
@@ -91,7 +97,8 @@ SymbolVar RandomGraph::make_slice(SymbolVar var) {
   const int begin = static_cast<int>(pick(3));
   const int end = pick(2) == 0 ? 1000 : -1;
   const int step = 1 + static_cast<int>(pick(4) / 3);
-  return pick(4) == 0 ? interval(var, axis, -1 - begin, -1000, -step) : interval(var, axis, begin / 2, end, step);
+  return pick(4) == 0 ? interval(var, axis, -1 - begin, -1000, -step)
+                      : interval(var, axis, begin / 2, end, step);
 }
 
 SymbolVar RandomGraph::make_view(SymbolVar var) {
@@ -101,8 +108,12 @@ SymbolVar RandomGraph::make_view(SymbolVar var) {
   switch (pick(6)) {
     case 0: std::swap(order[pick(order.size())], order.back()); return opr::Dimshuffle::make(var, order);
     case 1: return var.flatten();
-    case 2: std::swap(shape[pick(shape.size())], shape.back()); return var.reshape(opr::integers(*graph_, shape));
-    case 3: shape.insert(shape.begin(), 1 + pick(2)); return opr::Broadcast::make(var, opr::integers(*graph_, shape));
+    case 2:
+      std::swap(shape[pick(shape.size())], shape.back());
+      return var.reshape(opr::integers(*graph_, shape));
+    case 3:
+      shape.insert(shape.begin(), 1 + pick(2));
+      return opr::Broadcast::make(var, opr::integers(*graph_, shape));
     default: return make_slice(var);
   }
 }
@@ -118,7 +129,8 @@ SymbolVar RandomGraph::make_operator(SymbolVar var) {
     case 6: {
       const int axis = pick_axis(var);
       const SymbolVar value = interval(partner_of(var), axis, -1, 1000);
-      return opr::SetSubtensor::make(var, value, {opr::AxisIndexer::make_interval(axis, None, None, var.make_scalar(2))});
+      return opr::SetSubtensor::make(var, value,
+                                     {opr::AxisIndexer::make_interval(axis, None, None, var.make_scalar(2))});
     }
     default: return var + partner_of(var);
   }
@@ -160,10 +172,12 @@ void RandomGraph::start(size_t n, size_t m, uint32_t variant) {
   dims.set("n", static_cast<int64_t>(n));
   dims.set("m", static_cast<int64_t>(m));
   for (const SymbolVar input : inputs_) {
-    func_->bind_input(input, random_tensor(evaluate_shape(input.type().shape, dims), variant++)->comp_node({}));
+    func_->bind_input(input,
+                      random_tensor(evaluate_shape(input.type().shape, dims), variant++)->comp_node({}));
   }
   for (size_t i = 0; i < outputs_.size(); ++i) {
-    if (is_bound_[i]) func_->bind_output(outputs_[i], HostTensorND({}, evaluate_shape(outputs_[i].type().shape, dims)));
+    if (is_bound_[i])
+      func_->bind_output(outputs_[i], HostTensorND({}, evaluate_shape(outputs_[i].type().shape, dims)));
   }
   func_->execute();
 }
@@ -173,7 +187,8 @@ RandomGraph::Results RandomGraph::finish() {
   Results results;
   for (size_t i = 0; i < outputs_.size(); ++i) {
     const HostTensorND output = is_bound_[i] ? func_->output(outputs_[i]) : fetched_[i];
-    std::vector<uint32_t>& bits = results.emplace_back(output.shape().extents().begin(), output.shape().extents().end());
+    std::vector<uint32_t>& bits =
+        results.emplace_back(output.shape().extents().begin(), output.shape().extents().end());
     for (const float value : values_of(output)) bits.push_back(std::bit_cast<uint32_t>(value));
   }
   return results;

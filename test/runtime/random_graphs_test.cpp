@@ -52,7 +52,8 @@ TEST(RandomGraphs, ReuseChangesNoBit) {
     variants[2].options.allocator = Allocator::kIntervalColouring;
     variants[2].options.alignment = 4;
     variants[2].options.poison_dead_memory = false;
-    (seed % 3 == 0 ? variants[3].options.force_dynamic_alloc : variants[3].options.force_output_dynamic_alloc) = true;
+    (seed % 3 == 0 ? variants[3].options.force_dynamic_alloc
+                   : variants[3].options.force_output_dynamic_alloc) = true;
     variants[3].uses_callers_buffers = true;
     for (const Settings& settings : variants) {
       RandomGraph graph(seed, settings);
@@ -111,7 +112,8 @@ TEST(RandomGraphs, ThreeQueuesGiveWhatOneGives) {
   const std::vector<CompNode> cpus = {CompNode::load("cpu0"), CompNode::load("cpu1"), CompNode::load("cpu2")};
   for (uint32_t seed = 0; seed < graph_count(60); ++seed) {
     for (const bool is_static : {false, true}) {
-      ASSERT_TRUE(matches_one_node(seed, seed % 2 == 0 ? cpus : delayed_simulators(), is_static)) << seed << " " << is_static;
+      ASSERT_TRUE(matches_one_node(seed, seed % 2 == 0 ? cpus : delayed_simulators(), is_static))
+          << seed << " " << is_static;
     }
   }
 }
@@ -122,8 +124,12 @@ class ForgetfulDevice final : public Device {
   ForgetfulDevice() : Device({.host_memory = true}) {}
   void* allocate(size_t bytes, size_t alignment) override { return cpu().allocate(bytes, alignment); }
   void release(void* address) override { cpu().release(address); }
-  void copy_to_device(void* address, const void* host, size_t bytes) override { std::memcpy(address, host, bytes); }
-  void copy_to_host(void* host, const void* address, size_t bytes) override { std::memcpy(host, address, bytes); }
+  void copy_to_device(void* address, const void* host, size_t bytes) override {
+    std::memcpy(address, host, bytes);
+  }
+  void copy_to_host(void* host, const void* address, size_t bytes) override {
+    std::memcpy(host, address, bytes);
+  }
   std::unique_ptr<Kernel> make_kernel(const KernelRequest& request, const Backend& backend) override {
     return backend.make_kernel(request);
   }
@@ -147,7 +153,8 @@ TEST(RandomGraphs, RemovingOneWaitShowsInTheResults) {
 #endif
   bool has_differed = false;
   for (uint32_t seed = 0; seed < 300 && !has_differed; ++seed) {
-    const CompNode forgetful = CompNode::add("forgetful" + std::to_string(seed), std::make_shared<ForgetfulDevice>());
+    const CompNode forgetful =
+        CompNode::add("forgetful" + std::to_string(seed), std::make_shared<ForgetfulDevice>());
     has_differed = !matches_one_node(seed, {CompNode::load("cpu0"), CompNode::load("cpu1"), forgetful}, true);
   }
   EXPECT_TRUE(has_differed);

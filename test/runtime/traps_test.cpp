@@ -35,7 +35,8 @@ TEST_F(Trap, NoInPlaceOverBroadcastOrOverlappingStrides) {
       {line, interval(line, 0, 0, 2) + interval(line, 0, 2, 0, -1), {2, 2}}};
   for (const auto& [x, sum, expected] : cases) {
     EXPECT_EQ(values_of(compute(sum)), expected);
-    const auto distance = static_cast<const std::byte*>(prev_dev_ptr(sum)) - static_cast<const std::byte*>(prev_dev_ptr(x));
+    const auto distance =
+        static_cast<const std::byte*>(prev_dev_ptr(sum)) - static_cast<const std::byte*>(prev_dev_ptr(x));
     EXPECT_GE(std::abs(distance), 64);
   }
   const SymbolVar halves = interval(line, 0, 0, 2) + interval(line, 0, 2, 4);
@@ -64,7 +65,8 @@ TEST_F(Trap, SameInputTwice) {
 
 TEST_F(Trap, CallersMemoryIsNeverWritten) {
   const auto host = counting({2, 2});
-  const SymbolVarArray sources = {opr::Host2DeviceCopy::make(*graph, host), opr::SharedDeviceTensor::make(*graph, *host),
+  const SymbolVarArray sources = {opr::Host2DeviceCopy::make(*graph, host),
+                                  opr::SharedDeviceTensor::make(*graph, *host),
                                   opr::ImmutableTensor::make(*graph, *host)};
   const SymbolVar one = input(*graph, tensor_of<float>({1}, {1}));
   for (const SymbolVar source : sources) {
@@ -111,10 +113,11 @@ TEST_F(Trap, CallbackOnAnIntermediateIsAReaderLikeAnyOther) {
 TEST_F(Trap, CallbacksRunOnTheCallersThread) {
   std::thread::id caller;
   Floats seen;
-  const auto func = graph->compile({{opr::Sleep::make(no_fwd(*graph, counting({2})), 0.02), [&](DeviceTensorND& value) {
-                                       caller = std::this_thread::get_id();
-                                       seen = values_of(value);
-                                     }}});
+  const auto func =
+      graph->compile({{opr::Sleep::make(no_fwd(*graph, counting({2})), 0.02), [&](DeviceTensorND& value) {
+                         caller = std::this_thread::get_id();
+                         seen = values_of(value);
+                       }}});
   func->execute();
   EXPECT_EQ(caller, std::this_thread::get_id());
   EXPECT_EQ(seen, (Floats{0, 1}));
@@ -127,11 +130,13 @@ TEST_F(Trap, SequenceOrderIsNotTime) {
     graph->options().static_across_comp_nodes = is_static;
     const auto host = random_tensor({64}, 1, fast);
     const SymbolVar shared = no_fwd(*graph, host);
-    const SymbolVar delay = opr::Sleep::make(opr::SharedDeviceTensor::make(*graph, *random_tensor({1}), slow), 0.05);
+    const SymbolVar delay =
+        opr::Sleep::make(opr::SharedDeviceTensor::make(*graph, *random_tensor({1}), slow), 0.05);
     const SymbolVar late = set_priority(opr::Concat::make({delay, shared}, 0, slow), -1);
     const SymbolVar ahead = set_priority(opr::Sleep::make(set_priority(shared * 2, 1), 0), 1);
     HostTensorND result;
-    const auto func = graph->compile({{late, [&](DeviceTensorND& value) { result.copy_from(value); }}, {ahead, {}}});
+    const auto func =
+        graph->compile({{late, [&](DeviceTensorND& value) { result.copy_from(value); }}, {ahead, {}}});
     const Floats expected = values_of(*host);
     func->execute();
     *host = *random_tensor({64}, 2, fast);  // The queued run must keep the old buffer alive.
@@ -144,7 +149,8 @@ TEST_F(Trap, DynamicVerdictCoversTheFamilyAndOneCompileOnly) {
   const SymbolVar x = no_fwd(*graph, counting({4}));
   const SymbolVar crossing = x.reshape({2, 2});
   const SymbolVar sibling = interval(x, 0, 1, 3);
-  const auto first = graph->compile({{opr::Copy::make(crossing, CompNode::load("cpu1")), {}}, {sibling + 1, {}}});
+  const auto first =
+      graph->compile({{opr::Copy::make(crossing, CompNode::load("cpu1")), {}}, {sibling + 1, {}}});
   first->run();
   EXPECT_TRUE(sibling.node()->contain_flag(VarNode::Flag::RT_FORCE_DYNAMIC_MEM_ALLOC));
   EXPECT_EQ(prev_dev_ptr(sibling), static_cast<const float*>(prev_dev_ptr(x)) + 1);
@@ -200,7 +206,8 @@ TEST_F(Trap, EmptyTensors) {
   func->execute().wait();
   EXPECT_EQ(shapes, std::vector<std::string>{"(0, 2)"});
   EXPECT_EQ(func->arena_bytes(), 0u);
-  EXPECT_EQ(values_of(compute(opr::Concat::make({empty, no_fwd(*graph, counting({1, 4})), empty}, 0))), (Floats{0, 1, 2, 3}));
+  EXPECT_EQ(values_of(compute(opr::Concat::make({empty, no_fwd(*graph, counting({1, 4})), empty}, 0))),
+            (Floats{0, 1, 2, 3}));
   EXPECT_EQ(values_of(compute(opr::Dot::make(empty.flatten(), empty.flatten()))), Floats{0});
 }
 
@@ -212,7 +219,8 @@ TEST_F(Trap, BoundsAreNotSubstitutedIntoTheShape) {
   const SymbolVar marks = opr::Input::make(*graph, dtype::Float32(), {m});
   graph->options().max_dims = {{"n", 20}, {"m", 5}};
   HostTensorND column;
-  const auto func = graph->compile({copy_to(at(opr::Dimshuffle::make(x + 1, {1, 0}), 1), column), {marks, {}}});
+  const auto func =
+      graph->compile({copy_to(at(opr::Dimshuffle::make(x + 1, {1, 0}), 1), column), {marks, {}}});
   EXPECT_EQ(func->summary().arenas.at(0).chunks.at(0).size, 400 * sizeof(float));
 
   func->bind_input(marks, *counting({0}));
