@@ -187,7 +187,11 @@ bool provably_at_least(const Dim& a, const Dim& b) {
 }
 
 std::optional<int64_t> upper_bound(std::span<const Dim> factors, BoundMethod method) {
-  if (all_constant(factors)) return std::max<int64_t>(product(factors).value(), 0);
+  if (all_constant(factors)) {
+    const bool is_possible =
+        std::ranges::all_of(factors, [](const Dim& factor) { return factor.value() >= 0; });
+    return is_possible ? product(factors).value() : 0;
+  }
   if (any_unknown(factors)) return std::nullopt;
   SymbolRanges box;
   for (const Dim& factor : factors) collect_ranges(factor, box);

@@ -129,6 +129,9 @@ struct Forwarding {
   std::optional<View> view;
   /// In order of preference.
   std::vector<MayOverwrite> overwrites;
+  /// The only output is the inputs side by side along this axis, so their producers may write straight
+  /// into it. The kernel must leave alone an input that already has the address of its part.
+  std::optional<size_t> concat_axis;
 };
 
 enum class InputUse {

@@ -31,10 +31,24 @@ struct GraphOptions {
     bool enable_inplace = true;
     /// False keeps the order in which the operators were inserted, as far as priorities allow.
     bool enable_reorder = true;
+    /// False has every concat copy its inputs, rather than their producers write into its result.
+    bool enable_concat_in_place = true;
+    /// The steps that the search for the order with the least peak may take, of a few nanoseconds each.
+    /// With 0, the better of depth first and insertion order is used.
+    int64_t order_effort = 20'000'000;
   } seq_opt;
 
   /// False keeps each operator a step of its own.
   bool enable_fusion = true;
+  /// Single kinds of fusion, each of which can be turned off alone.
+  struct Fusion {
+    /// Attention as one step, which never holds the score matrix.
+    bool attention = true;
+    /// Elementwise maths in front of a convolution, done as the convolution reads its input.
+    bool prologues = true;
+    /// Padding as part of the convolution or pool that reads it.
+    bool padding = true;
+  } fusion;
   /// As in MegEngine, 0 turns fusion off too.
   int graph_opt_level = 2;
 
