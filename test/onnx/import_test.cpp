@@ -126,7 +126,7 @@ TEST_F(Import, ListsAllThatIsMissing) {
       x_to_y_ + graph_input("half", {"2"}, kBFloat16) + graph_input("trains", {}, kBool) +
           "input { name: 'any' type { tensor_type { elem_type: 1 } } } initializer { name: 'new' data_type: "
           "99 } " +
-          node("LSTM", {"x"}, {"a"}) + node("LSTM", {"a"}, {"b"}) +
+          node("LSTM", {"x"}, {"", "a"}) + node("LSTM", {"a"}, {"b"}) +
           node("Add", {"b", "x"}, {"y"}, "domain: 'com.acme'") +
           node("Cast", {"a"}, {"c"}, int_attribute("to", 17)) + node("Gelu", {"x"}, {"g"}) +
           node("If", {"trains"}, {"i"}, branch) + node("Dropout", {"x", "", "trains"}, {"dropped"}),

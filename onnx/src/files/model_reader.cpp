@@ -50,6 +50,12 @@ auto to_vector(const Values& values) {
   return std::vector<typename Values::value_type>(values.begin(), values.end());
 }
 
+std::string name_of(const proto::NodeProto& node) {
+  if (!node.name().empty()) return node.name();
+  const auto output = std::ranges::find_if_not(node.output(), &std::string::empty);
+  return output == node.output().end() ? node.op_type() : *output;
+}
+
 Declaration::Extent read_extent(const proto::TensorShapeProto::Dimension& dim) {
   // Some exporters write -1 for an open extent.
   if (dim.has_dim_value() && dim.dim_value() >= 0) return dim.dim_value();
@@ -144,7 +150,7 @@ class ModelReader {
     nodes.reserve(static_cast<size_t>(messages.size()));
     for (const proto::NodeProto& message : messages) {
       Node& node = nodes.emplace_back();
-      node.name = message.name().empty() && message.output_size() > 0 ? message.output(0) : message.name();
+      node.name = name_of(message);
       node.op = make_id(message.domain(), message.op_type(),
                         newer_field(message.unknown_fields(), kNodeOverloadField));
       if (node.op.type.empty()) fail("node '{}' names no operator", node.name);
