@@ -9,6 +9,7 @@
 #include "input_shapes.h"
 #include "lower/lowering.h"
 #include "missing.h"
+#include "real_extents.h"
 
 namespace inlay::onnx {
 namespace {
@@ -72,9 +73,10 @@ class GraphBuilder {
     }
     try {
       const size_t first_new = graph_.nr_oprs_in_graph();
-      NodeView view(graph_, node, std::move(inputs));
-      const Results results = find_lowering(node.source->op)->lower(view);
+      NodeView view(graph_, node, inputs);
+      Results results = find_lowering(node.source->op)->lower(view);
       view.expect_all_used();
+      if (results.vars.size() == 1) results.vars[0] = real_extents_.follow(node, inputs, results.vars[0]);
       define_outputs(node, results.vars, first_new);
     } catch (const InvalidArgument& error) {
       fail("{}: {}", node.describe(), error.what());
@@ -116,6 +118,7 @@ class GraphBuilder {
   /// By value. Empty handles are yet to be made, or depend on something that is missing.
   SymbolVarArray vars_;
   MissingFeatures missing_;
+  RealExtents real_extents_;
 };
 
 }  // namespace

@@ -1,0 +1,132 @@
+#include "real_extents.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <set>
+
+#include "inlay/core/dim_analysis.h"
+#include "inlay/core/elements.h"
+#include "inlay/opr/elemwise.h"
+#include "inlay/opr/io.h"
+#include "lower/lowering.h"
+
+namespace inlay::onnx {
+namespace {
+
+using opr::Elemwise;
+
+constexpr int64_t kLargestDenominator = 1024;
+constexpr double kLargestConstant = 16384;
+// More would be weights, which import does not read.
+constexpr size_t kMostConstantElements = 8;
+
+/// Whether scaling the node's float inputs by a positive number scales its result by the same.
+bool keeps_scale(const Node& node) {
+  static const std::set<std::string_view> kOperators = {
+      "Abs",  "Add",     "Concat", "Expand",  "Gather", "Max",       "Min",       "Neg",
+      "Relu", "Reshape", "Slice",  "Squeeze", "Sub",    "Transpose", "Unsqueeze", "Where"};
+  return kOperators.contains(node.op.type) || (node.op.type == "Clip" && node.opset >= 11);
+}
+
+SymbolVar times(SymbolVar integer, int64_t factor) { return factor == 1 ? integer : integer * factor; }
+
+SymbolVar floor_quotient(SymbolVar integer, int64_t divisor) {
+  return Elemwise::make({integer, integer.make_scalar_dt(divisor)}, Elemwise::Mode::FLOOR_DIV);
+}
+
+bool is_symbolic(SymbolVar integer) {
+  const std::optional<Dims>& values = integer.type().values;
+  return values && !any_unknown(*values) && !all_constant(*values);
+}
+
+}  // namespace
+
+SymbolVar RealExtents::follow(const FlatNode& node, const SymbolVarArray& inputs, SymbolVar result) {
+  const bool is_cast = node.source->op.type == "Cast" || node.source->op.type == "CastLike";
+  const auto is_followed = [&](SymbolVar input) { return fractions_.contains(input.node()); };
+  if (is_cast && result.dtype().is_integer() && is_followed(inputs[0])) {
+    const auto& [numerator, denominator] = fractions_.at(inputs[0].node());
+    const SymbolVar whole =
+        opr::TypeCvt::make(denominator == 1 ? numerator : numerator / denominator, result.dtype());
+    return is_symbolic(whole) ? whole : result;
+  }
+  if (!result.dtype().is_float() || result.dtype() == dtype::Float16()) return result;
+  std::optional<Fraction> fraction;
+  if (is_cast && inputs[0].type().values) {
+    fraction = {opr::TypeCvt::make(inputs[0], dtype::Int64())};
+  } else if (std::ranges::any_of(inputs, is_followed)) {
+    fraction = is_cast ? exact_fraction_of(inputs[0]) : repeat(node, inputs);
+  }
+  if (fraction && fraction->denominator <= kLargestDenominator) fractions_.emplace(result.node(), *fraction);
+  return result;
+}
+
+std::optional<RealExtents::Fraction> RealExtents::fraction_of(SymbolVar real) const {
+  if (const auto known = fractions_.find(real.node()); known != fractions_.end()) return known->second;
+  const ConstantPtr& constant = real.type().constant;
+  if (!constant || constant->layout().total_nr_elems() > kMostConstantElements) return std::nullopt;
+  const HostTensorND data = constant->load();
+  std::vector<double> numerators;
+  int64_t denominator = 1;
+  for (size_t i = 0; i < data.shape().total_nr_elems(); ++i) {
+    const double value = load_real(data.raw_ptr() + i * data.dtype().size(), data.dtype());
+    if (!(std::abs(value) <= kLargestConstant) || std::fmod(value * kLargestDenominator, 1) != 0)
+      return std::nullopt;
+    while (std::fmod(value * static_cast<double>(denominator), 1) != 0) denominator *= 2;
+    numerators.push_back(value);
+  }
+  for (double& numerator : numerators) numerator *= static_cast<double>(denominator);
+  return Fraction{
+      opr::ImmutableTensor::make(real.graph(), make_real_tensor(numerators, data.shape(), dtype::Int64())),
+      denominator};
+}
+
+std::optional<RealExtents::Fraction> RealExtents::exact_fraction_of(SymbolVar real) const {
+  const std::optional<Fraction> fraction = fraction_of(real);
+  return fraction && std::has_single_bit(static_cast<uint64_t>(fraction->denominator)) ? fraction
+                                                                                       : std::nullopt;
+}
+
+std::optional<RealExtents::Fraction> RealExtents::repeat(const FlatNode& node,
+                                                         const SymbolVarArray& inputs) const {
+  const std::string& op = node.source->op.type;
+  if (keeps_scale(*node.source)) return repeat_on_numerators(node, inputs);
+  if (op == "Floor" || op == "Ceil") {
+    const auto [numerator, denominator] = fraction_of(inputs[0]).value();
+    return Fraction{floor_quotient(op == "Ceil" ? numerator + (denominator - 1) : numerator, denominator)};
+  }
+  if (op != "Mul" && op != "Div") return std::nullopt;
+  const std::optional<Fraction> left = exact_fraction_of(inputs[0]);
+  const std::optional<Fraction> right = exact_fraction_of(inputs[1]);
+  if (!left || !right) return std::nullopt;
+  if (op == "Mul")
+    return Fraction{left->numerator * right->numerator, left->denominator * right->denominator};
+
+  const std::optional<Dims>& divisors = right->numerator.type().values;
+  if (!divisors || divisors->size() != 1 || !all_constant(*divisors) || inputs[1].rank() > inputs[0].rank()) {
+    return std::nullopt;
+  }
+  const int64_t divisor = divisors->front().value();
+  if (divisor <= 0 || divisor > kLargestDenominator) return std::nullopt;
+  return Fraction{times(left->numerator, right->denominator), left->denominator * divisor};
+}
+
+std::optional<RealExtents::Fraction> RealExtents::repeat_on_numerators(const FlatNode& node,
+                                                                       SymbolVarArray inputs) const {
+  std::vector<std::pair<SymbolVar*, Fraction>> reals;
+  int64_t common_denominator = 1;
+  for (SymbolVar& input : inputs) {
+    if (!input.node() || !input.dtype().is_float()) continue;
+    const std::optional<Fraction> fraction = exact_fraction_of(input);
+    if (!fraction) return std::nullopt;
+    reals.emplace_back(&input, *fraction);
+    common_denominator = std::max(common_denominator, fraction->denominator);
+  }
+  for (const auto& [input, fraction] : reals)
+    *input = times(fraction.numerator, common_denominator / fraction.denominator);
+  NodeView view(reals.front().second.numerator.graph(), node, inputs);
+  return Fraction{find_lowering(node.source->op)->lower(view).vars[0], common_denominator};
+}
+
+}  // namespace inlay::onnx
