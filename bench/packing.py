@@ -66,7 +66,7 @@ def read_rows(path: Path) -> list[dict[str, str]]:
 
 
 def checked_height(buffers: list[Buffer], offsets: list[int]) -> int:
-    """Sweeps through time, so that neither solver's word is taken for its placement."""
+    """Fails unless the placement is valid."""
     ends = [(buffer.upper, False, i) for i, buffer in enumerate(buffers)]
     starts = [(buffer.lower, True, i) for i, buffer in enumerate(buffers)]
     held = [(-1, 0), (sys.maxsize, sys.maxsize)]

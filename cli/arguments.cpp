@@ -149,7 +149,7 @@ void add_pack(CLI::App& parent, PackArguments& arguments, Command& command) {
              "Search for at most this long: 500ms, 10s, 2m, inf")
       ->type_name("TIME");
   add_parsed(app, "--effort", arguments.effort, parse_count,
-             "Search for at most this many steps; 1e10, some ten seconds, if there is no --timeout")
+             "Search for at most this many steps; 3e9, a few seconds, if there is no --timeout")
       ->type_name("STEPS");
   app.add_option("--output", arguments.output, "Write the buffers with their offsets")->type_name("FILE");
   app.add_option("--threads", arguments.threads, "How many searches run side by side (default 1)")

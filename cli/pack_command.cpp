@@ -14,7 +14,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr int64_t kEffortWithoutTimeout = 10'000'000'000;
+constexpr int64_t kEffortWithoutTimeout = 3'000'000'000;
 
 std::atomic<bool> interrupted = false;
 

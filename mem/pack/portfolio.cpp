@@ -5,8 +5,10 @@ namespace {
 
 constexpr int kOpeningPasses = 3;
 constexpr int kMostItemsForLongOpening = 20'000;
+/// Beyond this, a search of the whole problem would only take up memory.
 constexpr int kMostItemsForSearch = 200'000;
 constexpr int64_t kStepsPerTurn = 500'000;
+constexpr int64_t kStepsBetweenTurns = 100;
 /// Above this height the searches' sums could overflow.
 constexpr int64_t kTallestSearched = kUnbounded / 4;
 constexpr int kMostItemsForPairs = 40;
@@ -43,7 +45,7 @@ void Portfolio::improve(Best& best, const Goal& goal, Budget& budget, int64_t st
     const int64_t height = best.height;
     lane.strategy->take_turn(best, goal, budget,
                              spent + std::max<int64_t>(kStepsPerTurn, 10 * problem_.size()));
-    budget.spend(100);
+    budget.spend(kStepsBetweenTurns);
     const int64_t charge = (budget.spent() - spent) * lane.cost;
     lane.charged += best.height < height ? charge / 4 : charge;
   }

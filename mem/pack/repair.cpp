@@ -105,8 +105,11 @@ class Repair final : public Strategy {
       near.level = std::min(levels.end()[-count], offsets_[item]);
     }
     for (const int i : items) {
-      if (top(i) > near.level)
-        (may_move(i) && offsets_[i] >= near.level ? near.freed : near.fixed).push_back(i);
+      if (may_move(i) && offsets_[i] >= near.level) {
+        near.freed.push_back(i);
+      } else if (top(i) > near.level) {
+        near.fixed.push_back(i);
+      }
     }
     return near;
   }
