@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "families.h"
+#include "formula_rewrites.h"
 #include "inlay/opr/elementwise_op.h"
 #include "interpreter.h"
 #include "parallel.h"
@@ -44,7 +45,7 @@ class ElementwiseKernel final : public Kernel {
         inputs_(request.inputs.begin(), request.inputs.end()),
         threads_(request.threads) {}
 
-  void prepare(WeightCache&) override { interpreter_ = Interpreter(inline_scalars(formula_, inputs_)); }
+  void prepare(WeightCache&) override { interpreter_ = Interpreter(streamlined(formula_, inputs_)); }
 
   void run(KernelContext& context) const override {
     SlottedTensors tensors(context.output(0));

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "formula_rewrites.h"
+
 namespace inlay::cpu {
 namespace {
 
@@ -12,7 +14,6 @@ using Term = Formula::Term;
 using Kind = Term::Kind;
 
 constexpr size_t kSumsSlot = 1;
-constexpr ptrdiff_t kFloatBytes = sizeof(float);
 
 // One formula whose input 0 is the sums, followed by the bias and then by the other inputs.
 Formula join_bias(const std::optional<Formula>& formula, bool has_bias) {
@@ -55,49 +56,63 @@ std::optional<Link> make_link(Mode mode, const Term& operand) {
   return link;
 }
 
-// Follows the result back to the sums, if each term on the way is a link.
-std::optional<std::vector<Link>> as_chain(const Formula& formula) {
-  std::vector<Link> links;
-  const Term* term = &formula.terms.back();
-  while (term->kind == Kind::kApply) {
-    const Term* earlier = &formula.terms[term->operands[0]];
-    const Term* operand = &formula.terms[term->operands[1]];
-    if ((term->mode == Mode::ADD || term->mode == Mode::MUL) && is_operand(*earlier))
-      std::swap(earlier, operand);
-    const std::optional<Link> link =
-        term->mode == Mode::RELU ? Link{Link::Action::kAtLeast} : make_link(term->mode, *operand);
-    if (!link) return std::nullopt;
-    links.insert(links.begin(), *link);
-    term = earlier;
+// The term that reads `value`, if it is read just once.
+std::optional<size_t> only_reader(const Formula& formula, size_t value) {
+  std::vector<size_t> readers;
+  for (size_t i = value + 1; i < formula.terms.size(); ++i) {
+    const Term& term = formula.terms[i];
+    for (size_t k = 0; k < term.operand_count(); ++k) {
+      if (term.operands[k] == value) readers.push_back(i);
+    }
   }
-  return is_operand(*term) ? std::nullopt : std::optional(links);
+  return readers.size() == 1 ? std::optional(readers[0]) : std::nullopt;
+}
+
+// Takes the first step that is applied to the sums out of the formula, if it can be a link.
+std::optional<Link> take_link(Formula& formula) {
+  const auto is_sums = [](const Term& term) { return term.kind == Kind::kInput && term.operands[0] == 0; };
+  const auto sums = static_cast<size_t>(std::ranges::find_if(formula.terms, is_sums) - formula.terms.begin());
+  const std::optional<size_t> reader = only_reader(formula, sums);
+  if (!reader) return std::nullopt;
+  Term& step = formula.terms[*reader];
+  const bool is_swapped = step.operands[0] != sums;
+  if (is_swapped && step.mode != Mode::ADD && step.mode != Mode::MUL) return std::nullopt;
+  const std::optional<Link> link =
+      step.mode == Mode::RELU ? Link{Link::Action::kAtLeast}
+                              : make_link(step.mode, formula.terms[step.operands[is_swapped ? 0 : 1]]);
+  if (link) {
+    step = formula.terms[sums];
+    formula = without_dead_terms(formula);
+  }
+  return link;
 }
 
 }  // namespace
 
 Epilogue::Epilogue(const std::optional<Formula>& formula, bool has_bias, std::span<const VarType> operands) {
-  const Formula whole = inline_scalars(join_bias(formula, has_bias), operands, 1);
-  interpreter_ = Interpreter(whole);
-  if (std::optional<std::vector<Link>> chain = as_chain(whole)) {
-    links_ = std::move(*chain);
-    is_chain_ = true;
-  }
+  Formula rest = streamlined(join_bias(formula, has_bias), operands, 1);
+  whole_ = Interpreter(rest);
+  while (const std::optional<Link> link = take_link(rest)) links_.push_back(*link);
+  after_links_ = Interpreter(rest);
+  has_only_links_ = rest.terms.size() == 1 && !is_operand(rest.terms[0]);
 }
 
-bool Epilogue::fits_registers(const LoopAxis& columns) const {
+Epilogue::Route Epilogue::route(const LoopAxis& columns) const {
   const auto is_dense = [&](size_t slot) { return columns.strides[slot] == kFloatBytes; };
-  return is_chain_ && is_dense(0) && std::ranges::all_of(links_, is_dense, &Link::slot);
+  const auto is_loadable = [&](const Link& link) {
+    return link.slot == Link::kConstant || is_dense(link.slot);
+  };
+  if (!std::ranges::all_of(links_, is_loadable)) return {{}, &whole_};
+  return {links_, has_only_links_ && is_dense(0) ? nullptr : &after_links_};
 }
 
-void Epilogue::finish(Block results, float* sums, int64_t sums_per_row) const {
-  results.origin[kSumsSlot] = reinterpret_cast<std::byte*>(sums);
-  results.rows.strides[kSumsSlot] = sums_per_row * kFloatBytes;
-  results.columns.strides[kSumsSlot] = kFloatBytes;
-  interpreter_.run(results);
-}
-
-Block block_of_sums(float* sums, int64_t sums_per_row) {
-  return {.origin = {reinterpret_cast<std::byte*>(sums)}, .rows = {.strides = {sums_per_row * kFloatBytes}}};
+void Epilogue::Route::finish(const Block& results, const Destination& spare) const {
+  if (!rest) return;
+  Block block = results;
+  block.origin[kSumsSlot] = reinterpret_cast<std::byte*>(spare.data);
+  block.rows.strides[kSumsSlot] = spare.row_stride * kFloatBytes;
+  block.columns.strides[kSumsSlot] = kFloatBytes;
+  rest->run(block);
 }
 
 }  // namespace inlay::cpu

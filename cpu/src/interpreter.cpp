@@ -59,16 +59,6 @@ TermFunction choose_function(const Formula& formula, const Formula::Term& term) 
 
 }  // namespace
 
-Formula inline_scalars(Formula formula, std::span<const VarType> inputs, size_t first) {
-  for (Formula::Term& term : formula.terms) {
-    if (term.kind != Kind::kInput || term.dtype != dtype::Float32() || term.operands[0] < first) continue;
-    const ConstantPtr& constant = inputs[term.operands[0] - first].constant;
-    if (!constant || constant->layout().total_nr_elems() != 1) continue;
-    term = {.kind = Kind::kConstant, .constant = *constant->load().ptr<float>()};
-  }
-  return formula;
-}
-
 Interpreter::Interpreter(const Formula& formula) {
   if (formula.terms.size() > kMaxSteps) fail("a formula of {} terms is too long", formula.terms.size());
   size_t widest = 1;

@@ -1,18 +1,12 @@
 #pragma once
 
 #include <array>
-#include <span>
 #include <vector>
 
-#include "inlay/core/operator.h"
 #include "loop_nest.h"
 #include "terms.h"
 
 namespace inlay::cpu {
-
-/// `formula` with a constant in place of each input that is a constant of one float32 element.
-/// `inputs[0]` is the formula's input `first`.
-opr::Formula inline_scalars(opr::Formula formula, std::span<const VarType> inputs, size_t first = 0);
 
 /// Works out a formula term by term, on pieces so small that all the terms' values stay in the L1 cache.
 class Interpreter {

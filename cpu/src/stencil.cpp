@@ -26,7 +26,7 @@ class StencilRun {
         inner_(windows_.slides.back()),
         interior_(inner_.interior()),
         taps_(count_taps(as_span(windows_.slides))),
-        delivers_(setup.epilogue.fits_registers(windows_.columns)) {}
+        route_(setup.epilogue.route(windows_.columns)) {}
 
   void run() const {
     const int64_t channels = windows_.columns.extent;
@@ -84,7 +84,7 @@ class StencilRun {
     const int64_t outer_divisor = is_mean ? stencil_.count_divisor(position, {0, last}) : 0;
     Block results{windows_.advanced(corner, position), windows_.rows.back(), windows_.columns};
     results.columns.extent = tile.channels;
-    const int64_t most_positions = delivers_ ? positions.size() : kSumsOnStack / tile.channels / 4 * 4;
+    const int64_t most_positions = route_.rest ? kSumsOnStack / tile.channels / 4 * 4 : positions.size();
     int64_t passed = 0;
     for (int64_t at = positions.begin; at < positions.end; at += tile.positions) {
       const bool is_interior = at >= interior_.begin && at < interior_.end;
@@ -106,15 +106,11 @@ class StencilRun {
   }
 
   void run_tile(StencilTile& tile, const Block& results) const {
-    if (delivers_) {
-      tile.destination = {&results, setup_.epilogue.links()};
-      return setup_.kernels.reduce(stencil_.reduction, tile);
-    }
     alignas(64) float sums[kSumsOnStack];
-    const Block waiting = block_of_sums(sums, tile.channels);
-    tile.destination = {&waiting};
+    const Destination spare{sums, tile.channels};
+    tile.destination = route_.destination(results, spare);
     setup_.kernels.reduce(stencil_.reduction, tile);
-    setup_.epilogue.finish(results, sums, tile.channels);
+    route_.finish(results, spare);
   }
 
   const Stencil& stencil_;
@@ -124,8 +120,7 @@ class StencilRun {
   const Slide& inner_;
   Interval interior_;
   int64_t taps_;
-  /// Whether the tile kernel writes the output itself.
-  bool delivers_;
+  Epilogue::Route route_;
 };
 
 }  // namespace

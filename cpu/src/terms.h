@@ -11,6 +11,7 @@ namespace inlay::cpu {
 
 /// Of the widest vector target, in float32 elements.
 inline constexpr int64_t kMaxLanes = 16;
+inline constexpr ptrdiff_t kFloatBytes = sizeof(float);
 
 struct Plane {
   std::byte* data;

@@ -87,16 +87,16 @@ struct Tile {
 
   HWY_INLINE void deliver(const Destination& destination, int64_t row, int64_t column) {
     using enum Link::Action;
-    const Block& block = *destination.block;
-    const auto stride_in = [&](size_t slot) { return block.rows.strides[slot] >> 2; };
-    const auto corner_in = [&](size_t slot) {
-      return reinterpret_cast<float*>(block.origin[slot] + row * block.rows.strides[slot]) + column;
-    };
     for (const Link& link : destination.links) {
-      const bool is_constant = link.slot == Link::kConstant;
-      const float* const operands = is_constant ? link.repeated_constant.data() : corner_in(link.slot);
-      const ptrdiff_t row_stride = is_constant ? 0 : stride_in(link.slot);
-      const ptrdiff_t vector_stride = is_constant ? 0 : kLanes;
+      const float* operands = link.repeated_constant.data();
+      ptrdiff_t row_stride = 0;
+      ptrdiff_t vector_stride = 0;
+      if (link.slot != Link::kConstant) {
+        row_stride = destination.block->rows.strides[link.slot] >> 2;
+        vector_stride = kLanes;
+        operands =
+            reinterpret_cast<const float*>(destination.block->origin[link.slot]) + row * row_stride + column;
+      }
       switch (link.action) {
         case kAdd: apply<kAdd>(operands, row_stride, vector_stride); break;
         case kSubtract: apply<kSubtract>(operands, row_stride, vector_stride); break;
@@ -105,15 +105,18 @@ struct Tile {
         case kAtMost: apply<kAtMost>(operands, 0, 0); break;
       }
     }
-    store(corner_in(0), stride_in(0));
+    store(destination.data + row * destination.row_stride + column, destination.row_stride);
   }
 };
 
+// The sums of the tile at `column`, which may be several panels wide.
 template <int kRows, int kVectors>
-HWY_INLINE void add_products(Tile<vec::Tag, kRows, kVectors>& sums, const ProductTile& tile,
+HWY_INLINE void sum_products(Tile<vec::Tag, kRows, kVectors>& sums, const ProductTile& tile, int64_t column,
                              const float* weights) {
+  tile.partial_sums ? sums.load(tile.partial_sums + column, tile.sums_per_row) : sums.fill(0);
   const ptrdiff_t channel_stride = tile.channel_stride;
   const ptrdiff_t weight_stride = tile.weight_stride;
+  const ptrdiff_t panel_stride = tile.panel_stride;
   const ptrdiff_t prefetch_step = tile.prefetch_step;
   // As a number, since it may lie past the weights' end.
   intptr_t upcoming = reinterpret_cast<intptr_t>(weights) + tile.prefetch_distance;
@@ -124,14 +127,16 @@ HWY_INLINE void add_products(Tile<vec::Tag, kRows, kVectors>& sums, const Produc
     const float* const end = weights + tile.channels * weight_stride;
     ptrdiff_t channel = 0;
     do {
-      __builtin_prefetch(reinterpret_cast<const void*>(upcoming), 0, 2);
+      if constexpr (kVectors <= kPanelVectors)
+        __builtin_prefetch(reinterpret_cast<const void*>(upcoming), 0, 2);
       upcoming += prefetch_step;
-      Tile<vec::Tag, 1, kVectors> factors;
-      factors.load(weights, 0);
 #pragma GCC unroll 16
       for (int i = 0; i < kRows * kVectors; ++i) {
-        const vec::Floats input = vec::splat(rows[i / kVectors][channel]);
-        sums.values[i] = hn::MulAdd(input, factors.values[i % kVectors], sums.values[i]);
+        const int vector = i % kVectors;
+        const float* const factors =
+            weights + vector / kPanelVectors * panel_stride + vector % kPanelVectors * vec::kLanes;
+        sums.values[i] = hn::MulAdd(vec::splat(rows[i / kVectors][channel]), hn::LoadU(vec::Tag(), factors),
+                                    sums.values[i]);
       }
       channel += channel_stride;
       weights += weight_stride;
@@ -142,16 +147,21 @@ HWY_INLINE void add_products(Tile<vec::Tag, kRows, kVectors>& sums, const Produc
 template <int kRows, int kVectors>
 void multiply(const ProductTile& tile) {
   constexpr int64_t kWidth = kVectors * vec::kLanes;
+  int64_t column = tile.first_column;
   ptrdiff_t panel = 0;
-  for (int64_t column = tile.first_column; column < tile.end_column; column += kWidth) {
-    Tile<vec::Tag, kRows, kVectors> sums;
-    if (tile.partial_sums) {
-      sums.load(tile.partial_sums + column, tile.sums_per_row);
-    } else {
-      sums.fill(0);
+  // So few rows wait for the weights, which main memory gives faster in several streams than in one.
+  if constexpr (kRows <= 2 && kVectors == kPanelVectors) {
+    constexpr int kPanels = kStreamedPanels / kRows;
+    for (; column + kPanels * kWidth <= tile.end_column; column += kPanels * kWidth) {
+      Tile<vec::Tag, kRows, kPanels * kVectors> sums;
+      sum_products(sums, tile, column, tile.weights + panel);
+      sums.deliver(tile.destination, 0, column);
+      panel += kPanels * tile.panel_stride;
     }
-    add_products(sums, tile, tile.weights + panel);
-    panel += tile.panel_stride;
+  }
+  for (; column < tile.end_column; column += kWidth, panel += tile.panel_stride) {
+    Tile<vec::Tag, kRows, kVectors> sums;
+    sum_products(sums, tile, column, tile.weights + panel);
     if (vec::kLanes == 1 || column + kWidth <= tile.end_column) {
       sums.deliver(tile.destination, 0, column);
       continue;

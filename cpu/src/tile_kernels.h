@@ -8,15 +8,11 @@
 
 namespace inlay::cpu {
 
-/// Where a tile goes: through `links` to slot 0 of `block`, whose columns are adjacent.
-struct Destination {
-  const Block* block;
-  std::span<const Link> links;
-};
-
 /// 6 rows of 2 vectors, 2 vectors of weights and 1 of input fill 15 of AVX2's 16 registers.
 inline constexpr int64_t kTileRows = 6;
 inline constexpr int64_t kPanelVectors = 2;
+/// How many panels a tile of one row reads at once.
+inline constexpr int64_t kStreamedPanels = 4;
 
 /// One tap's first channel for each row of a tile.
 using TapRows = std::array<const float*, kTileRows>;

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <cstring>
 
 namespace inlay::cpu {
 namespace {
@@ -18,16 +19,40 @@ TensorStorage allocate_on_huge_pages(size_t bytes) {
   return storage;
 }
 
-void pack_rows(const float* first, Weights::Axis rows, Weights::Axis columns, int64_t width, float* panel) {
-  for (int64_t row = 0; row < rows.count; ++row, panel += width) {
-    const float* const source = first + row * rows.stride;
-    if (columns.stride == 1) {
-      std::copy_n(source, columns.count, panel);
-    } else {
-      for (int64_t column = 0; column < columns.count; ++column)
-        panel[column] = source[column * columns.stride];
+// Four floats in a register of any machine.
+using Quad = std::array<float, 4>;
+
+void copy_rows(const float* first, Weights::Axis rows, int64_t quads, int64_t width, float* panel) {
+  for (int64_t row = 0; row < rows.count; ++row) {
+    for (int64_t i = 0; i < 4 * quads; i += 4) {
+      std::memcpy(panel + row * width + i, first + row * rows.stride + i, sizeof(Quad));
     }
-    std::fill(panel + columns.count, panel + width, 0.F);
+  }
+}
+
+void gather_rows(const float* first, Weights::Axis rows, ptrdiff_t column_stride, int64_t quads,
+                 int64_t width, float* panel) {
+  for (int64_t i = 0; i < 4 * quads; i += 4) {
+    for (int64_t row = 0; row < rows.count; ++row) {
+      const float* const from = first + row * rows.stride + i * column_stride;
+      const Quad quad{from[0], from[column_stride], from[2 * column_stride], from[3 * column_stride]};
+      std::memcpy(panel + row * width + i, quad.data(), sizeof(Quad));
+    }
+  }
+}
+
+void pack_rows(const float* first, Weights::Axis rows, Weights::Axis columns, int64_t width, float* panel) {
+  const int64_t quads = columns.count / 4;
+  if (columns.stride == 1) {
+    copy_rows(first, rows, quads, width, panel);
+  } else {
+    gather_rows(first, rows, columns.stride, quads, width, panel);
+  }
+  for (int64_t column = 4 * quads; column < width; ++column) {
+    for (int64_t row = 0; row < rows.count; ++row) {
+      panel[row * width + column] =
+          column < columns.count ? first[row * rows.stride + column * columns.stride] : 0;
+    }
   }
 }
 
@@ -60,7 +85,7 @@ PackedWeights::PackedWeights(const float* tensor, Weights first, Weights::Axis m
     : matrix_size_(first.depth() * shape.padded(first.columns.count)),
       storage_(allocate_on_huge_pages(static_cast<size_t>(matrices.count * matrix_size_) * sizeof(float))) {
   const Depths all{{0, first.tap_count()}, {0, first.channels.count}};
-  for (int64_t i = 0; i < matrices.count; ++i, first.offset += matrices.stride) {
+  for (int64_t i = 0; i < matrices.count && matrix_size_ > 0; ++i, first.offset += matrices.stride) {
     pack_panels(tensor, first, all, {0, first.columns.count}, shape, const_cast<float*>(matrix(i)));
   }
 }

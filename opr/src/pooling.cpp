@@ -1,5 +1,7 @@
 #include "inlay/opr/pooling.h"
 
+#include <utility>
+
 #include "inlay/core/fail.h"
 #include "inlay/core/inference.h"
 #include "inlay/opr/pool_op.h"
@@ -30,6 +32,8 @@ VarTypes PoolOp::infer(InferContext& context) const {
   if (param_.kind == Kind::kMax ? x.dtype == dtype::Bool() : !x.dtype.is_float()) {
     fail("it does not take {}", x.dtype.name());
   }
+  const int64_t taps = product(Dims(param_.taps.begin(), param_.taps.end())).value();
+  if (!std::in_range<int32_t>(taps)) fail("a window of {} taps is too large", taps);
   Dims shape = x.shape;
   for (size_t axis = 0; axis < param_.axes.size(); ++axis) {
     Dim& extent = shape[kLeadingAxes + axis];

@@ -37,7 +37,7 @@ Formula formula_for(Ending ending) {
   }
   const uint8_t total = formula.apply(ADD, std::array{operand, sums});
   if (ending == Ending::kResidualAndSilu) {
-    formula.apply(SILU, std::array{total});
+    formula.apply(MUL, std::array{total, formula.apply(SIGMOID, std::array{total})});
   } else {
     const uint8_t raised = formula.apply(MAX, std::array{total, formula.constant(-1)});
     formula.apply(MIN, std::array{raised, formula.constant(6)});
@@ -110,6 +110,11 @@ TEST(MatMulKernel, EveryRemainderOfRowsAndColumns) {
 TEST(MatMulKernel, LongSumsGoOnAcrossChunksOverAResidual) {
   expect_matmul({7, 1100}, {1100, 75}, {7, 75}, Ending::kResidualAndClip);
   expect_matmul({230, 520}, {520, 19}, {230, 19}, Ending::kResidualAndSilu);
+}
+
+TEST(MatMulKernel, OneOrTwoRowsReadSeveralPanelsAtOnce) {
+  expect_matmul({1, 530}, {530, 203}, {1, 203}, Ending::kResidualAndClip);
+  expect_matmul({2, 33}, {33, 2101}, {2, 2101}, Ending::kResidualAndSilu);
 }
 
 TEST(MatMulKernel, WideAndTallResultsAreCutIntoBlocks) {

@@ -67,6 +67,7 @@ TEST_F(MathOperators, BadProductsAndPoolsAreRefused) {
   expect_error([&] { opr::Dot::make(var({1, 2}), var({2})); }, {"dot", "rank 1"});
   expect_error([&] { opr::max_pool(var({4, 4}), {{2}}); }, {"spatial"});
   expect_error([&] { opr::max_pool(var({1, 1, 4}), {}); }, {"kernel"});
+  expect_error([&] { opr::max_pool(var({1, 1, n_, n_}), {{1 << 20, 1 << 20}}); }, {"too large"});
   expect_error([&] { opr::max_pool(var({1, 1, 4}), {{5}}); }, {"max_pool", "padded extent"});
   expect_error([&] { opr::average_pool(var({1, 1, 4}, dtype::Int32()), {{2}}); }, {"int32"});
 }

@@ -1,0 +1,107 @@
+#pragma once
+
+// How a float32 product is cut up for the registers, the caches and the threads.
+//
+// A task makes a block of results. It goes through the depth in chunks, so that a chunk's weights stay in
+// the L2 cache while tile after tile of rows passes over them, and a tile's inputs in L1 while it passes
+// over the panels. Between chunks the sums wait on the stack, since the output may hold a residual.
+// None of these cuts changes the order of any sum.
+
+#include "product.h"
+
+namespace inlay::cpu {
+
+/// The depth cut into chunks: whole taps, or else parts of one tap. A depth of 0 is one chunk without taps.
+class Chunks {
+ public:
+  Chunks(const Weights& weights, int64_t most_depth);
+
+  int64_t count() const { return tap_parts_ * channel_parts_; }
+  /// The first is as large as any.
+  Depths at(int64_t index) const {
+    return {even_part(taps_, tap_parts_, index / channel_parts_),
+            even_part(channels_, channel_parts_, index % channel_parts_)};
+  }
+
+ private:
+  int64_t taps_ = 0;
+  int64_t channels_ = 1;
+  int64_t tap_parts_ = 1;
+  int64_t channel_parts_ = 1;
+};
+
+/// The rows cut into tiles. A tile stays within a run of rows whose results lie at even distances.
+class Tiles {
+ public:
+  explicit Tiles(const PerAxis<LoopAxis>& rows) {
+    for (const LoopAxis& axis : rows) runs_.append(axis);
+    run_ = runs_.take_innermost();
+    in_run_ = divide_up(run_.extent, kTileRows);
+  }
+
+  int64_t count() const { return runs_.count() * in_run_; }
+  int64_t first_row(int64_t tile) const {
+    return tile / in_run_ * run_.extent + even_part(run_.extent, in_run_, tile % in_run_).begin;
+  }
+
+  /// Calls `visit(block)` with the rows of each of these tiles. `corner` is row 0.
+  template <class Visit>
+  void for_each(Interval tiles, const Block& corner, const Visit& visit) const {
+    const int64_t least_rows = run_.extent / in_run_;
+    const int64_t longer_tiles = run_.extent % in_run_;
+    Block block{corner.origin, run_, corner.columns};
+    for (int64_t tile = tiles.begin; tile < tiles.end;) {
+      int64_t place = tile % in_run_;
+      block.origin = corner.origin;
+      runs_.advance(block.origin, tile / in_run_);
+      int64_t rows_to_skip = even_part(run_.extent, in_run_, place).begin;
+      for (; place < in_run_ && tile < tiles.end; ++place, ++tile) {
+        run_.advance(block.origin, rows_to_skip);
+        rows_to_skip = block.rows.extent = least_rows + (place < longer_tiles ? 1 : 0);
+        visit(block);
+      }
+    }
+  }
+
+ private:
+  LoopNest runs_;
+  LoopAxis run_;
+  int64_t in_run_;
+};
+
+class ProductBlocks {
+ public:
+  /// In elements: the room that a task has for waiting sums, and for weights that come unpacked.
+  static constexpr int64_t kSumsOnStack = 36 * kTileRows * 64;
+  static constexpr int64_t kWeightsOnStack = 6 << 10;
+
+  struct Task {
+    int64_t instance;
+    Interval tiles;
+    Interval columns;
+  };
+
+  ProductBlocks(const Product& product, const FloatSetup& setup);
+
+  const Chunks& chunks() const { return chunks_; }
+  const Tiles& tiles() const { return tiles_; }
+  int threads() const { return threads_; }
+  int64_t task_count() const { return instances_ * row_blocks_ * column_blocks_; }
+  Task task(int64_t number) const;
+
+ private:
+  void share_among_threads(int threads, int64_t depth);
+
+  Chunks chunks_;
+  Tiles tiles_;
+  int64_t instances_;
+  int64_t columns_;
+  /// A block of columns is made of whole strips.
+  int64_t strip_width_;
+  int64_t strips_;
+  int64_t row_blocks_;
+  int64_t column_blocks_;
+  int threads_ = 1;
+};
+
+}  // namespace inlay::cpu
