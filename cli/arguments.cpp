@@ -86,8 +86,7 @@ void add_plan(CLI::App& parent, PlanArguments& arguments, Command& command) {
       ->type_name("FILE");
   app.footer(R"(Examples:
   inlay plan resnet50.onnx --dim batch=1 --dim height=224 --dim width=224
-  inlay plan bert.onnx --dim batch=1 --max seq=512 --json
-)");
+  inlay plan bert.onnx --dim batch=1 --max seq=512 --json)");
   app.callback([&] { command = arguments; });
 }
 
@@ -109,8 +108,7 @@ void add_run(CLI::App& parent, RunArguments& arguments, Command& command) {
   app.footer(R"(Without --data and --input, the inputs are made up. Examples:
   inlay run bert.onnx --dim batch=1 --dim seq=128 --repeat 20
   inlay run resnet50.onnx --input image=cat.npy --save results
-  inlay run bert.onnx --max batch=4 --max seq=512 --data test_data_set_0 --data test_data_set_1
-)");
+  inlay run bert.onnx --max batch=4 --max seq=512 --data test_data_set_0 --data test_data_set_1)");
   app.callback([&] { command = arguments; });
 }
 
