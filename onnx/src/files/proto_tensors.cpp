@@ -72,7 +72,8 @@ uint64_t byte_number(const proto::StringStringEntryProto& entry) {
 HostTensorND densify(const HostTensorND& values, const HostTensorND& indices, const TensorLayout& layout) {
   HostTensorND dense(CompNode(), layout);
   std::fill_n(dense.raw_ptr(), byte_count(layout), std::byte());
-  const TensorShape extents = indices.shape().ndim == 1 ? TensorShape{layout.total_nr_elems()} : TensorShape(layout);
+  const TensorShape extents =
+      indices.shape().ndim == 1 ? TensorShape{layout.total_nr_elems()} : TensorShape(layout);
   const int64_t* index = indices.ptr<int64_t>();
   const size_t width = layout.dtype.size();
   for (size_t i = 0; i < values.shape(0); ++i) {
