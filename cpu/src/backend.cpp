@@ -7,6 +7,7 @@ namespace {
 
 constexpr std::unique_ptr<Kernel> (*kMakers[])(const KernelRequest&) = {
     // Arithmetic.
+    make_attention_kernel,
     make_conv_kernel,
     make_elementwise_kernel,
     make_matmul_kernel,

@@ -10,6 +10,7 @@ namespace inlay::cpu {
 
 // Arithmetic.
 
+std::unique_ptr<Kernel> make_attention_kernel(const KernelRequest& request);
 std::unique_ptr<Kernel> make_conv_kernel(const KernelRequest& request);
 std::unique_ptr<Kernel> make_elementwise_kernel(const KernelRequest& request);
 std::unique_ptr<Kernel> make_matmul_kernel(const KernelRequest& request);

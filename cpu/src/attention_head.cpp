@@ -1,0 +1,211 @@
+#include "attention_head.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "attention_math.h"
+#include "row_math.h"
+#include "tile_kernels.h"
+
+namespace inlay::cpu {
+namespace {
+
+using opr::AttentionOp;
+
+constexpr float kHidden = -std::numeric_limits<float>::infinity();
+constexpr int64_t kWidestVector = kMaxLanes;
+/// With fewer queries than this, most lanes of a block would be idle.
+constexpr int64_t kLeastQueriesForBlocks = 4;
+constexpr int64_t kMaxBlockQueries = 64;
+/// Floats in a block's queries, and in its sums.
+constexpr int64_t kBlockFloats = AttentionOp::kMaxHeadSize * kWidestVector;
+
+int64_t whole_vectors(int64_t count) {
+  const int64_t lanes = tile_kernels().lanes;
+  return (count + lanes - 1) / lanes * lanes;
+}
+
+// Fills `target` with converted elements, and with 0 beyond `columns`.
+template <class T, class Convert>
+void gather_as(const StridedMatrix source, int64_t columns, const QueryColumns target, Convert convert) {
+  const bool runs_down = source.row_stride == 1 && std::abs(source.column_stride) > 1;
+  for (int64_t column = 0; runs_down && column < columns; ++column) {
+    const T* const from = source.at<T>(0, column);
+#pragma GCC unroll 4
+    for (int64_t row = 0; row < target.rows; ++row)
+      target.data[row * target.width + column] = convert(from[row]);
+  }
+  for (int64_t row = 0; row < target.rows; ++row) {
+    const T* const from = source.at<T>(row, 0);
+    float* const to = target.data + row * target.width;
+    if (source.column_stride == 0) {
+      std::fill_n(to, columns, convert(*from));
+    } else if (source.column_stride == 1) {
+      std::transform(from, from + columns, to, convert);
+    } else if (!runs_down) {
+      for (int64_t column = 0; column < columns; ++column)
+        to[column] = convert(from[column * source.column_stride]);
+    }
+    std::fill(to + columns, to + target.width, 0.F);
+  }
+}
+
+void gather(const StridedMatrix& source, int64_t columns, const QueryColumns& target, float factor = 1) {
+  gather_as<float>(source, columns, target, [factor](float x) { return x * factor; });
+}
+
+// `window` gives the part of an operand that lies like `scores`, of which `columns` are in use.
+template <class Window>
+void apply_steps(const AttentionHead& head, const QueryColumns& scores, int64_t columns, float* scratch,
+                 const Window& window) {
+  const QueryColumns operands{scratch, scores.rows, scores.width};
+  for (size_t i = 0; i < head.param.steps.size(); ++i) {
+    const AttentionOp::Step& step = head.param.steps[i];
+    if (head.operands[i].is_bool) {
+      // Not by a table: g++ 12 vectorises `table[x != 0]` with an index of -1.
+      gather_as<uint8_t>(window(head.operands[i]), columns, operands,
+                         [step](uint8_t x) { return x != 0 ? step.if_true : step.if_false; });
+    } else if (step.has_operand()) {
+      gather(window(head.operands[i]), columns, operands);
+    }
+    AttentionMath::get().apply(step, scores.data, scratch, scores.rows * scores.width);
+  }
+}
+
+void write_result(const AttentionHead& head, int64_t query, float total, const float* means,
+                  ptrdiff_t stride) {
+  const bool is_zero = head.key_count == 0 || (head.param.zeroes_nan && !(total > 0)) ||
+                       (head.param.has_blanks && *head.blanks.at<uint8_t>(query, 0) != 0);
+  const StridedMatrix results = head.results;
+  for (int64_t i = 0; i < head.width; ++i) *results.at(query, i) = is_zero ? 0 : means[i * stride];
+}
+
+// `result` becomes `left` times `right`, or has that added.
+void multiply(const StridedMatrix& left, const QueryColumns& right, const QueryColumns& result, bool adds) {
+  const TileKernels& kernels = tile_kernels();
+  const int64_t in_panels = result.width - result.width % kernels.panel_width();
+  TapRows rows{};
+  ProductTile tile{.taps = {&rows, 1},
+                   .channels = right.rows,
+                   .channel_stride = left.column_stride,
+                   .weight_stride = right.width,
+                   .panel_stride = kernels.panel_width(),
+                   .sums_per_row = result.width};
+  for (int64_t first = 0; first < result.rows; first += kTileRows) {
+    const auto count = static_cast<size_t>(std::min(kTileRows, result.rows - first));
+    for (size_t row = 0; row < count; ++row) rows[row] = left.at(first + static_cast<int64_t>(row), 0);
+    float* const corner = result.data + first * result.width;
+    tile.destination = {corner, result.width};
+    tile.partial_sums = adds ? corner : nullptr;
+    const auto run = [&](int64_t begin, int64_t end, size_t vectors) {
+      tile.weights = right.data + begin;
+      tile.first_column = begin;
+      tile.end_column = end;
+      if (begin < end) kernels.multiply[count - 1][vectors - 1](tile);
+    };
+    run(0, in_panels, kPanelVectors);
+    run(in_panels, result.width, 1);
+  }
+}
+
+// Each lane of a vector serves one query, so keys and values are read an element at a time, with any strides.
+[[gnu::noinline]] void attend_block(const AttentionHead& head, int64_t first, int64_t count) {
+  constexpr int64_t kKeys = 12 * kTileRows;
+  constexpr int64_t kValueColumns = kMaxBlockQueries;
+  alignas(64) float query_data[kBlockFloats];
+  alignas(64) float sum_data[kBlockFloats];
+  alignas(64) float score_data[kKeys * kMaxBlockQueries];
+  alignas(64) float scratch[kKeys * kMaxBlockQueries];
+  alignas(64) float peaks[kMaxBlockQueries];
+  alignas(64) float totals[kMaxBlockQueries] = {};
+  const AttentionMath& math = AttentionMath::get();
+  const int64_t width = whole_vectors(count);
+  const QueryColumns queries{query_data, head.size, width};
+  const QueryColumns sums{sum_data, head.width, width};
+  gather(head.queries.from(first, 0).transposed(), count, queries, head.param.scale);
+  std::fill_n(sum_data, head.width * width, 0.F);
+  std::fill_n(peaks, width, kHidden);
+
+  for (int64_t key = 0; key < head.key_count; key += kKeys) {
+    const QueryColumns scores{score_data, std::min(kKeys, head.key_count - key), width};
+    multiply(head.keys.from(key, 0), queries, scores, false);
+    apply_steps(head, scores, count, scratch,
+                [&](const StridedMatrix& operand) { return operand.from(first, key).transposed(); });
+    math.absorb(scores, {peaks, totals, sums});
+    // The values are copied, since rows a whole projection apart would evict each other from the cache.
+    for (int64_t column = 0; column < head.width; column += kValueColumns) {
+      const int64_t columns = std::min(kValueColumns, head.width - column);
+      gather(head.values.from(key, column), columns, {scratch, scores.rows, columns});
+      multiply({reinterpret_cast<std::byte*>(scratch), 1, columns}, scores,
+               {sum_data + column * width, columns, width}, true);
+    }
+  }
+  math.divide(sums, totals);
+  for (int64_t i = 0; i < count; ++i) write_result(head, first + i, totals[i], sum_data + i, width);
+}
+
+// Calls `use(first, run)` for all rows: where they lie if they are whole vectors, and otherwise for copies.
+template <class Use>
+void for_row_runs(const StridedMatrix& matrix, int64_t rows, int64_t columns, const Use& use) {
+  const int64_t width = whole_vectors(columns);
+  if (matrix.column_stride == 1 && width == columns)
+    return use(0, {matrix.at(0, 0), matrix.row_stride, rows, width});
+  alignas(64) float copies[kBlockFloats];
+  const int64_t step = kBlockFloats / width;
+  for (int64_t first = 0; first < rows; first += step) {
+    const int64_t count = std::min(step, rows - first);
+    gather(matrix.from(first, 0), columns, {copies, count, width});
+    use(first, {copies, width, count, width});
+  }
+}
+
+// Vectors run along the keys and values, which are read once.
+[[gnu::noinline]] void attend_alone(const AttentionHead& head, int64_t query) {
+  constexpr int64_t kKeys = 256;
+  alignas(64) float query_data[AttentionOp::kMaxHeadSize];
+  alignas(64) float sums[AttentionOp::kMaxHeadSize];
+  alignas(64) float scores[kKeys];
+  alignas(64) float scratch[kKeys];
+  const AttentionMath& math = AttentionMath::get();
+  const RowMath<float>& row_math = RowMath<float>::get();
+  gather(head.queries.from(query, 0), head.size, {query_data, 1, whole_vectors(head.size)}, head.param.scale);
+  std::fill_n(sums, whole_vectors(head.width), 0.F);
+  float peak = kHidden;
+  float total = 0;
+
+  for (int64_t key = 0; key < head.key_count; key += kKeys) {
+    const int64_t count = std::min(kKeys, head.key_count - key);
+    const int64_t padded = whole_vectors(count);
+    for_row_runs(head.keys.from(key, 0), count, head.size,
+                 [&](int64_t first, const RowRun& keys) { math.dot(query_data, keys, scores + first); });
+    std::fill(scores + count, scores + padded, 0.F);
+    apply_steps(head, {scores, 1, padded}, count, scratch,
+                [&](const StridedMatrix& operand) { return operand.from(query, key); });
+    const float new_peak = std::max(peak, row_math.max(scores, count));
+    const float center = new_peak == kHidden ? 0 : new_peak;
+    const float decay = std::exp(peak - center);
+    peak = new_peak;
+    total = total * decay + row_math.exp(scores, scores, center, count);
+    row_math.rescale(sums, sums, 0, decay, 0, head.width);
+    for_row_runs(head.values.from(key, 0), count, head.width, [&](int64_t first, const RowRun& values) {
+      math.add_weighted(scores + first, values, sums);
+    });
+  }
+  row_math.rescale(sums, sums, 0, 1 / total, 0, head.width);
+  write_result(head, query, total, sums, 1);
+}
+
+}  // namespace
+
+int64_t AttentionHead::queries_in_block() const {
+  if (query_count < kLeastQueriesForBlocks) return 1;
+  return std::min(kMaxBlockQueries, kBlockFloats / std::max(size, width) / kWidestVector * kWidestVector);
+}
+
+void AttentionHead::attend(int64_t first) const {
+  if (query_count < kLeastQueriesForBlocks) return attend_alone(*this, first);
+  attend_block(*this, first, std::min(queries_in_block(), query_count - first));
+}
+
+}  // namespace inlay::cpu
