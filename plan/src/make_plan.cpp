@@ -10,7 +10,11 @@
 #include "inlay/mem/lifetimes.h"
 #include "inlay/plan/verify.h"
 #include "inlay/rewrite/choose_layouts.h"
+#include "inlay/rewrite/fold_padding.h"
 #include "inlay/rewrite/fuse.h"
+#include "inlay/rewrite/fuse_attention.h"
+#include "inlay/rewrite/hoist_views.h"
+#include "inlay/rewrite/split_hidden_layers.h"
 #include "passes.h"
 
 namespace inlay::plan {
@@ -56,8 +60,13 @@ Plan make_plan(Program program, const ShapeChoice& shapes, const GraphOptions& o
   program = prune(rewrite::infer_and_fold(std::move(program), shapes, cpu, cache));
   program = insert_transfers(place(std::move(program), options.default_comp_node, options.insert_copies),
                              has_kernel);
-  if (options.enable_fusion && options.graph_opt_level != 0)
+  if (options.enable_fusion && options.graph_opt_level != 0) {
+    if (options.fusion.attention) program = prune(rewrite::fuse_attention(std::move(program), has_kernel));
+    if (options.fusion.padding) program = prune(rewrite::fold_padding(std::move(program), has_kernel));
+    program = prune(rewrite::hoist_views(std::move(program), has_kernel));
+    program = prune(rewrite::split_hidden_layers(std::move(program), has_kernel, cache));
     program = rewrite::fuse(std::move(program), has_kernel);
+  }
   program = rewrite::choose_layouts(prune(std::move(program)));
   program = order_sequence(std::move(program), seq_opt.enable_reorder);
 

@@ -1,0 +1,28 @@
+#pragma once
+
+// Looking through the nodes in front of an attention, so that it reads the projections where they lie.
+
+#include "editor.h"
+
+namespace inlay::rewrite {
+
+/// A value with its axes in another order.
+struct Transposed {
+  ValueId value;
+  Permutation order;
+};
+
+struct Lookthrough {
+  /// Where scalings are collected; null if they must stay.
+  float* scale = nullptr;
+  /// Whether neighbours on a batch axis that repeat one matrix may be that matrix, once.
+  bool groups = false;
+};
+
+/// `id` as a transposition of the earliest value that will do, whose axes may have been split.
+Transposed trace_operand(Editor& editor, ValueId id, Lookthrough allowed, const Node& place);
+
+/// The order in which `node` puts its input's axes, if it does no more than that.
+std::optional<Permutation> as_transpose(const Editor& editor, const Node& node);
+
+}  // namespace inlay::rewrite

@@ -1,0 +1,165 @@
+#include "editor.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "inlay/opr/elementwise_op.h"
+
+namespace inlay::rewrite {
+namespace {
+
+/// A view whose result is known, so that it needs no operand.
+class KnownViewOp final : public BuiltinOperator {
+ public:
+  KnownViewOp(std::string_view name, View view, Dims shape)
+      : name_(name), view_(std::move(view)), shape_(std::move(shape)) {}
+
+  std::string_view name() const override { return name_; }
+  std::optional<std::string> parameters() const override { return std::nullopt; }
+  VarTypes infer(InferContext& context) const override { return {{context.input(0).dtype, shape_}}; }
+  Forwarding forwarding(std::span<const VarType>, std::span<const VarType>) const override {
+    return {.view = view_};
+  }
+
+ private:
+  std::string_view name_;
+  View view_;
+  Dims shape_;
+};
+
+OperatorPtr reshape_to(const Dims& shape) {
+  return std::make_shared<const KnownViewOp>("reshape", ReshapeView(), shape);
+}
+
+}  // namespace
+
+Editor::Editor(Program program)
+    : program_(std::move(program)), producers_(program_.values.size()), readers_(program_.readers()) {
+  for (const Node& node : program_.nodes) {
+    for (const ValueId output : node.outputs) producers_[output] = &node;
+  }
+}
+
+std::optional<float> Editor::scalar(ValueId id) const {
+  const VarType& type = program_.values[id].type;
+  if (!type.constant || type.dtype != dtype::Float32() || product(type.shape) != 1) return std::nullopt;
+  return *type.constant->load().ptr<float>();
+}
+
+bool Editor::may_vanish(ValueId id) const {
+  return !has_any(program_.values[id].flags, VarFlag::NO_MEM_RECLAIM | VarFlag::NO_SYS_STATIC_MEM_ALLOC);
+}
+
+bool Editor::may_join(const Node& node, const Node& anchor) const {
+  return node.comp_node == anchor.comp_node && node.priority == anchor.priority && !program_.is_late(node);
+}
+
+const Node* Editor::producer(ValueId id, const Node& anchor) const {
+  return producers_[id] && may_vanish(id) && may_join(*producers_[id], anchor) ? producers_[id] : nullptr;
+}
+
+const Node* Editor::private_producer(ValueId id, const Node& anchor, size_t reads) const {
+  return readers_[id].size() == reads ? producer(id, anchor) : nullptr;
+}
+
+const Node* Editor::only_reader(ValueId id, const Node& anchor) const {
+  if (readers_[id].size() != 1 || !may_vanish(id)) return nullptr;
+  const Node& reader = program_.nodes[readers_[id].front()];
+  const bool still_reads = std::ranges::count(reader.inputs, id) > 0;
+  return still_reads && may_join(reader, anchor) ? &reader : nullptr;
+}
+
+bool Editor::is_reshape(const Node& node) const {
+  const std::optional<View> view = view_of(node);
+  return view && std::holds_alternative<ReshapeView>(*view);
+}
+
+ValueId Editor::add(OperatorPtr op, std::vector<ValueId> inputs, VarType type, const Node& place) {
+  const ValueId id = program_.values.size();
+  const std::string name = program_.values[place.outputs[0]].name + ":" + std::string(op->name());
+  program_.values.push_back({.type = std::move(type), .name = name, .comp_node = place.comp_node});
+  Node node = place;
+  node.op = std::move(op);
+  node.inputs = std::move(inputs);
+  node.outputs = {id};
+  producers_.push_back(&added_.emplace_back(index_of(place), std::move(node)).second);
+  readers_.push_back({index_of(place)});
+  return id;
+}
+
+ValueId Editor::add_constant(const ConstantPtr& constant, const Node& place) {
+  const auto op = std::make_shared<const ConstantSource>(constant);
+  const ValueId id = add(op, {}, type_of_constant(constant), place);
+  program_.values[id].flags = op->output_flags(0);
+  return id;
+}
+
+ValueId Editor::reshaped(ValueId id, const Dims& wanted, const Node& place) {
+  if (shape(id) == wanted) return id;
+  const Node* const node = producer(id, place);
+  if (node && is_reshape(*node) && shape(node->inputs[0]) == wanted) return node->inputs[0];
+  return add(reshape_to(wanted), {id}, {dtype(id), wanted}, place);
+}
+
+ValueId Editor::transposed(ValueId id, const Permutation& order, const Node& place) {
+  if (std::ranges::is_sorted(order)) return id;
+  Dims extents;
+  AxisView view{std::vector<AxisView::Axis>(order.size())};
+  for (const size_t axis : order) {
+    view.axes[axis].output_axis = extents.size();
+    extents.push_back(program_.values[id].type.shape[axis]);
+  }
+  return add(std::make_shared<const KnownViewOp>("transpose", view, extents), {id}, {dtype(id), extents},
+             place);
+}
+
+ValueId Editor::cropped(ValueId id, const Dims& starts, const Dims& extents, const Node& place) {
+  if (shape(id) == extents) return id;
+  AxisView view;
+  for (const Dim& start : starts) view.axes.push_back({.output_axis = view.axes.size(), .start = start});
+  return add(std::make_shared<const KnownViewOp>("slice", view, extents), {id}, {dtype(id), extents}, place);
+}
+
+void Editor::replace(const Node& node, OperatorPtr op, std::vector<ValueId> inputs) {
+  Node& target = program_.nodes[index_of(node)];
+  target.op = std::move(op);
+  target.inputs = std::move(inputs);
+}
+
+void Editor::replace_by_view(const Node& node, ValueId source) {
+  replace(node, reshape_to(shape(node.outputs[0])), {source});
+}
+
+Program Editor::finish() && {
+  std::ranges::stable_sort(added_, {}, &std::pair<size_t, Node>::first);
+  std::vector<Node> nodes;
+  auto next = added_.begin();
+  for (size_t index = 0; index < program_.nodes.size(); ++index) {
+    for (; next != added_.end() && next->first == index; ++next) nodes.push_back(std::move(next->second));
+    nodes.push_back(std::move(program_.nodes[index]));
+  }
+  program_.nodes = std::move(nodes);
+  return std::move(program_);
+}
+
+std::optional<opr::Mode> single_mode(const Node* node) {
+  using Kind = opr::Formula::Term::Kind;
+  const auto* op = node ? as<opr::ElementwiseOp>(node->op) : nullptr;
+  if (!op) return std::nullopt;
+  const auto& terms = op->formula().terms;
+  const opr::Formula::Term& last = terms.back();
+  if (last.kind != Kind::kApply || last.operand_count() != node->inputs.size()) return std::nullopt;
+  for (size_t i = 0; i < node->inputs.size(); ++i) {
+    const opr::Formula::Term& operand = terms[last.operands[i]];
+    if (operand.kind != Kind::kInput || operand.operands[0] != i) return std::nullopt;
+  }
+  return last.mode;
+}
+
+Permutation identity_order(size_t rank) {
+  Permutation order(rank);
+  std::iota(order.begin(), order.end(), size_t{0});
+  return order;
+}
+
+}  // namespace inlay::rewrite

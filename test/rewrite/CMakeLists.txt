@@ -1,0 +1,1 @@
+inlay_add_tests(rewrite inlay::inlay)
