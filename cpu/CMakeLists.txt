@@ -8,7 +8,9 @@ set_source_files_properties(src/attention_head.cpp PROPERTIES COMPILE_OPTIONS $<
 set(unwanted_targets "HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV")
 if(INLAY_SANITIZE)
   string(APPEND unwanted_targets "|HWY_SSE4|HWY_AVX3")
-  # Unoptimised, these would make whole networks too slow to test.
-  set_source_files_properties(src/float_terms.cpp src/tile_kernels.cpp PROPERTIES COMPILE_OPTIONS -O2)
+  # Unoptimised, these would make whole networks too slow to test. Their memory accesses are checked; the
+  # other checks would keep the unrolled tiles out of registers, and take minutes to compile.
+  set_source_files_properties(src/float_terms.cpp src/tile_kernels.cpp PROPERTIES COMPILE_OPTIONS
+                              "-O2;-fno-sanitize=undefined;-fno-sanitize-address-use-after-scope")
 endif()
 target_compile_definitions(inlay_cpu PRIVATE "HWY_DISABLED_TARGETS=(${unwanted_targets})")
