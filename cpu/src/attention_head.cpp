@@ -6,6 +6,7 @@
 
 #include "attention_math.h"
 #include "row_math.h"
+#include "strided_copy.h"
 #include "tile_kernels.h"
 
 namespace inlay::cpu {
@@ -16,8 +17,9 @@ using opr::AttentionOp;
 constexpr float kHidden = -std::numeric_limits<float>::infinity();
 constexpr int64_t kWidestVector = kMaxLanes;
 /// With fewer queries than this, most lanes of a block would be idle.
-constexpr int64_t kLeastQueriesForBlocks = 4;
+constexpr int64_t kLeastQueriesForBlocks = 6;
 constexpr int64_t kMaxBlockQueries = 64;
+constexpr int64_t kBlockKeys = 12 * kTileRows;
 /// Floats in a block's queries, and in its sums.
 constexpr int64_t kBlockFloats = AttentionOp::kMaxHeadSize * kWidestVector;
 
@@ -26,33 +28,69 @@ int64_t whole_vectors(int64_t count) {
   return (count + lanes - 1) / lanes * lanes;
 }
 
-// Fills `target` with converted elements, and with 0 beyond `columns`.
-template <class T, class Convert>
-void gather_as(const StridedMatrix source, int64_t columns, const QueryColumns target, Convert convert) {
-  const bool runs_down = source.row_stride == 1 && std::abs(source.column_stride) > 1;
-  for (int64_t column = 0; runs_down && column < columns; ++column) {
-    const T* const from = source.at<T>(0, column);
-#pragma GCC unroll 4
-    for (int64_t row = 0; row < target.rows; ++row)
-      target.data[row * target.width + column] = convert(from[row]);
-  }
-  for (int64_t row = 0; row < target.rows; ++row) {
-    const T* const from = source.at<T>(row, 0);
-    float* const to = target.data + row * target.width;
-    if (source.column_stride == 0) {
-      std::fill_n(to, columns, convert(*from));
-    } else if (source.column_stride == 1) {
-      std::transform(from, from + columns, to, convert);
-    } else if (!runs_down) {
-      for (int64_t column = 0; column < columns; ++column)
-        to[column] = convert(from[column * source.column_stride]);
-    }
-    std::fill(to + columns, to + target.width, 0.F);
+StridedMatrix matrix_of(float* data, int64_t width) { return {reinterpret_cast<std::byte*>(data), width, 1}; }
+
+void copy_matrix(const StridedMatrix& target, const StridedMatrix& source, int64_t rows, int64_t columns) {
+  if (target.column_stride == 1 && source.column_stride == 1) {
+    for (int64_t row = 0; row < rows; ++row) std::copy_n(source.at(row, 0), columns, target.at(row, 0));
+  } else if (target.column_stride == 1 && source.column_stride == 0) {
+    for (int64_t row = 0; row < rows; ++row) std::fill_n(target.at(row, 0), columns, *source.at(row, 0));
+  } else {
+    const TensorShape shape{static_cast<size_t>(rows), static_cast<size_t>(columns)};
+    const auto window = [&](const StridedMatrix& matrix) {
+      return Window(matrix.origin, {shape, {matrix.row_stride, matrix.column_stride}, dtype::Float32()});
+    };
+    copy_window(window(target), window(source), 1);
   }
 }
 
-void gather(const StridedMatrix& source, int64_t columns, const QueryColumns& target, float factor = 1) {
-  gather_as<float>(source, columns, target, [factor](float x) { return x * factor; });
+// Lanes beyond the data are computed too, and must not hold numbers that are slow to work with.
+void clear_if_ragged(const QueryColumns& target, int64_t columns) {
+  if (columns < target.width) std::fill_n(target.data, target.rows * target.width, 0.F);
+}
+
+void gather(const StridedMatrix& source, int64_t columns, const QueryColumns& target) {
+  clear_if_ragged(target, columns);
+  copy_matrix(matrix_of(target.data, target.width), source, target.rows, columns);
+}
+
+void gather_queries(const AttentionHead& head, const StridedMatrix& source, int64_t columns,
+                    const QueryColumns& target) {
+  gather(source, columns, target);
+  RowMath<float>::get().rescale(target.data, target.data, 0, head.param.scale, 0, target.rows * target.width);
+}
+
+void convert_bools(const StridedMatrix source, int64_t columns, const QueryColumns target,
+                   const AttentionOp::Step step) {
+  // Not by a table: g++ 12 vectorises `table[x != 0]` with an index of -1.
+  const auto convert = [step](uint8_t x) { return x != 0 ? step.if_true : step.if_false; };
+  for (int64_t row = 0; row < target.rows; ++row) {
+    const uint8_t* const from = source.at<uint8_t>(row, 0);
+    float* const to = target.data + row * target.width;
+    if (source.column_stride == 1) {
+      std::transform(from, from + columns, to, convert);
+    } else if (source.column_stride == 0) {
+      std::fill_n(to, columns, convert(*from));
+    } else {
+      for (int64_t i = 0; i < columns; ++i) to[i] = convert(from[i * source.column_stride]);
+    }
+  }
+}
+
+void gather_bools(const StridedMatrix& source, int64_t columns, const QueryColumns& target,
+                  const AttentionOp::Step& step) {
+  clear_if_ragged(target, columns);
+  if (target.rows == 1 || source.row_stride != 1 || source.column_stride == 0)
+    return convert_bools(source, columns, target, step);
+  // Converted along the source's order, a strip at a time, and then turned.
+  constexpr int64_t kStrip = 32;
+  float strip[kStrip * kBlockKeys];
+  for (int64_t first = 0; first < columns; first += kStrip) {
+    const int64_t count = std::min(kStrip, columns - first);
+    convert_bools(source.from(0, first).transposed(), target.rows, {strip, count, target.rows}, step);
+    copy_matrix(matrix_of(target.data + first, target.width), matrix_of(strip, target.rows).transposed(),
+                target.rows, count);
+  }
 }
 
 // `window` gives the part of an operand that lies like `scores`, of which `columns` are in use.
@@ -63,9 +101,7 @@ void apply_steps(const AttentionHead& head, const QueryColumns& scores, int64_t 
   for (size_t i = 0; i < head.param.steps.size(); ++i) {
     const AttentionOp::Step& step = head.param.steps[i];
     if (head.operands[i].is_bool) {
-      // Not by a table: g++ 12 vectorises `table[x != 0]` with an index of -1.
-      gather_as<uint8_t>(window(head.operands[i]), columns, operands,
-                         [step](uint8_t x) { return x != 0 ? step.if_true : step.if_false; });
+      gather_bools(window(head.operands[i]), columns, operands, step);
     } else if (step.has_operand()) {
       gather(window(head.operands[i]), columns, operands);
     }
@@ -73,12 +109,15 @@ void apply_steps(const AttentionHead& head, const QueryColumns& scores, int64_t 
   }
 }
 
-void write_result(const AttentionHead& head, int64_t query, float total, const float* means,
-                  ptrdiff_t stride) {
-  const bool is_zero = head.key_count == 0 || (head.param.zeroes_nan && !(total > 0)) ||
-                       (head.param.has_blanks && *head.blanks.at<uint8_t>(query, 0) != 0);
-  const StridedMatrix results = head.results;
-  for (int64_t i = 0; i < head.width; ++i) *results.at(query, i) = is_zero ? 0 : means[i * stride];
+// `means` has a row for each of `count` queries from `first` on.
+void write_results(const AttentionHead& head, int64_t first, int64_t count, const float* totals,
+                   const StridedMatrix& means) {
+  copy_matrix(head.results.from(first, 0), means, count, head.width);
+  for (int64_t row = 0; row < count; ++row) {
+    const bool is_zero = head.key_count == 0 || (head.param.zeroes_nan && !(totals[row] > 0)) ||
+                         (head.param.has_blanks && *head.blanks.at<uint8_t>(first + row, 0) != 0);
+    for (int64_t i = 0; is_zero && i < head.width; ++i) *head.results.at(first + row, i) = 0;
+  }
 }
 
 // `result` becomes `left` times `right`, or has that added.
@@ -111,24 +150,23 @@ void multiply(const StridedMatrix& left, const QueryColumns& right, const QueryC
 
 // Each lane of a vector serves one query, so keys and values are read an element at a time, with any strides.
 [[gnu::noinline]] void attend_block(const AttentionHead& head, int64_t first, int64_t count) {
-  constexpr int64_t kKeys = 12 * kTileRows;
   constexpr int64_t kValueColumns = kMaxBlockQueries;
   alignas(64) float query_data[kBlockFloats];
   alignas(64) float sum_data[kBlockFloats];
-  alignas(64) float score_data[kKeys * kMaxBlockQueries];
-  alignas(64) float scratch[kKeys * kMaxBlockQueries];
+  alignas(64) float score_data[kBlockKeys * kMaxBlockQueries];
+  alignas(64) float scratch[kBlockKeys * kMaxBlockQueries];
   alignas(64) float peaks[kMaxBlockQueries];
   alignas(64) float totals[kMaxBlockQueries] = {};
   const AttentionMath& math = AttentionMath::get();
   const int64_t width = whole_vectors(count);
   const QueryColumns queries{query_data, head.size, width};
   const QueryColumns sums{sum_data, head.width, width};
-  gather(head.queries.from(first, 0).transposed(), count, queries, head.param.scale);
+  gather_queries(head, head.queries.from(first, 0).transposed(), count, queries);
   std::fill_n(sum_data, head.width * width, 0.F);
   std::fill_n(peaks, width, kHidden);
 
-  for (int64_t key = 0; key < head.key_count; key += kKeys) {
-    const QueryColumns scores{score_data, std::min(kKeys, head.key_count - key), width};
+  for (int64_t key = 0; key < head.key_count; key += kBlockKeys) {
+    const QueryColumns scores{score_data, std::min(kBlockKeys, head.key_count - key), width};
     multiply(head.keys.from(key, 0), queries, scores, false);
     apply_steps(head, scores, count, scratch,
                 [&](const StridedMatrix& operand) { return operand.from(first, key).transposed(); });
@@ -137,12 +175,12 @@ void multiply(const StridedMatrix& left, const QueryColumns& right, const QueryC
     for (int64_t column = 0; column < head.width; column += kValueColumns) {
       const int64_t columns = std::min(kValueColumns, head.width - column);
       gather(head.values.from(key, column), columns, {scratch, scores.rows, columns});
-      multiply({reinterpret_cast<std::byte*>(scratch), 1, columns}, scores,
-               {sum_data + column * width, columns, width}, true);
+      multiply(matrix_of(scratch, columns).transposed(), scores, {sum_data + column * width, columns, width},
+               true);
     }
   }
   math.divide(sums, totals);
-  for (int64_t i = 0; i < count; ++i) write_result(head, first + i, totals[i], sum_data + i, width);
+  write_results(head, first, count, totals, matrix_of(sum_data, width).transposed());
 }
 
 // Calls `use(first, run)` for all rows: where they lie if they are whole vectors, and otherwise for copies.
@@ -169,7 +207,7 @@ void for_row_runs(const StridedMatrix& matrix, int64_t rows, int64_t columns, co
   alignas(64) float scratch[kKeys];
   const AttentionMath& math = AttentionMath::get();
   const RowMath<float>& row_math = RowMath<float>::get();
-  gather(head.queries.from(query, 0), head.size, {query_data, 1, whole_vectors(head.size)}, head.param.scale);
+  gather_queries(head, head.queries.from(query, 0), head.size, {query_data, 1, whole_vectors(head.size)});
   std::fill_n(sums, whole_vectors(head.width), 0.F);
   float peak = kHidden;
   float total = 0;
@@ -193,7 +231,7 @@ void for_row_runs(const StridedMatrix& matrix, int64_t rows, int64_t columns, co
     });
   }
   row_math.rescale(sums, sums, 0, 1 / total, 0, head.width);
-  write_result(head, query, total, sums, 1);
+  write_results(head, query, 1, &total, matrix_of(sums, head.width));
 }
 
 }  // namespace

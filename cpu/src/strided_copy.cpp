@@ -47,6 +47,7 @@ void interleave(std::byte* target, const std::byte* first, const std::byte* seco
 void transpose_quad(std::byte* target, ptrdiff_t target_step, const std::byte* source,
                     ptrdiff_t source_step) {
   Quad rows[4];
+#pragma GCC unroll 4
   for (ptrdiff_t i = 0; i < 4; ++i) std::memcpy(&rows[i], source + i * source_step, sizeof(Quad));
   const Quad low01 = __builtin_shufflevector(rows[0], rows[1], 0, 4, 1, 5);
   const Quad high01 = __builtin_shufflevector(rows[0], rows[1], 2, 6, 3, 7);
@@ -56,6 +57,7 @@ void transpose_quad(std::byte* target, ptrdiff_t target_step, const std::byte* s
                            __builtin_shufflevector(low01, low23, 2, 3, 6, 7),
                            __builtin_shufflevector(high01, high23, 0, 1, 4, 5),
                            __builtin_shufflevector(high01, high23, 2, 3, 6, 7)};
+#pragma GCC unroll 4
   for (ptrdiff_t i = 0; i < 4; ++i) std::memcpy(target + i * target_step, &columns[i], sizeof(Quad));
 }
 
