@@ -48,7 +48,7 @@ class Editor {
   ValueId add(OperatorPtr op, std::vector<ValueId> inputs, VarType type, const Node& place);
   ValueId add_constant(const ConstantPtr& constant, const Node& place);
   /// These add nothing where nothing would change.
-  ValueId reshaped(ValueId id, const Dims& shape, const Node& place);
+  ValueId reshaped(ValueId id, const Dims& wanted, const Node& place);
   ValueId transposed(ValueId id, const Permutation& order, const Node& place);
   ValueId cropped(ValueId id, const Dims& starts, const Dims& extents, const Node& place);
 

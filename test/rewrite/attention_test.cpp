@@ -1,6 +1,8 @@
 #include "inlay/opr/attention.h"
 
+#include <algorithm>
 #include <limits>
+#include <random>
 
 #include "inlay/opr/blas.h"
 #include "inlay/opr/normalization.h"
@@ -209,6 +211,37 @@ TEST_F(FuseAttention, BoundedAndUnboundedDims) {
     }
   }
   EXPECT_EQ(plan_.arena_bytes, size_t{3} * 80 * (32 + 16) * sizeof(float));
+}
+
+TEST_F(FuseAttention, RandomArrangements) {
+  std::minstd_rand random(5);
+  const auto pick = [&](size_t most) { return 1 + random() % most; };
+  const auto any_order = [&] {
+    std::vector<int> order{0, 1, 2, 3};
+    std::ranges::shuffle(order, random);
+    return order;
+  };
+  // Stored in any order, and perhaps scaled or taken through other shapes on the way.
+  const auto operand = [&](const TensorShape& shape) {
+    const std::vector<int> order = any_order();
+    TensorShape stored = shape;
+    for (size_t axis = 0; axis < 4; ++axis) stored[static_cast<size_t>(order[axis])] = shape[axis];
+    SymbolVar x = opr::tanh(floats({stored[0] * stored[1], stored[2] * stored[3]}));
+    if (pick(3) == 1) x = x * 0.7F;
+    if (pick(3) == 1) x = shuffle(x, {1, 0});
+    x = shuffle(x.reshape(stored), order);
+    if (pick(3) == 1) x = x / 1.3F;
+    return pick(3) == 1 ? shuffle(x.reshape({-1, shape[2], shape[3]}), {0, 2, 1}).reshape(shape) : x;
+  };
+  for (int round = 0; round < 60; ++round) {
+    SCOPED_TRACE(round);
+    const auto [batch, groups, times, m, n, size] =
+        std::array{pick(2), pick(3), pick(3), pick(8), pick(4), pick(3)};
+    q_ = operand({batch, groups * times, m, size});
+    k_ = repeat_heads(operand({pick(batch), groups, n, size}), static_cast<int>(times));
+    v_ = repeat_heads(operand({batch, groups, n, pick(3)}), static_cast<int>(times));
+    expect_fused(shuffle(matmul(weights(scores() + floats({m, n})), v_), any_order()).flatten());
+  }
 }
 
 TEST_F(FuseAttention, KeepsValuesThatOthersRead) {
