@@ -80,6 +80,11 @@ const SinkOp* as_sink(const Node& node, SinkOp::Kind kind) {
   return sink && sink->kind() == kind ? sink : nullptr;
 }
 
+bool writes_any_strides(const Node& node) {
+  const auto* copy = as<CopyOp>(node.op);
+  return as<BuiltinOperator>(node.op) && !(copy && copy->param().transfers);
+}
+
 bool share_memory(CompNode a, CompNode b) { return a == b || (a.is_host() && b.is_host()); }
 
 }  // namespace inlay

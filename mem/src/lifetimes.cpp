@@ -1,6 +1,7 @@
 #include "inlay/mem/lifetimes.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace inlay::mem {
 
@@ -18,7 +19,7 @@ std::vector<ChunkUse> find_chunk_uses(const Program& program, const StorageMap& 
         touches_bytes = false;
         continue;
       }
-      if (binding.kind != Binding::Kind::kOverwrite) use.first_step = step;
+      use.first_step = std::min(use.first_step, step);
       use.last_own_step = step;
     }
     if (!touches_bytes) continue;
@@ -39,11 +40,25 @@ StorageMap assign_lifetimes(const Program& program, StorageMap storage, const Ti
   const std::vector<ChunkUse> uses = find_chunk_uses(program, storage, timeline);
   for (ChunkId id = 0; id < uses.size(); ++id) {
     const ChunkUse& use = uses[id];
-    storage.chunks[id].first_step = use.first_step;
+    // No step makes a constant.
+    storage.chunks[id].first_step = use.first_step < program.nodes.size() ? use.first_step : 0;
     storage.chunks[id].end_step =
         use.kept ? program.nodes.size() : std::max(use.last_own_step + 1, use.others_done);
   }
   return storage;
+}
+
+std::vector<size_t> live_bytes(std::span<const Chunk> chunks, size_t steps,
+                               const std::function<size_t(const Chunk&)>& bytes_of) {
+  std::vector<size_t> live(steps + 1);
+  for (const Chunk& chunk : chunks) {
+    const size_t bytes = bytes_of(chunk);
+    live[chunk.first_step] += bytes;
+    live[chunk.end_step] -= bytes;
+  }
+  std::partial_sum(live.begin(), live.end(), live.begin());
+  live.pop_back();
+  return live;
 }
 
 }  // namespace inlay::mem

@@ -28,6 +28,55 @@ bool provably_disjoint(const Region& a, const Region& b) {
   return provably_at_least(b_low, a_high) || provably_at_least(a_low, b_high);
 }
 
+std::vector<MayOverwrite> offers_largest_first(const Program& program, const StorageMap& storage,
+                                               const Node& node) {
+  std::vector<MayOverwrite> offers = program.forwarding(node).overwrites;
+  for (const MayOverwrite& offer : offers) {
+    if (offer.input >= node.inputs.size() || offer.output >= node.outputs.size() ||
+        node.op->input_use(offer.input) != InputUse::kDeviceValue) {
+      fail("'{}' offers to write output {} over input {}, and lacks one of them", node.name, offer.output,
+           offer.input);
+    }
+  }
+  std::ranges::stable_sort(offers, std::greater(), [&](const MayOverwrite& offer) {
+    return storage.chunk_of(node.outputs[offer.output]).size;
+  });
+  return offers;
+}
+
+bool another_input_overlaps(const Program& program, const StorageMap& storage, const Node& node,
+                            const MayOverwrite& offer) {
+  const Binding& written = storage.bindings[node.inputs[offer.input]];
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    const Binding& other = storage.bindings[node.inputs[i]];
+    if (i == offer.input || !program.needs(node, i) || other.chunk != written.chunk) continue;
+    const bool is_same =
+        other.region.offset == written.region.offset && other.region.has_layout_of(written.region);
+    if (!(is_same && offer.tolerates_same_input) && !provably_disjoint(other.region, written.region))
+      return true;
+  }
+  return false;
+}
+
+const char* obstacle_in_any_order(const Program& program, const StorageMap& storage, const Node& node,
+                                  const MayOverwrite& offer) {
+  const Binding& input = storage.bindings[node.inputs[offer.input]];
+  const Binding& output = storage.bindings[node.outputs[offer.output]];
+  const Chunk& target = storage.chunks[input.chunk];
+  const Chunk& own = storage.chunks[output.chunk];
+  if (target.storage == StorageClass::kPersistent) return "that is persistent";
+  if (target.storage == StorageClass::kDynamic || own.storage == StorageClass::kDynamic)
+    return "one is dynamic";
+  if (target.comp_node != own.comp_node) return "that is on another comp node";
+  if (!input.region.has_layout_of(output.region)) return "their layouts differ";
+  if (own.alignment > 1) return "it needs an alignment of its own";
+  if (own.storage == StorageClass::kCallerOutput &&
+      (target.storage != StorageClass::kStatic || !fills_chunk(program, input.region, target))) {
+    return "it belongs in the caller's buffer, and that cannot move there";
+  }
+  return another_input_overlaps(program, storage, node, offer) ? "another input overlaps that" : nullptr;
+}
+
 class Overwriter {
  public:
   Overwriter(const Program& program, StorageMap storage, const Timeline& timeline, bool enabled)
@@ -46,7 +95,7 @@ class Overwriter {
   StorageMap run() && {
     for (size_t step = 0; step < program_.nodes.size(); ++step) {
       const Node& node = program_.nodes[step];
-      for (const MayOverwrite& offer : offers_largest_first(node)) {
+      for (const MayOverwrite& offer : offers_largest_first(program_, storage_, node)) {
         Binding& output = storage_.bindings[node.outputs[offer.output]];
         if (output.kind != Binding::Kind::kOwn) continue;
         const char* const refusal = find_obstacle(step, offer);
@@ -62,57 +111,15 @@ class Overwriter {
   }
 
  private:
-  std::vector<MayOverwrite> offers_largest_first(const Node& node) const {
-    std::vector<MayOverwrite> offers = program_.forwarding(node).overwrites;
-    for (const MayOverwrite& offer : offers) {
-      if (offer.input >= node.inputs.size() || offer.output >= node.outputs.size() ||
-          node.op->input_use(offer.input) != InputUse::kDeviceValue) {
-        fail("'{}' offers to write output {} over input {}, and lacks one of them", node.name, offer.output,
-             offer.input);
-      }
-    }
-    std::ranges::stable_sort(offers, std::greater(), [&](const MayOverwrite& offer) {
-      return storage_.chunk_of(node.outputs[offer.output]).size;
-    });
-    return offers;
-  }
-
   const char* find_obstacle(size_t step, const MayOverwrite& offer) const {
-    const Node& node = program_.nodes[step];
-    const Binding& input = storage_.bindings[node.inputs[offer.input]];
-    const Binding& output = storage_.bindings[node.outputs[offer.output]];
-    const Chunk& target = storage_.chunks[input.chunk];
-    const Chunk& own = storage_.chunks[output.chunk];
-    const ChunkUse& use = uses_[input.chunk];
-
     if (!enabled_) return "running in place is turned off";
-    if (target.storage == StorageClass::kPersistent) return "that is persistent";
-    if (target.storage == StorageClass::kDynamic || own.storage == StorageClass::kDynamic)
-      return "one is dynamic";
-    if (target.comp_node != own.comp_node) return "that is on another comp node";
+    const Node& node = program_.nodes[step];
+    if (const char* const obstacle = obstacle_in_any_order(program_, storage_, node, offer)) return obstacle;
+    const ChunkId target = storage_.bindings[node.inputs[offer.input]].chunk;
+    const ChunkUse& use = uses_[target];
+    if (claimed_at_[target] == step) return "another output has it";
     if (use.kept) return "that must last to the end of the run";
-    if (claimed_at_[input.chunk] == step) return "another output has it";
-    if (use.last_own_step != step || use.others_done > step) return "that is read later";
-    if (!input.region.has_layout_of(output.region)) return "their layouts differ";
-    if (own.alignment > 1) return "it needs an alignment of its own";
-    if (own.storage == StorageClass::kCallerOutput &&
-        (target.storage != StorageClass::kStatic || !fills_chunk(program_, input.region, target))) {
-      return "it belongs in the caller's buffer, and that cannot move there";
-    }
-    return another_input_overlaps(node, offer) ? "another input overlaps that" : nullptr;
-  }
-
-  bool another_input_overlaps(const Node& node, const MayOverwrite& offer) const {
-    const Binding& written = storage_.bindings[node.inputs[offer.input]];
-    for (size_t i = 0; i < node.inputs.size(); ++i) {
-      const Binding& other = storage_.bindings[node.inputs[i]];
-      if (i == offer.input || !program_.needs(node, i) || other.chunk != written.chunk) continue;
-      const bool is_same =
-          other.region.offset == written.region.offset && other.region.has_layout_of(written.region);
-      if (!(is_same && offer.tolerates_same_input) && !provably_disjoint(other.region, written.region))
-        return true;
-    }
-    return false;
+    return use.last_own_step != step || use.others_done > step ? "that is read later" : nullptr;
   }
 
   void overwrite(size_t step, const MayOverwrite& offer) {
@@ -149,6 +156,17 @@ class Overwriter {
 StorageMap forward_overwrites(const Program& program, StorageMap storage, const Timeline& timeline,
                               bool enabled) {
   return Overwriter(program, std::move(storage), timeline, enabled).run();
+}
+
+std::vector<std::pair<ChunkId, ChunkId>> possible_overwrites(const Program& program,
+                                                             const StorageMap& storage, const Node& node) {
+  std::vector<std::pair<ChunkId, ChunkId>> pairs;
+  for (const MayOverwrite& offer : offers_largest_first(program, storage, node)) {
+    const Binding& output = storage.bindings[node.outputs[offer.output]];
+    if (output.kind != Binding::Kind::kOwn || obstacle_in_any_order(program, storage, node, offer)) continue;
+    pairs.emplace_back(output.chunk, storage.bindings[node.inputs[offer.input]].chunk);
+  }
+  return pairs;
 }
 
 }  // namespace inlay::mem

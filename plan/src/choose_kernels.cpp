@@ -6,46 +6,50 @@
 #include "passes.h"
 
 namespace inlay::plan {
-namespace {
 
-bool runs_a_kernel(const Plan& plan, const Node& node) {
-  return !as<Source>(node.op) && !as<SinkOp>(node.op) &&
-         plan.storage.bindings[node.outputs[0]].kind != mem::Binding::Kind::kView;
-}
-
-}  // namespace
-
-Plan choose_kernels(Plan plan, const Backend& cpu, BoundMethod bound_method) {
+Program choose_kernels(Program program, const Backend& cpu, int threads) {
+  std::erase_if(program.nodes, [](const Node& node) { return as<ConstantSource>(node.op) != nullptr; });
   std::set<std::string> missing;
-  for (size_t index = 0; index < plan.steps.size(); ++index) {
-    const Node& node = plan.program.nodes[index];
-    Step& step = plan.steps[index];
-    if (!runs_a_kernel(plan, node)) continue;
-    step.is_late = plan.program.is_late(node);
-    if (step.is_late) continue;
-
-    const VarTypes inputs = plan.program.types_of(node.inputs);
-    const VarTypes outputs = plan.program.types_of(node.outputs);
-    step.kernel = choose_kernel({node.op, inputs, outputs, plan.threads}, node.comp_node, cpu);
-    if (!step.kernel) {
+  for (Node& node : program.nodes) {
+    if (as<Source>(node.op) || as<SinkOp>(node.op) || program.is_late(node)) continue;
+    const VarTypes inputs = program.types_of(node.inputs);
+    const VarTypes outputs = program.types_of(node.outputs);
+    node.kernel = choose_kernel({node.op, inputs, outputs, threads}, node.comp_node, cpu);
+    if (!node.kernel)
       missing.insert(
           fmt::format("{} of {}", node.op->name(), (inputs.empty() ? outputs : inputs)[0].dtype.name()));
-      continue;
-    }
-    const Dim workspace = step.kernel->workspace_bytes();
-    if (workspace == 0) continue;
-    const std::optional<size_t> size = upper_bound({&workspace, 1}, bound_method);
-    step.workspace = plan.storage.chunks.size();
-    plan.storage.chunks.push_back({.storage = size ? mem::StorageClass::kStatic : mem::StorageClass::kDynamic,
-                                   .comp_node = node.comp_node,
-                                   .size = size,
-                                   .alignment = alignof(std::max_align_t),
-                                   .first_step = index,
-                                   .end_step = index + 1});
   }
   std::string list;
   for (const std::string& kernel : missing) list += (list.empty() ? "" : ", ") + kernel;
   if (!list.empty()) fail<Unsupported>("there is no kernel for {}", list);
+  return program;
+}
+
+std::optional<mem::Chunk> scratch_of(const Node& node, const GraphOptions& options) {
+  const Dim bytes = node.kernel ? node.kernel->workspace_bytes() : 0;
+  if (bytes == 0) return std::nullopt;
+  const std::optional<size_t> size = upper_bound({&bytes, 1}, options.bound_method);
+  return mem::Chunk{.storage = size ? mem::StorageClass::kStatic : mem::StorageClass::kDynamic,
+                    .comp_node = node.comp_node,
+                    .size = size,
+                    .alignment = alignof(std::max_align_t)};
+}
+
+Plan complete_steps(Plan plan, const GraphOptions& options) {
+  for (size_t index = 0; index < plan.steps.size(); ++index) {
+    const Node& node = plan.program.nodes[index];
+    Step& step = plan.steps[index];
+    if (as<Source>(node.op) || as<SinkOp>(node.op)) continue;
+    if (plan.storage.bindings[node.outputs[0]].kind == mem::Binding::Kind::kView) continue;
+    step.kernel = node.kernel;
+    step.is_late = !node.kernel;
+    if (std::optional<mem::Chunk> scratch = scratch_of(node, options)) {
+      scratch->first_step = index;
+      scratch->end_step = index + 1;
+      step.workspace = plan.storage.chunks.size();
+      plan.storage.chunks.push_back(*scratch);
+    }
+  }
   return plan;
 }
 

@@ -7,14 +7,11 @@
 #include "inlay/core/kernel_choice.h"
 #include "inlay/mem/classify.h"
 #include "inlay/mem/forwarding.h"
-#include "inlay/mem/lifetimes.h"
+
 #include "inlay/plan/verify.h"
 #include "inlay/rewrite/choose_layouts.h"
-#include "inlay/rewrite/fold_padding.h"
 #include "inlay/rewrite/fuse.h"
-#include "inlay/rewrite/fuse_attention.h"
-#include "inlay/rewrite/hoist_views.h"
-#include "inlay/rewrite/split_hidden_layers.h"
+#include "inlay/rewrite/nest_concats.h"
 #include "passes.h"
 
 namespace inlay::plan {
@@ -54,36 +51,23 @@ Plan make_plan(Program program, const ShapeChoice& shapes, const GraphOptions& o
                WeightCache& cache) {
   const auto start = std::chrono::steady_clock::now();
   const KernelTest has_kernel = kernel_test(cpu, options.threads);
-  const GraphOptions::SeqOpt& seq_opt = options.seq_opt;
 
   // Folding comes before placement, so that shape arithmetic drags no data to the host.
   program = prune(rewrite::infer_and_fold(std::move(program), shapes, cpu, cache));
   program = insert_transfers(place(std::move(program), options.default_comp_node, options.insert_copies),
                              has_kernel);
-  if (options.enable_fusion && options.graph_opt_level != 0) {
-    if (options.fusion.attention) program = prune(rewrite::fuse_attention(std::move(program), has_kernel));
-    if (options.fusion.padding) program = prune(rewrite::fold_padding(std::move(program), has_kernel));
-    program = prune(rewrite::hoist_views(std::move(program), has_kernel));
-    program = prune(rewrite::split_hidden_layers(std::move(program), has_kernel, cache));
+  if (options.enable_fusion && options.graph_opt_level != 0)
     program = rewrite::fuse(std::move(program), has_kernel);
-  }
+  if (runs_in_place(options) && options.seq_opt.enable_concat_in_place)
+    program = rewrite::nest_concats(std::move(program));
   program = rewrite::choose_layouts(prune(std::move(program)));
-  program = order_sequence(std::move(program), seq_opt.enable_reorder);
+  program = choose_kernels(std::move(program), cpu, options.threads);
 
-  const mem::Timeline timeline(program);
   const mem::StorageMap separate =
       mem::classify_storage(program, {options.force_dynamic_alloc, options.force_output_dynamic_alloc,
                                       options.static_across_comp_nodes, options.bound_method});
-  const mem::StorageMap viewed = mem::forward_views(program, separate, seq_opt.enable_mem_plan_opt);
-  const bool in_place =
-      seq_opt.enable_mem_plan_opt && seq_opt.enable_mem_reuse_alloc && seq_opt.enable_inplace;
-  mem::StorageMap storage = mem::forward_overwrites(program, viewed, timeline, in_place);
-  storage = mem::assign_lifetimes(program, std::move(storage), timeline);
-
-  Plan plan{.program = std::move(program), .storage = std::move(storage), .threads = options.threads};
-  for (size_t step = 0; step < plan.program.nodes.size(); ++step)
-    plan.steps.push_back({.waits = timeline.waits(step)});
-  plan = pack_arenas(choose_kernels(std::move(plan), cpu, options.bound_method), options);
+  const mem::StorageMap viewed = mem::forward_views(program, separate, options.seq_opt.enable_mem_plan_opt);
+  Plan plan = pack_arenas(complete_steps(schedule(std::move(program), separate, options), options), options);
   verify_plan(plan);
   check_capacities(plan);
 

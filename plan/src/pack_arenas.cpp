@@ -73,7 +73,7 @@ Arena pack_arena(CompNode comp_node, const std::vector<mem::Chunk*>& chunks, con
 }  // namespace
 
 size_t footprint(const mem::Chunk& chunk, const GraphOptions& options) {
-  if (*chunk.size == 0) return 0;
+  if (chunk.storage != mem::StorageClass::kStatic || *chunk.size == 0) return 0;
   const Dim padded = Dim(*chunk.size) + chunk.comp_node.device().traits().padding;
   return static_cast<size_t>(round_up(padded, static_cast<int64_t>(alignment_on(chunk.comp_node, options))));
 }

@@ -29,17 +29,23 @@ using KernelTest = std::function<bool(const Program&, const Node&)>;
 /// read its inputs. Each output in a caller's buffer gets a value of its own, on the host.
 Program insert_transfers(Placed placed, const KernelTest& has_kernel);
 
-/// Makes the nodes the sequence: inputs first, a callback as soon as it is ready, and otherwise by
-/// priority and then depth first, or in their present order. Constants leave the list.
-Program order_sequence(Program program, bool depth_first);
+/// Gives the nodes their kernels. Constants, which need none and take no step, leave the list.
+Program choose_kernels(Program program, const Backend& cpu, int threads);
+/// The chunk for the scratch of the node's kernel, if it needs any, without its steps.
+std::optional<mem::Chunk> scratch_of(const Node& node, const GraphOptions& options);
 
-/// Fills in the steps, and adds a chunk for each kernel's scratch.
-Plan choose_kernels(Plan plan, const Backend& cpu, BoundMethod bound_method);
+/// Puts the nodes in their sequence, and forwards parts, views and overwrites, all for the least peak.
+/// `separate` has a chunk for each value. The plan gets its lifetimes and its waits.
+Plan schedule(Program program, const mem::StorageMap& separate, const GraphOptions& options);
+bool runs_in_place(const GraphOptions& options);
+
+/// Hands the kernels to the steps that still need them, and adds the chunks for their scratch.
+Plan complete_steps(Plan plan, const GraphOptions& options);
 
 /// Gives the static chunks their offsets, and each comp node that has a var its arena.
 Plan pack_arenas(Plan plan, const GraphOptions& options);
 
-/// The bytes that a chunk takes of its arena.
+/// The bytes that a chunk takes of an arena: none unless it is static.
 size_t footprint(const mem::Chunk& chunk, const GraphOptions& options);
 
 /// `unshared` is the plan's storage before anything was put in place.

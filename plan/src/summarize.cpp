@@ -1,9 +1,10 @@
 #include <algorithm>
-#include <numeric>
+
 #include <set>
 
 #include "inlay/core/dim_analysis.h"
 #include "inlay/mem/colouring.h"
+#include "inlay/mem/lifetimes.h"
 #include "passes.h"
 
 namespace inlay {
@@ -31,7 +32,7 @@ bool is_allocation(const Chunk& chunk, const mem::StorageMap& storage) {
   return !chunk.value || storage.bindings[*chunk.value].kind != Binding::Kind::kViewIfPossible;
 }
 
-/// By chunk, in the order of their making.
+/// By chunk: the var that it is for, then the others in the order of their making.
 std::vector<std::vector<PlanSummary::Var>> vars_of_chunks(const Plan& plan) {
   std::vector<std::vector<PlanSummary::Var>> vars(plan.storage.chunks.size());
   for (size_t step = 0; step < plan.steps.size(); ++step) {
@@ -39,7 +40,10 @@ std::vector<std::vector<PlanSummary::Var>> vars_of_chunks(const Plan& plan) {
     for (const ValueId id : node.outputs) {
       const Value& value = plan.program.values[id];
       const Binding& binding = plan.storage.bindings[id];
-      vars[binding.chunk].push_back({value.name, value.type.to_string(), step, binding.refusal});
+      std::vector<PlanSummary::Var>& sharing = vars[binding.chunk];
+      const bool is_owner = plan.storage.chunks[binding.chunk].value == id;
+      sharing.insert(is_owner ? sharing.begin() : sharing.end(),
+                     {value.name, value.type.to_string(), step, binding.refusal});
     }
     if (const std::optional<mem::ChunkId> scratch = plan.steps[step].workspace) {
       const VarType bytes{dtype::Uint8(), {plan.steps[step].kernel->workspace_bytes()}};
@@ -53,16 +57,16 @@ PlanSummary::Arena describe_arena(const Plan& plan, const Arena& arena,
                                   const std::vector<std::vector<PlanSummary::Var>>& vars,
                                   const GraphOptions& options) {
   PlanSummary::Arena described{arena.comp_node, arena.bytes, arena.alignment, arena.lower_bound};
-  std::vector<int64_t> change(plan.steps.size() + 1);
+
   for (mem::ChunkId id = 0; id < vars.size(); ++id) {
     const Chunk& chunk = plan.storage.chunks[id];
     if (chunk.storage != StorageClass::kStatic || chunk.comp_node != arena.comp_node) continue;
     described.chunks.push_back({vars[id], chunk.offset, *chunk.size, chunk.first_step, chunk.end_step});
-    change[chunk.first_step] += static_cast<int64_t>(footprint(chunk, options));
-    change[chunk.end_step] -= static_cast<int64_t>(footprint(chunk, options));
   }
-  std::partial_sum(change.begin(), change.end(), change.begin());
-  described.peak_step = static_cast<size_t>(std::ranges::max_element(change) - change.begin());
+  const std::vector<size_t> live = mem::live_bytes(
+      plan.storage.chunks, plan.steps.size(),
+      [&](const Chunk& chunk) { return chunk.comp_node == arena.comp_node ? footprint(chunk, options) : 0; });
+  described.peak_step = static_cast<size_t>(std::ranges::max_element(live) - live.begin());
   return described;
 }
 
@@ -74,7 +78,7 @@ void count_unplanned(PlanSummary& summary, const Plan& plan, const mem::StorageM
     } else {
       ++summary.estimate.unknown_count;
     }
-    if (chunk.storage == StorageClass::kStatic) summary.no_reuse_bytes += footprint(chunk, options);
+    summary.no_reuse_bytes += footprint(chunk, options);
   };
   for (const Chunk& chunk : unshared.chunks) {
     if (is_allocation(chunk, unshared)) count(chunk);

@@ -23,6 +23,7 @@ class Verifier {
       : plan_(plan), program_(plan.program), states_(program_.values.size()) {}
 
   void run() {
+    for (step_ = program_.nodes.size(); step_-- > 0;) check_parts();
     for (step_ = 0; step_ < program_.nodes.size(); ++step_) {
       advance_clock();
       for (size_t i = 0; i < node().inputs.size(); ++i) {
@@ -41,6 +42,8 @@ class Verifier {
     std::optional<size_t> made_at;
     /// The value whose writing put this one's data there: itself, unless it is a view.
     ValueId writer = 0;
+    /// For a part of a concat, the outermost result that it lies in, which stands as its writer.
+    std::optional<ValueId> whole;
     /// The rest is about writers only.
     std::vector<size_t> accesses;
     std::optional<size_t> destroyed_at;
@@ -63,6 +66,24 @@ class Verifier {
     if (holds) return;
     fail<InternalError>("the plan is unsafe at step {} ('{}'): '{}' {}", step_, node().name,
                         program_.values[id].name, fault);
+  }
+
+  // Each part lies exactly where the concat would have put it, so no two overlap and all are inside the
+  // whole.
+  void check_parts() {
+    const std::optional<size_t> axis = program_.forwarding(node()).concat_axis;
+    if (!axis) return;
+    const ValueId result = node().outputs[0];
+    Dim start = 0;
+    for (const ValueId id : node().inputs) {
+      const Binding& part = binding(id);
+      if (part.kind == Kind::kPart && part.container == result && !states_[id].whole &&
+          part.chunk == binding(result).chunk &&
+          is_part_of(part.region, binding(result).region, *axis, start)) {
+        states_[id].whole = states_[result].whole.value_or(result);
+      }
+      start = start + program_.values[id].type.shape.at(*axis);
+    }
   }
 
   void advance_clock() {
@@ -125,7 +146,8 @@ class Verifier {
     const Value& value = program_.values[id];
     const Binding& made = binding(id);
     require(made.kind != Kind::kNone && !states_[id].made_at, id, "has no memory, or is made twice");
-    states_[id] = {.made_at = step_, .writer = id, .accesses = {step_}};
+    states_[id].made_at = step_;
+    states_[id].writer = states_[id].whole.value_or(id);
     const StorageClass storage = plan_.storage.chunk_of(id).storage;
     if (storage == StorageClass::kDynamic) return check_dynamic(id);
     require(made.region.dtype == value.type.dtype && made.region.shape == value.type.shape, id,
@@ -168,12 +190,17 @@ class Verifier {
     const Chunk& chunk = plan_.storage.chunk_of(id);
     require(chunk.storage != StorageClass::kPersistent, id, "is written into persistent memory");
     require(chunk.comp_node == node().comp_node, id, "is written into another comp node's memory");
-    require(as<BuiltinOperator>(node().op) ? is_dense(made.region) : is_row_major(made.region), id,
+    require(writes_any_strides(node()) || is_row_major(made.region), id,
             "has strides that it cannot be written with");
+    require(made.kind == Kind::kPart ? states_[id].whole.has_value() : is_dense(made.region), id,
+            "is neither dense nor in its place in a concat");
     require(chunk.storage != StorageClass::kStatic || !node().op->traits().retains_arguments, id,
             "escapes from the arena");
     std::optional<ValueId> overwritten;
-    if (made.kind == Kind::kOverwrite) {
+    if (made.kind == Kind::kPart) {
+      require(chunk.storage != StorageClass::kCallerInput, id,
+              "is written into an input that is not its operand");
+    } else if (made.kind == Kind::kOverwrite) {
       // It has an input's very bytes, so it fits where that does.
       overwritten = find_overwritten_input(id, output);
     } else if (chunk.storage == StorageClass::kCallerOutput) {
@@ -187,7 +214,11 @@ class Verifier {
       factors.emplace_back(made.region.dtype.size());
       require(made.region.offset == 0 && fits(factors, chunk), id, "does not fit its chunk");
     }
-    occupy(made.chunk, id, overwritten);
+    // The first part to be written claims the bytes of the whole.
+    ValueState& data = states_[states_[id].writer];
+    require(!data.destroyed_at, id, "is written into a result that has been overwritten");
+    if (data.accesses.empty()) occupy(made.chunk, states_[id].writer, overwritten);
+    data.accesses.push_back(step_);
   }
 
   bool fits(const Dims& factors, const Chunk& chunk) {

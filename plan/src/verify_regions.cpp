@@ -107,4 +107,9 @@ bool is_view_of(const Region& output, const View& view, const Region& input) {
   return is_reshape_of(output, input);
 }
 
+bool is_part_of(const Region& part, const Region& whole, size_t axis, const Dim& start) {
+  return part.dtype == whole.dtype && part.strides == whole.strides &&
+         part.offset == whole.offset + start * whole.strides[axis] * whole.dtype.size();
+}
+
 }  // namespace inlay::plan

@@ -17,4 +17,8 @@ bool lie_apart(const Region& a, const Region& b);
 /// Whether each element of `output` is the element of `input` that `view` says.
 bool is_view_of(const Region& output, const View& view, const Region& input);
 
+/// Whether `part` is the elements of `whole` from `start` on along `axis`. That their other extents are
+/// equal is checked before each run.
+bool is_part_of(const Region& part, const Region& whole, size_t axis, const Dim& start);
+
 }  // namespace inlay::plan

@@ -33,11 +33,6 @@ bool passes_order_on(const Program& program, const Node& node, size_t input) {
                         is_slice(program, node));
 }
 
-bool writes_any_order(const Node& node) {
-  const auto* copy = as<CopyOp>(node.op);
-  return as<BuiltinOperator>(node.op) && !(copy && copy->param().transfers);
-}
-
 }  // namespace
 
 Program choose_layouts(Program program) {
@@ -57,7 +52,7 @@ Program choose_layouts(Program program) {
     if (slides_a_window(node)) is_convolutional[region[node.outputs[0]]] = true;
   }
   for (const Node& node : program.nodes) {
-    if (!writes_any_order(node)) continue;
+    if (!writes_any_strides(node)) continue;
     for (const ValueId id : node.outputs) {
       if (is_convolutional[region[id]] && !stays_row_major[id])
         program.values[id].order = AxisOrder::kChannelsLast;

@@ -8,6 +8,7 @@
 
 #include "inlay/core/builtin_operator.h"
 #include "inlay/core/graph.h"
+#include "inlay/core/kernel.h"
 #include "inlay/core/region.h"
 
 namespace inlay {
@@ -36,6 +37,8 @@ struct Node {
   CompNode comp_node;
   int priority = 0;
   OperatorNodeBase* origin = nullptr;
+  /// Chosen once the nodes are final. Null for inputs, outputs and late nodes.
+  std::shared_ptr<Kernel> kernel;
 };
 
 /// Reads one compiled output, which makes a callback a step and a reader like any other.
@@ -97,6 +100,9 @@ struct Program {
 
 /// The sink, if the node is one of that kind.
 const SinkOp* as_sink(const Node& node, SinkOp::Kind kind);
+
+/// Whether the node's kernel takes outputs that are not contiguous.
+bool writes_any_strides(const Node& node);
 
 /// Whether the two nodes' kernels can read each other's memory.
 bool share_memory(CompNode a, CompNode b);

@@ -53,6 +53,8 @@ struct Binding {
     kView,
     /// Its kernel writes it over an input.
     kOverwrite,
+    /// Its kernel writes it into its part of a concat's result.
+    kPart,
     /// Dynamic: it views the first input if that run's strides allow, and is a copy otherwise.
     kViewIfPossible,
   };
@@ -61,6 +63,8 @@ struct Binding {
   ChunkId chunk = 0;
   /// Within the chunk. Meaningless for a dynamic value.
   Region region;
+  /// For `kPart`, that result.
+  ValueId container = 0;
   /// Why it is dynamic.
   std::string dynamic_reason;
   /// Whether only this compile made it so, rather than its shape or its own flags.

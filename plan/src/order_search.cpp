@@ -1,0 +1,321 @@
+// The live bytes after some tasks depend only on which they are, so both searches work on sets of
+// finished tasks, and meet each set once.
+
+#include "order_search.h"
+
+#include <algorithm>
+#include <limits>
+#include <map>
+#include <numeric>
+#include <queue>
+#include <tuple>
+#include <unordered_set>
+#include <utility>
+
+namespace inlay::plan {
+namespace {
+
+using Task = OrderProblem::Task;
+using Order = std::vector<uint32_t>;
+using Successors = std::vector<std::vector<uint32_t>>;
+
+// What making a state costs besides the work that is counted, in steps.
+constexpr int64_t kStateCost = 60;
+constexpr uint32_t kNoMove = std::numeric_limits<uint32_t>::max();
+
+/// The tasks [begin, end), which every order runs together.
+struct Segment {
+  uint32_t begin = 0;
+  uint32_t end = 0;
+  int64_t live_at_start = 0;
+  /// In the starting order.
+  int64_t peak = 0;
+};
+
+struct Effect {
+  int64_t during = 0;
+  int64_t after = 0;
+};
+
+/// How a task changes the live bytes, given which others are done.
+template <class IsDone>
+Effect effect_of(const OrderProblem& problem, uint32_t id, const IsDone& is_done) {
+  const Task& task = problem.tasks[id];
+  const auto dies = [&](const OrderProblem::Block& block) {
+    return !block.kept && std::all_of(block.users.rbegin(), block.users.rend(),
+                                      [&](uint32_t user) { return user == id || is_done(user); });
+  };
+  Effect effect{.during = task.scratch};
+  for (const uint32_t index : task.blocks) {
+    const OrderProblem::Block& block = problem.blocks[index];
+    const int64_t born = std::ranges::none_of(block.users, is_done) ? block.size : 0;
+    effect.during += born;
+    effect.after += born - (dies(block) ? block.size : 0);
+  }
+  const auto taken = std::ranges::find_if(
+      task.overwrites, [&](const auto& offer) { return dies(problem.blocks[offer.input]); });
+  if (taken != task.overwrites.end()) effect.during -= problem.blocks[taken->output].size;
+  return effect;
+}
+
+uint64_t hash_of(uint64_t task) {
+  uint64_t bits = (task + 1) * 0x9E3779B97F4A7C15;
+  bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9;
+  bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EB;
+  return bits ^ (bits >> 31);
+}
+
+class SegmentSearch {
+ public:
+  /// `floor` is a peak that the whole order will have anyway, so that anything up to it is free.
+  SegmentSearch(const OrderProblem& problem, const Successors& successors, const Segment& segment,
+                int64_t floor)
+      : problem_(problem),
+        successors_(successors),
+        segment_(segment),
+        floor_(floor),
+        best_peak_(segment.peak) {}
+
+  /// Returns the steps that it took.
+  int64_t run(int64_t effort) {
+    if (!search_exactly(effort * 2 / 3)) search_by_beam(effort);
+    return steps_;
+  }
+  int64_t peak() const { return best_peak_; }
+  /// Empty if the starting order is the best that was found.
+  const Order& order() const { return best_order_; }
+
+ private:
+  struct State {
+    std::vector<bool> done;
+    std::vector<uint32_t> ready;
+    uint32_t done_count = 0;
+    uint64_t hash = 0;
+    int64_t live = 0;
+    int64_t peak = 0;
+    /// An index into `moves_`.
+    uint32_t last_move = kNoMove;
+  };
+
+  struct Move {
+    uint32_t task;
+    uint32_t previous;
+  };
+
+  bool is_done(const State& state, uint32_t task) const {
+    return task < segment_.begin || (task < segment_.end && state.done[task - segment_.begin]);
+  }
+
+  bool is_ready(const State& state, uint32_t task) {
+    ++steps_;
+    return task < segment_.end &&
+           std::ranges::all_of(
+               problem_.tasks[task].predecessors, [&](uint32_t other) { return is_done(state, other); });
+  }
+
+  Effect effect(const State& state, uint32_t task) {
+    return effect_of(problem_, task, [&](uint32_t other) { return ++steps_, is_done(state, other); });
+  }
+
+  std::vector<uint32_t> candidates(const State& state) {
+    steps_ += static_cast<int64_t>(state.ready.size());
+    int least = std::numeric_limits<int>::max();
+    for (const uint32_t task : state.ready) least = std::min(least, problem_.tasks[task].priority);
+    std::vector<uint32_t> allowed = state.ready;
+    std::erase_if(allowed, [&](uint32_t task) { return problem_.tasks[task].priority != least; });
+    return allowed;
+  }
+
+  void take(State& state, uint32_t task, const Effect& change) {
+    state.peak = std::max(state.peak, state.live + change.during);
+    state.live += change.after;
+    state.done[task - segment_.begin] = true;
+    ++state.done_count;
+    state.hash ^= hash_of(task);
+    moves_.push_back({task, state.last_move});
+    state.last_move = static_cast<uint32_t>(moves_.size() - 1);
+    std::erase(state.ready, task);
+    for (const uint32_t next : successors_[task]) {
+      if (is_ready(state, next)) state.ready.push_back(next);
+    }
+  }
+
+  // A task that raises neither the peak nor the live bytes cannot do better later, so there is no choice
+  // to make. This contracts views, in-place chains and shrinking steps.
+  void take_free_tasks(State& state, int64_t limit) {
+    for (bool has_moved = true; has_moved && steps_ < limit;) {
+      has_moved = false;
+      const std::vector<uint32_t> allowed = candidates(state);
+      for (auto task = allowed.rbegin(); task != allowed.rend() && !has_moved; ++task) {
+        const Effect change = effect(state, *task);
+        has_moved = change.after <= 0 && state.live + change.during <= state.peak;
+        if (has_moved) take(state, *task, change);
+      }
+    }
+  }
+
+  State start() {
+    State state{.done = std::vector<bool>(segment_.end - segment_.begin),
+                .live = segment_.live_at_start,
+                .peak = floor_};
+    for (uint32_t task = segment_.begin; task < segment_.end; ++task) {
+      if (is_ready(state, task)) state.ready.push_back(task);
+    }
+    return state;
+  }
+
+  State after(State state, uint32_t task, int64_t limit) {
+    steps_ += kStateCost + static_cast<int64_t>(state.done.size() / 64);
+    take(state, task, effect(state, task));
+    take_free_tasks(state, limit);
+    return state;
+  }
+
+  void record(const State& finished) {
+    best_peak_ = finished.peak;
+    best_order_.clear();
+    for (uint32_t move = finished.last_move; move != kNoMove; move = moves_[move].previous)
+      best_order_.push_back(moves_[move].task);
+    std::ranges::reverse(best_order_);
+  }
+
+  // Dijkstra's search for the path with the lowest summit. It raises the floor only when nothing is
+  // left below it, and otherwise goes deep, so the first order that it finishes is the best.
+  bool search_exactly(int64_t limit) {
+    // The peak, the tasks left, the live bytes afterwards, the task, the state.
+    using Choice = std::tuple<int64_t, size_t, int64_t, uint32_t, size_t>;
+    std::priority_queue<Choice, std::vector<Choice>, std::greater<>> choices;
+    std::vector<State> states;
+    std::unordered_set<uint64_t> seen;
+    State state = start();
+    take_free_tasks(state, limit);
+    while (steps_ < limit) {
+      if (state.ready.empty()) return record(state), true;
+      if (seen.insert(state.hash).second) {
+        for (const uint32_t task : candidates(state)) {
+          const Effect change = effect(state, task);
+          const int64_t peak = std::max(floor_, state.live + change.during);
+          if (peak >= best_peak_) continue;
+          choices.emplace(peak, state.done.size() - state.done_count, state.live + change.after, task,
+                          states.size());
+        }
+        states.push_back(std::move(state));
+      }
+      if (choices.empty()) return true;
+      const auto [peak, left, live, task, parent] = choices.top();
+      choices.pop();
+      floor_ = states[parent].peak = peak;
+      state = after(states[parent], task, limit);
+    }
+    return false;
+  }
+
+  // Ever wider beams, each of which has to beat the one before.
+  void search_by_beam(int64_t limit) {
+    for (size_t width = 1; steps_ < limit && best_peak_ > floor_; width *= 4) {
+      moves_.clear();
+      if (run_beam(width, limit)) return;
+    }
+  }
+
+  /// True if it was wide enough to drop nothing.
+  bool run_beam(size_t width, int64_t limit) {
+    std::map<uint32_t, std::vector<State>> by_done_count;
+    by_done_count[0].push_back(start());
+    bool is_complete = true;
+    while (!by_done_count.empty() && steps_ < limit) {
+      std::vector<State> layer = std::move(by_done_count.extract(by_done_count.begin()).mapped());
+      std::ranges::stable_sort(layer, {},
+                               [](const State& state) { return std::pair(state.peak, state.live); });
+      std::unordered_set<uint64_t> seen;
+      for (const State& state : layer) {
+        if (state.peak >= best_peak_ || steps_ >= limit || !seen.insert(state.hash).second) continue;
+        if (seen.size() > width) {
+          is_complete = false;
+          break;
+        }
+        if (state.ready.empty()) record(state);
+        for (const uint32_t task : candidates(state)) {
+          if (steps_ >= limit) break;
+          State next = after(state, task, limit);
+          if (next.peak < best_peak_) by_done_count[next.done_count].push_back(std::move(next));
+        }
+      }
+    }
+    return is_complete;
+  }
+
+  const OrderProblem& problem_;
+  const Successors& successors_;
+  Segment segment_;
+  int64_t floor_;
+  int64_t best_peak_;
+  Order best_order_;
+  std::vector<Move> moves_;
+  int64_t steps_ = 0;
+};
+
+// A task ends a segment if all earlier tasks lead to it and all later ones follow from it.
+std::vector<Segment> cut_into_segments(const OrderProblem& problem, const Successors& successors) {
+  const auto count = static_cast<uint32_t>(problem.tasks.size());
+  std::vector<int64_t> earliest_need(count + 1, count);
+  for (uint32_t task = count; task-- > 0;) {
+    const std::vector<uint32_t>& needs = problem.tasks[task].predecessors;
+    earliest_need[task] =
+        std::min(earliest_need[task + 1], needs.empty() ? int64_t{-1} : std::ranges::max(needs));
+  }
+  std::vector<Segment> segments;
+  Segment open;
+  int64_t live = 0;
+  uint32_t furthest_lead = 0;
+  for (uint32_t task = 0; task < count; ++task) {
+    const Effect change = effect_of(problem, task, [&](uint32_t other) { return other < task; });
+    open.peak = std::max(open.peak, live + change.during);
+    live += change.after;
+    open.end = task + 1;
+    if ((furthest_lead <= task && earliest_need[task + 1] >= task) || open.end == count) {
+      segments.push_back(std::exchange(open, {.begin = task + 1, .live_at_start = live}));
+    }
+    furthest_lead = std::max(furthest_lead, successors[task].empty() ? count : successors[task].front());
+  }
+  return segments;
+}
+
+// No order gets below what one task needs by itself.
+int64_t largest_single_need(const OrderProblem& problem) {
+  int64_t largest = 0;
+  for (const Task& task : problem.tasks) {
+    int64_t need = task.scratch;
+    for (const uint32_t block : task.blocks) need += problem.blocks[block].size;
+    int64_t saved = 0;
+    for (const OrderProblem::Overwrite& offer : task.overwrites)
+      saved = std::max(saved, problem.blocks[offer.output].size);
+    largest = std::max(largest, need - saved);
+  }
+  return largest;
+}
+
+}  // namespace
+
+std::vector<uint32_t> search_order(const OrderProblem& problem, int64_t effort) {
+  Order order(problem.tasks.size());
+  std::iota(order.begin(), order.end(), 0);
+  Successors successors(order.size());
+  for (const uint32_t task : order) {
+    for (const uint32_t earlier : problem.tasks[task].predecessors) successors[earlier].push_back(task);
+  }
+  // The highest first: what it cannot get rid of, the others need not.
+  std::vector<Segment> segments = cut_into_segments(problem, successors);
+  std::ranges::stable_sort(segments, std::greater(), &Segment::peak);
+  int64_t floor = largest_single_need(problem);
+  for (size_t i = 0; i < segments.size() && segments[i].peak > floor; ++i) {
+    const bool is_last = i + 1 == segments.size() || segments[i + 1].peak <= floor;
+    SegmentSearch search(problem, successors, segments[i], floor);
+    effort -= search.run(is_last ? effort : effort / 2);
+    std::ranges::copy(search.order(), order.begin() + segments[i].begin);
+    floor = std::max(floor, search.peak());
+  }
+  return order;
+}
+
+}  // namespace inlay::plan

@@ -1,0 +1,25 @@
+#pragma once
+
+// Candidates for a program's sequence. In each, inputs go first and a callback as soon as it is ready;
+// among ready operators the lowest priority number goes first; and operators with side effects keep their
+// order.
+
+#include <vector>
+
+#include "inlay/mem/storage.h"
+#include "inlay/plan/options.h"
+
+namespace inlay::plan {
+
+/// Indices into `Program::nodes`.
+using NodeOrder = std::vector<size_t>;
+
+NodeOrder insertion_order(const Program& program);
+/// The operator that became ready last goes first, so that chains run together.
+NodeOrder depth_first_order(const Program& program);
+/// The order with the least peak that a search from `start` finds. `storage` has its views and parts, and
+/// the search chooses the overwrites together with the order.
+NodeOrder searched_order(const Program& program, const mem::StorageMap& storage, const NodeOrder& start,
+                         const GraphOptions& options);
+
+}  // namespace inlay::plan

@@ -1,0 +1,181 @@
+// Chooses the order and the sharing of bytes together, by the peak that each candidate really has.
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "inlay/mem/forwarding.h"
+#include "inlay/mem/lifetimes.h"
+#include "orders.h"
+#include "passes.h"
+
+namespace inlay::plan {
+namespace {
+
+using mem::Binding;
+using mem::StorageMap;
+
+// Trying to take parts out of their concats stops after this many nodes have been looked at.
+constexpr size_t kRefinementEffort = 30'000;
+
+class Scheduler {
+ public:
+  Scheduler(Program program, const StorageMap& separate, const GraphOptions& options)
+      : program_(std::move(program)), separate_(separate), options_(options) {
+    if (options.seq_opt.enable_reorder) plain_orders_.push_back(depth_first_order(program_));
+    NodeOrder inserted = insertion_order(program_);
+    if (plain_orders_.empty() || inserted != plain_orders_[0]) plain_orders_.push_back(std::move(inserted));
+  }
+
+  Plan run() && {
+    Candidate best = with_best_order({});
+    if (const std::set<ValueId> parts = parts_of(best.shared); !parts.empty()) {
+      Candidate copying = with_best_order(parts);
+      best = without_early_parts(std::move(best));
+      if (!best.excluded.empty()) keep_better(best, with_best_order(best.excluded));
+      // At an equal peak, parts in place win, since they save the copies.
+      keep_better(best, std::move(copying));
+    }
+    program_.nodes = nodes_in(best.order);
+    const mem::Timeline timeline(program_);
+    Plan plan{.storage = finish(best.shared, timeline), .threads = options_.threads};
+    for (size_t step = 0; step < program_.nodes.size(); ++step)
+      plan.steps.push_back({.waits = timeline.waits(step)});
+    plan.program = std::move(program_);
+    return plan;
+  }
+
+ private:
+  struct Candidate {
+    /// Values that stay out of the concats that read them.
+    std::set<ValueId> excluded;
+    /// With parts and views, which do not depend on the order.
+    StorageMap shared;
+    NodeOrder order;
+    /// Live bytes by step.
+    std::vector<size_t> live;
+
+    size_t peak() const { return std::ranges::max(live); }
+  };
+
+  static void keep_better(Candidate& best, Candidate other) {
+    if (other.peak() < best.peak()) best = std::move(other);
+  }
+
+  static std::set<ValueId> parts_of(const StorageMap& storage) {
+    std::set<ValueId> parts;
+    for (ValueId id = 0; id < storage.bindings.size(); ++id) {
+      if (storage.bindings[id].kind == Binding::Kind::kPart) parts.insert(id);
+    }
+    return parts;
+  }
+
+  std::vector<Node> nodes_in(const NodeOrder& order) const {
+    std::vector<Node> nodes;
+    for (const size_t index : order) nodes.push_back(program_.nodes[index]);
+    return nodes;
+  }
+
+  StorageMap share(const std::set<ValueId>& excluded) const {
+    const bool places_parts = runs_in_place(options_) && options_.seq_opt.enable_concat_in_place;
+    return mem::forward_views(program_,
+                              places_parts ? mem::forward_parts(program_, separate_, excluded) : separate_,
+                              options_.seq_opt.enable_mem_plan_opt);
+  }
+
+  /// For the nodes in their present order.
+  StorageMap finish(const StorageMap& shared, const mem::Timeline& timeline) const {
+    return mem::assign_lifetimes(
+        program_, mem::forward_overwrites(program_, shared, timeline, runs_in_place(options_)), timeline);
+  }
+
+  std::vector<size_t> measure(const StorageMap& shared, const NodeOrder& order) {
+    std::vector<Node> original = std::exchange(program_.nodes, nodes_in(order));
+    std::vector<size_t> live =
+        mem::live_bytes(finish(shared, mem::Timeline(program_)).chunks, order.size(),
+                        [&](const mem::Chunk& chunk) { return footprint(chunk, options_); });
+    for (size_t step = 0; step < order.size(); ++step) {
+      if (const std::optional<mem::Chunk> scratch = scratch_of(program_.nodes[step], options_))
+        live[step] += footprint(*scratch, options_);
+    }
+    program_.nodes = std::move(original);
+    return live;
+  }
+
+  Candidate with_best_order(const std::set<ValueId>& excluded) {
+    Candidate best{excluded, share(excluded)};
+    const auto consider = [&](NodeOrder order) {
+      if (order == best.order) return;
+      std::vector<size_t> live = measure(best.shared, order);
+      if (!best.live.empty() && std::ranges::max(live) >= best.peak()) return;
+      best.order = std::move(order);
+      best.live = std::move(live);
+    };
+    std::ranges::for_each(plain_orders_, consider);
+    const GraphOptions::SeqOpt& seq_opt = options_.seq_opt;
+    if (seq_opt.enable_reorder && seq_opt.order_effort > 0)
+      consider(searched_order(program_, best.shared, best.order, options_));
+    return best;
+  }
+
+  /// By chunk, the parts that are written by the first peak step, inside a concat that comes after it.
+  std::map<mem::ChunkId, std::vector<ValueId>> early_parts(const Candidate& candidate) const {
+    const auto peak_step =
+        static_cast<size_t>(std::ranges::max_element(candidate.live) - candidate.live.begin());
+    std::set<ValueId> written;
+    for (size_t step = 0; step <= peak_step; ++step) {
+      const std::vector<ValueId>& outputs = program_.nodes[candidate.order[step]].outputs;
+      written.insert(outputs.begin(), outputs.end());
+    }
+    std::map<mem::ChunkId, std::vector<ValueId>> early;
+    for (const ValueId id : written) {
+      const Binding& binding = candidate.shared.bindings[id];
+      if (binding.kind == Binding::Kind::kPart && !written.contains(binding.container))
+        early[binding.chunk].push_back(id);
+    }
+    return early;
+  }
+
+  // A concat's whole result is alive from its first part on. Where that sets the peak, those parts are
+  // copied.
+  Candidate without_early_parts(Candidate best) {
+    const auto height = [](const Candidate& candidate) {
+      return std::pair(candidate.peak(), std::ranges::count(candidate.live, candidate.peak()));
+    };
+    size_t tries = kRefinementEffort / program_.nodes.size();
+    for (bool has_improved = true; has_improved;) {
+      has_improved = false;
+      for (const auto& [chunk, parts] : early_parts(best)) {
+        if (tries-- == 0) return best;
+        Candidate trial{.excluded = best.excluded, .order = best.order};
+        trial.excluded.insert(parts.begin(), parts.end());
+        trial.shared = share(trial.excluded);
+        trial.live = measure(trial.shared, trial.order);
+        has_improved = height(trial) < height(best);
+        if (!has_improved) continue;
+        best = std::move(trial);
+        break;
+      }
+    }
+    return best;
+  }
+
+  Program program_;
+  const StorageMap& separate_;
+  const GraphOptions& options_;
+  std::vector<NodeOrder> plain_orders_;
+};
+
+}  // namespace
+
+bool runs_in_place(const GraphOptions& options) {
+  const GraphOptions::SeqOpt& seq_opt = options.seq_opt;
+  return seq_opt.enable_mem_plan_opt && seq_opt.enable_mem_reuse_alloc && seq_opt.enable_inplace;
+}
+
+Plan schedule(Program program, const mem::StorageMap& separate, const GraphOptions& options) {
+  return Scheduler(std::move(program), separate, options).run();
+}
+
+}  // namespace inlay::plan
