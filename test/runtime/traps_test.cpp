@@ -170,7 +170,7 @@ TEST_F(Trap, InputsLiveUntilOutputsArePlaced) {
   const std::vector<std::tuple<SymbolVar, SymbolVar, Floats>> cases = {
       {image, opr::Convolution::make(image, swap), {2, 3, 0, 1}},
       {line, opr::Dot::make(line, line), {5}},
-      {line, opr::Concat::make({line, line}, 0), {0, 1, 2, 0, 1, 2}},
+      {line, opr::Concat::make({interval(line, 0, 1, 3), interval(line, 0, 0, 1)}, 0), {1, 2, 0}},
       {line, opr::Padding::make(line, {.front = {1}, .back = {-1}, .value = 7}), {7, 0, 1}}};
   for (const auto& [x, y, expected] : cases) {
     EXPECT_EQ(values_of(compute(y)), expected);
