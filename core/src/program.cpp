@@ -80,6 +80,10 @@ const SinkOp* as_sink(const Node& node, SinkOp::Kind kind) {
   return sink && sink->kind() == kind ? sink : nullptr;
 }
 
+bool may_be_fused_away(const Value& value) {
+  return !has_any(value.flags, VarFlag::NO_MEM_RECLAIM | VarFlag::NO_SYS_STATIC_MEM_ALLOC);
+}
+
 bool writes_any_strides(const Node& node) {
   const auto* copy = as<CopyOp>(node.op);
   return as<BuiltinOperator>(node.op) && !(copy && copy->param().transfers);

@@ -131,7 +131,7 @@ class ConvKernel final : public ProductKernel {
     for (ptrdiff_t& stride : groups.strides) stride *= columns.extent;
     product.repeats.push_back(
         {groups, product.weights.channels.count * product.windows.channel_stride, groups_in(filter).stride});
-    multiply(product);
+    multiply(product, context);
   }
 
   std::string packing_key() const override {

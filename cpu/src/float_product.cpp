@@ -1,5 +1,6 @@
 #include "parallel.h"
 #include "product_blocks.h"
+#include "prologue.h"
 #include "window_reader.h"
 
 namespace inlay::cpu {
@@ -64,7 +65,7 @@ class FloatProduct {
         .prefetch_step = panels.next_distance == 0 ? 0 : divide_up(shape_.width * kFloatBytes, tiles.size()),
         .sums_per_row = waiting.row_stride};
     blocks_.tiles().for_each(tiles, corner, [&](const Block& results) {
-      reader.read(results.rows.extent, tile);
+      reader.read(results.rows.extent, tile, product_.prologue);
       tile.partial_sums = is_first ? nullptr : waiting.data;
       tile.destination = is_last ? route_.destination(results, waiting) : waiting;
       run_tile(tile, panels, results.rows.extent, is_last ? results.columns.extent : waiting.row_stride);

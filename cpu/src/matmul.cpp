@@ -47,7 +47,7 @@ class MatMulKernel final : public ProductKernel {
     }
     product.windows.add_axis(Slide::plain(rows.extent, a.ndim == 1 ? 0 : stride_of(a, a.ndim - 2)), rows);
     attach_weights(product, context, 0);
-    multiply(product);
+    multiply(product, context);
   }
 
  private:

@@ -8,6 +8,8 @@
 
 namespace inlay::cpu {
 
+class Prologue;
+
 struct Product {
   /// An axis along which the weights change too: a convolution's groups, or a batch of matrices.
   struct Repeat {
@@ -28,6 +30,7 @@ struct Product {
   const std::byte* weight_tensor = nullptr;
   const PackedWeights* packed = nullptr;
   PerAxis<Repeat> repeats;
+  const Prologue* prologue = nullptr;
 
   int64_t instance_count() const;
   Instance instance(int64_t number) const;

@@ -2,18 +2,23 @@
 
 #include <fmt/core.h>
 
+#include "prologue.h"
+
 namespace inlay::cpu {
 
 ProductKernel::ProductKernel(const opr::ProductOp& op, const KernelRequest& request)
     : dtype_(request.outputs[0].dtype),
       has_bias_(op.own_input_count() > Epilogue::kFirstOperand),
       formula_(op.epilogue()),
-      operands_(request.inputs.begin() + Epilogue::kFirstOperand, request.inputs.end()),
+      prologue_(op.prologue()),
+      operands_(request.inputs.begin() + Epilogue::kFirstOperand,
+                request.inputs.end() - static_cast<ptrdiff_t>(prologue_ ? prologue_->operand_count : 0)),
       constant_(is_float32() ? request.inputs[1].constant : nullptr),
       setup_{.threads = request.threads} {}
 
 void ProductKernel::prepare(WeightCache& cache) {
   if (is_float32()) setup_.epilogue = Epilogue(formula_, has_bias_, operands_);
+  if (prologue_) prologue_interpreter_ = Interpreter(prologue_->formula);
   if (!constant_) return;
   const std::string key =
       fmt::format("{} of #{} for {} lanes", packing_key(), constant_->id(), setup_.kernels.lanes);
@@ -27,7 +32,7 @@ const TensorLayout& ProductKernel::weight_layout(const KernelContext& context) c
 
 SlottedTensors ProductKernel::results(const KernelContext& context) const {
   SlottedTensors tensors(context.output(0));
-  for (size_t i = Epilogue::kFirstOperand; i < context.inputs.size(); ++i) {
+  for (size_t i = Epilogue::kFirstOperand; i < Epilogue::kFirstOperand + operands_.size(); ++i) {
     const bool is_bias = has_bias_ && i == Epilogue::kFirstOperand;
     tensors.put(i, context.input(i), is_bias ? tensors.axes.size() - 2 : 0);
   }
@@ -42,7 +47,9 @@ void ProductKernel::attach_weights(Product& product, const KernelContext& contex
   }
 }
 
-void ProductKernel::multiply(const Product& product) const {
+void ProductKernel::multiply(Product& product, const KernelContext& context) const {
+  std::optional<Prologue> prologue;
+  product.prologue = prologue_ ? &prologue.emplace(prologue_interpreter_, *prologue_, context) : nullptr;
   if (is_float32()) return multiply_floats(product, setup_);
   multiply_generic(product, dtype_, has_bias_, setup_.threads);
 }

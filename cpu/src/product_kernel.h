@@ -24,7 +24,7 @@ class ProductKernel : public Kernel {
   SlottedTensors results(const KernelContext& context) const;
   /// Points `product` at the run's weights, or at this part of what `pack` gave.
   void attach_weights(Product& product, const KernelContext& context, size_t part) const;
-  void multiply(const Product& product) const;
+  void multiply(Product& product, const KernelContext& context) const;
 
   bool is_float32() const { return dtype_ == dtype::Float32(); }
   const FloatSetup& setup() const { return setup_; }
@@ -37,6 +37,9 @@ class ProductKernel : public Kernel {
   DType dtype_;
   bool has_bias_;
   std::optional<opr::Formula> formula_;
+  std::optional<opr::ProductOp::Prologue> prologue_;
+  Interpreter prologue_interpreter_;
+  /// The bias and the epilogue's.
   VarTypes operands_;
   /// Null unless the weights are to be packed.
   ConstantPtr constant_;

@@ -12,6 +12,7 @@ WindowReader::WindowReader(const float* input, std::span<const Slide> slides, pt
     : input_(input),
       slides_(slides),
       channel_stride_(channel_stride),
+      first_channel_(depths.channels.begin),
       channels_(depths.channels.size()),
       tap_count_(depths.taps.size()),
       position_(first_row % slides.back().positions),
@@ -45,7 +46,7 @@ void WindowReader::enter_line(int64_t line) {
   }
 }
 
-void WindowReader::read(int64_t count, ProductTile& tile) {
+void WindowReader::read(int64_t count, ProductTile& tile, const Prologue* prologue) {
   tile.taps = {tap_rows_.data(), static_cast<size_t>(tap_count_)};
   tile.channels = channels_;
   tile.channel_stride = channel_stride_;
@@ -61,6 +62,10 @@ void WindowReader::read(int64_t count, ProductTile& tile) {
     has_padding = has_padding || !is_interior;
     row += rows;
     position_ += rows;
+  }
+  if (prologue && tap_count_ > 0) {
+    prologue->apply(tile, count, {first_channel_, first_channel_ + channels_}, gathered_.data(),
+                    tap_rows_[0]);
   }
   // The zeros that stand for padding cannot be read with any other stride.
   if (has_padding && tap_count_ > 0 && channel_stride_ != 0 && channel_stride_ != 1) gather(count, tile);

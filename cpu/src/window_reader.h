@@ -1,5 +1,6 @@
 #pragma once
 
+#include "prologue.h"
 #include "tile_kernels.h"
 #include "weights.h"
 
@@ -17,7 +18,8 @@ class WindowReader {
                const Depths& depths, int64_t first_row);
 
   /// Fills in the tile's taps and channels for the next `count` rows. They last until the next call.
-  void read(int64_t count, ProductTile& tile);
+  /// `prologue` may be null.
+  void read(int64_t count, ProductTile& tile, const Prologue* prologue);
 
  private:
   struct Tap {
@@ -33,6 +35,7 @@ class WindowReader {
   const float* input_;
   std::span<const Slide> slides_;
   ptrdiff_t channel_stride_;
+  int64_t first_channel_;
   int64_t channels_;
   int64_t tap_count_;
   std::array<Tap, kMaxTaps> taps_;

@@ -11,8 +11,16 @@ OperatorPtr ProductOp::with_epilogue(Formula epilogue) const {
   return fused;
 }
 
+OperatorPtr ProductOp::with_prologue(Prologue prologue) const {
+  const std::shared_ptr<ProductOp> fused = clone();
+  fused->prologue_ = std::move(prologue);
+  return fused;
+}
+
 std::optional<std::string> ProductOp::parameters() const {
-  return own_parameters() + (epilogue_ ? " then " + epilogue_->to_string() : "");
+  const std::string before =
+      prologue_ ? fmt::format("{}on {} then ", prologue_->formula.to_string(), prologue_->data_input) : "";
+  return before + own_parameters() + (epilogue_ ? " then " + epilogue_->to_string() : "");
 }
 
 VarTypes ProductOp::infer(InferContext& context) const {

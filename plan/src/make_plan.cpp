@@ -11,6 +11,7 @@
 #include "inlay/plan/verify.h"
 #include "inlay/rewrite/choose_layouts.h"
 #include "inlay/rewrite/fuse.h"
+#include "inlay/rewrite/fuse_prologues.h"
 #include "inlay/rewrite/nest_concats.h"
 #include "passes.h"
 
@@ -26,6 +27,16 @@ KernelTest kernel_test(const Backend& cpu, int threads) {
     return choose_kernel({node.op, inputs, program.types_of(node.outputs), threads}, node.comp_node, cpu) !=
            nullptr;
   };
+}
+
+// The rewrites that leave fewer tensors, or let more of them share bytes.
+Program remove_tensors(Program program, const GraphOptions& options, const KernelTest& has_kernel) {
+  if (runs_in_place(options) && options.seq_opt.enable_concat_in_place)
+    program = rewrite::nest_concats(std::move(program));
+  if (!options.enable_fusion || options.graph_opt_level == 0) return program;
+  program = rewrite::fuse(std::move(program), has_kernel);
+  if (options.fusion.prologues) program = rewrite::fuse_prologues(std::move(program), has_kernel);
+  return program;
 }
 
 void check_capacities(const Plan& plan) {
@@ -56,10 +67,7 @@ Plan make_plan(Program program, const ShapeChoice& shapes, const GraphOptions& o
   program = prune(rewrite::infer_and_fold(std::move(program), shapes, cpu, cache));
   program = insert_transfers(place(std::move(program), options.default_comp_node, options.insert_copies),
                              has_kernel);
-  if (options.enable_fusion && options.graph_opt_level != 0)
-    program = rewrite::fuse(std::move(program), has_kernel);
-  if (runs_in_place(options) && options.seq_opt.enable_concat_in_place)
-    program = rewrite::nest_concats(std::move(program));
+  program = remove_tensors(std::move(program), options, has_kernel);
   program = rewrite::choose_layouts(prune(std::move(program)));
   program = choose_kernels(std::move(program), cpu, options.threads);
 

@@ -9,8 +9,11 @@
 #include <numeric>
 #include <queue>
 #include <tuple>
+#include <unordered_map>
 #include <unordered_set>
 #include <utility>
+
+#include "future_peaks.h"
 
 namespace inlay::plan {
 namespace {
@@ -22,15 +25,6 @@ using Successors = std::vector<std::vector<uint32_t>>;
 // What making a state costs besides the work that is counted, in steps.
 constexpr int64_t kStateCost = 60;
 constexpr uint32_t kNoMove = std::numeric_limits<uint32_t>::max();
-
-/// The tasks [begin, end), which every order runs together.
-struct Segment {
-  uint32_t begin = 0;
-  uint32_t end = 0;
-  int64_t live_at_start = 0;
-  /// In the starting order.
-  int64_t peak = 0;
-};
 
 struct Effect {
   int64_t during = 0;
@@ -73,12 +67,15 @@ class SegmentSearch {
       : problem_(problem),
         successors_(successors),
         segment_(segment),
+        future_(problem, segment),
         floor_(floor),
         best_peak_(segment.peak) {}
 
   /// Returns the steps that it took.
   int64_t run(int64_t effort) {
-    if (!search_exactly(effort * 2 / 3)) search_by_beam(effort);
+    // The narrowest beam often finds the best order, which leaves the exact search less to look at.
+    run_beam(1, effort / 4);
+    if (best_peak_ > floor_ && !search_exactly(effort * 2 / 3)) search_by_beam(effort);
     return steps_;
   }
   int64_t peak() const { return best_peak_; }
@@ -92,7 +89,11 @@ class SegmentSearch {
     uint32_t done_count = 0;
     uint64_t hash = 0;
     int64_t live = 0;
+    /// What any order through this state reaches, in the past or in the future.
     int64_t peak = 0;
+    /// By task, from `FuturePeaks`; and the highest among the tasks to come.
+    std::vector<int64_t> future;
+    int64_t highest_future = 0;
     /// An index into `moves_`.
     uint32_t last_move = kNoMove;
   };
@@ -126,9 +127,23 @@ class SegmentSearch {
     return allowed;
   }
 
+  void look_ahead(State& state, uint32_t task) {
+    for (const uint32_t block : problem_.tasks[task].blocks) {
+      const auto has_made_it = [&](uint32_t user) { return is_done(state, user); };
+      if (std::ranges::none_of(problem_.blocks[block].users, has_made_it))
+        future_.add_block(block, state.future);
+    }
+
+    state.future[task - segment_.begin] = std::numeric_limits<int64_t>::min();
+    state.highest_future = std::ranges::max(state.future);
+    state.peak = std::max(state.peak, state.highest_future);
+    steps_ += static_cast<int64_t>(state.future.size() / 2);
+  }
+
   void take(State& state, uint32_t task, const Effect& change) {
     state.peak = std::max(state.peak, state.live + change.during);
     state.live += change.after;
+    if (!state.future.empty()) look_ahead(state, task);
     state.done[task - segment_.begin] = true;
     ++state.done_count;
     state.hash ^= hash_of(task);
@@ -157,7 +172,8 @@ class SegmentSearch {
   State start() {
     State state{.done = std::vector<bool>(segment_.end - segment_.begin),
                 .live = segment_.live_at_start,
-                .peak = floor_};
+                .peak = floor_,
+                .future = future_.at_start()};
     for (uint32_t task = segment_.begin; task < segment_.end; ++task) {
       if (is_ready(state, task)) state.ready.push_back(task);
     }
@@ -182,37 +198,36 @@ class SegmentSearch {
   // Dijkstra's search for the path with the lowest summit. It raises the floor only when nothing is
   // left below it, and otherwise goes deep, so the first order that it finishes is the best.
   bool search_exactly(int64_t limit) {
-    // The peak, the tasks left, the live bytes afterwards, the task, the state.
-    using Choice = std::tuple<int64_t, size_t, int64_t, uint32_t, size_t>;
+    // The peak, the tasks left, the live bytes, the state.
+    using Choice = std::tuple<int64_t, size_t, int64_t, size_t>;
     std::priority_queue<Choice, std::vector<Choice>, std::greater<>> choices;
     std::vector<State> states;
-    std::unordered_set<uint64_t> seen;
-    State state = start();
-    take_free_tasks(state, limit);
-    while (steps_ < limit) {
-      if (state.ready.empty()) return record(state), true;
-      if (seen.insert(state.hash).second) {
-        for (const uint32_t task : candidates(state)) {
-          const Effect change = effect(state, task);
-          const int64_t peak = std::max(floor_, state.live + change.during);
-          if (peak >= best_peak_) continue;
-          choices.emplace(peak, state.done.size() - state.done_count, state.live + change.after, task,
-                          states.size());
-        }
-        states.push_back(std::move(state));
-      }
-      if (choices.empty()) return true;
-      const auto [peak, left, live, task, parent] = choices.top();
+    std::unordered_map<uint64_t, int64_t> least_peak;
+    const auto offer = [&](State state) {
+      if (state.peak >= best_peak_) return;
+      const auto [known, is_new] = least_peak.try_emplace(state.hash, state.peak);
+      if (!is_new && known->second <= state.peak) return;
+      known->second = state.peak;
+      choices.emplace(state.peak, state.done.size() - state.done_count, state.live, states.size());
+      states.push_back(std::move(state));
+    };
+    for (offer(start()); !choices.empty() && steps_ < limit;) {
+      const State state = std::move(states[std::get<3>(choices.top())]);
       choices.pop();
-      floor_ = states[parent].peak = peak;
-      state = after(states[parent], task, limit);
+      floor_ = state.peak;
+      if (state.ready.empty()) return record(state), true;
+      if (least_peak.at(state.hash) < state.peak) continue;
+      for (const uint32_t task : candidates(state)) {
+        if (steps_ >= limit) return false;
+        if (state.live + effect(state, task).during < best_peak_) offer(after(state, task, limit));
+      }
     }
-    return false;
+    return choices.empty();
   }
 
   // Ever wider beams, each of which has to beat the one before.
   void search_by_beam(int64_t limit) {
-    for (size_t width = 1; steps_ < limit && best_peak_ > floor_; width *= 4) {
+    for (size_t width = 4; steps_ < limit && best_peak_ > floor_; width *= 4) {
       moves_.clear();
       if (run_beam(width, limit)) return;
     }
@@ -225,8 +240,9 @@ class SegmentSearch {
     bool is_complete = true;
     while (!by_done_count.empty() && steps_ < limit) {
       std::vector<State> layer = std::move(by_done_count.extract(by_done_count.begin()).mapped());
-      std::ranges::stable_sort(layer, {},
-                               [](const State& state) { return std::pair(state.peak, state.live); });
+      std::ranges::stable_sort(layer, {}, [](const State& state) {
+        return std::tuple(state.peak, state.highest_future, state.live);
+      });
       std::unordered_set<uint64_t> seen;
       for (const State& state : layer) {
         if (state.peak >= best_peak_ || steps_ >= limit || !seen.insert(state.hash).second) continue;
@@ -248,6 +264,7 @@ class SegmentSearch {
   const OrderProblem& problem_;
   const Successors& successors_;
   Segment segment_;
+  FuturePeaks future_;
   int64_t floor_;
   int64_t best_peak_;
   Order best_order_;

@@ -96,8 +96,8 @@ class Grouper {
 
   std::optional<size_t> group_of_readers(const Node& node) const {
     const ValueId output = node.outputs[0];
-    const VarFlag wants_memory = VarFlag::NO_MEM_RECLAIM | VarFlag::NO_SYS_STATIC_MEM_ALLOC;
-    if (readers_[output].empty() || has_any(program_.values[output].flags, wants_memory)) return std::nullopt;
+
+    if (readers_[output].empty() || !may_be_fused_away(program_.values[output])) return std::nullopt;
     const std::optional<size_t> group = group_of_[readers_[output].front()];
     const auto is_member = [&](size_t reader) { return group_of_[reader] == group; };
     if (!group || !std::ranges::all_of(readers_[output], is_member)) return std::nullopt;

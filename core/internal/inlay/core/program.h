@@ -101,6 +101,9 @@ struct Program {
 /// The sink, if the node is one of that kind.
 const SinkOp* as_sink(const Node& node, SinkOp::Kind kind);
 
+/// False if the value's flags say that the user wants to find it in memory.
+bool may_be_fused_away(const Value& value);
+
 /// Whether the node's kernel takes outputs that are not contiguous.
 bool writes_any_strides(const Node& node);
 

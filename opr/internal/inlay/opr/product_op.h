@@ -12,6 +12,18 @@ namespace inlay::opr {
 /// input 1, followed by an epilogue.
 class ProductOp : public EpilogueHost {
  public:
+  /// A float32 formula that is applied to input 0 as it is read, which is the formula's input `data_input`.
+  /// Its other inputs vary by channel alone, and are the operator's last ones. Only a pointwise convolution
+  /// has one, and gets it after its epilogue and its types.
+  struct Prologue {
+    Formula formula;
+    size_t data_input = 0;
+    size_t operand_count = 0;
+  };
+
+  const std::optional<Prologue>& prologue() const { return prologue_; }
+  OperatorPtr with_prologue(Prologue prologue) const;
+
   const std::optional<Formula>& epilogue() const final { return epilogue_; }
   bool is_weight(size_t input) const final { return input == 1; }
   OperatorPtr with_epilogue(Formula epilogue) const final;
@@ -24,6 +36,7 @@ class ProductOp : public EpilogueHost {
   /// The dtypes have been checked.
   virtual Dims infer_shape(InferContext& context) const = 0;
 
+  std::optional<Prologue> prologue_;
   std::optional<Formula> epilogue_;
 };
 
