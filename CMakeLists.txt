@@ -5,7 +5,6 @@ project(inlay VERSION 0.1.0 LANGUAGES CXX
 option(INLAY_BUILD_TESTS "Build the tests" OFF)
 option(INLAY_BUILD_CLI "Build the inlay command" ${PROJECT_IS_TOP_LEVEL})
 option(INLAY_BUILD_EXAMPLES "Build the programs in examples/" OFF)
-option(INLAY_BUILD_BENCHMARKS "Build the programs in bench/" OFF)
 option(INLAY_WERROR "Treat warnings as errors" OFF)
 set(INLAY_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
 

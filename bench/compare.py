@@ -1,7 +1,6 @@
 """Times inlay and ONNX Runtime in turns on the corpus, and prints a Markdown table."""
 
 import argparse
-import csv
 import json
 import os
 import platform
@@ -66,15 +65,9 @@ def measure(binary: Path, folder: Path, threads: int, turns: int) -> Measurement
     )
 
 
-def best_peer_arenas() -> dict[str, int]:
-    path = corpus.DATA / "models/peers.csv"
-    rows = csv.DictReader(path.read_text().splitlines() if path.exists() else [])
-    return {row["model"]: int(row["best_peer"]) for row in rows}
-
-
 def table(results: Results, threads: list[int]) -> list[list[str]]:
     """The arena is that of the first thread count."""
-    peers = best_peer_arenas()
+    peers = corpus.best_peer_arenas()
     header = ["Model"]
     means = ["Geometric mean"]
     for count in threads:

@@ -1,6 +1,7 @@
 """Makes the corpus of real models runnable: gives each its weights, inputs and expected outputs."""
 
 import argparse
+import csv
 import subprocess
 import sys
 from pathlib import Path
@@ -17,6 +18,13 @@ def model_names(models_dir: Path) -> list[str]:
     """The models that are in `models_dir`, or can be made there."""
     folders = [*models_dir.glob("*/"), *DATA.glob("models/*/")]
     return sorted({folder.name for folder in folders if is_complete(folder)})
+
+
+def best_peer_arenas() -> dict[str, int]:
+    """For each model, the less of what a perfect conventional planner and ONNX Runtime need."""
+    path = DATA / "models/peers.csv"
+    rows = csv.DictReader(path.read_text().splitlines() if path.exists() else [])
+    return {row["model"]: int(row["best_peer"]) for row in rows}
 
 
 def materialise(models_dir: Path, names: list[str]) -> None:

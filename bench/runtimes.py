@@ -15,14 +15,18 @@ class InlayError(Exception):
     """inlay gave no result. It has said why on standard error."""
 
 
-def inlay_run(binary: Path, *arguments: object) -> dict[str, Any]:
-    """The JSON object of `inlay run`, also if the outputs differ."""
-    command = [str(binary), "run", *map(str, arguments), "--json"]
+def inlay_json(binary: Path, subcommand: str, *arguments: object) -> dict[str, Any]:
+    """The JSON object of `inlay plan` or `inlay run`, also if the outputs differ."""
+    command = [str(binary), subcommand, *map(str, arguments), "--json"]
     process = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
     result: dict[str, Any] = json.loads(process.stdout or "{}")
-    if "matches" not in result:
+    if "arena_bytes" not in result:
         raise InlayError(f"exit status {process.returncode} from {' '.join(command)}")
     return result
+
+
+def inlay_run(binary: Path, *arguments: object) -> dict[str, Any]:
+    return inlay_json(binary, "run", *arguments)
 
 
 def ort_session(model: Path, threads: int, dims: dict[str, int]) -> Any:

@@ -73,6 +73,10 @@ void add_model_flags(CLI::App& app, ModelArguments& arguments) {
              "Order the operators for a small arena (default), or as the file does")
       ->type_name("best|file");
   app.add_flag("--no-reuse", arguments.no_reuse, "Give every tensor its own bytes");
+  add_repeated(app, "--disable", appending_to(arguments.disabled),
+               "Turn off one technique, to see what it gains: search, views, inplace, concat, fusion, "
+               "attention, prologues or padding")
+      ->type_name("NAME");
   app.add_option("--device", arguments.device, "cpu0 (default), or the simulated accelerator sim0")
       ->type_name("NAME");
   app.add_flag("--json", arguments.json, "Print the result as one JSON object");

@@ -25,6 +25,7 @@ struct ModelArguments {
   int threads = 0;  ///< 0 means as many as the process has cores.
   bool reorder = true;
   bool no_reuse = false;
+  std::vector<std::string> disabled;  ///< Names of techniques.
   std::string device = "cpu0";
   bool json = false;
 };

@@ -28,6 +28,26 @@ void check_dim_names(std::string_view flag, const DimSettings& settings, const s
   }
 }
 
+void disable(const std::string& technique, GraphOptions& options) {
+  if (technique == "search") {
+    options.seq_opt.order_effort = 0;
+    return;
+  }
+  const std::map<std::string, bool*> switches = {{"views", &options.seq_opt.enable_mem_plan_opt},
+                                                 {"inplace", &options.seq_opt.enable_inplace},
+                                                 {"concat", &options.seq_opt.enable_concat_in_place},
+                                                 {"fusion", &options.enable_fusion},
+                                                 {"attention", &options.fusion.attention},
+                                                 {"prologues", &options.fusion.prologues},
+                                                 {"padding", &options.fusion.padding}};
+  if (!switches.contains(technique)) {
+    std::string names = "search";
+    for (const auto& [name, flag] : switches) names += ", " + name;
+    fail("--disable: there is no technique '{}'; there are {}", technique, names);
+  }
+  *switches.at(technique) = false;
+}
+
 GraphOptions to_options(const ModelArguments& arguments) {
   GraphOptions options{.fixed_dims = arguments.fixed_dims, .max_dims = arguments.max_dims};
   for (const auto& [name, value] : options.fixed_dims) {
@@ -38,6 +58,7 @@ GraphOptions to_options(const ModelArguments& arguments) {
   options.seq_opt.enable_reorder = arguments.reorder;
   options.seq_opt.enable_mem_reuse_alloc = !arguments.no_reuse;
   options.default_comp_node = CompNode::load(arguments.device);
+  for (const std::string& technique : arguments.disabled) disable(technique, options);
   options.insert_copies = true;
   options.threads = arguments.threads;
   return options;

@@ -125,6 +125,13 @@ TEST_F(PlanCommand, KeepsTheFilesOrderIfAsked) {
   EXPECT_LT(answer("plan", {})["arena_bytes"], kTwoSquares);
 }
 
+TEST_F(PlanCommand, TurnsOffOneTechnique) {
+  write_model(R"((float[16] x) => (float[32] y) { a = Exp(x)  b = Tanh(x)  y = Concat<axis = 0>(a, b) })");
+  EXPECT_EQ(answer("plan", {})["arena_bytes"], 0);
+  EXPECT_EQ(answer("plan", {"--disable", "search"})["arena_bytes"], 0);
+  EXPECT_EQ(answer("plan", {"--disable", "search", "--disable", "concat"})["arena_bytes"], 128);
+}
+
 TEST_F(PlanCommand, WritesACsvThatPackReads) {
   write_model(kAttention);
   const nlohmann::json plan = answer("plan", {"--dim", "n=25", "--csv", folder_.path("plan.csv")});

@@ -8,26 +8,9 @@
 #include <string>
 #include <vector>
 
+#include "support/scratch_folder.h"
+
 namespace inlay::test {
-
-/// A fresh folder, removed with all that is in it.
-class ScratchFolder {
- public:
-  ScratchFolder();
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder();
-
-  std::string path(const std::string& name) const { return folder_ / name; }
-  /// Returns the file's path.
-  std::string write(const std::string& name, const std::string& bytes) const;
-  std::string read(const std::string& name) const;
-  /// The names in it, sorted.
-  std::vector<std::string> list() const;
-
- private:
-  std::filesystem::path folder_;
-};
 
 struct CommandResult {
   int status = 0;  ///< The exit status, or 128 plus the signal that killed it.

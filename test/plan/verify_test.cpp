@@ -7,6 +7,7 @@
 #include "inlay/core/dim_analysis.h"
 #include "inlay/cpu/backend.h"
 #include "inlay/opr/blas.h"
+#include "inlay/opr/concat.h"
 #include "inlay/plan/extract.h"
 #include "inlay/plan/make_plan.h"
 #include "support/graphs.h"
@@ -103,6 +104,21 @@ TEST_F(Verifier, RefusesAWrongView) {
   binding(flat) = {.kind = Kind::kView, .chunk = sound.chunk, .region = binding(flat).region};
   binding(flat).region.offset = sound.region.offset;
   expect_refusal("does not view");
+}
+
+TEST_F(Verifier, RefusesAPartOutOfItsPlaceAndReuseBetweenParts) {
+  const SymbolVar between = opr::matmul(x, x);
+  const SymbolVar right = opr::exp(between);
+  const SymbolVar joined = opr::Concat::make({x, right}, 1);
+  graph->options().seq_opt.enable_reorder = false;
+  make({joined, opr::Copy::make(opr::Concat::make({joined, joined}, 0))});
+  ASSERT_EQ(binding(right).kind, Kind::kPart);
+  const plan::Plan sound = plan;
+  binding(right).region.offset = binding(right).region.offset - 4;
+  expect_refusal("nor in its place in a concat");
+  plan = sound;
+  chunk(between).offset = chunk(joined).offset;
+  expect_refusal("overwritten");
 }
 
 TEST_F(Verifier, RefusesChunksThatDoNotFit) {

@@ -118,8 +118,24 @@ SymbolVar RandomGraph::make_view(SymbolVar var) {
   }
 }
 
+// It makes its neighbours channels-last, and takes in the maths before and after it.
+SymbolVar RandomGraph::make_convolution(SymbolVar var) {
+  const Dims& shape = var.type().shape;
+  if (shape.size() != 3 || !shape[1].is_constant() || shape[1].value() > 16) return var - 1;
+  const auto channels = static_cast<size_t>(shape[1].value());
+  const auto constant = [&](const TensorShape& extents) {
+    return opr::ImmutableTensor::make(*graph_, *random_tensor(extents, static_cast<uint32_t>(pick(100))));
+  };
+  const SymbolVar data = pick(2) == 0 ? var : opr::relu(var * constant({channels, 1}));
+  const int64_t reach = static_cast<int64_t>(pick(2));
+  const SymbolVar filter = constant({channels, channels, static_cast<size_t>(2 * reach + 1)});
+  return opr::conv(data, filter, {}, {.window = {.pads_begin = {reach}, .pads_end = {reach}}});
+}
+
 SymbolVar RandomGraph::make_operator(SymbolVar var) {
-  switch (pick(9)) {
+  switch (pick(11)) {
+    case 9:
+    case 10: return make_convolution(var);
     case 0: return opr::tanh(var);
     case 1: return var * 0.75F + 0.25F;
     case 2: return var * partner_of(var);

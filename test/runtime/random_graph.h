@@ -40,6 +40,7 @@ class RandomGraph {
   SymbolVar partner_of(SymbolVar var);
   SymbolVar make_view(SymbolVar var);
   SymbolVar make_slice(SymbolVar var);
+  SymbolVar make_convolution(SymbolVar var);
   SymbolVar make_operator(SymbolVar var);
   SymbolVar make_join(SymbolVar var);
   SymbolVar scatter_over_queues(SymbolVar var);
