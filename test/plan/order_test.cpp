@@ -161,7 +161,7 @@ TEST(Order, WidestGraphsOf32OperatorsAreStillExact) {
 
 TEST(Order, BeamTakesOverWhereTheExactSearchCannotFinish) {
   const Tasks tasks = fan(40, 1);
-  const size_t peak = planned_peak(tasks, {.order_effort = 2'000'000});
+  const size_t peak = planned_peak(tasks);
   EXPECT_LT(peak, planned_peak(tasks, {.order_effort = 0}));
   EXPECT_LT(peak, least_peak_of_fan(tasks) * 11 / 10);
 }
