@@ -10,9 +10,13 @@
 
 #include "inlay/plan/verify.h"
 #include "inlay/rewrite/choose_layouts.h"
+#include "inlay/rewrite/fold_padding.h"
 #include "inlay/rewrite/fuse.h"
+#include "inlay/rewrite/fuse_attention.h"
 #include "inlay/rewrite/fuse_prologues.h"
+#include "inlay/rewrite/hoist_views.h"
 #include "inlay/rewrite/nest_concats.h"
+#include "inlay/rewrite/split_hidden_layers.h"
 #include "passes.h"
 
 namespace inlay::plan {
@@ -30,10 +34,15 @@ KernelTest kernel_test(const Backend& cpu, int threads) {
 }
 
 // The rewrites that leave fewer tensors, or let more of them share bytes.
-Program remove_tensors(Program program, const GraphOptions& options, const KernelTest& has_kernel) {
+Program remove_tensors(Program program, const GraphOptions& options, const KernelTest& has_kernel,
+                       WeightCache& cache) {
   if (runs_in_place(options) && options.seq_opt.enable_concat_in_place)
     program = rewrite::nest_concats(std::move(program));
   if (!options.enable_fusion || options.graph_opt_level == 0) return program;
+  if (options.fusion.attention) program = prune(rewrite::fuse_attention(std::move(program), has_kernel));
+  if (options.fusion.padding) program = prune(rewrite::fold_padding(std::move(program), has_kernel));
+  program = prune(rewrite::hoist_views(std::move(program), has_kernel));
+  program = prune(rewrite::split_hidden_layers(std::move(program), has_kernel, cache));
   program = rewrite::fuse(std::move(program), has_kernel);
   if (options.fusion.prologues) program = rewrite::fuse_prologues(std::move(program), has_kernel);
   return program;
@@ -67,7 +76,7 @@ Plan make_plan(Program program, const ShapeChoice& shapes, const GraphOptions& o
   program = prune(rewrite::infer_and_fold(std::move(program), shapes, cpu, cache));
   program = insert_transfers(place(std::move(program), options.default_comp_node, options.insert_copies),
                              has_kernel);
-  program = remove_tensors(std::move(program), options, has_kernel);
+  program = remove_tensors(std::move(program), options, has_kernel, cache);
   program = rewrite::choose_layouts(prune(std::move(program)));
   program = choose_kernels(std::move(program), cpu, options.threads);
 

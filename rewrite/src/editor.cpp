@@ -46,9 +46,7 @@ std::optional<float> Editor::scalar(ValueId id) const {
   return *type.constant->load().ptr<float>();
 }
 
-bool Editor::may_vanish(ValueId id) const {
-  return !has_any(program_.values[id].flags, VarFlag::NO_MEM_RECLAIM | VarFlag::NO_SYS_STATIC_MEM_ALLOC);
-}
+bool Editor::may_vanish(ValueId id) const { return may_be_fused_away(program_.values[id]); }
 
 bool Editor::may_join(const Node& node, const Node& anchor) const {
   return node.comp_node == anchor.comp_node && node.priority == anchor.priority && !program_.is_late(node);
