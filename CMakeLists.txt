@@ -12,6 +12,10 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 
+# The tests and benchmarks run at -O2, so a plain Release build is the same code. At -O3, g++ 12 is slower
+# to build and has miscompiled a vectorised table look-up.
+string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+
 include(GNUInstallDirs)
 include(cmake/targets.cmake)
 include(third_party/dependencies.cmake)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <list>
 #include <mutex>
+#include <utility>
 
 #include "inlay/core/device.h"
 #include "inlay/core/elements.h"
@@ -21,8 +22,7 @@ class PendingCopies {
     entry->first = target;
     entry->second = source;
     queue.device().enqueue([entry] {
-      const std::pair<TensorND, TensorND> copy = *entry;
-      pool->give_back(entry);
+      const std::pair<TensorND, TensorND> copy = pool->give_back(entry);
       copy_elements(copy.first, copy.second);
     });
   }
@@ -38,10 +38,12 @@ class PendingCopies {
     return busy_.begin();
   }
 
-  void give_back(Entry entry) {
-    *entry = {HostTensorND(), HostTensorND()};
+  /// Returns what the entry held.
+  std::pair<TensorND, TensorND> give_back(Entry entry) {
+    std::pair<TensorND, TensorND> held = std::exchange(*entry, {HostTensorND(), HostTensorND()});
     const std::lock_guard lock(mutex_);
     free_.splice(free_.begin(), busy_, entry);
+    return held;
   }
 
   std::mutex mutex_;
