@@ -17,6 +17,7 @@ VARIANTS = {
     "No attention": ["--disable", "attention"],
     "No prologues": ["--disable", "prologues"],
     "No pad folding": ["--disable", "padding"],
+    "Hidden layers whole": ["--disable", "hidden"],
     "No fusion": ["--disable", "fusion"],
 }
 MOST_ON_ANY_MODEL = 1.10

@@ -75,7 +75,7 @@ void add_model_flags(CLI::App& app, ModelArguments& arguments) {
   app.add_flag("--no-reuse", arguments.no_reuse, "Give every tensor its own bytes");
   add_repeated(app, "--disable", appending_to(arguments.disabled),
                "Turn off one technique, to see what it gains: search, views, inplace, concat, fusion, "
-               "attention, prologues or padding")
+               "attention, prologues, padding or hidden")
       ->type_name("NAME");
   app.add_option("--device", arguments.device, "cpu0 (default), or the simulated accelerator sim0")
       ->type_name("NAME");

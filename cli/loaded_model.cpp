@@ -39,7 +39,8 @@ void disable(const std::string& technique, GraphOptions& options) {
                                                  {"fusion", &options.enable_fusion},
                                                  {"attention", &options.fusion.attention},
                                                  {"prologues", &options.fusion.prologues},
-                                                 {"padding", &options.fusion.padding}};
+                                                 {"padding", &options.fusion.padding},
+                                                 {"hidden", &options.fusion.hidden_layers}};
   if (!switches.contains(technique)) {
     std::string names = "search";
     for (const auto& [name, flag] : switches) names += ", " + name;

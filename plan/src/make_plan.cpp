@@ -42,7 +42,9 @@ Program remove_tensors(Program program, const GraphOptions& options, const Kerne
   if (options.fusion.attention) program = prune(rewrite::fuse_attention(std::move(program), has_kernel));
   if (options.fusion.padding) program = prune(rewrite::fold_padding(std::move(program), has_kernel));
   program = prune(rewrite::hoist_views(std::move(program), has_kernel));
-  program = prune(rewrite::split_hidden_layers(std::move(program), has_kernel, cache));
+  if (options.fusion.hidden_layers) {
+    program = prune(rewrite::split_hidden_layers(std::move(program), has_kernel, cache));
+  }
   program = rewrite::fuse(std::move(program), has_kernel);
   if (options.fusion.prologues) program = rewrite::fuse_prologues(std::move(program), has_kernel);
   return program;

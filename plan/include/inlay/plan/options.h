@@ -48,6 +48,8 @@ struct GraphOptions {
     bool prologues = true;
     /// Padding as part of the convolution or pool that reads it.
     bool padding = true;
+    /// A wide hidden layer between two matrix products, made and used a part of its features at a time.
+    bool hidden_layers = true;
   } fusion;
   /// As in MegEngine, 0 turns fusion off too.
   int graph_opt_level = 2;
