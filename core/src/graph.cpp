@@ -20,6 +20,12 @@ VarTypes infer_node(const OperatorNodeBase& node) {
   return infer_outputs(*node.op(), inputs, node.config().name()).outputs;
 }
 
+VarFlag with_implied_flags(VarFlag flags) {
+  if (has_any(flags, VarFlag::PERSISTENT_DEVICE_VALUE))
+    flags = flags | VarFlag::NO_MEM_RECLAIM | VarFlag::DISALLOW_RT_FORCE_DYNAMIC_MEM_ALLOC;
+  return flags | VarFlag::ALLOW_EMPTY_SHAPE;
+}
+
 bool is_stale_input(const std::unique_ptr<OperatorNodeBase>& node) {
   return as<InputSource>(node->op()) && infer_node(*node)[0].shape != node->output(0)->type().shape;
 }
@@ -49,10 +55,18 @@ VarTypes Graph::infer_with_current_shapes(const OperatorNodeBase& node) {
   } catch (const InvalidArgument&) {
     if (std::ranges::none_of(state_->nodes, is_stale_input)) throw;
   }
+  std::vector<bool> has_reader(state_->vars.size());
+  for (const std::unique_ptr<OperatorNodeBase>& earlier : state_->nodes) {
+    for (const VarNode* input : earlier->input()) has_reader[input->id()] = true;
+  }
   for (const std::unique_ptr<OperatorNodeBase>& earlier : state_->nodes) {
     try {
       VarTypes types = infer_node(*earlier);
-      for (size_t i = 0; i < types.size(); ++i) earlier->output(i)->type_ = std::move(types[i]);
+      for (size_t i = 0; i < types.size(); ++i) {
+        VarNode& var = *earlier->output(i);
+        // A var keeps the rank that its readers were built for.
+        if (!has_reader[var.id()] || types[i].rank() == var.type_.rank()) var.type_ = std::move(types[i]);
+      }
     } catch (const InvalidArgument&) {
       continue;  // It may never be compiled at these shapes; a compile that needs it reports it.
     }
@@ -93,7 +107,7 @@ OperatorNodeBase* Graph::insert_opr(OperatorPtr op, VarNodeArray inputs, const O
     comp_node = constant->preferred_comp_node();
   }
   for (size_t i = 0; i < types.size(); ++i) {
-    const VarFlag flags = node->op_->output_flags(i) | VarFlag::ALLOW_EMPTY_SHAPE;
+    const VarFlag flags = with_implied_flags(node->op_->output_flags(i));
     std::unique_ptr<VarNode> var(new VarNode(state_->vars.size(), node.get(), std::move(types[i]), flags));
     var->name_ = types.size() == 1 ? node->name() : fmt::format("{}:{}", node->name(), i);
     var->likely_comp_node_ = comp_node;

@@ -1,7 +1,9 @@
 #include "inlay/core/inference.h"
 
 #include <algorithm>
+#include <bit>
 
+#include "inlay/core/builtin_operator.h"
 #include "inlay/core/dim_analysis.h"
 #include "inlay/core/fail.h"
 #include "inlay/core/region.h"
@@ -23,6 +25,8 @@ void check_output(InferContext& context, const VarType& output) {
   if (output.rank() > TensorShape::MAX_NDIM) {
     fail("the result's rank {} is above the limit of {}", output.rank(), TensorShape::MAX_NDIM);
   }
+  if (!std::has_single_bit(output.alignment))
+    fail("the result's alignment must be a power of two, not {}", output.alignment);
   for (const Dim& extent : output.shape) context.require_at_least(extent, 0, "an extent of the result");
   // Throws on overflow.
   if (all_constant(output.shape)) (void)(product(output.shape) * output.dtype.size());
@@ -96,11 +100,16 @@ Inferred infer_and_check(const Operator& op, std::span<const VarType> inputs) {
   InferContext context(inputs);
   VarTypes outputs = op.infer(context);
   const bool may_state_values = op.traits().pure || op.traits().outputs_on_host;
+  const bool is_builtin = dynamic_cast<const BuiltinOperator*>(&op) != nullptr;
   for (VarType& output : outputs) {
     check_output(context, output);
     // An operator that returns an input's type as it is does not mean to say that the data is the same.
     const auto shares_data = [&](const VarType& input) {
-      return (output.constant && input.constant == output.constant) || (output.values && !may_state_values);
+      if (output.constant && input.constant == output.constant) return true;
+      if (!output.values) return false;
+      // As text, since an unknown equals nothing.
+      return !may_state_values ||
+             (!is_builtin && input.values && to_string(*input.values) == to_string(*output.values));
     };
     if (std::ranges::any_of(inputs, shares_data)) output = {output.dtype, output.shape};
   }

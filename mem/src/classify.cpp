@@ -17,8 +17,9 @@ class Classifier {
 
   StorageMap run() && {
     for (const Node& node : program_.nodes) {
-      for (const ValueId input : program_.needed_inputs(node)) add_chunk(input);
-      for (const ValueId output : node.outputs) add_chunk(output);
+      // An input that has no chunk by now is one that no node makes: a constant.
+      for (const ValueId input : program_.needed_inputs(node)) add_chunk(input, true);
+      for (const ValueId output : node.outputs) add_chunk(output, as<Source>(node.op) != nullptr);
     }
     mark_callers_memory();
     for (const Node& node : program_.nodes) {
@@ -45,12 +46,10 @@ class Classifier {
     return entry->second;
   }
 
-  void add_chunk(ValueId id) {
+  void add_chunk(ValueId id, bool is_persistent) {
     Binding& binding = storage_.bindings[id];
     if (binding.kind != Binding::Kind::kNone) return;
     const Value& value = program_.values[id];
-    const bool is_persistent = has_any(value.flags, VarFlag::PERSISTENT_DEVICE_VALUE) &&
-                               !has_any(value.flags, VarFlag::NO_SYS_MEM_ALLOC);
     binding = {.kind = Binding::Kind::kOwn,
                .chunk = storage_.chunks.size(),
                .region = Region::dense(value.type, value.order),
@@ -92,7 +91,8 @@ class Classifier {
     if (!chunk_of(id).size) make_dynamic(id, "its shape has a dim without a bound", false);
     if (has_any(value.flags, VarFlag::NO_SYS_MEM_ALLOC))
       make_dynamic(id, "its operator supplies the memory", false);
-    if (has_any(value.flags, VarFlag::NO_SYS_STATIC_MEM_ALLOC)) make_dynamic(id, "it is flagged so", false);
+    if (has_any(value.flags, VarFlag::NO_SYS_STATIC_MEM_ALLOC | VarFlag::PERSISTENT_DEVICE_VALUE))
+      make_dynamic(id, "it is flagged so", false);
     if (options_.all_dynamic) make_dynamic(id, "force_dynamic_alloc is set", true);
   }
 

@@ -31,17 +31,16 @@ class PartPlacer {
       fail("'{}' joins along the missing axis {}", concat.name, axis);
     Region window = container.region;
     for (const ValueId id : concat.inputs) {
-      const Dims& shape = program_.values[id].type.shape;
-      window.shape[axis] = shape.at(axis);
+      // On the other axes it may have other expressions than the whole, which only the run proves equal.
+      window.shape = program_.values[id].type.shape;
       Binding& part = storage_.bindings[id];
       if (const char* const refusal = find_obstacle(id, whole, window)) {
         if (part.kind == Binding::Kind::kOwn && *refusal)
           part.refusal = fmt::format("not inside '{}': {}", concat.name, refusal);
       } else {
         part = {.kind = Binding::Kind::kPart, .chunk = container.chunk, .region = window, .container = whole};
-        part.region.shape = shape;
       }
-      window.offset = window.offset + window.shape[axis] * window.strides[axis] * window.dtype.size();
+      window.offset = window.offset + window.shape.at(axis) * window.strides[axis] * window.dtype.size();
     }
   }
 

@@ -6,12 +6,13 @@ namespace {
 
 /// Shares the input's chunk and returns null, or returns why not.
 const char* try_view(const Program& program, StorageMap& storage, const Node& node, const View& view,
-                     bool wanted_contiguous) {
+                     bool wanted_contiguous, bool is_handed_over) {
   const Binding& input = storage.bindings[node.inputs[0]];
   Binding& output = storage.bindings[node.outputs[0]];
   Chunk& shared = storage.chunks[input.chunk];
   const Chunk& own = storage.chunks[output.chunk];
   if (own.storage == StorageClass::kDynamic) {
+    if (is_handed_over) return "the caller gets it as an allocation of its own";
     if (shared.storage != StorageClass::kDynamic && shared.storage != StorageClass::kPersistent) {
       return "it is dynamic and its input is not";
     }
@@ -41,12 +42,17 @@ const char* try_view(const Program& program, StorageMap& storage, const Node& no
 
 StorageMap forward_views(const Program& program, StorageMap storage, bool enabled) {
   const std::vector<bool> wanted_contiguous = program.wanted_contiguous();
+  std::vector<bool> handed_over(program.values.size());
+  for (const Node& node : program.nodes) {
+    if (as_sink(node, SinkOp::Kind::kCallerBuffer)) handed_over[node.inputs[0]] = true;
+  }
   for (const Node& node : program.nodes) {
     const std::optional<View> view = program.forwarding(node).view;
     if (!view) continue;
     const ValueId output = node.outputs[0];
     const char* const refusal =
-        enabled ? try_view(program, storage, node, *view, wanted_contiguous[output]) : "views are turned off";
+        enabled ? try_view(program, storage, node, *view, wanted_contiguous[output], handed_over[output])
+                : "views are turned off";
     if (refusal) storage.bindings[output].refusal = refusal;
   }
   return without_unused_chunks(std::move(storage));

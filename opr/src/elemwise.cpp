@@ -4,6 +4,7 @@
 #include "inlay/core/fail.h"
 #include "inlay/opr/elementwise_op.h"
 #include "inlay/opr/make.h"
+#include "inlay/opr/product_op.h"
 
 namespace inlay::opr {
 namespace {
@@ -15,9 +16,9 @@ DType common_dtype(DType a, DType b) {
   return a.is_unsigned() ? b : a;
 }
 
-Forwarding overwrite_any_from(size_t first, std::span<const VarType> inputs) {
+Forwarding overwrite_any_of(size_t first, size_t end) {
   Forwarding forwarding;
-  for (size_t i = first; i < inputs.size(); ++i) forwarding.overwrites.push_back({.input = i});
+  for (size_t i = first; i < end; ++i) forwarding.overwrites.push_back({.input = i});
   return forwarding;
 }
 
@@ -39,14 +40,17 @@ VarTypes ElementwiseOp::infer(InferContext& context) const {
 }
 
 Forwarding ElementwiseOp::forwarding(std::span<const VarType> inputs, std::span<const VarType>) const {
-  Forwarding forwarding = overwrite_any_from(0, inputs);
+  Forwarding forwarding = overwrite_any_of(0, inputs.size());
   // Writing an element destroys only that element, which has been read from every input by then.
   for (MayOverwrite& offer : forwarding.overwrites) offer.tolerates_same_input = true;
   return forwarding;
 }
 
 Forwarding EpilogueHost::forwarding(std::span<const VarType> inputs, std::span<const VarType>) const {
-  return overwrite_any_from(own_input_count(), inputs);
+  // A prologue's operands, which come last, are read again for every result.
+  const auto* product = dynamic_cast<const ProductOp*>(this);
+  const size_t reread = product && product->prologue() ? product->prologue()->operand_count : 0;
+  return overwrite_any_of(own_input_count(), inputs.size() - reread);
 }
 
 SymbolVar Elemwise::make(const SymbolVarArray& inputs, Mode mode, const OperatorNodeConfig& config) {

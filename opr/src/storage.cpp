@@ -15,7 +15,7 @@ constexpr int64_t kMaxAlignment = int64_t{1} << 30;
 
 class ShapeOfOp final : public BuiltinOperator {
  public:
-  explicit ShapeOfOp(std::optional<size_t> axis) : axis_(axis) {}
+  explicit ShapeOfOp(std::optional<int> axis) : axis_(axis) {}
   std::string_view name() const override { return "shape_of"; }
   std::optional<std::string> parameters() const override { return axis_ ? std::to_string(*axis_) : ""; }
   OperatorTraits traits() const override { return {.pure = true, .outputs_on_host = true}; }
@@ -23,12 +23,12 @@ class ShapeOfOp final : public BuiltinOperator {
 
   VarTypes infer(InferContext& context) const override {
     const Dims& shape = context.input(0).shape;
-    const Dims values = axis_ ? Dims{shape[*axis_]} : shape;
+    const Dims values = axis_ ? Dims{shape[normalize_axis(*axis_, shape.size())]} : shape;
     return {{dtype::Int64(), {values.size()}, values}};
   }
 
  private:
-  std::optional<size_t> axis_;
+  std::optional<int> axis_;
 };
 
 // Inputs: the destination, then the shapes.
@@ -107,9 +107,7 @@ VarTypes AllocStorageOp::infer(InferContext& context) const {
 }
 
 SymbolVar GetVarShape::make(SymbolVar input, std::optional<int> axis, const OperatorNodeConfig& config) {
-  std::optional<size_t> picked;
-  if (axis) picked = normalize_axis(*axis, input.rank());
-  return make_var<ShapeOfOp>({input}, config, picked);
+  return make_var<ShapeOfOp>({input}, config, axis);
 }
 
 SymbolVar ShapeFunc::make(SymbolVar result, const SymbolVarArray& shapes, SymbolVar destination,

@@ -62,10 +62,14 @@ bool is_selection_of(const Region& output, const AxisView& view, const Region& i
 bool is_reshape_of(const Region& output, const Region& input) {
   std::vector<Loop> before = merged_loops_of(input);
   std::vector<Loop> after = merged_loops_of(output);
-  // That the element counts are equal is checked before each run, and settles the outermost extent.
-  if (before.empty() || after.empty())
-    return output.offset == input.offset && before.size() + after.size() <= 1;
-  before.front().extent = after.front().extent;
+  // That the element counts are equal is checked before each run, and settles the outermost extent: it is
+  // the other side's, or 1 where that side has no such loop.
+  if (before.size() < after.size()) std::swap(before, after);
+  if (before.size() > after.size()) {
+    before.erase(before.begin());
+  } else if (!before.empty()) {
+    before.front().extent = after.front().extent;
+  }
   return output.offset == input.offset && before == after;
 }
 

@@ -6,6 +6,7 @@
 
 #include "inlay/core/dim_analysis.h"
 #include "inlay/core/elements.h"
+#include "inlay/core/fail.h"
 #include "inlay/core/inference.h"
 #include "inlay/core/kernel_choice.h"
 #include "inlay/opr/elementwise_op.h"
@@ -35,6 +36,13 @@ Constant::Loader remembering(Constant::Loader loader) {
   };
 }
 
+// The other built-in operators hold axes that their builders worked out from the ranks of that time.
+bool takes_any_rank(const OperatorPtr& op) {
+  constexpr std::string_view kNames[] = {"broadcast",     "copy",     "matmul", "reshape",
+                                         "set_subtensor", "shape_of", "sleep",  "subtensor"};
+  return !as<BuiltinOperator>(op) || as<opr::ElementwiseOp>(op) || std::ranges::count(kNames, op->name()) > 0;
+}
+
 class Folder {
  public:
   Folder(Program program, const ShapeChoice& shapes, const Backend& cpu, WeightCache& cache)
@@ -43,6 +51,7 @@ class Folder {
         cpu_(cpu),
         cache_(cache),
         facts_(program_.values.size()) {
+    for (size_t id = 0; id < facts_.size(); ++id) facts_[id].built_rank = program_.values[id].type.rank();
     for (size_t i = 0; i < program_.inputs.size(); ++i) {
       program_.values[program_.inputs[i].value].type.shape = shapes.inputs[i];
     }
@@ -68,6 +77,8 @@ class Folder {
 
  private:
   struct Facts {
+    /// The rank that the value's readers were built for.
+    size_t built_rank = 0;
     bool is_weight = false;
     /// For a constant: the bytes of the stored constants behind it, and the operators in its recipe.
     size_t source_bytes = 0;
@@ -75,7 +86,17 @@ class Folder {
     CompNode preferred;
   };
 
+  void check_ranks(const Node& node) const {
+    for (const ValueId id : node.inputs) {
+      const Value& input = program_.values[id];
+      if (input.type.rank() == facts_[id].built_rank || takes_any_rank(node.op)) continue;
+      fail("{} '{}' was built for rank {}, but '{}' now has the shape {}", node.op->name(), node.name,
+           facts_[id].built_rank, input.name, to_string(input.type.shape));
+    }
+  }
+
   void infer(const Node& node) {
+    check_ranks(node);
     Inferred inferred = infer_outputs(*node.op, program_.types_of(node.inputs), node.name);
     for (Requirement& requirement : inferred.requirements) {
       const auto key =
@@ -171,7 +192,10 @@ class Folder {
     }
     node.inputs.clear();
     node.outputs = {id};
-    value.flags = value.flags | node.op->output_flags(0);
+    // The operator that was to supply the memory is gone.
+    const auto remaining =
+        static_cast<uint32_t>(value.flags) & ~static_cast<uint32_t>(VarFlag::NO_SYS_MEM_ALLOC);
+    value.flags = static_cast<VarFlag>(remaining) | node.op->output_flags(0);
     return node;
   }
 

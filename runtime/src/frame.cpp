@@ -107,6 +107,14 @@ void Frame::bind(const Arenas& arenas, Bindings& bindings) {
   is_bound_ = true;
 }
 
+bool Frame::is_as_bound(ValueId id) const {
+  const DeviceTensorND& tensor = tensors_[id];
+  const Slot& slot = slots_[id];
+  if (tensor.dtype() != slot.layout.dtype || !tensor.shape().eq_shape(slot.layout)) return false;
+  return tensor.empty() ||
+         tensor.raw_ptr() == memory_[plan().storage.bindings[id].chunk].data.get() + slot.offset;
+}
+
 std::span<std::byte> Frame::static_bytes(mem::ChunkId chunk) const {
   return {memory_[chunk].data.get(), memory_[chunk].size};
 }

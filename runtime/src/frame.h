@@ -26,6 +26,8 @@ class Frame {
   void bind(const Arenas& arenas, Bindings& bindings);
 
   DeviceTensorND& tensor(ValueId id) { return tensors_[id]; }
+  /// Whether a planned value's tensor still is what `bind` made it.
+  bool is_as_bound(ValueId id) const;
   std::span<std::byte> static_bytes(mem::ChunkId chunk) const;
   const TensorStorage& arena(size_t index) const { return arena_blocks_[index]; }
   /// The value of one of the caller's outputs.

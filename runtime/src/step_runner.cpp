@@ -110,6 +110,11 @@ void StepRunner::compute(size_t step) {
   }
   if (has_elements) launch(step, is_late ? *arguments.late.kernel : *plan_.steps[step].kernel);
 
+  // Views and the caller's buffers would go on showing the planned bytes.
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
+    if (plan_.storage.is_dynamic(node.outputs[i]) || frame_.is_as_bound(node.outputs[i])) continue;
+    fail("'{}' replaced or resized output {}, which it must fill where it lies", node.name, i);
+  }
   // Readers were planned for the inferred type, so a kernel's own memory must have it.
   for (size_t i = 0; !is_all_planned && i < node.outputs.size(); ++i) {
     const VarType& type = output_type(step, i);
