@@ -5,6 +5,7 @@ project(inlay VERSION 0.1.0 LANGUAGES CXX
 option(INLAY_BUILD_TESTS "Build the tests" OFF)
 option(INLAY_BUILD_CLI "Build the inlay command" ${PROJECT_IS_TOP_LEVEL})
 option(INLAY_BUILD_EXAMPLES "Build the programs in examples/" OFF)
+option(INLAY_BUILD_BENCHMARKS "Build the kernel benchmark, which needs oneDNN" OFF)
 option(INLAY_WERROR "Treat warnings as errors" OFF)
 set(INLAY_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
 
@@ -30,6 +31,10 @@ add_subdirectory(runtime)
 add_subdirectory(onnx)
 add_subdirectory(report)
 add_subdirectory(include)
+
+if(INLAY_BUILD_BENCHMARKS)
+  add_subdirectory(bench)
+endif()
 
 if(INLAY_BUILD_CLI)
   add_subdirectory(cli)

@@ -11,18 +11,19 @@ from pathlib import Path
 from statistics import geometric_mean, median
 from typing import Any
 
-import onnx
-
 import corpus
-from runtimes import INLAY, ORT_VERSION, InlayError, inlay_run, ort_session
+from runtimes import INLAY, ORT_VERSION, InlayError, dim_flags, inlay_run, ort_session, read_inputs
 
 RESNET_LIMIT = 1.5
 TURN_MS = 250
+# This model's data set of this number decodes one token.
+DECODER, DECODING_SET = "llama_kv", 2
 
 
 @dataclass
 class Measurement:
     inlay_ms: float
+    bounded_ms: float | None
     ort_ms: float
     arena_bytes: int
     matches: bool
@@ -45,23 +46,28 @@ def time_ort(session: Any, feed: dict[str, Any], runs: int) -> float:
     return median(times)
 
 
-def measure(binary: Path, folder: Path, threads: int, turns: int) -> Measurement:
+def measure(binary: Path, folder: Path, threads: int, turns: int, data_set: int = 0) -> Measurement:
     """Each figure is the median over the turns of the median within a turn."""
-    model, data = folder / "model.onnx", folder / "test_data_set_0"
-    session = ort_session(model, threads, json.loads((folder / "facts.json").read_text())["cases"][0])
-    tensors = [onnx.load_tensor(str(path)) for path in data.glob("input_*.pb")]
-    feed = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in tensors}
-    warm_up_ms = time_ort(session, feed, 1)
-    runs = max(2, round(TURN_MS / warm_up_ms))
-    ours, theirs = [], []
+    model, data = folder / "model.onnx", folder / f"test_data_set_{data_set}"
+    cases = json.loads((folder / "facts.json").read_text())["cases"]
+    bounds = dim_flags("--max", {name: max(case[name] for case in cases) for name in cases[0]})
+    session = ort_session(model, threads, cases[data_set])
+    feed = read_inputs(data)
+    time_ort(session, feed, 1)
+    runs = max(2, round(TURN_MS / time_ort(session, feed, 1)))
+    ours, bounded, theirs = [], [], []
     for _ in range(turns):
-        ours.append(inlay_run(binary, model, "--data", data, "--threads", threads, "--repeat", runs))
+        flags = ["--data", data, "--threads", threads, "--repeat", runs]
+        ours.append(inlay_run(binary, model, *flags))
+        if threads == 1:
+            bounded.append(inlay_run(binary, model, *flags, *bounds))
         theirs.append(time_ort(session, feed, runs))
     return Measurement(
         inlay_ms=median(turn["median_ms"] for turn in ours),
+        bounded_ms=median(turn["median_ms"] for turn in bounded) if bounded else None,
         ort_ms=median(theirs),
         arena_bytes=ours[0]["arena_bytes"],
-        matches=all(turn["matches"] for turn in ours),
+        matches=all(turn["matches"] for turn in [*ours, *bounded]),
     )
 
 
@@ -99,6 +105,19 @@ def print_report(results: Results, threads: list[int]) -> None:
     for row in table(results, threads):
         print(f"| {' | '.join(row)} |")
     print(f"\nRatios are inlay's figure over the peer's. ONNX Runtime {ORT_VERSION}; {hardware()}.")
+    slowdowns = {
+        name: each.bounded_ms / each.inlay_ms
+        for name, model in results.items()
+        for each in model.values()
+        if each.bounded_ms
+    }
+    if slowdowns:
+        worst = max(slowdowns, key=lambda name: slowdowns[name])
+        mean = geometric_mean(slowdowns.values())
+        print(
+            f"On one thread, a plan made with --max takes {mean:.2f} times as long as a fixed one"
+            f" in the geometric mean, and {slowdowns[worst]:.2f} at most ({worst})."
+        )
     if resnet := results.get("resnet50"):
         verdict = "is" if all(each.ratio <= RESNET_LIMIT for each in resnet.values()) else "is NOT"
         ratios = ", ".join(f"{each.ratio:.2f} on {count}" for count, each in resnet.items())
@@ -143,6 +162,14 @@ def main() -> int:
             failed.append(name)
     if results:
         print_report(results, arguments.threads)
+    if DECODER in results:
+        for count in arguments.threads:
+            token = measure(
+                arguments.inlay, arguments.models_dir / DECODER, count, arguments.turns, DECODING_SET
+            )
+            results[DECODER][count].matches &= token.matches
+            times = f"{token.inlay_ms:.1f} ms against {token.ort_ms:.1f}, or {token.ratio:.2f}"
+            print(f"Decoding one token of {DECODER}, threads {count}: {times}.")
     if failed:
         print(f"inlay did not run: {', '.join(failed)}.")
     return int(bool(failed) or not all(each.matches for model in results.values() for each in model.values()))

@@ -2,6 +2,7 @@
 
 import argparse
 import csv
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -18,6 +19,12 @@ def model_names(models_dir: Path) -> list[str]:
     """The models that are in `models_dir`, or can be made there."""
     folders = [*models_dir.glob("*/"), *DATA.glob("models/*/")]
     return sorted({folder.name for folder in folders if is_complete(folder)})
+
+
+def cases(name: str) -> list[dict[str, int]]:
+    """The dims of each data set. The first is the benchmark size."""
+    dims: list[dict[str, int]] = json.loads((DATA / "models" / name / "facts.json").read_text())["cases"]
+    return dims
 
 
 def best_peer_arenas() -> dict[str, int]:

@@ -1,12 +1,11 @@
 """Plans the corpus with each technique turned off in turn, and prints the arenas as a Markdown table."""
 
-import json
 import sys
 from statistics import geometric_mean
 from typing import Any
 
 import corpus
-from runtimes import INLAY, inlay_json
+from runtimes import INLAY, dim_flags, inlay_json
 
 VARIANTS = {
     "File's order": ["--order", "file"],
@@ -28,10 +27,10 @@ MOST_PLAN_MS = 1000
 
 def plan(name: str, flags: list[str]) -> dict[str, Any]:
     """At the model's benchmark size, on one thread. Planning needs no weights."""
-    folder = corpus.DATA / "models" / name
-    dims = json.loads((folder / "facts.json").read_text())["cases"][0]
-    fixed = [part for dim, value in dims.items() for part in ("--dim", f"{dim}={value}")]
-    return inlay_json(INLAY, "plan", folder / "model.onnx", "--threads", 1, *fixed, *flags)
+    model = corpus.DATA / "models" / name / "model.onnx"
+    return inlay_json(
+        INLAY, "plan", model, "--threads", 1, *dim_flags("--dim", corpus.cases(name)[0]), *flags
+    )
 
 
 def print_row(cells: list[str]) -> None:

@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
+import onnx
 import onnxruntime as ort
 
 INLAY = Path(__file__).resolve().parents[1] / "build/bin/inlay"
@@ -27,6 +28,15 @@ def inlay_json(binary: Path, subcommand: str, *arguments: object) -> dict[str, A
 
 def inlay_run(binary: Path, *arguments: object) -> dict[str, Any]:
     return inlay_json(binary, "run", *arguments)
+
+
+def dim_flags(flag: str, dims: dict[str, int]) -> list[str]:
+    return [part for name, value in dims.items() for part in (flag, f"{name}={value}")]
+
+
+def read_inputs(data_set: Path) -> dict[str, Any]:
+    tensors = [onnx.load_tensor(str(path)) for path in data_set.glob("input_*.pb")]
+    return {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in tensors}
 
 
 def ort_session(model: Path, threads: int, dims: dict[str, int]) -> Any:

@@ -103,6 +103,9 @@ void add_run(CLI::App& parent, RunArguments& arguments, Command& command) {
   add_repeated(app, "--input", appending_to(arguments.inputs), "One input, from a NumPy file")
       ->type_name("NAME=FILE.npy");
   app.add_option("--save", arguments.save, "Write output K of set S to DIR/S/output_K.npy")->type_name("DIR");
+  app.add_option("--profile", arguments.profile,
+                 "Write a Chrome trace of the first set, and list its costliest steps")
+      ->type_name("FILE");
   add_parsed(app, "--repeat", arguments.repeat, number_between(0, kMostRuns),
              "Time N runs of the first set after a warm-up (default 1)")
       ->type_name("N");

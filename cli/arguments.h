@@ -38,6 +38,7 @@ struct RunArguments : ModelArguments {
   std::vector<std::string> data;
   std::vector<std::string> inputs;  ///< Each is NAME=FILE.
   std::optional<std::string> save;
+  std::optional<std::string> profile;
   int repeat = 1;
   double tolerance = 1e-4;
 };

@@ -3,7 +3,9 @@
 #include <filesystem>
 
 #include "commands.h"
+#include "inlay/core/atomic_file.h"
 #include "inlay/core/fail.h"
+#include "inlay/report/profile.h"
 #include "input_sets.h"
 #include "run_result.h"
 
@@ -25,7 +27,7 @@ double median(std::vector<double> values) {
 class Runner {
  public:
   Runner(const RunArguments& arguments, const LoadedModel& loaded)
-      : arguments_(arguments), model_(loaded.model), executable_(loaded.compile()) {}
+      : arguments_(arguments), graph_(*loaded.graph), model_(loaded.model), executable_(loaded.compile()) {}
 
   RunResult run(const std::vector<InputSet>& sets) {
     RunResult result;
@@ -36,6 +38,7 @@ class Runner {
         result.plan = executable_->summary();
         result.timed_runs = arguments_.repeat;
         if (arguments_.repeat > 0) result.median_ms = median(time_runs());
+        if (arguments_.profile) result.costliest_steps = profile_runs(result.plan);
       }
       result.sets.push_back({sets[i].source, executable_->arena_bytes(), check_outputs(data)});
       if (arguments_.save) save_outputs(std::filesystem::path(*arguments_.save) / std::to_string(i));
@@ -71,6 +74,15 @@ class Runner {
     return times;
   }
 
+  // Runs of their own, so that the receivers cost the timed ones nothing.
+  std::string profile_runs(const PlanSummary& plan) {
+    constexpr int kMostRuns = 20;
+    const report::Profile profile(graph_, plan);
+    for (int i = 0; i < std::clamp(arguments_.repeat, 1, kMostRuns); ++i) executable_->run();
+    write_file_atomically(*arguments_.profile, [&](std::ostream& out) { profile.write_chrome_trace(out); });
+    return profile.costliest_steps();
+  }
+
   std::vector<OutputResult> check_outputs(const onnx::DataSet& data) {
     std::vector<OutputResult> results;
     for (size_t i = 0; i < model_.outputs.size(); ++i) {
@@ -92,6 +104,7 @@ class Runner {
   }
 
   const RunArguments& arguments_;
+  Graph& graph_;
   const onnx::Model& model_;
   std::unique_ptr<AsyncExecutable> executable_;
 };
@@ -103,8 +116,11 @@ ExitStatus run(const RunArguments& arguments) {
   loaded.model.check_weight_files();
   const std::vector<InputSet> sets = input_sets(arguments, loaded);
   if (arguments.save) make_folder(*arguments.save);
+  if (arguments.profile) check_writable(*arguments.profile);
   const RunResult result = Runner(arguments, loaded).run(sets);
   print_result(result, arguments.json);
+  // With --json, standard output is the object alone.
+  fmt::print(arguments.json ? stderr : stdout, "{}", result.costliest_steps);
   return result.matches().value_or(true) ? ExitStatus::kDone : ExitStatus::kNo;
 }
 

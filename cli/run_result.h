@@ -28,6 +28,7 @@ struct SetResult {
 /// What `inlay run` found. The plan and the time are those of the first set.
 struct RunResult {
   PlanSummary plan;
+  std::string costliest_steps;  ///< Empty without --profile.
   size_t plans = 0;
   size_t timed_runs = 0;
   std::optional<double> median_ms;

@@ -53,6 +53,13 @@ build() {
   cmake --build "$root/$2" -j "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" -- "${@:3}" >&2
 }
 
+build_kernel_benchmark() {
+  install_packages libdnnl-dev
+  configure release build
+  cmake -B "$root/build" -S "$root" -DINLAY_BUILD_BENCHMARKS=ON >/dev/null
+  build release build kernel_bench
+}
+
 # Puts the Python of a virtual environment with tools/requirements.txt first on PATH.
 use_python_tools() {
   local requirements=$root/tools/requirements.txt venv

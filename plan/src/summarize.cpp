@@ -5,6 +5,7 @@
 #include "inlay/core/dim_analysis.h"
 #include "inlay/mem/colouring.h"
 #include "inlay/mem/lifetimes.h"
+#include "inlay/rewrite/count_work.h"
 #include "passes.h"
 
 namespace inlay {
@@ -144,7 +145,9 @@ PlanSummary summarize(const Plan& plan, const mem::StorageMap& unshared, const G
   PlanSummary summary;
   const std::vector<std::vector<PlanSummary::Var>> vars = vars_of_chunks(plan);
   for (const Node& node : plan.program.nodes) {
-    summary.steps.push_back({node.name, std::string(node.op->name()), node.comp_node});
+    const rewrite::Work work = rewrite::count_work(plan.program, node);
+    summary.steps.push_back(
+        {node.name, std::string(node.op->name()), node.comp_node, work.flops, work.bytes});
   }
   for (const Arena& arena : plan.arenas) {
     summary.arenas.push_back(describe_arena(plan, arena, vars, options));

@@ -166,13 +166,14 @@ void StepRunner::launch(size_t step, const Kernel& kernel) {
     context.workspace = {dynamic_scratch.data.get(), bytes};
   }
   EventBus& events = compilation_.graph().event();
-  events.signal(event::BeforeKernel{{node.origin, node.comp_node}});
+  const event::KernelEvent details{{node.origin, node.comp_node}, step, &frame_.dims()};
+  events.signal(event::BeforeKernel{details});
   try {
     kernel.run(context);
   } catch (const InvalidArgument& error) {
     fail("{} '{}': {}", node.op->name(), node.name, error.what());
   }
-  events.signal(event::AfterKernel{{node.origin, node.comp_node}});
+  events.signal(event::AfterKernel{details});
 }
 
 }  // namespace inlay

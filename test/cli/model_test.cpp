@@ -191,6 +191,23 @@ TEST_F(PlanCommand, TellsABadFileFromAMissingOperator) {
   for (const char* name : {"Frobnicate", "Twiddle"}) expect_refusal("plan", {}, name, 3);
 }
 
+TEST_F(RunCommand, ProfilesEachKernelAtTheRunsOwnSize) {
+  write_model("(float[n] x) => (float[1] y) { e = Exp(x)  y = MatMul(e, x) }");
+  const CommandResult result = call("run", {"--max", "n=1000", "--data", write_set("set", {{1, 2, 3}}),
+                                            "--repeat", "2", "--profile", folder_.path("trace.json")});
+  EXPECT_TRUE(mentions(result.out, "The costliest of 2 kernels"));
+  EXPECT_TRUE(mentions(result.out, "GFLOP/s  matmul: y"));
+  EXPECT_TRUE(mentions(result.out, "GB/s  exp: e"));
+  const nlohmann::json events = nlohmann::json::parse(folder_.read("trace.json"))["traceEvents"];
+  ASSERT_EQ(events.size(), 5U);
+  EXPECT_EQ(events[0]["args"]["name"], "cpu0");
+  EXPECT_EQ(events[1]["args"]["bytes"], 24);
+  EXPECT_EQ(events[2]["args"]["flops"], 6);
+  EXPECT_GE(events[2]["ts"], events[1]["ts"].get<double>() + events[1]["dur"].get<double>());
+  expect_refusal("run", {"--dim", "n=1", "--profile", folder_.path("missing/trace.json")},
+                 "missing/trace.json");
+}
+
 TEST_F(RunCommand, ComparesSeveralSetsAndCountsPlans) {
   write_model(kDifference);
   Words flags = {"--data", write_set("two", {{5, 7}, {1, 2}}, {{4, 5}}),

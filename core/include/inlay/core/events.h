@@ -7,6 +7,7 @@
 namespace inlay {
 
 class AsyncExecutable;
+class DimValues;
 class Graph;
 class OperatorNodeBase;
 
@@ -48,9 +49,16 @@ struct StepEvent {
 /// Around the queueing of an operator, on the thread that started the run.
 struct OprExecStart : StepEvent {};
 struct OprExecFinished : StepEvent {};
+
+struct KernelEvent : StepEvent {
+  /// An index into `PlanSummary::steps`.
+  size_t step;
+  /// The symbols' values in this run.
+  const DimValues* dims;
+};
 /// Around a kernel, on the thread that runs it.
-struct BeforeKernel : StepEvent {};
-struct AfterKernel : StepEvent {};
+struct BeforeKernel : KernelEvent {};
+struct AfterKernel : KernelEvent {};
 
 }  // namespace event
 }  // namespace inlay

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "inlay/core/comp_node.h"
+#include "inlay/core/dim.h"
 
 namespace inlay {
 
@@ -69,6 +70,10 @@ struct PlanSummary {
     /// The operator's kind, such as "conv".
     std::string op;
     CompNode comp_node;
+    /// Of a convolution, a matrix product or attention, with two for a multiply-add; otherwise 0.
+    Dim flops;
+    /// Of its inputs and outputs together. Both figures are unknown where a shape depends on data.
+    Dim bytes;
   };
 
   /// A tensor that is allocated during the run. Its views are not listed again.
