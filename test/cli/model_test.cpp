@@ -133,7 +133,7 @@ TEST_F(PlanCommand, TurnsOffOneTechnique) {
 }
 
 TEST_F(PlanCommand, WritesACsvThatPackReads) {
-  write_model(kAttention);
+  write_model(kPowers);
   const nlohmann::json plan = answer("plan", {"--dim", "n=25", "--csv", folder_.path("plan.csv")});
   const nlohmann::json packed = run_inlay({"pack", folder_.path("plan.csv"), "--json"}).json();
   EXPECT_GT(plan["arena_bytes"], 0);
