@@ -13,11 +13,6 @@ namespace {
 using Words = std::vector<std::string>;
 using Floats = std::vector<float>;
 
-/// y = softmax(x^T x) x^T, transposed back. The square in the middle is 4 x 4 whatever n is.
-constexpr const char* kAttention = R"((float[n, 4] x) => (float[n, 4] y) {
-  t = Transpose(x)  square = MatMul(t, x)  weights = Softmax(square)  mixed = MatMul(weights, t)
-  y = Transpose(mixed) })";
-
 /// Three n x n intermediates, of which two are alive at a time.
 constexpr const char* kPowers = R"((float[n, n] x) => (float[n, n] y) {
   a = MatMul(x, x)  b = MatMul(a, x)  c = MatMul(b, x)  y = MatMul(c, x) })";
