@@ -51,3 +51,4 @@
 #include "inlay/runtime/computing_graph.h"
 #include "inlay/runtime/executable.h"
 #include "inlay/runtime/megengine_names.h"
+#include "inlay/runtime/var_address.h"

@@ -36,16 +36,17 @@ void* count_out(void* block) {
 
 }  // namespace
 
+// The parameters have glibc's names.
 extern "C" {
 void* malloc(size_t size) { return count_in(__libc_malloc(size)); }
-void* calloc(size_t count, size_t size) { return count_in(__libc_calloc(count, size)); }
-void* realloc(void* block, size_t size) { return count_in(__libc_realloc(count_out(block), size)); }
+void* calloc(size_t nmemb, size_t size) { return count_in(__libc_calloc(nmemb, size)); }
+void* realloc(void* ptr, size_t size) { return count_in(__libc_realloc(count_out(ptr), size)); }
 void* memalign(size_t alignment, size_t size) { return count_in(__libc_memalign(alignment, size)); }
 void* aligned_alloc(size_t alignment, size_t size) { return memalign(alignment, size); }
-int posix_memalign(void** block, size_t alignment, size_t size) {
-  return (*block = memalign(alignment, size)) ? 0 : ENOMEM;
+int posix_memalign(void** memptr, size_t alignment, size_t size) {
+  return (*memptr = memalign(alignment, size)) ? 0 : ENOMEM;
 }
-void free(void* block) { __libc_free(count_out(block)); }
+void free(void* ptr) { __libc_free(count_out(ptr)); }
 }
 
 namespace inlay::test {

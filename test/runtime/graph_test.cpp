@@ -90,7 +90,7 @@ TEST_F(Compile, RoundsFollowShapesOnly) {
   *host = *counting({17});
   func->execute().wait();
   EXPECT_EQ(rounds.take(), "cpu0=128 cpu1=128 end");
-  const std::byte* const grown = dev_ptr(y);
+  const void* const grown = dev_ptr(y);
   *host = *counting({2, 2});
   func->execute().wait();
   EXPECT_EQ(rounds.take(), "cpu0=64 cpu1=64 end");

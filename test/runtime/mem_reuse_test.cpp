@@ -110,7 +110,7 @@ TEST_P(TestMemReuse, SubOverwrite) {
 
   EXPECT_TRUE(result.shape().is_scalar());
   EXPECT_EQ(result.ptr<float>()[0], *host->ptr<float>({2, 3, 4}) + 1);
-  EXPECT_EQ(dev_ptr(z), dev_ptr(x) + 328);
+  EXPECT_EQ(dev_ptr(z), static_cast<const std::byte*>(dev_ptr(x)) + 328);
 }
 
 TEST_P(TestMemReuse, WritableFwd) {

@@ -77,7 +77,7 @@ TEST_F(TestPlacement, StorageOfAKnownSizeIsPlanned) {
                                                   opr::integers(*graph, {3}), dtype::Float32());
   EXPECT_EQ(values_of(run(tensor + 1, {})), (Floats{1, 1, 1}));
   EXPECT_EQ(reinterpret_cast<uintptr_t>(prev_dev_ptr(storage)) % 8192, 0u);
-  EXPECT_EQ(dev_ptr(tensor), dev_ptr(storage) + 8);
+  EXPECT_EQ(dev_ptr(tensor), static_cast<const std::byte*>(dev_ptr(storage)) + 8);
   EXPECT_EQ(func->summary().estimate.storages, std::vector<size_t>{100});
   expect_error(
       [&] {

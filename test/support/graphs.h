@@ -9,6 +9,7 @@
 #include "inlay/core/events.h"
 #include "inlay/opr/elemwise.h"
 #include "inlay/opr/views.h"
+#include "inlay/runtime/var_address.h"
 #include "support/tensors.h"
 
 namespace inlay::test {
@@ -46,9 +47,6 @@ inline SymbolVar interval(SymbolVar x, int axis, int begin, int end, int step = 
 inline SymbolVar at(SymbolVar x, int index) {
   return opr::Subtensor::make(x, {opr::AxisIndexer::make_index(0, x.make_scalar(index))});
 }
-
-inline const std::byte* dev_ptr(SymbolVar var) { return var.node()->dev_tensor().raw_ptr(); }
-inline const void* prev_dev_ptr(SymbolVar var) { return var.node()->prev_dev_ptr(); }
 
 template <class Function>
 Floats mapped(const TensorND& tensor, Function function) {

@@ -49,8 +49,7 @@ TEST(BuffersCsv, ReadsFilesAsPeopleSaveThem) {
            " id  lower upper\tsize\n a    0     2   1024 \n b    1     3      0\n",
            " ID , Lower,UPPER , Size (bytes)\n a , 0 ,+2, 1024.0\xc2\xa0\n \"b\" ,1,3,0\n",
            "\n\nid,lower,upper,size\n\na,0,2,1024\n,,,\n  \n# a note, with a comma\nb,1,3,0\n\n",
-           "Buffers by id, lower, upper and size\n\"5 "
-           "inch,,,\n,,,\nid,lower,upper,size\na,0,2,1024\nb,1,3,0\n",
+           "By id, lower, upper and size\n\"5 inch,,,\n,,,\nid,lower,upper,size\na,0,2,1024\nb,1,3,0\n",
            ",note,size,Buffer ID,upper,start\n0,\"two\nlines\",1024,a,2,0\n1,,0,b,3,1\n",
            "buffer,begin,end,size\na,0,1,1024\nbuffer,begin,end,size\nb,1,2,0\n",
            "id,lower,upper,size,alignment,hint,gaps,offset\na,0,2,1024,,-1,,\nb,1,3,0\n",
