@@ -30,9 +30,13 @@ Constant::Loader remembering(Constant::Loader loader) {
     std::optional<HostTensorND> value;
   };
   return [loader = std::move(loader), memory = std::make_shared<Memory>()] {
-    const std::lock_guard lock(memory->mutex);
-    if (!memory->value) memory->value = loader();
-    return *memory->value;
+    std::unique_lock lock(memory->mutex);
+    if (memory->value) return *memory->value;
+    // Unlocked, since the loader calls those of a whole recipe. Two threads at once compute equal values.
+    lock.unlock();
+    HostTensorND value = loader();
+    lock.lock();
+    return *(memory->value = std::move(value));
   };
 }
 

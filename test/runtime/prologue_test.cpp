@@ -13,7 +13,7 @@ struct Outcome {
 
 Outcome convolve_after_norm(size_t channels, size_t window, uint32_t stride, bool is_channels_last,
                             bool fuses) {
-  const auto graph = ComputingGraph::make();
+  const auto graph = make_graph();
   graph->options().fusion.prologues = fuses;
   const auto constant = [&](const TensorShape& shape, uint32_t seed) {
     return opr::ImmutableTensor::make(*graph, *random_tensor(shape, seed));
