@@ -1,6 +1,7 @@
 #include "inlay/core/comp_node.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <cstdlib>
 #include <cstring>
 #include <map>
@@ -17,11 +18,27 @@ class HostDevice final : public Device {
  public:
   HostDevice() : Device({.host_memory = true}) {}
 
+#ifdef __SANITIZE_ADDRESS__
+  // Exact blocks, so that a read just past a tensor's end is caught.
   void* allocate(size_t bytes, size_t alignment) override {
     void* address = nullptr;
     return posix_memalign(&address, alignment, bytes) == 0 ? address : nullptr;
   }
   void release(void* address) override { std::free(address); }
+#else
+  // Not posix_memalign: glibc's cannot reuse a hole of the very size that is asked for, so each weight that
+  // is computed, packed and freed would leave one behind. The block's own address goes in front of the data.
+  void* allocate(size_t bytes, size_t alignment) override {
+    size_t room = bytes + alignment;
+    void* const block = room < bytes || room > PTRDIFF_MAX ? nullptr : std::malloc(sizeof(void*) + room);
+    if (!block) return nullptr;
+    void* address = static_cast<void**>(block) + 1;
+    std::align(alignment, bytes, address, room);
+    static_cast<void**>(address)[-1] = block;
+    return address;
+  }
+  void release(void* address) override { std::free(static_cast<void**>(address)[-1]); }
+#endif
   void copy_to_device(void* address, const void* host, size_t bytes) override {
     std::memcpy(address, host, bytes);
   }

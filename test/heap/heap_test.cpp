@@ -1,5 +1,7 @@
 // The announced size against the heap that runs really take.
 
+#include <malloc.h>
+
 #include "heap/heap_meter.h"
 #include "inlay/inlay.h"
 #include "support/graphs.h"
@@ -97,6 +99,19 @@ TEST_F(Heap, DynamicTensorsAreReleasedAsTheRunGoes) {
   func->execute().wait();
   EXPECT_LE(meter.peak_bytes(), (2 << 20) + kSlack);
   EXPECT_LE(meter.bytes_in_use(), 0);
+}
+
+TEST_F(Heap, FreedTensorsLeaveNoHolesBetweenKeptOnes) {
+  constexpr size_t kBytes = 64 << 10;
+  constexpr size_t kCount = 500;
+  std::vector<TensorStorage> kept;
+  kept.reserve(kCount);
+  const size_t before = mallinfo2().arena;
+  for (size_t i = 0; i < kCount; ++i) {
+    const TensorStorage temporary = TensorStorage::allocate(CompNode::default_cpu(), kBytes);
+    kept.push_back(TensorStorage::allocate(CompNode::default_cpu(), kBytes));
+  }
+  EXPECT_LT(mallinfo2().arena, before + kCount * kBytes * 11 / 10);
 }
 
 TEST_F(Heap, StaysFlatWhileShapesKeepChanging) {
