@@ -11,7 +11,7 @@ Program choose_kernels(Program program, const Backend& cpu, int threads) {
   std::erase_if(program.nodes, [](const Node& node) { return as<ConstantSource>(node.op) != nullptr; });
   std::set<std::string> missing;
   for (Node& node : program.nodes) {
-    if (as<Source>(node.op) || as<SinkOp>(node.op) || program.is_late(node)) continue;
+    if (!is_operator(node) || program.is_late(node)) continue;
     const VarTypes inputs = program.types_of(node.inputs);
     const VarTypes outputs = program.types_of(node.outputs);
     node.kernel = choose_kernel({node.op, inputs, outputs, threads}, node.comp_node, cpu);
@@ -39,7 +39,7 @@ Plan complete_steps(Plan plan, const GraphOptions& options) {
   for (size_t index = 0; index < plan.steps.size(); ++index) {
     const Node& node = plan.program.nodes[index];
     Step& step = plan.steps[index];
-    if (as<Source>(node.op) || as<SinkOp>(node.op)) continue;
+    if (!is_operator(node)) continue;
     if (plan.storage.bindings[node.outputs[0]].kind == mem::Binding::Kind::kView) continue;
     step.kernel = node.kernel;
     step.is_late = !node.kernel;

@@ -7,7 +7,6 @@
 #include "inlay/core/kernel_choice.h"
 #include "inlay/mem/classify.h"
 #include "inlay/mem/forwarding.h"
-
 #include "inlay/plan/verify.h"
 #include "inlay/rewrite/choose_layouts.h"
 #include "inlay/rewrite/fold_padding.h"
@@ -24,7 +23,7 @@ namespace {
 
 KernelTest kernel_test(const Backend& cpu, int threads) {
   return [&cpu, threads](const Program& program, const Node& node) {
-    if (node.comp_node.is_host() || as<Source>(node.op) || as<SinkOp>(node.op)) return true;
+    if (node.comp_node.is_host() || !is_operator(node)) return true;
     // A device cannot be asked before the types are known. If it then has no kernel, the run stands in.
     if (program.is_late(node)) return as<BuiltinOperator>(node.op) != nullptr;
     const VarTypes inputs = program.types_of(node.inputs);

@@ -14,8 +14,6 @@
 namespace inlay::plan {
 namespace {
 
-bool is_operator(const Node& node) { return !as<Source>(node.op) && !as<SinkOp>(node.op); }
-
 template <class T>
 void remove_repeats(std::vector<T>& list) {
   std::ranges::sort(list);

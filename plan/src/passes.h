@@ -2,10 +2,9 @@
 
 // The planner's own passes, in the order in which they run. Each lives in the file of its name.
 
-#include <functional>
-
 #include "inlay/plan/options.h"
 #include "inlay/plan/plan.h"
+#include "inlay/rewrite/kernel_test.h"
 
 namespace inlay::plan {
 
@@ -22,8 +21,10 @@ struct Placed {
 /// Without `tolerate_conflicts`, two pins that meet are an error.
 Placed place(Program program, CompNode default_comp_node, bool tolerate_conflicts);
 
-/// Whether the node's device can run it.
-using KernelTest = std::function<bool(const Program&, const Node&)>;
+using rewrite::KernelTest;
+
+/// Whether the node computes something, rather than standing for an input, a constant or an output.
+inline bool is_operator(const Node& node) { return !as<Source>(node.op) && !as<SinkOp>(node.op); }
 
 /// Moves the nodes that their devices cannot run to the host, and adds the copies that let every node
 /// read its inputs. Each output in a caller's buffer gets a value of its own, on the host.

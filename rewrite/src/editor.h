@@ -3,16 +3,15 @@
 // What passes that match patterns share: looking around in a program, and changing it while doing so.
 
 #include <deque>
-#include <functional>
 #include <optional>
 #include <vector>
 
 #include "inlay/core/program.h"
 #include "inlay/opr/formula.h"
+#include "inlay/rewrite/kernel_test.h"
 
 namespace inlay::rewrite {
 
-using KernelTest = std::function<bool(const Program&, const Node&)>;
 /// Axis `i` of a result is axis `order[i]` of its source.
 using Permutation = std::vector<size_t>;
 

@@ -200,7 +200,7 @@ Node merge(const Program& program, const Group& group) {
 
 }  // namespace
 
-Program fuse(Program program, const std::function<bool(const Program&, const Node&)>& has_kernel) {
+Program fuse(Program program, const KernelTest& has_kernel) {
   for (const Group& group : Grouper(program).run()) {
     Node fused = merge(program, group);
     if (!has_kernel(program, fused)) continue;

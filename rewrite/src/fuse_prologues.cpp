@@ -42,7 +42,7 @@ std::optional<size_t> data_input_of(const Program& program, const Node& maths) {
 
 }  // namespace
 
-Program fuse_prologues(Program program, const std::function<bool(const Program&, const Node&)>& has_kernel) {
+Program fuse_prologues(Program program, const KernelTest& has_kernel) {
   const std::vector<std::optional<size_t>> producers = program.producers();
   const std::vector<std::vector<size_t>> readers = program.readers();
   for (Node& node : program.nodes) {

@@ -1,14 +1,13 @@
 #pragma once
 
-#include <functional>
-
 #include "inlay/core/program.h"
+#include "inlay/rewrite/kernel_test.h"
 
 namespace inlay::rewrite {
 
 /// Where views that only split or reorder rows stand between a matrix product and elementwise maths, applies
 /// them to the product's left operand instead, so that the maths can become its epilogue.
 /// Needs a placed and pruned program, and leaves the replaced nodes to be pruned.
-Program hoist_views(Program program, const std::function<bool(const Program&, const Node&)>& has_kernel);
+Program hoist_views(Program program, const KernelTest& has_kernel);
 
 }  // namespace inlay::rewrite
