@@ -5,12 +5,28 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 
 #include "inlay/core/operator.h"
 
 namespace inlay {
+
+/// Where the tensors of a call lie in the whole ones, when the call computes a piece of a `Split`.
+struct Piece {
+  /// On the axis that is cut, the tensor's first position and the whole tensor's extent.
+  struct Place {
+    int64_t start = 0;
+    int64_t whole = 0;
+  };
+
+  /// The output's axis that is cut. Absent for a piece of a reduction.
+  std::optional<size_t> axis;
+  Place output;
+  /// By input; zeros for those that are whole.
+  std::span<const Place> inputs;
+};
 
 /// The arguments of one call of a kernel. Tensors have this run's shapes, and are aligned only to
 /// their elements. A kernel is not called when it has outputs and all of them are empty.
@@ -21,6 +37,8 @@ struct KernelContext {
   std::span<std::byte> workspace;
   const DimValues& dims;
   CompNode comp_node;
+  /// Null unless the tensors are pieces.
+  const Piece* piece = nullptr;
 
   const DeviceTensorND& input(size_t index) const { return *inputs[index]; }
   const DeviceTensorND& output(size_t index) const { return *outputs[index]; }

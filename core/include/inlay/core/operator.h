@@ -134,6 +134,30 @@ struct Forwarding {
   std::optional<size_t> concat_axis;
 };
 
+/// The positions on one axis of an input that a position of the output needs. Position `p` needs those from
+/// `(p * step + first) / divisor` to `(p * step + last) / divisor`, rounded down, as far as they exist.
+/// A convolution with 3 taps, stride 2 and padding 1 has step 2, first -1 and last 1.
+struct InputWindow {
+  size_t axis = 0;
+  int64_t step = 1;
+  int64_t first = 0;
+  int64_t last = 0;
+  int64_t divisor = 1;
+};
+
+/// A way to compute an operator's only output piece by piece, which lets a plan hold less than whole tensors.
+/// For each piece the kernel gets just the windows of its inputs, and `KernelContext::piece`.
+struct Split {
+  /// How the results of pieces make the output of a reduction. It must be float32.
+  enum class Combine { kSum, kMean, kMax, kMin, kProduct };
+
+  /// The output's axis that is cut; or the way in which a whole output from each piece of the inputs is
+  /// combined. Then all windows are plain, with only an axis, and the first gives the positions.
+  std::variant<size_t, Combine> along;
+  /// By input. Each piece gets the whole of those that are absent or left out at the end.
+  std::vector<std::optional<InputWindow>> windows;
+};
+
 enum class InputUse {
   /// The data, in the operator's own device's memory.
   kDeviceValue,
@@ -175,6 +199,11 @@ class Operator {
   virtual VarFlag output_flags(size_t /*output*/) const { return {}; }
   virtual Forwarding forwarding(std::span<const VarType> /*inputs*/,
                                 std::span<const VarType> /*outputs*/) const {
+    return {};
+  }
+  /// Only a pure operator is asked. Those that offer a view need not answer.
+  virtual std::vector<Split> splits(std::span<const VarType> /*inputs*/,
+                                    std::span<const VarType> /*outputs*/) const {
     return {};
   }
 };

@@ -15,6 +15,8 @@ class BuiltinOperator : public Operator {
   std::optional<std::string> parameters() const override = 0;
   OperatorTraits traits() const override { return {.pure = true}; }
   bool accepts_strides(size_t) const override { return true; }
+  /// False if it holds axes that its builder worked out from the ranks of that time.
+  virtual bool takes_any_rank() const { return false; }
 };
 
 template <class Op>

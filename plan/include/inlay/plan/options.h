@@ -19,8 +19,8 @@ enum class Allocator {
   kIntervalColouring,
 };
 
-/// A compile takes a copy. No option about reuse or order changes a result by a single bit; fusion may
-/// change rounding.
+/// A compile takes a copy. No option about reuse or order changes a result by a single bit; fusion, a budget
+/// and `lean` may change rounding.
 struct GraphOptions {
   struct SeqOpt {
     /// False refuses views and in-place results alike. Dead memory is still reused.
@@ -53,6 +53,14 @@ struct GraphOptions {
   } fusion;
   /// As in MegEngine, 0 turns fusion off too.
   int graph_opt_level = 2;
+
+  /// Take the fastest plan whose arenas together fit this many bytes, computing parts of the graph piece by
+  /// piece or twice. If there is none, planning throws `NotEnoughMemory` with the least size that will do.
+  std::optional<size_t> memory_budget;
+  /// Take the smallest such plan that costs little time. With a budget, a smaller one if that does not fit.
+  bool lean = false;
+  /// List the plans that these two choose from in `PlanSummary::sweep`.
+  bool sweep = false;
 
   /// Report and allocate the arenas inside `compile`, rather than in the first run.
   bool allocate_static_mem_after_graph_compile = false;

@@ -33,6 +33,19 @@ struct MemoryEstimate {
 /// A plan as plain data. Sizes are in bytes, and are upper bounds where dims have bounds.
 struct PlanSummary {
   struct Var {
+    enum class Kind {
+      /// The chunk was made for it.
+      kOwn,
+      kView,
+      /// It is written over an input.
+      kInPlace,
+      /// It is written into its part of a concat's result.
+      kPart,
+      kScratch,
+      /// Its step is a loop, which holds only some of its rows at a time.
+      kRows,
+    };
+
     std::string name;
     /// As in "float32 (batch, 3)".
     std::string type;
@@ -40,6 +53,9 @@ struct PlanSummary {
     size_t step = 0;
     /// Why it is neither a view nor in place although its operator asked; otherwise empty.
     std::string refusal;
+    Kind kind = Kind::kOwn;
+    /// The steps that read it, in order.
+    std::vector<size_t> readers;
   };
 
   /// A range of an arena.
@@ -74,12 +90,24 @@ struct PlanSummary {
     Dim flops;
     /// Of its inputs and outputs together. Both figures are unknown where a shape depends on data.
     Dim bytes;
+    /// For a "loop", the names of the steps that it runs piece by piece.
+    std::vector<std::string> body;
   };
 
   /// A tensor that is allocated during the run. Its views are not listed again.
   struct DynamicTensor {
     Var var;
     std::string reason;
+  };
+
+  /// A plan that a budget can choose.
+  struct TradeOff {
+    size_t arena_bytes = 0;
+    /// Estimated, over the time of the plan without a budget.
+    double relative_time = 1;
+    size_t loops = 0;
+    /// How many operators run a second time.
+    size_t recomputed = 0;
   };
 
   /// One for each comp node that holds a var, by name.
@@ -97,6 +125,10 @@ struct PlanSummary {
   /// Inputs, and outputs in the caller's buffers, as far as their sizes are known.
   size_t io_bytes = 0;
   MemoryEstimate estimate;
+  /// This plan's, and with `GraphOptions::sweep` all that no other beats in both size and time, largest
+  /// first.
+  TradeOff trade_off;
+  std::vector<TradeOff> sweep;
   /// How long planning took. Weights are read and packed later.
   double plan_ms = 0;
 };
