@@ -66,6 +66,10 @@ void add_model_flags(CLI::App& app, ModelArguments& arguments) {
   add_repeated(app, "--dim", setting_dim_in(arguments.fixed_dims), "Fix a symbolic dim")->type_name("NAME=N");
   add_repeated(app, "--max", setting_dim_in(arguments.max_dims), "Plan once for every value up to N")
       ->type_name("NAME=N");
+  add_parsed(app, "--budget", arguments.budget, parse_size,
+             "Take the fastest plan whose arena fits: 512KiB, 1.5MiB, 2GB")
+      ->type_name("SIZE");
+  app.add_flag("--lean", arguments.lean, "Take the smallest plan that costs little time");
   add_parsed(app, "--threads", arguments.threads, number_between(1, kMostThreads),
              "Threads in a kernel (default: the cores that the process may use)")
       ->type_name("N");
@@ -86,6 +90,8 @@ void add_plan(CLI::App& parent, PlanArguments& arguments, Command& command) {
   CLI::App& app =
       *parent.add_subcommand("plan", "Show the memory that an ONNX model needs, without running it");
   add_model_flags(app, arguments);
+  app.add_flag("--sweep", arguments.sweep,
+               "List the arenas that --budget can reach, and their estimated times");
   app.add_option("--csv", arguments.csv, "Write the buffers with their lifetimes and offsets")
       ->type_name("FILE");
   app.footer(R"(Examples:

@@ -27,6 +27,9 @@ struct ModelArguments {
   bool no_reuse = false;
   std::vector<std::string> disabled;  ///< Names of techniques.
   std::string device = "cpu0";
+  std::optional<int64_t> budget;
+  bool lean = false;
+  bool sweep = false;  ///< Only `plan` has this flag.
   bool json = false;
 };
 

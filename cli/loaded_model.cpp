@@ -60,6 +60,9 @@ GraphOptions to_options(const ModelArguments& arguments) {
   options.seq_opt.enable_mem_reuse_alloc = !arguments.no_reuse;
   options.default_comp_node = CompNode::load(arguments.device);
   for (const std::string& technique : arguments.disabled) disable(technique, options);
+  options.memory_budget = arguments.budget;
+  options.lean = arguments.lean;
+  options.sweep = arguments.sweep;
   options.insert_copies = true;
   options.threads = arguments.threads;
   return options;

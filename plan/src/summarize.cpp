@@ -1,5 +1,4 @@
 #include <algorithm>
-
 #include <set>
 
 #include "inlay/core/dim_analysis.h"
@@ -33,9 +32,28 @@ bool is_allocation(const Chunk& chunk, const mem::StorageMap& storage) {
   return !chunk.value || storage.bindings[*chunk.value].kind != Binding::Kind::kViewIfPossible;
 }
 
+PlanSummary::Var::Kind kind_of(const Binding& binding) {
+  using Kind = PlanSummary::Var::Kind;
+  switch (binding.kind) {
+    case Binding::Kind::kView:
+    case Binding::Kind::kViewIfPossible: return Kind::kView;
+    case Binding::Kind::kOverwrite: return Kind::kInPlace;
+    case Binding::Kind::kPart: return Kind::kPart;
+    case Binding::Kind::kNone:
+    case Binding::Kind::kOwn: break;
+  }
+  return Kind::kOwn;
+}
+
+std::vector<size_t> without_repeats(std::vector<size_t> sorted) {
+  sorted.erase(std::unique(sorted.begin(), sorted.end()), sorted.end());
+  return sorted;
+}
+
 /// By chunk: the var that it is for, then the others in the order of their making.
 std::vector<std::vector<PlanSummary::Var>> vars_of_chunks(const Plan& plan) {
   std::vector<std::vector<PlanSummary::Var>> vars(plan.storage.chunks.size());
+  const std::vector<std::vector<size_t>> readers = plan.program.readers();
   for (size_t step = 0; step < plan.steps.size(); ++step) {
     const Node& node = plan.program.nodes[step];
     for (const ValueId id : node.outputs) {
@@ -44,11 +62,13 @@ std::vector<std::vector<PlanSummary::Var>> vars_of_chunks(const Plan& plan) {
       std::vector<PlanSummary::Var>& sharing = vars[binding.chunk];
       const bool is_owner = plan.storage.chunks[binding.chunk].value == id;
       sharing.insert(is_owner ? sharing.begin() : sharing.end(),
-                     {value.name, value.type.to_string(), step, binding.refusal});
+                     {value.name, value.type.to_string(), step, binding.refusal, kind_of(binding),
+                      without_repeats(readers[id])});
     }
     if (const std::optional<mem::ChunkId> scratch = plan.steps[step].workspace) {
       const VarType bytes{dtype::Uint8(), {plan.steps[step].kernel->workspace_bytes()}};
-      vars[*scratch].push_back({node.name + ":scratch", bytes.to_string(), step});
+      vars[*scratch].push_back(
+          {node.name + ":scratch", bytes.to_string(), step, "", PlanSummary::Var::Kind::kScratch});
     }
   }
   return vars;

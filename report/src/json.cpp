@@ -4,6 +4,7 @@
 
 #include "inlay/report/report.h"
 #include "peak.h"
+#include "trade_off.h"
 
 namespace inlay::report {
 namespace {
@@ -31,6 +32,13 @@ Json estimate_object(const MemoryEstimate& estimate) {
           {"unknown_count", estimate.unknown_count}};
 }
 
+Json trade_off_object(const PlanSummary::TradeOff& trade_off) {
+  return {{"arena_bytes", trade_off.arena_bytes},
+          {"relative_time", trade_off.relative_time},
+          {"loops", trade_off.loops},
+          {"recomputed", trade_off.recomputed}};
+}
+
 }  // namespace
 
 Json to_json_object(const PlanSummary& plan) {
@@ -40,17 +48,20 @@ Json to_json_object(const PlanSummary& plan) {
   for (const PlanSummary::DynamicTensor& tensor : plan.dynamic_tensors) {
     dynamic.push_back({{"name", tensor.var.name}, {"type", tensor.var.type}, {"reason", tensor.reason}});
   }
-  return {{"arena_bytes", plan.arena_bytes},
-          {"lower_bound_bytes", plan.lower_bound_bytes},
-          {"no_reuse_bytes", plan.no_reuse_bytes},
-          {"weight_bytes", plan.weight_bytes},
-          {"io_bytes", plan.io_bytes},
-          {"dynamic_tensors", plan.dynamic_tensors.size()},
-          {"plan_ms", plan.plan_ms},
-          {"steps", plan.steps.size()},
-          {"arenas", std::move(arenas)},
-          {"dynamic", std::move(dynamic)},
-          {"estimate", estimate_object(plan.estimate)}};
+  Json object = {{"arena_bytes", plan.arena_bytes},
+                 {"lower_bound_bytes", plan.lower_bound_bytes},
+                 {"no_reuse_bytes", plan.no_reuse_bytes},
+                 {"weight_bytes", plan.weight_bytes},
+                 {"io_bytes", plan.io_bytes},
+                 {"dynamic_tensors", plan.dynamic_tensors.size()},
+                 {"plan_ms", plan.plan_ms},
+                 {"steps", plan.steps.size()},
+                 {"arenas", std::move(arenas)},
+                 {"dynamic", std::move(dynamic)},
+                 {"estimate", estimate_object(plan.estimate)}};
+  if (is_traded(plan.trade_off)) object["trade_off"] = trade_off_object(plan.trade_off);
+  for (const PlanSummary::TradeOff& choice : plan.sweep) object["sweep"].push_back(trade_off_object(choice));
+  return object;
 }
 
 std::string serialise(const Json& value) {

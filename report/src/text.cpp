@@ -5,6 +5,7 @@
 #include "inlay/report/report.h"
 #include "inlay/report/wording.h"
 #include "peak.h"
+#include "trade_off.h"
 
 namespace inlay::report {
 namespace {
@@ -85,11 +86,13 @@ std::string to_text(const PlanSummary& plan) {
   std::string text;
   for (const PlanSummary::Arena& arena : plan.arenas) text += arena_text(arena, plan.steps);
   if (plan.arenas.size() != 1) text += size_row("All arenas", plan.arena_bytes);
+  if (is_traded(plan.trade_off)) text += fmt::format("  It takes {}.\n", describe(plan.trade_off));
   text += size_row("Without reuse", plan.no_reuse_bytes);
   text += size_row("Weights", plan.weight_bytes);
   text += size_row("Inputs and outputs", plan.io_bytes);
   text += dynamic_text(plan.dynamic_tensors);
   text += "Memory estimate:\n" + estimate_rows(plan.estimate);
+  if (!plan.sweep.empty()) text += sweep_table(plan.sweep, plan.arena_bytes);
   return text + fmt::format("Planned {} in {:.1f} ms.\n", count_of(plan.steps.size(), "step"), plan.plan_ms);
 }
 

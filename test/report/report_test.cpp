@@ -115,6 +115,26 @@ TEST(Report, JsonHasThePlansFigures) {
                  "unknown_count": 1}})json"));
 }
 
+TEST(Report, ShowsWhatABudgetTradesAndCouldTrade) {
+  PlanSummary plan = three_chunks();
+  plan.trade_off = {2560, 1.084, 2, 1};
+  plan.sweep = {{1 << 20, 1, 0, 0}, plan.trade_off};
+  const std::string text = to_text(plan);
+  EXPECT_NE(text.find("2 loops and 1 recomputed operator, at an estimated 1.08 times"), std::string::npos);
+  EXPECT_NE(text.find(R"(
+          arena         bytes   time  loops  recomputed
+       1.00 MiB       1048576   1.00      0           0
+       2.50 KiB          2560   1.08      2           1  (this plan)
+)"),
+            std::string::npos)
+      << text;
+  const nlohmann::json object = nlohmann::json::parse(to_json(plan));
+  EXPECT_EQ(object["trade_off"], nlohmann::json::parse(R"({"arena_bytes": 2560, "relative_time": 1.084,
+                                                            "loops": 2, "recomputed": 1})"));
+  EXPECT_EQ(object["sweep"][0]["arena_bytes"], 1 << 20);
+  EXPECT_EQ(object["sweep"][1], object["trade_off"]);
+}
+
 TEST(Report, CsvLaysArenasEndToEnd) {
   PlanSummary plan = three_chunks();
   plan.arenas[0].bytes += 64;
