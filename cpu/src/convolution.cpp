@@ -24,7 +24,12 @@ using TapClass = std::array<int64_t, kTapAxes>;
 class ConvKernel final : public ProductKernel {
  public:
   ConvKernel(const opr::ConvOp& op, const KernelRequest& request)
-      : ProductKernel(op, request), param_(op.param()) {}
+      : ProductKernel(op, request), param_(op.param()) {
+    // A piece of a depthwise convolution has only some of the groups.
+    const Dims& filter = request.inputs[1].shape;
+    if (!param_.transposed && filter[1] == 1 && request.inputs[0].shape[1].is_constant())
+      param_.groups = request.inputs[0].shape[1].value();
+  }
 
   void run(KernelContext& context) const override {
     const SlottedTensors tensors = results(context);
@@ -80,13 +85,16 @@ class ConvKernel final : public ProductKernel {
   }
 
   /// Adds a phase's axis, and gives its class's lowest tap, or the count of taps if none falls on it.
-  int64_t add_transposed_axis(Windows& windows, const TensorLayout& x, const TensorLayout& filter,
+  int64_t add_transposed_axis(Windows& windows, const KernelContext& context, const TensorLayout& filter,
                               size_t axis, LoopAxis outputs, int64_t phase) const {
     const opr::WindowAxis& window = param_.axes[axis];
+    const TensorLayout& x = context.input(0).layout();
     const int64_t extent = x.extent(kLeadingAxes + axis);
     const int64_t taps = filter.extent(kLeadingAxes + axis);
-    const int64_t reach =
-        phase + window.resolved(outputs.extent - param_.output_padding[axis], taps, extent).pad_begin;
+    const auto [input, output] = Places::on(context, kLeadingAxes + axis);
+    const int64_t pad =
+        window.resolved(output.whole - param_.output_padding[axis], taps, input.whole).pad_begin;
+    const int64_t reach = phase + pad + output.start - input.start * window.stride;
     int64_t lowest = 0;
     while (lowest < taps && (reach - lowest * window.dilation) % window.stride != 0) ++lowest;
 
@@ -112,10 +120,11 @@ class ConvKernel final : public ProductKernel {
       const size_t spatial = kLeadingAxes + axis;
       const LoopAxis& outputs = tensors.axes[spatial];
       if (param_.transposed) {
-        lowest[axis] = add_transposed_axis(product.windows, x, filter, axis, outputs, phase[axis]);
+        lowest[axis] = add_transposed_axis(product.windows, context, filter, axis, outputs, phase[axis]);
       } else {
-        product.windows.add_axis(
-            Slide::over(x, spatial, param_.axes[axis], filter.extent(spatial), outputs.extent), outputs);
+        const int64_t taps = filter.extent(spatial);
+        const opr::WindowAxis window = window_in(context, spatial, param_.axes[axis], taps);
+        product.windows.add_axis(Slide::over(x, spatial, window, taps, outputs.extent), outputs);
       }
       class_number = class_number * classes_on(filter, axis) + lowest[axis];
     }

@@ -5,6 +5,7 @@
 #include "families.h"
 #include "inlay/opr/pad_op.h"
 #include "strided_copy.h"
+#include "windows.h"
 
 namespace inlay::cpu {
 namespace {
@@ -17,16 +18,43 @@ class PadKernel final : public Kernel {
       : mode_(mode), front_(std::move(front)), back_(std::move(back)), threads_(threads) {}
 
   void run(KernelContext& context) const override {
+    const Window input = context.input(0);
     const Window output = context.output(0);
+    if (!context.piece) return pad(output, input, context);
+    // The axis that is cut goes by runs: the positions that the input has, and each other one alone.
+    const size_t axis = context.piece->axis.value();
+    const auto [source, target] = Places::on(context, axis);
+    for (int64_t done = 0, count = 1; done < output.layout.extent(axis); done += count) {
+      const int64_t position = target.start + done - front_[axis].value();
+      const bool is_inside = position >= 0 && position < source.whole;
+      count = is_inside ? std::min(source.whole - position, output.layout.extent(axis) - done) : 1;
+      const Window run = output.along(axis, done, count);
+      if (!is_inside && mode_ == Mode::CONSTANT) {
+        fill(run, context.input(1).raw_ptr());
+      } else {
+        pad(run, input.along(axis, repeated_position(position, source.whole) - source.start, count), context);
+      }
+    }
+  }
+
+ private:
+  int64_t repeated_position(int64_t position, int64_t extent) const {
+    if (mode_ != Mode::REFLECT || extent == 1) return std::clamp<int64_t>(position, 0, extent - 1);
+    const int64_t phase = std::abs(position) % (2 * extent - 2);
+    return std::min(phase, 2 * extent - 2 - phase);
+  }
+
+  // Pads all axes but the one that a piece is cut on.
+  void pad(const Window& output, Window kept, const KernelContext& context) const {
     std::byte* const value = context.input(1).raw_ptr();
-    Window kept = context.input(0);
     Window done = output;
     int64_t added[TensorShape::MAX_NDIM];
     for (size_t axis = 0; axis < front_.size(); ++axis) {
-      const int64_t front = front_[axis].evaluate(context.dims);
+      const bool is_cut = context.piece && context.piece->axis == axis;
+      const int64_t front = is_cut ? 0 : front_[axis].evaluate(context.dims);
+      const int64_t back = is_cut ? 0 : back_[axis].evaluate(context.dims);
       const int64_t cut = std::max<int64_t>(-front, 0);
-      const int64_t count =
-          kept.layout.extent(axis) - cut + std::min<int64_t>(back_[axis].evaluate(context.dims), 0);
+      const int64_t count = kept.layout.extent(axis) - cut + std::min<int64_t>(back, 0);
       if (count <= 0) return fill(output, value);
       added[axis] = std::max<int64_t>(front, 0);
       kept = kept.along(axis, cut, count);
@@ -44,7 +72,6 @@ class PadKernel final : public Kernel {
     }
   }
 
- private:
   void fill(const Window& part, std::byte* value) const {
     copy_window(part, {value, TensorLayout({}, part.layout.dtype).broadcast(part.layout)}, threads_);
   }

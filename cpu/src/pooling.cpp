@@ -127,8 +127,7 @@ class PoolKernel final : public Kernel {
     for (size_t axis = 0; axis < param_.axes.size(); ++axis) {
       const LoopAxis& outputs = tensors.axes[kLeadingAxes + axis];
       const int64_t taps = param_.taps[axis];
-      const opr::WindowAxis window =
-          param_.axes[axis].resolved(x.extent(kLeadingAxes + axis), taps, outputs.extent);
+      const opr::WindowAxis window = window_in(context, kLeadingAxes + axis, param_.axes[axis], taps);
       pads_end[windows.slides.size()] = window.pad_end;
       windows.add_axis(Slide::over(x, kLeadingAxes + axis, window, taps, outputs.extent), outputs);
     }

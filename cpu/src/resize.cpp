@@ -10,6 +10,7 @@
 #include "row_math.h"
 #include "sampler.h"
 #include "walk.h"
+#include "windows.h"
 
 namespace inlay::cpu {
 namespace {
@@ -27,11 +28,18 @@ class Cursor {
   struct Axis {
     Sampler sampler;
     Loop loop;
+    Places places;
     int64_t index = 0;
     Taps taps;
+
+    ptrdiff_t input_offset(int64_t position) const {
+      return (position - places.input.start) * loop.step[kInput];
+    }
   };
 
-  void add(const Sampler& sampler, const Loop& loop) { axes_[rank_++] = {sampler, loop}; }
+  void add(const Sampler& sampler, const Loop& loop, const Places& places) {
+    axes_[rank_++] = {sampler, loop, places};
+  }
   std::span<const Axis> axes() const { return {axes_.data(), rank_}; }
 
   int64_t count() const {
@@ -56,7 +64,7 @@ class Cursor {
  private:
   static void move(Axis& axis, int64_t index) {
     axis.index = index;
-    axis.taps = axis.sampler.taps(index);
+    axis.taps = axis.sampler.taps(axis.places.output.start + index);
   }
 
   std::array<Axis, TensorShape::MAX_NDIM> axes_;
@@ -83,8 +91,9 @@ class ResizeKernel final : public Kernel {
     for (size_t axis = 0; axis < sampling_.size(); ++axis) {
       const Loop loop{output.layout.extent(axis),
                       {byte_step(input.layout, axis), byte_step(output.layout, axis)}};
-      const Sampler sampler(param_, sampling_[axis], input.layout.extent(axis), loop.extent);
-      sampler.is_identity() ? others.add(loop) : start.add(sampler, loop);
+      const Places places = Places::on(context, axis);
+      const Sampler sampler(param_, sampling_[axis], places.input.whole, places.output.whole);
+      sampler.is_identity() ? others.add(loop) : start.add(sampler, loop, places);
     }
     if (start.axes().empty()) return copy_window(output, input, threads_);
     const int64_t cost = others.count() * (param_.mode == Resize::Mode::NEAREST ? 1 : 4) + 32;
@@ -115,7 +124,7 @@ class ResizeKernel final : public Kernel {
     }
     if (is_outside) return copy_run(target, run.step[kOutput], extrapolated_, 0, run.extent, dtype_.size());
     if (param_.mode == Resize::Mode::NEAREST) {
-      for (const Cursor::Axis& axis : axes) source += axis.taps.first * axis.loop.step[kInput];
+      for (const Cursor::Axis& axis : axes) source += axis.input_offset(axis.taps.first);
       return copy_run(target, run.step[kOutput], source, run.step[kInput], run.extent, dtype_.size());
     }
     alignas(64) T totals[kTile];
@@ -130,13 +139,13 @@ class ResizeKernel final : public Kernel {
   // Adds the run at every combination of the axes' taps.
   void accumulate(T* totals, T* scratch, const std::byte* source, double weight, Axes axes,
                   const Loop& run) const {
-    const auto& [sampler, loop, index, taps] = axes.front();
+    const auto& [sampler, loop, places, index, taps] = axes.front();
     const bool is_direct = is_array_of<T>(dtype_, run.step[kInput]);
     for (int64_t position = taps.first; position <= taps.last; ++position) {
       const double share = weight * sampler.weight(taps, position);
       // An infinite neighbour that has no weight must not make the result NaN.
       if (share == 0) continue;
-      const std::byte* tap = source + sampler.clamp(position) * loop.step[kInput];
+      const std::byte* tap = source + axes.front().input_offset(sampler.clamp(position));
       if (axes.size() > 1) {
         accumulate(totals, scratch, tap, share, axes.subspan(1), run);
         continue;

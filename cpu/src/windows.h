@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <span>
 
+#include "inlay/core/kernel.h"
 #include "inlay/opr/window_axis.h"
 #include "loop_nest.h"
 
@@ -29,6 +30,18 @@ inline Interval even_part(int64_t total, int64_t parts, int64_t index) {
 /// In elements. It is 0 wherever no step can be taken, so that it never leads out of the tensor.
 ptrdiff_t stride_of(const TensorLayout& layout, size_t axis);
 
+/// The explicit pads that the tensors of this call have on `axis`. Those of a piece may be negative.
+opr::WindowAxis window_in(const KernelContext& context, size_t axis, const opr::WindowAxis& window,
+                          int64_t taps);
+
+/// Where input 0 and the output lie in the whole tensors, on one axis.
+struct Places {
+  Piece::Place input;
+  Piece::Place output;
+
+  static Places on(const KernelContext& context, size_t axis);
+};
+
 /// A window's movement along one axis. Tap `t` at position `p` is index `origin + p * step + t * dilation`,
 /// and is padding if that lies outside [0, extent).
 struct Slide {
@@ -42,6 +55,7 @@ struct Slide {
 
   /// Visits each index once, as for a batch.
   static Slide plain(int64_t extent, ptrdiff_t stride) { return {extent, extent, stride}; }
+  /// The window has explicit pads.
   static Slide over(const TensorLayout& input, size_t axis, const opr::WindowAxis& window, int64_t taps,
                     int64_t positions);
 

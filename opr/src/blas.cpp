@@ -4,6 +4,7 @@
 #include "inlay/opr/make.h"
 #include "inlay/opr/matmul_op.h"
 #include "inlay/opr/views.h"
+#include "splitting.h"
 
 namespace inlay::opr {
 namespace {
@@ -32,6 +33,19 @@ Dims MatMulOp::infer_shape(InferContext& context) const {
   if (a.rank() > 1) shape.push_back(a.shape[a.rank() - 2]);
   if (b.rank() > 1) shape.push_back(b.shape.back());
   return shape;
+}
+
+std::optional<Split> MatMulOp::own_split(std::span<const VarType> inputs, const Dims& output,
+                                         size_t axis) const {
+  const size_t a_rank = inputs[0].rank();
+  const size_t b_rank = inputs[1].rank();
+  if (b_rank > 1 && axis + 1 == output.size()) return Split{axis, {std::nullopt, InputWindow{b_rank - 1}}};
+  const size_t batch_rank = output.size() - (a_rank > 1 ? 1 : 0) - (b_rank > 1 ? 1 : 0);
+  if (axis == batch_rank) return Split{axis, {InputWindow{a_rank - 2}}};
+  const VarTypes batches{{.shape = batch_of(inputs[0])}, {.shape = batch_of(inputs[1])}};
+  const Dims batch(output.begin(), output.begin() + static_cast<ptrdiff_t>(batch_rank));
+  Split split{axis};
+  return add_broadcast_windows(split, batches, 0, 2, batch, axis) ? std::optional(split) : std::nullopt;
 }
 
 SymbolVar matmul(SymbolVar a, SymbolVar b, const OperatorNodeConfig& config) {

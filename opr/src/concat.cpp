@@ -48,6 +48,14 @@ VarTypes ConcatOp::infer(InferContext& context) const {
   return {{context.input(0).dtype, shape, joined_values(context.inputs(), shape, axis_)}};
 }
 
+std::vector<Split> ConcatOp::splits(std::span<const VarType> inputs, std::span<const VarType> outputs) const {
+  std::vector<Split> splits;
+  for (size_t axis = 0; axis < outputs[0].rank(); ++axis) {
+    if (axis != axis_) splits.push_back({axis, {inputs.size(), InputWindow{axis}}});
+  }
+  return splits;
+}
+
 SymbolVar Concat::make(const SymbolVarArray& inputs, int axis, const OperatorNodeConfig& config) {
   if (inputs.empty()) fail("concat was given no inputs");
   return make_var<ConcatOp>(inputs, config, normalize_axis(axis, inputs[0].rank()),

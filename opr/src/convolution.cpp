@@ -1,5 +1,7 @@
 #include "inlay/opr/convolution.h"
 
+#include <algorithm>
+
 #include "inlay/core/fail.h"
 #include "inlay/opr/conv_op.h"
 #include "inlay/opr/make.h"
@@ -70,6 +72,37 @@ Dims ConvOp::infer_shape(InferContext& context) const {
                                       : param_.axes[axis].count_windows(context, extent, taps));
   }
   return shape;
+}
+
+std::optional<Split> ConvOp::split_channels(const VarType& filter) const {
+  Split split{size_t{1}, {std::nullopt, InputWindow{param_.transposed ? 1U : 0U}}};
+  if (param_.has_bias) split.windows.emplace_back(InputWindow{0});
+  if (param_.groups == 1) return split;
+  // A piece has fewer groups. Its kernel counts them in its own slice of a constant filter.
+  const bool is_depthwise = !param_.transposed && filter.shape[0] == param_.groups && filter.shape[1] == 1;
+  if (!is_depthwise || !filter.constant || filter.dtype != dtype::Float32() || prologue())
+    return std::nullopt;
+  split.windows[0] = InputWindow{1};
+  return split;
+}
+
+std::optional<Split> ConvOp::own_split(std::span<const VarType> inputs, const Dims& output,
+                                       size_t axis) const {
+  if (axis == 0) return Split{axis, {InputWindow{axis}}};
+  if (axis == 1) return split_channels(inputs[1]);
+  const WindowAxis& window = param_.axes[axis - kLeadingAxes];
+  const Dim& extent = inputs[0].shape[axis];
+  if (!inputs[1].shape[axis].is_constant()) return std::nullopt;
+  const int64_t taps = inputs[1].shape[axis].value();
+  if (!param_.transposed) return Split{axis, {window.input_window(axis, extent, taps)}};
+  int64_t pad = window.pad_begin;
+  if (window.padding != Window::Padding::kExplicit) {
+    if (!extent.is_constant()) return std::nullopt;
+    const int64_t covered = output[axis].value() - param_.output_padding[axis - kLeadingAxes];
+    pad = window.resolved(covered, taps, extent.value()).pad_begin;
+  }
+  const int64_t first = std::min(pad - window.span(taps) + window.stride, pad);
+  return Split{axis, {InputWindow{axis, 1, first, pad, window.stride}}};
 }
 
 SymbolVar conv(SymbolVar x, SymbolVar filter, SymbolVar bias, const ConvParam& param,

@@ -5,6 +5,7 @@
 #include "inlay/opr/elementwise_op.h"
 #include "inlay/opr/make.h"
 #include "inlay/opr/product_op.h"
+#include "splitting.h"
 
 namespace inlay::opr {
 namespace {
@@ -37,6 +38,11 @@ VarTypes ElementwiseOp::infer(InferContext& context) const {
   Dims shape;
   for (const VarType& input : context.inputs()) shape = context.broadcast(shape, input.shape);
   return {{formula_.dtype(), shape, symbolic_values(formula_, context.inputs(), shape)}};
+}
+
+std::vector<Split> ElementwiseOp::splits(std::span<const VarType> inputs,
+                                         std::span<const VarType> outputs) const {
+  return split_free_axes(inputs, inputs.size(), outputs[0].shape, [](size_t) { return true; });
 }
 
 Forwarding ElementwiseOp::forwarding(std::span<const VarType> inputs, std::span<const VarType>) const {

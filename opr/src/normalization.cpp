@@ -8,6 +8,7 @@
 #include "inlay/opr/make.h"
 #include "inlay/opr/normalization_ops.h"
 #include "inlay/opr/reduce.h"
+#include "splitting.h"
 
 namespace inlay::opr {
 namespace {
@@ -65,6 +66,11 @@ VarTypes SoftmaxOp::infer(InferContext& context) const {
   return {{context.input(0).dtype, context.input(0).shape}};
 }
 
+std::vector<Split> SoftmaxOp::splits(std::span<const VarType> inputs,
+                                     std::span<const VarType> outputs) const {
+  return split_free_axes(inputs, 1, outputs[0].shape, [&](size_t axis) { return axis != axis_; });
+}
+
 SymbolVar softmax(SymbolVar input, int axis, const OperatorNodeConfig& config) {
   return make_var<SoftmaxOp>({input}, config, axis_of("softmax", input, axis), false);
 }
@@ -89,6 +95,12 @@ VarTypes NormalizeOp::infer(InferContext& context) const {
     }
   }
   return {{input.dtype, input.shape}};
+}
+
+std::vector<Split> NormalizeOp::splits(std::span<const VarType> inputs,
+                                       std::span<const VarType> outputs) const {
+  return split_free_axes(inputs, inputs.size(), outputs[0].shape,
+                         [&](size_t axis) { return axis < param_.axis; });
 }
 
 SymbolVar layer_norm(SymbolVar input, SymbolVar scale, SymbolVar bias, const NormParam& param,
@@ -188,6 +200,10 @@ VarTypes LrnOp::infer(InferContext& context) const {
   if (input.rank() < 2) fail("the input has no axis of channels");
   if (param_.size < 1) fail("the size must be at least 1, but is {}", param_.size);
   return {{input.dtype, input.shape}};
+}
+
+std::vector<Split> LrnOp::splits(std::span<const VarType> inputs, std::span<const VarType> outputs) const {
+  return split_free_axes(inputs, 1, outputs[0].shape, [](size_t axis) { return axis != 1; });
 }
 
 SymbolVar LRN::make(SymbolVar input, const Param& param, const OperatorNodeConfig& config) {

@@ -1,5 +1,7 @@
 #include "inlay/opr/pad.h"
 
+#include <algorithm>
+
 #include "compose.h"
 #include "inlay/core/fail.h"
 #include "inlay/core/inference.h"
@@ -39,6 +41,24 @@ VarTypes PadOp::infer(InferContext& context) const {
                              fmt::format("what is left of axis {} to repeat", axis));
   }
   return {{input.dtype, shape}};
+}
+
+std::vector<Split> PadOp::splits(std::span<const VarType> inputs, std::span<const VarType> outputs) const {
+  const auto [front, back] = amounts(inputs);
+  std::vector<Split> splits;
+  for (size_t axis = 0; axis < outputs[0].rank(); ++axis) {
+    if (!front[axis].is_constant() || !back[axis].is_constant()) continue;
+    const int64_t before = front[axis].value();
+    const int64_t after = back[axis].value();
+    if (mode_ == Padding::Mode::CONSTANT || (before == 0 && after == 0)) {
+      splits.push_back({axis, {InputWindow{axis, 1, -before, -before}}});
+    } else if (mode_ != Padding::Mode::WRAP && before >= 0 && after >= 0) {
+      // Wide enough for an axis that is shorter than its padding, and so is mirrored more than once.
+      const int64_t most = std::max(before, after);
+      splits.push_back({axis, {InputWindow{axis, 1, -(before + after + most), most}}});
+    }
+  }
+  return splits;
 }
 
 SymbolVar Padding::make(SymbolVar input, SymbolVar pads, Mode mode, SymbolVar value, SymbolVar axes,

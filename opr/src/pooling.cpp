@@ -43,6 +43,19 @@ VarTypes PoolOp::infer(InferContext& context) const {
   return {{x.dtype, shape}, {dtype::Int64(), shape}};
 }
 
+std::vector<Split> PoolOp::splits(std::span<const VarType> inputs, std::span<const VarType> outputs) const {
+  std::vector<Split> splits;
+  for (size_t axis = 0; outputs.size() == 1 && axis < inputs[0].rank(); ++axis) {
+    InputWindow window{axis};
+    if (axis >= kLeadingAxes) {
+      window = param_.axes[axis - kLeadingAxes].input_window(axis, inputs[0].shape[axis],
+                                                             param_.taps[axis - kLeadingAxes]);
+    }
+    splits.push_back({axis, {window}});
+  }
+  return splits;
+}
+
 SymbolVar max_pool(SymbolVar x, const PoolParam& param, const OperatorNodeConfig& config) {
   return make_pool(x, param, PoolOp::Kind::kMax, PoolOp::Indices::kNone, config)[0];
 }

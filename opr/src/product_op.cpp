@@ -2,6 +2,7 @@
 
 #include "inlay/core/fail.h"
 #include "inlay/core/inference.h"
+#include "splitting.h"
 
 namespace inlay::opr {
 
@@ -38,6 +39,19 @@ VarTypes ProductOp::infer(InferContext& context) const {
     context.broadcast(shape, operand.shape);
   }
   return {{dtype, shape}};
+}
+
+std::vector<Split> ProductOp::splits(std::span<const VarType> inputs,
+                                     std::span<const VarType> outputs) const {
+  const Dims& output = outputs[0].shape;
+  const size_t epilogue_end = inputs.size() - (prologue_ ? prologue_->operand_count : 0);
+  std::vector<Split> splits;
+  for (size_t axis = 0; axis < output.size(); ++axis) {
+    std::optional<Split> split = own_split(inputs, output, axis);
+    if (split && add_broadcast_windows(*split, inputs, own_input_count(), epilogue_end, output, axis))
+      splits.push_back(std::move(*split));
+  }
+  return splits;
 }
 
 }  // namespace inlay::opr

@@ -6,6 +6,7 @@
 #include "inlay/opr/make.h"
 #include "inlay/opr/ranking_ops.h"
 #include "inlay/opr/views.h"
+#include "splitting.h"
 #include "view_op.h"
 
 namespace inlay::opr {
@@ -29,6 +30,11 @@ VarTypes ArgBestOp::infer(InferContext& context) const {
   context.require_at_least(shape[param_.axis], 1, "the extent of the searched axis");
   shape[param_.axis] = 1;
   return {{dtype::Int64(), shape}};
+}
+
+std::vector<Split> ArgBestOp::splits(std::span<const VarType> inputs,
+                                     std::span<const VarType> outputs) const {
+  return split_free_axes(inputs, 1, outputs[0].shape, [&](size_t axis) { return axis != param_.axis; });
 }
 
 std::optional<std::string> TopKOp::parameters() const { return fmt::format("{} {}", axis_, largest_); }

@@ -27,6 +27,16 @@ Dim combine(Mode mode, const Dim& a, const Dim& b) {
   }
 }
 
+Split::Combine combination_of(Mode mode) {
+  switch (mode) {
+    case Mode::MEAN: return Split::Combine::kMean;
+    case Mode::MAX: return Split::Combine::kMax;
+    case Mode::MIN: return Split::Combine::kMin;
+    case Mode::PRODUCT: return Split::Combine::kProduct;
+    default: return Split::Combine::kSum;
+  }
+}
+
 // All of a small tensor's values as one. What may wrap is left to the kernel.
 std::optional<Dims> combined_values(Mode mode, const VarType& input) {
   const bool is_int32 = input.dtype == dtype::Int32();
@@ -98,6 +108,21 @@ VarTypes ReduceOp::infer(InferContext& context) const {
   }
   const bool is_one_element = input.values && product(shape) == 1;
   return {{input.dtype, shape, is_one_element ? combined_values(param_.mode, input) : std::nullopt}};
+}
+
+std::vector<Split> ReduceOp::splits(std::span<const VarType> inputs, std::span<const VarType> outputs) const {
+  const std::optional<std::vector<size_t>> reduced = axes_operand(inputs[1], inputs[0].rank());
+  std::vector<Split> splits;
+  for (size_t axis = 0, output_axis = 0; reduced && axis < inputs[0].rank(); ++axis) {
+    const bool is_reduced = std::ranges::count(*reduced, axis) > 0;
+    if (!is_reduced) {
+      splits.push_back({output_axis, {InputWindow{axis}}});
+    } else if (outputs[0].dtype == dtype::Float32()) {
+      splits.push_back({combination_of(param_.mode), {InputWindow{axis}}});
+    }
+    if (!is_reduced || param_.keep_dims) ++output_axis;
+  }
+  return splits;
 }
 
 SymbolVar Reduce::make(SymbolVar input, SymbolVar axes, const Param& param,

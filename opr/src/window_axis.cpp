@@ -28,6 +28,17 @@ WindowAxis WindowAxis::resolved(int64_t extent, int64_t taps, int64_t windows) c
   return {stride, dilation, begin, total - begin};
 }
 
+InputWindow WindowAxis::input_window(size_t axis, const Dim& extent, int64_t taps) const {
+  const auto pad_for = [&](int64_t size) {
+    return resolved(size, taps, ceil_div(size, stride).value()).pad_begin;
+  };
+  // "Same" padding is widest where the last window has one element, and narrowest where it has a whole
+  // stride.
+  const int64_t widest = pad_for(extent.is_constant() ? extent.value() : 1);
+  const int64_t narrowest = pad_for(extent.is_constant() ? extent.value() : stride);
+  return {axis, stride, -widest, span(taps) - 1 - narrowest};
+}
+
 size_t count_spatial_axes(const VarType& x) {
   if (x.rank() <= kLeadingAxes) fail("a window needs batch, channel and spatial axes, not {}", x.to_string());
   return x.rank() - kLeadingAxes;

@@ -55,6 +55,7 @@ class AttentionOp final : public BuiltinOperator {
   std::string_view name() const override { return "attention"; }
   std::optional<std::string> parameters() const override;
   VarTypes infer(InferContext& context) const override;
+  std::vector<Split> splits(std::span<const VarType> inputs, std::span<const VarType> outputs) const override;
   Forwarding forwarding(std::span<const VarType> inputs, std::span<const VarType> outputs) const override;
 
   VarType output_type() const;

@@ -13,6 +13,7 @@ class ConcatOp final : public BuiltinOperator {
   std::optional<std::string> parameters() const override { return std::to_string(axis_); }
   OperatorTraits traits() const override { return {.pure = true, .crosses_comp_nodes = has_target_}; }
   VarTypes infer(InferContext& context) const override;
+  std::vector<Split> splits(std::span<const VarType> inputs, std::span<const VarType> outputs) const override;
   Forwarding forwarding(std::span<const VarType>, std::span<const VarType>) const override {
     return {.concat_axis = axis_};
   }

@@ -33,8 +33,11 @@ class ConvOp final : public ProductOp {
   std::shared_ptr<ProductOp> clone() const override { return std::make_shared<ConvOp>(*this); }
   std::string own_parameters() const override;
   Dims infer_shape(InferContext& context) const override;
+  std::optional<Split> own_split(std::span<const VarType> inputs, const Dims& output,
+                                 size_t axis) const override;
 
   Dim infer_channels(InferContext& context) const;
+  std::optional<Split> split_channels(const VarType& filter) const;
   Dim transposed_extent(InferContext& context, size_t axis, const Dim& extent, const Dim& taps) const;
 
   Param param_;

@@ -17,6 +17,7 @@ class ElementwiseOp final : public BuiltinOperator {
   std::string_view name() const override;
   std::optional<std::string> parameters() const override { return formula_.to_string(); }
   VarTypes infer(InferContext& context) const override;
+  std::vector<Split> splits(std::span<const VarType> inputs, std::span<const VarType> outputs) const override;
   Forwarding forwarding(std::span<const VarType> inputs, std::span<const VarType> outputs) const override;
 
  private:

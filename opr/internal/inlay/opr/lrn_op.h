@@ -13,6 +13,7 @@ class LrnOp final : public BuiltinOperator {
   std::string_view name() const override { return "lrn"; }
   std::optional<std::string> parameters() const override;
   VarTypes infer(InferContext& context) const override;
+  std::vector<Split> splits(std::span<const VarType> inputs, std::span<const VarType> outputs) const override;
 
  private:
   LRN::Param param_;

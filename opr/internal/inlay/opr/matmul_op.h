@@ -14,6 +14,8 @@ class MatMulOp final : public ProductOp {
   std::shared_ptr<ProductOp> clone() const override { return std::make_shared<MatMulOp>(*this); }
   std::string own_parameters() const override { return {}; }
   Dims infer_shape(InferContext& context) const override;
+  std::optional<Split> own_split(std::span<const VarType> inputs, const Dims& output,
+                                 size_t axis) const override;
 };
 
 }  // namespace inlay::opr

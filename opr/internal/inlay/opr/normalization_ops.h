@@ -13,6 +13,7 @@ class SoftmaxOp final : public OverwritingOp {
   std::string_view name() const override { return is_log_ ? "log_softmax" : "softmax"; }
   std::optional<std::string> parameters() const override;
   VarTypes infer(InferContext& context) const override;
+  std::vector<Split> splits(std::span<const VarType> inputs, std::span<const VarType> outputs) const override;
 
  private:
   size_t axis_;
@@ -36,6 +37,7 @@ class NormalizeOp final : public OverwritingOp {
   std::string_view name() const override { return param_.centers ? "layer_norm" : "rms_norm"; }
   std::optional<std::string> parameters() const override;
   VarTypes infer(InferContext& context) const override;
+  std::vector<Split> splits(std::span<const VarType> inputs, std::span<const VarType> outputs) const override;
 
  private:
   Param param_;

@@ -22,6 +22,7 @@ class PadOp final : public BuiltinOperator {
   std::optional<std::string> parameters() const override { return std::to_string(static_cast<int>(mode_)); }
   InputUse input_use(size_t input) const override { return use_after_data(input, 2); }
   VarTypes infer(InferContext& context) const override;
+  std::vector<Split> splits(std::span<const VarType> inputs, std::span<const VarType> outputs) const override;
 
  private:
   Padding::Mode mode_;

@@ -27,6 +27,7 @@ class PoolOp final : public BuiltinOperator {
   std::string_view name() const override { return param_.kind == Kind::kMax ? "max_pool" : "average_pool"; }
   std::optional<std::string> parameters() const override;
   VarTypes infer(InferContext& context) const override;
+  std::vector<Split> splits(std::span<const VarType> inputs, std::span<const VarType> outputs) const override;
 
  private:
   Param param_;

@@ -29,12 +29,16 @@ class ProductOp : public EpilogueHost {
   OperatorPtr with_epilogue(Formula epilogue) const final;
   std::optional<std::string> parameters() const final;
   VarTypes infer(InferContext& context) const final;
+  std::vector<Split> splits(std::span<const VarType> inputs, std::span<const VarType> outputs) const final;
 
  private:
   virtual std::shared_ptr<ProductOp> clone() const = 0;
   virtual std::string own_parameters() const = 0;
   /// The dtypes have been checked.
   virtual Dims infer_shape(InferContext& context) const = 0;
+  /// With the windows of the own inputs only.
+  virtual std::optional<Split> own_split(std::span<const VarType> inputs, const Dims& output,
+                                         size_t axis) const = 0;
 
   std::optional<Prologue> prologue_;
   std::optional<Formula> epilogue_;

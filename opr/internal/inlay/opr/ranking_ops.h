@@ -19,6 +19,7 @@ class ArgBestOp final : public BuiltinOperator {
   std::string_view name() const override { return param_.largest ? "argmax" : "argmin"; }
   std::optional<std::string> parameters() const override;
   VarTypes infer(InferContext& context) const override;
+  std::vector<Split> splits(std::span<const VarType> inputs, std::span<const VarType> outputs) const override;
 
  private:
   Param param_;

@@ -15,6 +15,7 @@ class ReduceOp final : public BuiltinOperator {
   std::optional<std::string> parameters() const override;
   InputUse input_use(size_t input) const override { return use_after_data(input, 1); }
   VarTypes infer(InferContext& context) const override;
+  std::vector<Split> splits(std::span<const VarType> inputs, std::span<const VarType> outputs) const override;
 
  private:
   Reduce::Param param_;

@@ -31,6 +31,9 @@ struct WindowAxis {
 
   /// The same axis with explicit pads, for when `windows` windows slide over `extent` elements.
   WindowAxis resolved(int64_t extent, int64_t taps, int64_t windows) const;
+
+  /// What each window needs of the input's `axis`, which has this `extent`.
+  InputWindow input_window(size_t axis, const Dim& extent, int64_t taps) const;
 };
 
 using WindowAxes = std::vector<WindowAxis>;
