@@ -4,19 +4,28 @@
 
 #include <algorithm>
 #include <cstring>
+#include <memory>
 
 namespace inlay::cpu {
 namespace {
 
 // Weights are streamed through once in each run, which with small pages costs a TLB miss on every one.
+// They are mapped by themselves: in the heap, the slack for their alignment would stay resident.
 TensorStorage allocate_on_huge_pages(size_t bytes) {
   constexpr size_t kHugePage = 2 << 20;
-  TensorStorage storage =
-      TensorStorage::allocate(CompNode::default_cpu(), bytes, bytes >= kHugePage ? kHugePage : 1);
+  size_t room = bytes + kHugePage;
+  void* const block = bytes < kHugePage
+                          ? MAP_FAILED
+                          : mmap(nullptr, room, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (block == MAP_FAILED) return TensorStorage::allocate(CompNode::default_cpu(), bytes);
+  const auto unmap = [block, room](std::byte*) { munmap(block, room); };
+  void* address = block;
+  auto* const data = static_cast<std::byte*>(std::align(kHugePage, bytes, address, room));
 #ifdef MADV_HUGEPAGE
-  if (bytes >= kHugePage) madvise(storage.data.get(), bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+  madvise(block, bytes + kHugePage, MADV_NOHUGEPAGE);  // Where they are the default.
+  madvise(data, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
 #endif
-  return storage;
+  return {{data, unmap}, bytes};
 }
 
 // Four floats in a register of any machine.
