@@ -16,6 +16,7 @@
 #include "inlay/rewrite/hoist_views.h"
 #include "inlay/rewrite/nest_concats.h"
 #include "inlay/rewrite/split_hidden_layers.h"
+#include "inlay/rewrite/split_products.h"
 #include "passes.h"
 
 namespace inlay::plan {
@@ -38,6 +39,7 @@ Program remove_tensors(Program program, const GraphOptions& options, const Kerne
   if (runs_in_place(options) && options.seq_opt.enable_concat_in_place)
     program = rewrite::nest_concats(std::move(program));
   if (!options.enable_fusion || options.graph_opt_level == 0) return program;
+  program = prune(rewrite::split_products(std::move(program), has_kernel, cache));
   if (options.fusion.attention) program = prune(rewrite::fuse_attention(std::move(program), has_kernel));
   if (options.fusion.padding) program = prune(rewrite::fold_padding(std::move(program), has_kernel));
   program = prune(rewrite::hoist_views(std::move(program), has_kernel));

@@ -10,54 +10,6 @@ namespace {
 
 constexpr size_t kMaxChain = 8;
 
-Region dense_region(const Editor& editor, ValueId id) {
-  return Region::dense(editor.program().values[id].type);
-}
-
-// What these views, last first, make of a dense `source`.
-std::optional<Region> region_after(const Editor& editor, ValueId source, std::span<const Node* const> views) {
-  std::optional<Region> region = dense_region(editor, source);
-  for (auto node = views.rbegin(); region && node != views.rend(); ++node) {
-    const std::optional<View> view = editor.view_of(**node);
-    if (!view || std::holds_alternative<BytesView>(*view)) return std::nullopt;
-    region = apply_view(*region, *view, editor.program().values[(*node)->outputs[0]].type);
-  }
-  return region && region->offset == 0 ? region : std::nullopt;
-}
-
-/// What views make of a value: it is reshaped to `shape` and then transposed.
-struct Rearrangement {
-  Dims shape;
-  Permutation order;
-};
-
-// Absent unless the region is dense in some order of its axes. Extents of 1 go where `like` has them.
-std::optional<Rearrangement> as_rearrangement(const Region& region, const Dims& like) {
-  const size_t rank = region.shape.size();
-  Rearrangement found{Dims(rank), Permutation(rank)};
-  Permutation left = identity_order(rank);
-  Dim stride = 1;
-  for (size_t position = rank; position-- > 0;) {
-    const auto single = std::ranges::find(left, Dim(1), [&](size_t axis) { return region.shape[axis]; });
-    auto next = std::ranges::find_if(
-        left, [&](size_t axis) { return region.shape[axis] != 1 && region.strides[axis] == stride; });
-    if (next == left.end() || (single != left.end() && like.size() == rank && like[position] == 1))
-      next = single;
-    if (next == left.end()) return std::nullopt;
-    found.shape[position] = region.shape[*next];
-    found.order[*next] = position;
-    stride = stride * region.shape[*next];
-    left.erase(next);
-  }
-  return stride == product(like) ? std::optional(found) : std::nullopt;
-}
-
-std::optional<Rearrangement> rearrangement_by(const Editor& editor, ValueId source,
-                                              std::span<const Node* const> views) {
-  const std::optional<Region> region = region_after(editor, source, views);
-  return region ? as_rearrangement(*region, editor.shape(source)) : std::nullopt;
-}
-
 // Such a reshape is a view under any strides.
 bool only_splits(std::span<const Dim> from, std::span<const Dim> to) {
   size_t next = 0;
@@ -103,8 +55,8 @@ std::vector<Ancestor> find_ancestors(const Editor& editor, ValueId id, const flo
 std::optional<size_t> repeated_axis(const Editor& editor, const Node* node) {
   if (!editor.view_of(*node)) return std::nullopt;
   Region expected = dense_region(editor, node->inputs[0]);
-  const std::optional<Region> actual = region_after(editor, node->inputs[0], {&node, 1});
-  if (!actual || actual->shape.size() != expected.shape.size()) return std::nullopt;
+  const std::optional<Region> actual = region_after(editor, expected, *node);
+  if (!actual || actual->offset != 0 || actual->shape.size() != expected.shape.size()) return std::nullopt;
   const auto axis =
       static_cast<size_t>(std::ranges::mismatch(expected.shape, actual->shape).in1 - expected.shape.begin());
   if (axis == expected.shape.size() || expected.shape[axis] != 1) return std::nullopt;
@@ -159,13 +111,6 @@ Transposed trace_operand(Editor& editor, ValueId id, Lookthrough allowed, const 
   }
   if (allowed.groups) drop_repeats(editor, operand, place);
   return operand;
-}
-
-std::optional<Permutation> as_transpose(const Editor& editor, const Node& node) {
-  if (!editor.view_of(node)) return std::nullopt;
-  const Node* const views[] = {&node};
-  const std::optional<Rearrangement> found = rearrangement_by(editor, node.inputs[0], views);
-  return found && found->shape == editor.shape(node.inputs[0]) ? std::optional(found->order) : std::nullopt;
 }
 
 }  // namespace inlay::rewrite

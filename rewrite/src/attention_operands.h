@@ -2,7 +2,7 @@
 
 // Looking through the nodes in front of an attention, so that it reads the projections where they lie.
 
-#include "editor.h"
+#include "rearrangement.h"
 
 namespace inlay::rewrite {
 
@@ -21,8 +21,5 @@ struct Lookthrough {
 
 /// `id` as a transposition of the earliest value that will do, whose axes may have been split.
 Transposed trace_operand(Editor& editor, ValueId id, Lookthrough allowed, const Node& place);
-
-/// The order in which `node` puts its input's axes, if it does no more than that.
-std::optional<Permutation> as_transpose(const Editor& editor, const Node& node);
 
 }  // namespace inlay::rewrite

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "inlay/opr/elementwise_op.h"
+#include "inlay/opr/matmul_op.h"
 
 namespace inlay::rewrite {
 namespace {
@@ -44,6 +45,10 @@ std::optional<float> Editor::scalar(ValueId id) const {
   const VarType& type = program_.values[id].type;
   if (!type.constant || type.dtype != dtype::Float32() || product(type.shape) != 1) return std::nullopt;
   return *type.constant->load().ptr<float>();
+}
+
+bool Editor::is_constant_for(ValueId id, const Node& reader) const {
+  return program_.values[id].type.constant && program_.values[id].comp_node == reader.comp_node;
 }
 
 bool Editor::may_vanish(ValueId id) const { return may_be_fused_away(program_.values[id]); }
@@ -152,6 +157,12 @@ std::optional<opr::Mode> single_mode(const Node* node) {
     if (operand.kind != Kind::kInput || operand.operands[0] != i) return std::nullopt;
   }
   return last.mode;
+}
+
+bool is_dense_layer(const Editor& editor, const Node& node, const Node& anchor) {
+  const auto* op = as<opr::MatMulOp>(node.op);
+  return op && !op->epilogue() && editor.may_join(node, anchor) &&
+         editor.is_constant_for(node.inputs[1], anchor) && editor.shape(node.inputs[1]).size() == 2;
 }
 
 Permutation identity_order(size_t rank) {

@@ -27,6 +27,8 @@ class Editor {
   /// The value of a float32 constant with one element.
   std::optional<float> scalar(ValueId id) const;
 
+  /// Whether the value is a constant on the comp node of `reader`.
+  bool is_constant_for(ValueId id, const Node& reader) const;
   /// Whether no flag asks for the value's memory.
   bool may_vanish(ValueId id) const;
   /// Whether the two may become one step.
@@ -53,6 +55,8 @@ class Editor {
 
   /// Has `node` compute its outputs in another way.
   void replace(const Node& node, OperatorPtr op, std::vector<ValueId> inputs);
+  /// Has `node` do the work of the added node that makes `id`.
+  void replace_by_maker(const Node& node, ValueId id) { replace(node, maker(id).op, maker(id).inputs); }
   /// Makes the output of `node` a reshaped view of `source`.
   void replace_by_view(const Node& node, ValueId source);
 
@@ -70,6 +74,9 @@ class Editor {
 
 /// The mode of an elementwise node that applies just that one to its inputs, in their order.
 std::optional<opr::Mode> single_mode(const Node* node);
+
+/// Whether `node` is a plain product with a constant matrix, and may join `anchor`.
+bool is_dense_layer(const Editor& editor, const Node& node, const Node& anchor);
 
 Permutation identity_order(size_t rank);
 

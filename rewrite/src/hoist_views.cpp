@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "attention_operands.h"
 #include "inlay/opr/elementwise_op.h"
 #include "inlay/opr/matmul_op.h"
+#include "rearrangement.h"
 
 namespace inlay::rewrite {
 namespace {

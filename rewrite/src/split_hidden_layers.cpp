@@ -4,10 +4,9 @@
 #include <map>
 #include <set>
 
+#include "constant_parts.h"
 #include "editor.h"
-#include "inlay/core/elements.h"
 #include "inlay/opr/elementwise_op.h"
-#include "inlay/opr/matmul_op.h"
 
 namespace inlay::rewrite {
 namespace {
@@ -20,25 +19,6 @@ constexpr int64_t kMaxParts = 4;
 constexpr int64_t kPartMultiple = 64;
 constexpr int64_t kLeastPartWidth = 128;
 constexpr size_t kMaxLayerNodes = 32;
-
-struct Interval {
-  int64_t first;
-  int64_t count;
-};
-
-ConstantPtr slice_of(const ConstantPtr& whole, size_t axis, Interval part, WeightCache& cache) {
-  const std::string key = "slice " + to_string(Dims{whole->id(), axis, part.first, part.count});
-  return cache.get<Constant>(key, [&] {
-    TensorLayout window = whole->layout();
-    window[axis] = static_cast<size_t>(part.count);
-    const ptrdiff_t offset = part.first * window.stride[axis] * static_cast<ptrdiff_t>(window.dtype.size());
-    return std::make_shared<const Constant>(window.dtype, window, [whole, window, offset] {
-      HostTensorND slice(CompNode(), window);
-      copy_elements(slice, whole->load().sub(window, offset));
-      return slice;
-    });
-  });
-}
 
 OperatorPtr addition() {
   opr::Formula formula;
@@ -53,7 +33,7 @@ class Splitter {
       : editor_(editor), second_(second), cache_(cache) {}
 
   void run(const KernelTest& has_kernel) && {
-    if (!is_dense_layer(second_)) return;
+    if (!is_float_layer(second_)) return;
     const Dims weights = editor_.shape(second_.inputs[1]);
     width_ = weights[0].value();
     widest_end_ = weights[1].value();
@@ -69,22 +49,15 @@ class Splitter {
     for (ValueId id = first_new; id <= sum; ++id) {
       if (!has_kernel(editor_.program(), editor_.maker(id))) return;
     }
-    const Node& last = editor_.maker(sum);
-    editor_.replace(place(), last.op, last.inputs);
+    editor_.replace_by_maker(place(), sum);
   }
 
  private:
   const Node& place() const { return additions_.empty() ? second_ : *additions_.back(); }
   const VarType& type_of(ValueId id) const { return editor_.program().values[id].type; }
 
-  bool is_own_constant(ValueId id) const {
-    return type_of(id).constant && editor_.program().values[id].comp_node == second_.comp_node;
-  }
-
-  bool is_dense_layer(const Node& node) const {
-    const auto* op = as<opr::MatMulOp>(node.op);
-    return op && !op->epilogue() && editor_.may_join(node, second_) && is_own_constant(node.inputs[1]) &&
-           type_of(node.inputs[1]).rank() == 2 && editor_.dtype(node.inputs[1]) == dtype::Float32();
+  bool is_float_layer(const Node& node) const {
+    return is_dense_layer(editor_, node, second_) && editor_.dtype(node.inputs[1]) == dtype::Float32();
   }
 
   bool is_same_for_all_features(ValueId id) const {
@@ -96,13 +69,14 @@ class Splitter {
     const Node* const node = editor_.producer(id, second_);
     if (!node || type_of(id).constant || type_of(id).shape.back() != width_) return false;
     if (!layer_.insert(node).second) return true;
-    if (is_dense_layer(*node)) {
+    if (is_float_layer(*node)) {
       widest_end_ = std::max(widest_end_, type_of(node->inputs[1]).shape[0].value());
       return true;
     }
     return as<opr::ElementwiseOp>(node->op) && layer_.size() <= kMaxLayerNodes &&
            std::ranges::all_of(node->inputs, [&](ValueId input) {
-             return is_same_for_all_features(input) || is_own_constant(input) || collect(input);
+             return is_same_for_all_features(input) || editor_.is_constant_for(input, second_) ||
+                    collect(input);
            });
   }
 
@@ -127,21 +101,21 @@ class Splitter {
     }
   }
 
-  ValueId add_slice(ValueId constant, size_t axis, Interval part) {
-    return editor_.add_constant(slice_of(type_of(constant).constant, axis, part, cache_), place());
+  ValueId add_slice(ValueId constant, size_t axis, const Positions& part) {
+    return editor_.add_constant(part_of(type_of(constant).constant, axis, part, cache_), place());
   }
 
   // The part's share of the second product.
-  ValueId add_product(Interval part) {
+  ValueId add_product(const Positions& part) {
     std::map<ValueId, ValueId> parts;
     for (const Node* node : layer_) {
       std::vector<ValueId> inputs = node->inputs;
-      for (ValueId& input : std::span(inputs).subspan(is_dense_layer(*node) ? 1 : 0)) {
+      for (ValueId& input : std::span(inputs).subspan(is_float_layer(*node) ? 1 : 0)) {
         if (is_same_for_all_features(input)) continue;
         input = parts.contains(input) ? parts[input] : add_slice(input, type_of(input).rank() - 1, part);
       }
       VarType type = type_of(node->outputs[0]);
-      type.shape.back() = part.count;
+      type.shape.back() = part.count();
       parts[node->outputs[0]] = editor_.add(node->op, inputs, {type.dtype, type.shape}, place());
     }
     const ValueId weights = add_slice(second_.inputs[1], 0, part);
@@ -154,7 +128,7 @@ class Splitter {
   }
 
   ValueId add_parts(int64_t step) {
-    ValueId sum = add_product({0, step});
+    ValueId sum = add_product({0, {{step}}});
     ValueId replaced = second_.outputs[0];
     for (const Node* node : additions_) {
       std::vector<ValueId> inputs = node->inputs;
@@ -163,7 +137,7 @@ class Splitter {
       replaced = node->outputs[0];
     }
     for (int64_t first = step; first < width_; first += step) {
-      sum = add_like_result(addition(), {add_product({first, std::min(step, width_ - first)}), sum});
+      sum = add_like_result(addition(), {add_product({first, {{std::min(step, width_ - first)}}}), sum});
     }
     return sum;
   }

@@ -10,19 +10,6 @@ constexpr size_t kRowBytes = kRows * sizeof(float);
 
 class SplitHiddenLayers : public RewriteTest {
  protected:
-  SymbolVar weights(const TensorShape& shape) {
-    return opr::ImmutableTensor::make(*graph_, *random_tensor(shape, ++seed_)) * 0.1F;
-  }
-  SymbolVar dense(SymbolVar x, size_t width) {
-    const auto depth = static_cast<size_t>(x.type().shape.back().value());
-    return opr::matmul(x, weights({depth, width})) + weights({width});
-  }
-  void expect_products(const SymbolVarArray& outputs, size_t products) {
-    compare(outputs);
-    EXPECT_EQ(count("matmul"), products);
-  }
-
-  uint32_t seed_ = 100;
   SymbolVar x_ = floats({2, kRows / 2, kWidth});
 };
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "inlay/opr/blas.h"
+
 namespace inlay::test {
 namespace {
 
@@ -32,6 +34,15 @@ SymbolVar RewriteTest::number(float value) {
   return opr::ImmutableTensor::make(*graph_, tensor_of({}, {value}));
 }
 
+SymbolVar RewriteTest::constant(const TensorShape& shape) {
+  return opr::ImmutableTensor::make(*graph_, *random_tensor(shape, ++seed_)) * 0.1F;
+}
+
+SymbolVar RewriteTest::dense(SymbolVar x, size_t width) {
+  const auto depth = static_cast<size_t>(x.type().shape.back().value());
+  return opr::matmul(x, constant({depth, width})) + constant({width});
+}
+
 void RewriteTest::compare(const SymbolVarArray& outputs) {
   graph_->options().poison_dead_memory = true;
   const auto results = [&](bool fuses) {
@@ -48,6 +59,11 @@ void RewriteTest::compare(const SymbolVarArray& outputs) {
     EXPECT_EQ(actual[i].shape(), expected[i].shape());
     EXPECT_TRUE(are_close(values_of(actual[i]), values_of(expected[i]))) << "in output " << i;
   }
+}
+
+void RewriteTest::expect_products(const SymbolVarArray& outputs, size_t products) {
+  compare(outputs);
+  EXPECT_EQ(count("matmul"), products);
 }
 
 size_t RewriteTest::count(const std::string& op) const {

@@ -14,9 +14,14 @@ class RewriteTest : public testing::Test {
   SymbolVar floats(const TensorShape& shape);
   SymbolVar bools(const TensorShape& shape);
   SymbolVar number(float value);
+  SymbolVar constant(const TensorShape& shape);
+  /// A product with constant weights, plus a bias.
+  SymbolVar dense(SymbolVar x, size_t width);
 
   /// Expects the outputs to be those without fusion, up to rounding, and keeps the plan with fusion.
   void compare(const SymbolVarArray& outputs);
+  /// The same, and that the plan has this many matrix products.
+  void expect_products(const SymbolVarArray& outputs, size_t products);
   /// The plan's steps of this kind.
   size_t count(const std::string& op) const;
   /// Of the plan's vars, those that were to be a view or in place and are not, for a reason with this text.
