@@ -18,6 +18,8 @@
 #include "inlay/rewrite/split_hidden_layers.h"
 #include "inlay/rewrite/split_products.h"
 #include "passes.h"
+#include "tiling/fit_budget.h"
+#include "tiling/loop_kernel.h"
 
 namespace inlay::plan {
 namespace {
@@ -51,6 +53,19 @@ Program remove_tensors(Program program, const GraphOptions& options, const Kerne
   return program;
 }
 
+// From the final nodes to a verified plan. Under a budget it runs for each program that is tried.
+Plan lay_out(Program program, const GraphOptions& options, const Backend& kernels) {
+  program = choose_kernels(std::move(program), kernels, options.threads);
+  const mem::StorageMap separate =
+      mem::classify_storage(program, {options.force_dynamic_alloc, options.force_output_dynamic_alloc,
+                                      options.static_across_comp_nodes, options.bound_method});
+  const mem::StorageMap viewed = mem::forward_views(program, separate, options.seq_opt.enable_mem_plan_opt);
+  Plan plan = pack_arenas(complete_steps(schedule(std::move(program), separate, options), options), options);
+  verify_plan(plan);
+  plan.summary = summarize(plan, viewed, options);
+  return plan;
+}
+
 void check_capacities(const Plan& plan) {
   for (const Arena& arena : plan.arenas) {
     const std::optional<size_t> capacity = arena.comp_node.device().traits().capacity;
@@ -81,17 +96,12 @@ Plan make_plan(Program program, const ShapeChoice& shapes, const GraphOptions& o
                              has_kernel);
   program = remove_tensors(std::move(program), options, has_kernel, cache);
   program = rewrite::choose_layouts(prune(std::move(program)));
-  program = choose_kernels(std::move(program), cpu, options.threads);
 
-  const mem::StorageMap separate =
-      mem::classify_storage(program, {options.force_dynamic_alloc, options.force_output_dynamic_alloc,
-                                      options.static_across_comp_nodes, options.bound_method});
-  const mem::StorageMap viewed = mem::forward_views(program, separate, options.seq_opt.enable_mem_plan_opt);
-  Plan plan = pack_arenas(complete_steps(schedule(std::move(program), separate, options), options), options);
-  verify_plan(plan);
+  const BackendWithLoops kernels(cpu);
+  const LayOut finish = [&](Program nodes) { return lay_out(std::move(nodes), options, kernels); };
+  Plan plan = fit_budget(finish(std::move(program)), options, cpu, finish);
   check_capacities(plan);
 
-  plan.summary = summarize(plan, viewed, options);
   plan.summary.plan_ms =
       std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
   return plan;

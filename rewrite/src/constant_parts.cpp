@@ -1,4 +1,4 @@
-#include "constant_parts.h"
+#include "inlay/rewrite/constant_parts.h"
 
 #include "inlay/core/dim.h"
 #include "inlay/core/elements.h"

@@ -4,9 +4,9 @@
 #include <map>
 #include <set>
 
-#include "constant_parts.h"
 #include "editor.h"
 #include "inlay/opr/elementwise_op.h"
+#include "inlay/rewrite/constant_parts.h"
 
 namespace inlay::rewrite {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "constant_parts.h"
 #include "inlay/opr/elementwise_op.h"
+#include "inlay/rewrite/constant_parts.h"
 #include "rearrangement.h"
 
 namespace inlay::rewrite {

@@ -1,0 +1,163 @@
+#include "estimate.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "build_loops.h"
+#include "loop.h"
+
+namespace inlay::plan {
+namespace {
+
+using Result = Stage::Result;
+
+// Fitted to one core with 256-bit vectors. Only their ratios matter.
+constexpr double kFlopsPerNanosecond = 85;
+constexpr double kMovedBytesPerNanosecond = 20;
+constexpr double kCarriedBytesPerNanosecond = 25;
+/// What a piece reads whole, such as weights, it reads from a far cache and uses only a little.
+constexpr double kRereadBytesPerNanosecond = 25;
+constexpr double kCallNanoseconds = 1000;
+constexpr double kThreadsCallNanoseconds = 3000;
+constexpr double kIdleStageNanoseconds = 15;
+/// Packed weights are padded to so many columns, and narrower slices would multiply their size.
+constexpr int64_t kWeightColumns = 16;
+
+double call_nanoseconds(const Sketch& sketch) {
+  return sketch.threads > 1 ? kThreadsCallNanoseconds : kCallNanoseconds;
+}
+
+double work_nanoseconds(const Sketch& sketch, size_t step) {
+  const Sketch::Step& work = sketch.steps[step];
+  return (work.flops / kFlopsPerNanosecond + work.moved_bytes / kMovedBytesPerNanosecond) / sketch.threads;
+}
+
+size_t scratch_bytes(std::span<const Stage> stages, std::span<const Pace> paces) {
+  int64_t lasting = 0;
+  int64_t alive = 0;
+  int64_t peak = 0;
+  std::vector<int64_t> freed_after(stages.size());
+  for (size_t index = 0; index < stages.size(); ++index) {
+    const Stage& stage = stages[index];
+    const Pace& pace = paces[index];
+    const int64_t buffer = pace.capacity * stage.row_bytes;
+    lasting += pace.slide_period > 0 ? buffer : pace.carry * stage.row_bytes;
+    if (pace.slide_period == 0) {
+      alive += buffer;
+      freed_after[pace.last_reader] += buffer;
+    }
+    peak = std::max(
+        peak, alive + stage.scratch_bytes + stage.scratch_row_bytes * std::min(pace.rows, stage.extent));
+    alive -= freed_after[index];
+  }
+  return static_cast<size_t>(lasting + peak);
+}
+
+double carry_nanoseconds(const Stage& stage, const Pace& pace, double turns) {
+  if (pace.carry == 0 || pace.capacity >= stage.extent) return 0;
+  // Rows that wait only for a slower reader's next piece are gone by the time that the buffer slides.
+  int64_t least_carry = pace.carry;
+  for (int64_t turn = 0; turn < pace.made.turns(); ++turn)
+    least_carry = std::min(least_carry, pace.made.after(turn) - pace.needed.after(turn));
+  const double moved_rows = pace.slide_period == 0
+                                ? static_cast<double>(pace.carry + least_carry)
+                                : static_cast<double>(least_carry) / static_cast<double>(pace.slide_period);
+  return turns * moved_rows * static_cast<double>(stage.row_bytes) / kCarriedBytesPerNanosecond;
+}
+
+}  // namespace
+
+Cost estimate_step(const Sketch& sketch, size_t step) {
+  const bool has_kernel = sketch.program.nodes[step].kernel && !sketch.steps[step].is_view;
+  return {sketch.held_during[step],
+          work_nanoseconds(sketch, step) + (has_kernel ? call_nanoseconds(sketch) : 0)};
+}
+
+LoopEstimator::LoopEstimator(const Sketch& sketch, const Stretch& stretch, const Outline& outline)
+    : sketch_(sketch), stretch_(stretch), outline_(outline), whole_bytes_(sketch.held_before[stretch.first]) {
+  const auto add_results = [&](size_t step) {
+    for (const ValueId id : sketch.program.nodes[step].outputs)
+      whole_bytes_ += sketch.tensors[id].arena_bytes;
+  };
+  for (const std::vector<size_t>* steps : {&outline.before, &outline.after}) {
+    for (const size_t step : *steps) {
+      add_results(step);
+      outside_nanoseconds_ += estimate_step(sketch, step).nanoseconds;
+    }
+  }
+  for (size_t index = 0; index < outline.stages.size(); ++index) {
+    const Stage& stage = outline.stages[index];
+    const size_t step = outline.inside[index];
+    StageCost& cost = stage_costs_.emplace_back();
+    if (stage.result == Result::kView) continue;
+    if (stage.result != Result::kRolling) add_results(step);
+    const Node& node = sketch.program.nodes[step];
+    const Sketch::Cut& cut = *sketch.cut_on(step, stretch.track);
+    const auto element_bytes =
+        static_cast<int64_t>(sketch.program.values[rows_of(node, cut.split).first].type.dtype.size());
+    cost = {work_nanoseconds(sketch, step), call_nanoseconds(sketch),
+            cut.run_length * element_bytes >= stage.row_bytes};
+    // A view that must copy here does so nowhere else.
+    if (sketch.steps[step].is_view)
+      cost.nanoseconds = 2 * static_cast<double>(stage.row_bytes * stage.extent) / kMovedBytesPerNanosecond;
+    double reread_bytes = 3 * static_cast<double>(stage.scratch_bytes);
+    for (const Stage::Operand& operand : stage.operands) {
+      if (!operand.window) reread_bytes += static_cast<double>(sketch.tensors[operand.value].bytes);
+      cost.cuts_weights |= operand.window && sketch.program.values[operand.value].type.constant &&
+                           sketch.steps[step].flops > 0 && cut.run_length == 1;
+    }
+    cost.nanoseconds_per_piece += reread_bytes / kRereadBytesPerNanosecond / sketch.threads;
+    if (stage.result == Result::kWhole) replaceable_bytes_ += sketch.tensors[node.outputs[0]].arena_bytes;
+  }
+  replaceable_bytes_ = std::min(replaceable_bytes_, whole_bytes_ / 2);
+}
+
+bool LoopEstimator::dies_in_loop(ValueId id) const {
+  const Sketch::Tensor& root = sketch_.tensors[sketch_.tensors[id].root];
+  return root.last_use < stretch_.end &&
+         std::ranges::none_of(
+             outline_.after,
+             [&](size_t step) { return std::ranges::count(sketch_.steps[step].reads, id) > 0; });
+}
+
+size_t LoopEstimator::overwritten_bytes(std::span<const Pace> paces) const {
+  if (replaceable_bytes_ == 0) return 0;
+  size_t bytes = 0;
+  std::vector<LoopOverwrite> taken;
+  for (const LoopOverwrite& offer : find_overwrites(sketch_, stretch_, outline_, paces)) {
+    const auto clashes = [&](const LoopOverwrite& other) {
+      return other.stage == offer.stage || other.value == offer.value;
+    };
+    if (std::ranges::any_of(taken, clashes) || !dies_in_loop(offer.value)) continue;
+    taken.push_back(offer);
+    const ValueId result = sketch_.program.nodes[outline_.inside[offer.stage]].outputs[0];
+    bytes += std::min(sketch_.tensors[result].arena_bytes,
+                      sketch_.tensors[sketch_.tensors[offer.value].root].arena_bytes);
+  }
+  return bytes;
+}
+
+std::optional<Cost> LoopEstimator::estimate(const Stride& stride) const {
+  const std::vector<Pace> paces = set_pace(outline_.stages, stride);
+  double nanoseconds = outside_nanoseconds_;
+  for (size_t index = 0; index < paces.size(); ++index) {
+    const Stage& stage = outline_.stages[index];
+    const Pace& pace = paces[index];
+    const StageCost& cost = stage_costs_[index];
+    if (stage.result == Result::kView) continue;
+    if (cost.cuts_weights && pace.rows % kWeightColumns != 0) return std::nullopt;
+    const int64_t lead = pace.made.after(-1);
+    const auto pieces = static_cast<double>(divide_down(stage.extent - 1 - lead, pace.rows) -
+                                            divide_down(-lead, pace.rows) + 1);
+    const double turns = pieces * static_cast<double>(pace.made.turns() * pace.rows) /
+                         static_cast<double>(pace.made.per_round);
+    // Pieces that are strips of their tensors have short lines.
+    const double slowdown = cost.is_outermost ? 1 : 1.02 + 1 / static_cast<double>(pace.rows);
+    nanoseconds += cost.nanoseconds * slowdown + call_nanoseconds(sketch_) +
+                   (pieces - 1) * cost.nanoseconds_per_piece + turns * kIdleStageNanoseconds +
+                   carry_nanoseconds(stage, pace, turns);
+  }
+  return Cost{whole_bytes_ - overwritten_bytes(paces) + scratch_bytes(outline_.stages, paces), nanoseconds};
+}
+
+}  // namespace inlay::plan

@@ -1,0 +1,48 @@
+#pragma once
+
+// The cost model. It knows no machine, so that a plan is the same everywhere.
+
+#include "outline.h"
+
+namespace inlay::plan {
+
+struct Cost {
+  /// The most bytes of the arenas that are alive.
+  size_t bytes = 0;
+  double nanoseconds = 0;
+};
+
+Cost estimate_step(const Sketch& sketch, size_t step);
+
+/// What all ways to pace one stretch have in common.
+class LoopEstimator {
+ public:
+  LoopEstimator(const Sketch& sketch, const Stretch& stretch, const Outline& outline);
+
+  /// No pace needs less.
+  size_t least_bytes() const { return whole_bytes_ - replaceable_bytes_; }
+  /// Of the whole stretch. Absent if a kernel should not be cut so.
+  std::optional<Cost> estimate(const Stride& stride) const;
+
+ private:
+  struct StageCost {
+    double nanoseconds = 0;
+    double nanoseconds_per_piece = 0;
+    bool is_outermost = true;
+    bool cuts_weights = false;
+  };
+
+  bool dies_in_loop(ValueId id) const;
+  size_t overwritten_bytes(std::span<const Pace> paces) const;
+
+  const Sketch& sketch_;
+  Stretch stretch_;
+  const Outline& outline_;
+  std::vector<StageCost> stage_costs_;
+  double outside_nanoseconds_ = 0;
+  /// Of the tensors that are whole while the loop runs, and of those that its results might overwrite.
+  size_t whole_bytes_ = 0;
+  size_t replaceable_bytes_ = 0;
+};
+
+}  // namespace inlay::plan
