@@ -7,14 +7,20 @@ import hashlib
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypedDict
 
+import tidy_batches
+
 ROOT = Path(__file__).resolve().parent.parent
+CONFIG = ROOT / ".clang-tidy"
 CLANG_TIDY = "clang-tidy-19"
 SCAN_DEPS = "clang-scan-deps-19"
 
@@ -61,25 +67,67 @@ def digest(file: Path) -> str:
     return hashlib.sha256(file.read_bytes()).hexdigest()
 
 
-def cache_key(tool: str, source: Path, command: CompileCommand, includes: set[Path]) -> str:
+def cache_key(tool: str, command: CompileCommand, includes: set[Path]) -> str:
     """Covers all that a verdict depends on, and is the same in every checkout."""
-    configs = [folder / ".clang-tidy" for folder in source.parents if folder.is_relative_to(ROOT)]
-    files = {Path(__file__).resolve(), *includes, *filter(Path.exists, configs)}
+    files = {Path(__file__).resolve(), Path(tidy_batches.__file__).resolve(), CONFIG, *includes}
     parts = [tool, command["command"], *(f"{file} {digest(file)}" for file in files)]
     portable = sorted(part.replace(str(ROOT), "<root>") for part in parts)
     return hashlib.sha256("\n".join(portable).encode()).hexdigest()
 
 
-def is_clean(source: Path, build: Path, stamp: Path | None) -> bool:
-    """Runs clang-tidy. It prints the findings, or else makes the file `stamp`."""
-    tidy = [CLANG_TIDY, "--quiet", f"-p={build}", f"--header-filter=^{re.escape(str(ROOT))}/"]
-    tidy += [f"--exclude-header-filter=^{re.escape(str(build))}/", str(source)]
-    result = subprocess.run(tidy, capture_output=True, text=True, errors="replace", check=False)
-    if result.returncode != 0:
-        print(f"{source}:\n{result.stdout}{result.stderr}", flush=True)
-    elif stamp:
-        stamp.touch()
-    return result.returncode == 0
+def flags_of(command: CompileCommand) -> tuple[str, ...]:
+    """Without the compiler, the source and the output."""
+    words = shlex.split(command["command"])
+    return tuple(words[1 : words.index("-o")])
+
+
+@dataclass
+class Checker:
+    build: Path
+    commands: dict[Path, CompileCommand]
+    stamps: dict[Path, Path]
+
+    def batches(self, sources: list[Path]) -> list[list[Path]]:
+        """The largest first, so that all jobs end at about the same time."""
+        alike = defaultdict(list)
+        for source in sources:
+            alike[source.parent, flags_of(self.commands[source])].append(source)
+        batches = [batch for group in alike.values() for batch in tidy_batches.make_batches(group)]
+        return sorted(batches, key=len, reverse=True)
+
+    def run_tidy(self, file: Path, like: Path) -> subprocess.CompletedProcess[str]:
+        tidy = [CLANG_TIDY, "--quiet", f"--config-file={CONFIG}", f"--header-filter=^{re.escape(str(ROOT))}/"]
+        tidy += [f"--exclude-header-filter=^{re.escape(str(self.build))}/", str(file), "--"]
+        tidy += [*flags_of(self.commands[like]), f"-iquote{like.parent}"]
+        folder = self.commands[like]["directory"]
+        return subprocess.run(tidy, cwd=folder, capture_output=True, text=True, errors="replace", check=False)
+
+    def suspects(self, batch: list[Path]) -> set[Path]:
+        """The sources with findings when all are checked as one. They may just clash with the others."""
+        text, origins = tidy_batches.join(batch)
+        with tempfile.NamedTemporaryFile("w", suffix=".cpp") as joined:
+            joined.write(text)
+            joined.flush()
+            result = self.run_tidy(Path(joined.name), batch[0])
+        if result.returncode == 0:
+            return set()
+        lines = re.findall(rf"^{re.escape(joined.name)}:(\d+):\d+: error", result.stdout, re.MULTILINE)
+        return {origins[int(line) - 1] for line in lines} or set(batch)
+
+    def count_faulty(self, batch: list[Path]) -> int:
+        """Prints each source's findings, and stamps the clean ones."""
+        if len(batch) == 1:
+            result = self.run_tidy(batch[0], batch[0])
+            if result.returncode != 0:
+                print(f"{batch[0]}:\n{result.stdout}{result.stderr}", flush=True)
+                return 1
+        elif len(batch) > 1 and (suspects := self.suspects(batch)):
+            rest = [source for source in batch if source not in suspects]
+            return sum(self.count_faulty([source]) for source in suspects) + self.count_faulty(rest)
+        for source in batch:
+            if source in self.stamps:
+                self.stamps[source].touch()
+        return 0
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -100,16 +148,17 @@ def main() -> int:
     tool = subprocess.check_output([CLANG_TIDY, "--version"], text=True).strip().splitlines()[0]
     arguments.cache.mkdir(parents=True, exist_ok=True)
     stamps: dict[Path, Path] = {
-        source: arguments.cache / cache_key(tool, source, commands[source], includes)
+        source: arguments.cache / cache_key(tool, commands[source], includes)
         for source, includes in scan_includes(list(commands.values()), arguments.jobs).items()
     }
     pending = [source for source in commands if source not in stamps or not stamps[source].exists()]
     print(f"clang-tidy: {len(pending)} to check, {len(commands) - len(pending)} known clean", flush=True)
+    checker = Checker(build, commands, stamps)
     with ThreadPoolExecutor(arguments.jobs) as pool:
-        verdicts = list(pool.map(lambda source: is_clean(source, build, stamps.get(source)), pending))
-    if not all(verdicts):
-        print(f"clang-tidy: findings in {verdicts.count(False)} of them")
-    return 0 if all(verdicts) else 1
+        faulty = sum(pool.map(checker.count_faulty, checker.batches(pending)))
+    if faulty:
+        print(f"clang-tidy: findings in {faulty} of them")
+    return 1 if faulty else 0
 
 
 if __name__ == "__main__":
