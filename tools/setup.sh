@@ -27,7 +27,7 @@ install_packages() {
   done
   ((${#missing[@]})) || return 0
   if ((EUID != 0)); then
-    command -v sudo >/dev/null || die "there is no sudo here; as root, run: apt-get install ${missing[*]}"
+    command -v sudo >/dev/null || die "there is no sudo here; as root, run: apt-get update && apt-get install ${missing[*]}"
     as_root=(sudo)
   fi
   echo "Installing ${missing[*]}" >&2
