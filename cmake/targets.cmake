@@ -31,6 +31,7 @@ function(inlay_add_layer name)
   add_library(inlay::${name} ALIAS inlay_${name})
   set_target_properties(inlay_${name} PROPERTIES EXPORT_NAME ${name})
   inlay_apply_build_settings(inlay_${name})
+  inlay_use_precompiled_headers(inlay_${name} layers)
   target_include_directories(inlay_${name}
     PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
            $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/internal>

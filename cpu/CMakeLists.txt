@@ -11,6 +11,6 @@ if(INLAY_SANITIZE)
   # Unoptimised, these would make whole networks too slow to test. Their memory accesses are checked; the
   # other checks would keep the unrolled tiles out of registers, and take minutes to compile.
   set_source_files_properties(src/float_terms.cpp src/tile_kernels.cpp PROPERTIES COMPILE_OPTIONS
-                              "-O2;-fno-sanitize=undefined;-fno-sanitize-address-use-after-scope")
+                              "-O2;-fno-sanitize=undefined;-fno-sanitize-address-use-after-scope" SKIP_PRECOMPILE_HEADERS ON)
 endif()
 target_compile_definitions(inlay_cpu PRIVATE "HWY_DISABLED_TARGETS=(${unwanted_targets})")

@@ -7,6 +7,7 @@ function(inlay_add_tests name)
   inlay_apply_build_settings(${name}_test)
   # Test code takes far longer to optimise than to run.
   target_compile_options(${name}_test PRIVATE -O0)
+  inlay_use_precompiled_headers(${name}_test tests)
   target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/test)
   target_compile_definitions(${name}_test PRIVATE INLAY_TEST_DATA_DIR="../shared")
   target_link_libraries(${name}_test PRIVATE ${ARGN} fmt::fmt GTest::gtest_main)

@@ -1,0 +1,34 @@
+# Reading the standard library takes a third of the time of most sources. inlay's own headers are left out, so
+# that changing one rebuilds only its users.
+
+# Has a target use the headers that are precompiled for `layers` or for `tests`, if there are any.
+function(inlay_use_precompiled_headers target kind)
+  if(INLAY_PRECOMPILE_HEADERS)
+    target_precompile_headers(${target} REUSE_FROM inlay_headers_for_${kind})
+    # A source with flags of its own reads the headers themselves.
+    target_compile_options(${target} PRIVATE -Wno-error=invalid-pch)
+  endif()
+endfunction()
+
+# A compiler takes precompiled headers only with the flags that they were made with.
+function(inlay_precompile_headers target)
+  set(headers algorithm array atomic bit chrono cmath cstdint cstring filesystem fmt/core.h functional limits map
+              memory mutex numeric optional set span string unordered_map utility variant vector ${ARGN})
+  list(TRANSFORM headers REPLACE ".+" "<\\0>")
+  file(CONFIGURE OUTPUT ${target}.cpp CONTENT "int main() {}\n")
+  target_sources(${target} PRIVATE ${PROJECT_BINARY_DIR}/${target}.cpp)
+  inlay_apply_build_settings(${target})
+  target_link_libraries(${target} PRIVATE fmt::fmt)
+  target_precompile_headers(${target} PRIVATE ${headers})
+endfunction()
+
+if(INLAY_PRECOMPILE_HEADERS)
+  add_library(inlay_headers_for_layers STATIC)
+  inlay_precompile_headers(inlay_headers_for_layers)
+  if(INLAY_BUILD_TESTS)
+    add_executable(inlay_headers_for_tests)
+    inlay_precompile_headers(inlay_headers_for_tests gtest/gtest.h random)
+    target_compile_options(inlay_headers_for_tests PRIVATE -O0)
+    target_link_libraries(inlay_headers_for_tests PRIVATE GTest::gtest)
+  endif()
+endif()
