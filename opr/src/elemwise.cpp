@@ -4,7 +4,6 @@
 #include "inlay/core/fail.h"
 #include "inlay/opr/elementwise_op.h"
 #include "inlay/opr/make.h"
-#include "inlay/opr/product_op.h"
 #include "splitting.h"
 
 namespace inlay::opr {
@@ -15,12 +14,6 @@ DType common_dtype(DType a, DType b) {
   if (a == dtype::Bool() || b == dtype::Bool()) return a == dtype::Bool() ? b : a;
   if (a.size() != b.size()) return a.size() > b.size() ? a : b;
   return a.is_unsigned() ? b : a;
-}
-
-Forwarding overwrite_any_of(size_t first, size_t end) {
-  Forwarding forwarding;
-  for (size_t i = first; i < end; ++i) forwarding.overwrites.push_back({.input = i});
-  return forwarding;
 }
 
 }  // namespace
@@ -46,17 +39,12 @@ std::vector<Split> ElementwiseOp::splits(std::span<const VarType> inputs,
 }
 
 Forwarding ElementwiseOp::forwarding(std::span<const VarType> inputs, std::span<const VarType>) const {
-  Forwarding forwarding = overwrite_any_of(0, inputs.size());
+  Forwarding forwarding;
   // Writing an element destroys only that element, which has been read from every input by then.
-  for (MayOverwrite& offer : forwarding.overwrites) offer.tolerates_same_input = true;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    forwarding.overwrites.push_back({.input = i, .tolerates_same_input = true});
+  }
   return forwarding;
-}
-
-Forwarding EpilogueHost::forwarding(std::span<const VarType> inputs, std::span<const VarType>) const {
-  // A prologue's operands, which come last, are read again for every result.
-  const auto* product = dynamic_cast<const ProductOp*>(this);
-  const size_t reread = product && product->prologue() ? product->prologue()->operand_count : 0;
-  return overwrite_any_of(own_input_count(), inputs.size() - reread);
 }
 
 SymbolVar Elemwise::make(const SymbolVarArray& inputs, Mode mode, const OperatorNodeConfig& config) {

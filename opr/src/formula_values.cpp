@@ -14,11 +14,17 @@ using Kind = Formula::Term::Kind;
 Dim is_less(const Dim& a, const Dim& b) { return inlay::min(inlay::max(b - a, 0), 1); }
 Dim is_unequal(const Dim& a, const Dim& b) { return is_less(a, b) + is_less(b, a); }
 
+// The kernels give 0 for a divisor of 0, and so do dims unless the divisor cancels, as in n / n.
+Dim floor_quotient(const Dim& a, const Dim& b) {
+  const Dim quotient = floor_div(a, b);
+  return !b.is_constant() && quotient * b == a ? quotient * is_unequal(b, 0) : quotient;
+}
+
 Dim truncated_quotient(const Dim& a, const Dim& b) {
   if (a.is_constant() && b.is_constant())
     return (a.value() < 0) == (b.value() < 0) ? floor_div(a, b) : ceil_div(a, b);
   if (!provably_at_least(b, 0)) return Dim::unknown();
-  return floor_div(inlay::max(a, 0), b) - floor_div(inlay::max(-a, 0), b);
+  return floor_quotient(inlay::max(a, 0), b) - floor_quotient(inlay::max(-a, 0), b);
 }
 
 Dim apply_mode(const Formula::Term& term, const Dim& a, const Dim& b, const Dim& c) {
@@ -31,7 +37,7 @@ Dim apply_mode(const Formula::Term& term, const Dim& a, const Dim& b, const Dim&
     case Mode::SUB: return a - b;
     case Mode::MUL: return a * b;
     case Mode::TRUE_DIV: return truncated_quotient(a, b);
-    case Mode::FLOOR_DIV: return floor_div(a, b);
+    case Mode::FLOOR_DIV: return floor_quotient(a, b);
     case Mode::MOD: return provably_at_least(b, 1) ? a - floor_div(a, b) * b : Dim::unknown();
     case Mode::FMOD: return provably_at_least(b, 1) ? a - truncated_quotient(a, b) * b : Dim::unknown();
     case Mode::MAX: return inlay::max(a, b);

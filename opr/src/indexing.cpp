@@ -148,6 +148,7 @@ class SubtensorOp final : public SelectingOp {
   SubtensorOp(std::vector<IndexerForm> forms, bool keeps_an_axis)
       : forms_(std::move(forms)), keeps_an_axis_(keeps_an_axis) {}
   std::string_view name() const override { return "subtensor"; }
+  bool takes_any_rank() const override { return true; }
   std::optional<std::string> parameters() const override {
     return fmt::format("{}{}", describe(forms_), keeps_an_axis_);
   }

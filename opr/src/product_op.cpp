@@ -41,6 +41,14 @@ VarTypes ProductOp::infer(InferContext& context) const {
   return {{dtype, shape}};
 }
 
+Forwarding ProductOp::forwarding(std::span<const VarType> inputs, std::span<const VarType>) const {
+  // A prologue's operands, which come last, are read again for every result.
+  const size_t end = inputs.size() - (prologue_ ? prologue_->operand_count : 0);
+  Forwarding forwarding;
+  for (size_t i = own_input_count(); i < end; ++i) forwarding.overwrites.push_back({.input = i});
+  return forwarding;
+}
+
 std::vector<Split> ProductOp::splits(std::span<const VarType> inputs,
                                      std::span<const VarType> outputs) const {
   const Dims& output = outputs[0].shape;

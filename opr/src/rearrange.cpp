@@ -8,6 +8,7 @@
 #include "inlay/core/inference.h"
 #include "inlay/opr/concat.h"
 #include "inlay/opr/elemwise.h"
+#include "inlay/opr/io.h"
 #include "inlay/opr/make.h"
 #include "inlay/opr/views.h"
 #include "view_op.h"
@@ -41,47 +42,44 @@ class SplitPartOp final : public ViewOp {
 
   VarTypes infer(InferContext& context) const override {
     Dims shape = context.input(0).shape;
-    const Dims parts = sizes(context.inputs());
-    for (const Dim& size : parts) context.require_at_least(size, 0, "the size of each part");
-    context.require_equal(start_of(count_, parts), shape[axis_], "the sum of the sizes and the split extent");
-    shape[axis_] = parts[part_];
+    const Place place = locate(context.inputs());
+    for (const Dim& size : place.sizes) context.require_at_least(size, 0, "the size of each part");
+    context.require_equal(place.total, shape[axis_], "the sum of the sizes and the split extent");
+    shape[axis_] = place.size;
     return {{context.input(0).dtype, shape}};
   }
 
  private:
+  struct Place {
+    Dim start;
+    Dim size;
+    /// Those that any part has, and the sum over all parts.
+    Dims sizes;
+    Dim total;
+  };
+
   View view(std::span<const VarType> inputs, const VarType& output) const override {
     AxisView part;
     for (size_t axis = 0; axis < output.rank(); ++axis) part.axes.push_back({.output_axis = axis});
-    part.axes[axis_].start = start_of(part_, sizes(inputs));
+    part.axes[axis_].start = locate(inputs).start;
     return part;
   }
 
-  Dims sizes(std::span<const VarType> inputs) const {
-    if (inputs.size() > 1) return listed_sizes(inputs[1]);
-    const Dim& whole = inputs[0].shape[axis_];
-    Dims parts(count_, ceil_div(whole, count_));
-    parts.back() = whole - parts[0] * (count_ - 1);
-    return parts;
-  }
-
-  // A constant list may be longer than those whose values are carried along.
-  Dims listed_sizes(const VarType& operand) const {
-    if (product(operand.shape) != count_) fail("it needs {} sizes", count_);
-    if (operand.values || !operand.constant || !operand.dtype.is_integer()) {
-      return integer_operand(operand, "the sizes");
+  Place locate(std::span<const VarType> inputs) const {
+    if (inputs.size() == 1) {
+      const Dim& whole = inputs[0].shape[axis_];
+      const Dim each = ceil_div(whole, count_);
+      const Dim last = whole - each * (count_ - 1);
+      return {each * part_, part_ + 1 == count_ ? last : each, {each, last}, whole};
     }
-    const HostTensorND data = operand.constant->load();
-    Dims parts;
+    const Dims sizes = integer_operand(inputs[1], "the sizes");
+    if (sizes.size() != count_) fail("it needs {} sizes", count_);
+    Place place{.size = sizes[part_], .sizes = sizes};
     for (size_t i = 0; i < count_; ++i) {
-      parts.emplace_back(load_integer(data.raw_ptr() + i * operand.dtype.size(), operand.dtype));
+      if (i == part_) place.start = place.total;
+      place.total = place.total + sizes[i];
     }
-    return parts;
-  }
-
-  static Dim start_of(size_t part, const Dims& sizes) {
-    Dim start = 0;
-    for (const Dim& size : std::span(sizes).first(part)) start = start + size;
-    return start;
+    return place;
   }
 
   size_t axis_;
@@ -96,6 +94,24 @@ SymbolVarArray split_parts(const SymbolVarArray& inputs, int axis, size_t count,
   SymbolVarArray parts;
   for (size_t part = 0; part < count; ++part) {
     parts.push_back(make_var<SplitPartOp>(inputs, config, split_axis, part, count));
+  }
+  return parts;
+}
+
+// The list may be longer than those whose values are carried along, and a part needs only three numbers: the
+// sizes of what lies before it, of itself, and of what lies after it.
+SymbolVarArray split_by_long_list(SymbolVar input, int axis, const Constant& list,
+                                  const OperatorNodeConfig& config) {
+  const HostTensorND data = list.load();
+  Dims ends{0};
+  for (size_t i = 0; i < data.shape(0); ++i) {
+    ends.push_back(ends.back() + load_integer(data.raw_ptr() + i * data.dtype().size(), data.dtype()));
+  }
+  SymbolVarArray parts;
+  for (size_t i = 0; i < data.shape(0); ++i) {
+    const SymbolVar sizes =
+        integers(input.graph(), {ends[i], ends[i + 1] - ends[i], ends.back() - ends[i + 1]});
+    parts.push_back(make_var<SplitPartOp>({input, sizes}, config, axis_of("split", input, axis), 1, 3));
   }
   return parts;
 }
@@ -144,9 +160,11 @@ SymbolVar flatten(SymbolVar input, int axis, const OperatorNodeConfig& config) {
 }
 
 SymbolVarArray split(SymbolVar input, int axis, SymbolVar sizes, const OperatorNodeConfig& config) {
-  const Dim count = product(sizes.type().shape);
-  if (!count.is_constant()) fail<Unsupported>("split: the number of sizes must be known beforehand");
-  return split_parts({input, sizes}, axis, static_cast<size_t>(count.value()), config);
+  const VarType& list = sizes.type();
+  if (list.constant && !list.values && list.dtype.is_integer() && list.rank() == 1) {
+    return split_by_long_list(input, axis, *list.constant, config);
+  }
+  return split_parts({input, sizes}, axis, integer_operand(list, "the sizes of a split").size(), config);
 }
 
 SymbolVarArray split_evenly(SymbolVar input, int axis, size_t count, const OperatorNodeConfig& config) {

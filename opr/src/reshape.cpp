@@ -30,6 +30,7 @@ class ReshapeOp final : public ViewOp {
  public:
   explicit ReshapeOp(const Reshape::Param& param) : param_(param) {}
   std::string_view name() const override { return "reshape"; }
+  bool takes_any_rank() const override { return true; }
   std::optional<std::string> parameters() const override {
     return fmt::format("{} {}", param_.axis ? std::to_string(*param_.axis) : "", param_.zero_keeps_extent);
   }
@@ -103,6 +104,7 @@ class UnsqueezeOp final : public ViewOp {
 class BroadcastOp final : public ViewOp {
  public:
   std::string_view name() const override { return "broadcast"; }
+  bool takes_any_rank() const override { return true; }
 
   VarTypes infer(InferContext& context) const override {
     const Dims target = integer_operand(context.input(1), "the shape");

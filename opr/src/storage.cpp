@@ -17,6 +17,7 @@ class ShapeOfOp final : public BuiltinOperator {
  public:
   explicit ShapeOfOp(std::optional<int> axis) : axis_(axis) {}
   std::string_view name() const override { return "shape_of"; }
+  bool takes_any_rank() const override { return true; }
   std::optional<std::string> parameters() const override { return axis_ ? std::to_string(*axis_) : ""; }
   OperatorTraits traits() const override { return {.pure = true, .outputs_on_host = true}; }
   InputUse input_use(size_t) const override { return InputUse::kShape; }
@@ -32,7 +33,7 @@ class ShapeOfOp final : public BuiltinOperator {
 };
 
 // Inputs: the destination, then the shapes.
-class ShapeFuncOp final : public BuiltinOperator {
+class ShapeFuncOp final : public OverwritingOp {
  public:
   ShapeFuncOp(OperatorPtr described, VarTypes its_inputs, size_t its_output)
       : described_(std::move(described)), its_inputs_(std::move(its_inputs)), its_output_(its_output) {}
@@ -40,12 +41,7 @@ class ShapeFuncOp final : public BuiltinOperator {
   std::optional<std::string> parameters() const override { return std::nullopt; }
   // Not pure, or folding would take away the step that writes the destination.
   OperatorTraits traits() const override { return {.outputs_on_host = true}; }
-  InputUse input_use(size_t input) const override {
-    return input == 0 ? InputUse::kDeviceValue : InputUse::kHostValue;
-  }
-  Forwarding forwarding(std::span<const VarType>, std::span<const VarType>) const override {
-    return {.overwrites = {{.output = 0, .input = 0}}};
-  }
+  InputUse input_use(size_t input) const override { return use_after_data(input, 1); }
 
   VarTypes infer(InferContext& context) const override {
     expect_input_count(context, its_inputs_.size() + 1, its_inputs_.size() + 1);

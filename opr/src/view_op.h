@@ -1,8 +1,6 @@
 #pragma once
 
-#include <vector>
-
-#include "inlay/core/builtin_operator.h"
+#include "inlay/opr/operator_bases.h"
 
 namespace inlay::opr {
 
@@ -10,9 +8,7 @@ namespace inlay::opr {
 class ViewOp : public BuiltinOperator {
  public:
   std::optional<std::string> parameters() const override { return ""; }
-  InputUse input_use(size_t input) const final {
-    return input == 0 ? InputUse::kDeviceValue : InputUse::kHostValue;
-  }
+  InputUse input_use(size_t input) const final { return use_after_data(input, 1); }
   Forwarding forwarding(std::span<const VarType> inputs, std::span<const VarType> outputs) const final {
     return {.view = view(inputs, outputs[0])};
   }

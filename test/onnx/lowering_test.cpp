@@ -71,6 +71,24 @@ TEST_F(Lowering, ScalesWholeGroupsInOpset18) {
                 {1, 2, 1}, {1, 2, 1}, {8, 12});
 }
 
+TEST_F(Lowering, SplitsByAListOfAnyLength) {
+  Strings outputs(100, "");
+  outputs[70] = "y";
+  std::vector<int64_t> sizes(100, 1);
+  sizes[3] = sizes[70] = 2;
+  expect_result(11, node("Split", {"x"}, outputs, ints_attribute("split", sizes)), {102}, {2}, {71, 72});
+  expect_result(18, node("Split", {"x"}, outputs, int_attribute("num_outputs", 100)), {199}, {2}, {140, 141});
+  const auto refuse = [&](const Strings& parts) {
+    expect_refused(graph_input("x", {"101"}) + graph_output("y") +
+                       node("Split", {"x"}, outputs, ints_attribute("split", sizes)),
+                   parts, 11);
+  };
+  refuse({"the sum of the sizes", "102 and 101"});
+  sizes[3] = 3;
+  sizes[4] = -1;
+  refuse({"the size of each part", "-1"});
+}
+
 TEST_F(Lowering, SqueezesWithoutAxesOnlyWhileTheRankHolds) {
   LoadedModel loaded = load(graph_input("x", {"n", "1"}) + graph_output("y") + unary("Squeeze", ""));
   EXPECT_EQ(loaded.run({tensor_of({2, 1}, Floats{1, 2})})[0].shape(), TensorShape{2});

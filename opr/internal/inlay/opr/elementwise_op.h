@@ -16,6 +16,7 @@ class ElementwiseOp final : public BuiltinOperator {
   /// A single mode's name, "cast", or "elementwise" for a chain.
   std::string_view name() const override;
   std::optional<std::string> parameters() const override { return formula_.to_string(); }
+  bool takes_any_rank() const override { return true; }
   VarTypes infer(InferContext& context) const override;
   std::vector<Split> splits(std::span<const VarType> inputs, std::span<const VarType> outputs) const override;
   Forwarding forwarding(std::span<const VarType> inputs, std::span<const VarType> outputs) const override;
@@ -36,8 +37,6 @@ class EpilogueHost : public BuiltinOperator {
   virtual OperatorPtr with_epilogue(Formula epilogue) const = 0;
   /// Whether the kernel is faster with this input as a constant, which it packs.
   virtual bool is_weight(size_t input) const = 0;
-
-  Forwarding forwarding(std::span<const VarType> inputs, std::span<const VarType> outputs) const final;
 };
 
 }  // namespace inlay::opr

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "inlay/core/builtin_operator.h"
+#include "inlay/opr/operator_bases.h"
 
 namespace inlay::opr {
 
@@ -22,7 +22,7 @@ struct Selection {
 };
 
 /// Inputs: the target, the value, then the indices. The output may have the target's address.
-class SetSubtensorOp final : public BuiltinOperator {
+class SetSubtensorOp final : public OverwritingOp {
  public:
   explicit SetSubtensorOp(std::vector<IndexerForm> forms) : forms_(std::move(forms)) {}
   /// The part of the target that the value is broadcast to.
@@ -30,13 +30,9 @@ class SetSubtensorOp final : public BuiltinOperator {
 
   std::string_view name() const override { return "set_subtensor"; }
   std::optional<std::string> parameters() const override;
-  InputUse input_use(size_t input) const override {
-    return input < 2 ? InputUse::kDeviceValue : InputUse::kHostValue;
-  }
+  InputUse input_use(size_t input) const override { return use_after_data(input, 2); }
+  bool takes_any_rank() const override { return true; }
   VarTypes infer(InferContext& context) const override;
-  Forwarding forwarding(std::span<const VarType>, std::span<const VarType>) const override {
-    return {.overwrites = {{.output = 0, .input = 0}}};
-  }
 
  private:
   std::vector<IndexerForm> forms_;

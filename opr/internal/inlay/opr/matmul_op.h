@@ -8,6 +8,7 @@ namespace inlay::opr {
 class MatMulOp final : public ProductOp {
  public:
   std::string_view name() const override { return "matmul"; }
+  bool takes_any_rank() const override { return true; }
   size_t own_input_count() const override { return 2; }
 
  private:

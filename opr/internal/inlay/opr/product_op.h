@@ -29,6 +29,7 @@ class ProductOp : public EpilogueHost {
   OperatorPtr with_epilogue(Formula epilogue) const final;
   std::optional<std::string> parameters() const final;
   VarTypes infer(InferContext& context) const final;
+  Forwarding forwarding(std::span<const VarType> inputs, std::span<const VarType> outputs) const final;
   std::vector<Split> splits(std::span<const VarType> inputs, std::span<const VarType> outputs) const final;
 
  private:

@@ -12,6 +12,7 @@ class SleepOp final : public BuiltinOperator {
   std::string_view name() const override { return "sleep"; }
   std::optional<std::string> parameters() const override;
   OperatorTraits traits() const override { return {}; }
+  bool takes_any_rank() const override { return true; }
   VarTypes infer(InferContext& context) const override;
 
  private:
