@@ -1,6 +1,7 @@
 #include "inlay/rewrite/infer_and_fold.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 #include <utility>
 
@@ -10,6 +11,7 @@
 #include "inlay/core/inference.h"
 #include "inlay/core/kernel_choice.h"
 #include "inlay/opr/elementwise_op.h"
+#include "inlay/rewrite/count_work.h"
 
 namespace inlay::rewrite {
 namespace {
@@ -21,6 +23,9 @@ constexpr size_t kAlwaysFoldedBytes = 64 << 10;
 constexpr size_t kRememberedBytes = 1 << 10;
 // A recipe with more operators is computed at once, which bounds its depth and its repeated work.
 constexpr size_t kMaxRecipeLength = 64;
+// The most bytes that one plan reads and writes to compute constants. A few nodes can ask for terabytes.
+constexpr double kMaxPlanningCost = 128 << 20;
+constexpr double kFlopsPerByte = 16;
 
 size_t bytes_of(const Constant& constant) { return constant.layout().span().dist_byte(); }
 
@@ -40,11 +45,9 @@ Constant::Loader remembering(Constant::Loader loader) {
   };
 }
 
-// The other built-in operators hold axes that their builders worked out from the ranks of that time.
 bool takes_any_rank(const OperatorPtr& op) {
-  constexpr std::string_view kNames[] = {"broadcast",     "copy",     "matmul", "reshape",
-                                         "set_subtensor", "shape_of", "sleep",  "subtensor"};
-  return !as<BuiltinOperator>(op) || as<opr::ElementwiseOp>(op) || std::ranges::count(kNames, op->name()) > 0;
+  const auto* builtin = as<BuiltinOperator>(op);
+  return !builtin || builtin->takes_any_rank() || as<CopyOp>(op);
 }
 
 class Folder {
@@ -67,7 +70,9 @@ class Folder {
   }
 
   Program run() && {
-    for (Node& node : std::exchange(program_.nodes, {})) {
+    std::vector<Node> nodes = std::exchange(program_.nodes, {});
+    program_.nodes.reserve(nodes.size());
+    for (Node& node : nodes) {
       if (!as<InputSource>(node.op)) infer(node);
       if (node.op->traits().pure) derive_constants(node);
       if (is_worth_replacing(node)) {
@@ -87,6 +92,10 @@ class Folder {
     /// For a constant: the bytes of the stored constants behind it, and the operators in its recipe.
     size_t source_bytes = 0;
     size_t recipe_length = 0;
+    /// What loading it costs, in bytes.
+    double cost = 0;
+    /// Its operator refers to a symbol, so that it is no function of its inputs alone.
+    bool names_symbol = false;
     CompNode preferred;
   };
 
@@ -101,21 +110,30 @@ class Folder {
 
   void infer(const Node& node) {
     check_ranks(node);
-    Inferred inferred = infer_outputs(*node.op, program_.types_of(node.inputs), node.name);
+    const VarTypes inputs = program_.types_of(node.inputs);
+    Inferred inferred = infer_outputs(*node.op, inputs, node.name);
     for (Requirement& requirement : inferred.requirements) {
       const auto key =
           std::tuple(requirement.relation, requirement.left.to_string(), requirement.right.to_string());
       if (required_.insert(key).second) program_.requirements.push_back(std::move(requirement));
     }
-    const bool may_name_symbols = as<DimValuesOp>(node.op) || as<CustomOperator>(node.op);
+    const auto* custom = as<CustomOperator>(node.op);
+    const auto* source = as<ConstantSource>(node.op);
+    const bool may_name_symbols = custom || as<DimValuesOp>(node.op);
+    const auto is_symbolic = [](const VarType& type) { return !all_constant(type.shape); };
+    const bool names_symbol = custom && (std::ranges::any_of(inferred.outputs, is_symbolic) ||
+                                         !custom->workspace_bytes(inputs).is_constant());
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       VarType& type = program_.values[node.outputs[i]].type;
+      Facts& facts = facts_[node.outputs[i]];
       type = std::move(inferred.outputs.at(i));
+      facts.names_symbol = names_symbol;
       if (may_name_symbols) type.shape = shapes_.resolve(type.shape);
       if (may_name_symbols && type.values) type.values = shapes_.resolve(*type.values);
-      if (const auto* source = as<ConstantSource>(node.op)) {
-        facts_[node.outputs[i]].source_bytes = bytes_of(*type.constant);
-        facts_[node.outputs[i]].preferred = source->preferred_comp_node();
+      if (source) {
+        facts.source_bytes = bytes_of(*type.constant);
+        facts.cost = static_cast<double>(facts.source_bytes);
+        facts.preferred = source->preferred_comp_node();
       }
     }
   }
@@ -156,6 +174,7 @@ class Folder {
       has_constant_inputs = has_constant_inputs && program_.values[input].type.constant;
       derived.source_bytes = std::max(derived.source_bytes, facts_[input].source_bytes);
       derived.recipe_length += facts_[input].recipe_length;
+      derived.cost += facts_[input].cost;
       if (!derived.preferred.valid()) derived.preferred = facts_[input].preferred;
     }
     for (size_t i = 0; i < node.outputs.size(); ++i) {
@@ -164,13 +183,34 @@ class Folder {
       facts.preferred = derived.preferred;
       if (type.values && all_constant(*type.values)) {
         type.constant = constant_of_values(type);
-      } else if (has_constant_inputs && all_constant(type.shape) && type.alignment == 1) {
-        const bool compute_now = derived.recipe_length > kMaxRecipeLength;
-        type = type_of_constant(recipe_for(node, i, compute_now));
-        facts.source_bytes = derived.source_bytes;
-        facts.recipe_length = compute_now ? 0 : derived.recipe_length;
+      } else if (has_constant_inputs && all_constant(type.shape) && type.alignment == 1 &&
+                 !facts.names_symbol) {
+        fold(node, i, derived);
       }
     }
+  }
+
+  double own_cost(const Node& node) const {
+    const Work work = count_work(program_, node);
+    if (!work.bytes.is_constant() || !work.flops.is_constant()) return HUGE_VAL;
+    return static_cast<double>(work.bytes.value()) + static_cast<double>(work.flops.value()) / kFlopsPerByte;
+  }
+
+  /// Does nothing if planning might load the result and cannot afford to. The run then computes it.
+  void fold(const Node& node, size_t output, const Facts& derived) {
+    VarType& type = program_.values[node.outputs[output]].type;
+    const bool compute_now = derived.recipe_length > kMaxRecipeLength;
+    const bool may_be_operand = product(type.shape).value() <= static_cast<int64_t>(VarType::kMaxValues);
+    double cost = derived.cost + own_cost(node);
+    if (compute_now || may_be_operand) {
+      if (spent_ + cost > kMaxPlanningCost) return;
+      spent_ += std::exchange(cost, 0);
+    }
+    type = type_of_constant(recipe_for(node, output, compute_now));
+    Facts& facts = facts_[node.outputs[output]];
+    facts.source_bytes = derived.source_bytes;
+    facts.recipe_length = compute_now ? 0 : derived.recipe_length;
+    facts.cost = cost;
   }
 
   bool is_worth_replacing(const Node& node) const {
@@ -208,6 +248,7 @@ class Folder {
   const Backend& cpu_;
   WeightCache& cache_;
   std::vector<Facts> facts_;
+  double spent_ = 0;
   std::set<std::tuple<Requirement::Relation, std::string, std::string>> required_;
 };
 

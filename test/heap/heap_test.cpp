@@ -114,19 +114,23 @@ TEST_F(Heap, FreedTensorsLeaveNoHolesBetweenKeptOnes) {
   EXPECT_LT(mallinfo2().arena, before + kCount * kBytes * 11 / 10);
 }
 
+// No shape comes twice, and each brings a plan, a folded constant and a dynamic tensor of its own.
 TEST_F(Heap, StaysFlatWhileShapesKeepChanging) {
-  const auto func = graph->compile(
-      {{opr::exp(x).flatten() + opr::TypeCvt::make(at(x.symshape(), 2), dtype::Float32()), {}}});
-  const HostTensorND data = *random_tensor({1, 16, 600, 64});
-  const auto run_sides = [&](size_t from, size_t to) {
-    for (size_t side = from; side > to; --side) {
-      func->bind_input(x, data.sub({{1, 16, side, 64}, dtype::Float32()}));
+  const SymbolVar row =
+      opr::Input::make(*graph, dtype::Float32(), {Dim::symbol("n")}, "row", opr::Input::Unbounded::kReplan);
+  const SymbolVar shifted = opr::exp(row) + opr::TypeCvt::make(row.symshape(), dtype::Float32());
+  const auto func = graph->compile({{opr::nonzero(shifted), {}}});
+  const HostTensorND data = *random_tensor({5200});
+  const auto run_lengths = [&](size_t from, size_t to) {
+    for (size_t length = from; length > to; --length) {
+      func->bind_input(row, data.sub({{length}, dtype::Float32()}));
       func->run();
     }
   };
-  run_sides(600, 500);
+  run_lengths(5200, 5000);
   const HeapMeter meter;
-  run_sides(500, 0);
+  run_lengths(5000, 0);
+  EXPECT_EQ(func->plan_count(), 5200U);
   EXPECT_LE(meter.bytes_in_use(), kSlack);
 }
 
