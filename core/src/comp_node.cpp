@@ -11,6 +11,15 @@
 #include "inlay/core/kernel.h"
 #include "inlay/core/simulator.h"
 
+// g++ tells of AddressSanitizer by a macro, and clang by a feature.
+#if defined(__SANITIZE_ADDRESS__)
+#define INLAY_EXACT_BLOCKS
+#elif defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#define INLAY_EXACT_BLOCKS
+#endif
+#endif
+
 namespace inlay {
 namespace {
 
@@ -18,8 +27,8 @@ class HostDevice final : public Device {
  public:
   HostDevice() : Device({.host_memory = true}) {}
 
-#ifdef __SANITIZE_ADDRESS__
-  // Exact blocks, so that a read just past a tensor's end is caught.
+#ifdef INLAY_EXACT_BLOCKS
+  // So that a read just past a tensor's end is caught.
   void* allocate(size_t bytes, size_t alignment) override {
     void* address = nullptr;
     return posix_memalign(&address, alignment, bytes) == 0 ? address : nullptr;

@@ -16,6 +16,7 @@ namespace {
 
 VarTypes infer_node(const OperatorNodeBase& node) {
   VarTypes inputs;
+  inputs.reserve(node.input().size());
   for (const VarNode* input : node.input()) inputs.push_back(input->type());
   return infer_outputs(*node.op(), inputs, node.config().name()).outputs;
 }
@@ -186,16 +187,13 @@ void GraphAccess::retire_locator(Graph& graph, const void* owner) {
   Graph::State& state = *graph.state_;
   const std::lock_guard lock(state.locator_mutex);
   if (state.locator_owner != owner) return;
-  std::unordered_map<size_t, VarLocation> kept;
+  std::vector<std::optional<VarLocation>> kept;
+  kept.reserve(state.vars.size());
   for (const std::unique_ptr<VarNode>& var : state.vars) {
-    std::optional<VarLocation> location = state.locator(*var);
-    if (!location) continue;
-    location->tensor = {};
-    kept.emplace(var->id(), std::move(*location));
+    if (std::optional<VarLocation>& location = kept.emplace_back(state.locator(*var))) location->tensor = {};
   }
   set_locator(graph, nullptr, [kept = std::move(kept)](const VarNode& var) {
-    const auto entry = kept.find(var.id());
-    return entry == kept.end() ? std::nullopt : std::optional(entry->second);
+    return var.id() < kept.size() ? kept[var.id()] : std::nullopt;
   });
 }
 

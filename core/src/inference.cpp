@@ -163,14 +163,6 @@ void check_requirement(const Requirement& requirement, const DimValues& values) 
        symbol_values(requirement, values));
 }
 
-bool is_inferred_late(const Operator& op, std::span<const VarType> inputs, std::span<const VarType> outputs) {
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (!inputs[i].has_known_shape()) return true;
-    if (op.input_use(i) == InputUse::kHostValue && !inputs[i].has_known_value()) return true;
-  }
-  return !std::ranges::all_of(outputs, &VarType::has_known_shape);
-}
-
 void expect_input_count(const InferContext& context, size_t least, size_t most) {
   const size_t count = context.inputs().size();
   if (count < least) fail("it needs at least {} inputs, not {}", least, count);

@@ -1,8 +1,26 @@
 #include "inlay/core/program.h"
 
-#include "inlay/core/inference.h"
+#include <algorithm>
 
 namespace inlay {
+namespace {
+
+/// The types of some values, side by side. Most lists have one entry, which then need not be copied.
+class TypeList {
+ public:
+  TypeList(const Program& program, std::span<const ValueId> ids)
+      : copies_(ids.size() == 1 ? VarTypes() : program.types_of(ids)),
+        types_(ids.size() == 1 ? &program.values[ids[0]].type : copies_.data(), ids.size()) {}
+  TypeList(const TypeList&) = delete;
+
+  std::span<const VarType> types() const { return types_; }
+
+ private:
+  VarTypes copies_;
+  std::span<const VarType> types_;
+};
+
+}  // namespace
 
 VarTypes Program::types_of(std::span<const ValueId> ids) const {
   VarTypes types;
@@ -12,11 +30,17 @@ VarTypes Program::types_of(std::span<const ValueId> ids) const {
 }
 
 Forwarding Program::forwarding(const Node& node) const {
-  return node.op->forwarding(types_of(node.inputs), types_of(node.outputs));
+  return node.op->forwarding(TypeList(*this, node.inputs).types(), TypeList(*this, node.outputs).types());
 }
 
+// A node waits for the run if it has an unknown extent, or a host value that nobody knows before.
 bool Program::is_late(const Node& node) const {
-  return is_inferred_late(*node.op, types_of(node.inputs), types_of(node.outputs));
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    const VarType& type = values[node.inputs[i]].type;
+    if (!type.has_known_shape()) return true;
+    if (node.op->input_use(i) == InputUse::kHostValue && !type.has_known_value()) return true;
+  }
+  return !std::ranges::all_of(node.outputs, [&](ValueId id) { return values[id].type.has_known_shape(); });
 }
 
 bool Program::needs(const Node& node, size_t input) const {
@@ -28,6 +52,7 @@ bool Program::needs(const Node& node, size_t input) const {
 
 std::vector<ValueId> Program::needed_inputs(const Node& node) const {
   std::vector<ValueId> needed;
+  needed.reserve(node.inputs.size());
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     if (needs(node, i)) needed.push_back(node.inputs[i]);
   }
@@ -89,6 +114,9 @@ bool writes_any_strides(const Node& node) {
   return as<BuiltinOperator>(node.op) && !(copy && copy->param().transfers);
 }
 
-bool share_memory(CompNode a, CompNode b) { return a == b || (a.is_host() && b.is_host()); }
+bool share_memory(CompNode a, CompNode b) {
+  // What has no comp node lies in host memory.
+  return a == b || ((!a.valid() || a.is_host()) && (!b.valid() || b.is_host()));
+}
 
 }  // namespace inlay

@@ -83,7 +83,8 @@ class Simulator::TranslatingKernel final : public Kernel {
                        all.subspan(context.inputs.size()),
                        {state_.translate(context.workspace.data(), workspace), workspace},
                        context.dims,
-                       CompNode::default_cpu()};
+                       CompNode::default_cpu(),
+                       context.piece};
     state_.delay();
     inner_->run(real);
     // An output that the kernel sized itself is in host memory so far.

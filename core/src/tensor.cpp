@@ -8,6 +8,7 @@
 #include "inlay/core/device.h"
 #include "inlay/core/elements.h"
 #include "inlay/core/fail.h"
+#include "inlay/core/program.h"
 
 namespace inlay {
 namespace {
@@ -58,10 +59,6 @@ void make_wait(CompNode waiter, CompNode awaited) {
   waiter.device().enqueue([event] { event->host_wait(); });
 }
 
-bool same_memory(CompNode a, CompNode b) {
-  return a == b || ((!a.valid() || a.is_host()) && (!b.valid() || b.is_host()));
-}
-
 }  // namespace
 
 TensorStorage TensorStorage::allocate(CompNode comp_node, size_t size, size_t alignment) {
@@ -107,7 +104,7 @@ ptrdiff_t TensorND::element_offset(std::initializer_list<size_t> index) const {
 }
 
 void TensorND::set_comp_node(CompNode comp_node) {
-  if (!is_host_tensor_ && !same_memory(comp_node, comp_node_)) *this = TensorND(false, comp_node, dtype());
+  if (!is_host_tensor_ && !share_memory(comp_node, comp_node_)) *this = TensorND(false, comp_node, dtype());
   comp_node_ = comp_node;
 }
 

@@ -1,5 +1,6 @@
 #include "inlay/mem/classify.h"
 
+#include <algorithm>
 #include <map>
 
 #include "inlay/core/dim_analysis.h"
@@ -13,6 +14,7 @@ class Classifier {
  public:
   Classifier(const Program& program, const ClassifyOptions& options) : program_(program), options_(options) {
     storage_.bindings.resize(program.values.size());
+    storage_.chunks.reserve(program.values.size());
   }
 
   StorageMap run() && {
@@ -36,14 +38,15 @@ class Classifier {
   std::optional<size_t> size_of(const Value& value) {
     Dims factors = value.type.shape;
     factors.emplace_back(value.type.dtype.size());
-    // Bounding is a search, and most tensors of a network share a few shapes.
-    const auto [entry, is_new] = sizes_.try_emplace(to_string(factors));
     try {
+      if (all_constant(factors)) return upper_bound(factors);
+      // Bounding is a search, and most tensors of a network share a few shapes.
+      const auto [entry, is_new] = sizes_.try_emplace(to_string(factors));
       if (is_new) entry->second = upper_bound(factors, options_.bound_method);
+      return entry->second;
     } catch (const InvalidArgument& error) {
       fail("'{}': {}", value.name, error.what());
     }
-    return entry->second;
   }
 
   void add_chunk(ValueId id, bool is_persistent) {
@@ -98,7 +101,12 @@ class Classifier {
 
   void classify_by_operator(const Node& node) {
     const std::vector<ValueId> inputs = program_.needed_inputs(node);
-    if (program_.forwarding(node).view) {
+    if (const std::optional<View> view = program_.forwarding(node).view) {
+      // Bytes that are read as wider elements must lie where such elements may.
+      if (std::holds_alternative<BytesView>(*view)) {
+        size_t& alignment = chunk_of(node.inputs[0]).alignment;
+        alignment = std::max(alignment, program_.values[node.outputs[0]].type.dtype.size());
+      }
       if (program_.is_late(node)) make_dynamic(node.outputs[0], "only the run can tell what it views", false);
       view_edges_.emplace_back(node.inputs[0], node.outputs[0]);
     }

@@ -38,6 +38,7 @@ std::vector<MayOverwrite> offers_largest_first(const Program& program, const Sto
            offer.input);
     }
   }
+  if (node.outputs.size() == 1) return offers;
   std::ranges::stable_sort(offers, std::greater(), [&](const MayOverwrite& offer) {
     return storage.chunk_of(node.outputs[offer.output]).size;
   });

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "inlay/mem/forwarding.h"
 #include "sharing.h"
 
@@ -11,6 +13,7 @@ const char* try_view(const Program& program, StorageMap& storage, const Node& no
   Binding& output = storage.bindings[node.outputs[0]];
   Chunk& shared = storage.chunks[input.chunk];
   const Chunk& own = storage.chunks[output.chunk];
+  if (own.alignment > 1 && shared.storage != StorageClass::kStatic) return "it needs an alignment of its own";
   if (own.storage == StorageClass::kDynamic) {
     if (is_handed_over) return "the caller gets it as an allocation of its own";
     if (shared.storage != StorageClass::kDynamic && shared.storage != StorageClass::kPersistent) {
@@ -25,6 +28,9 @@ const char* try_view(const Program& program, StorageMap& storage, const Node& no
                             : apply_view(input.region, view, program.values[node.outputs[0]].type);
   if (!region) return "strides cannot express it";
   if (wanted_contiguous && !region->is_contiguous()) return "a reader needs it contiguous";
+  if (own.alignment > 1 && floor_div(region->offset, own.alignment) * own.alignment != region->offset) {
+    return "it needs an alignment of its own";
+  }
   if (own.storage == StorageClass::kCallerOutput) {
     if (shared.storage != StorageClass::kStatic || !fills_chunk(program, *region, shared)) {
       return "it belongs in the caller's buffer, and its input cannot move there";
@@ -32,6 +38,7 @@ const char* try_view(const Program& program, StorageMap& storage, const Node& no
     shared.storage = StorageClass::kCallerOutput;
     shared.bound_output = own.bound_output;
   }
+  shared.alignment = std::max(shared.alignment, own.alignment);
   output.kind = Binding::Kind::kView;
   output.chunk = input.chunk;
   output.region = *region;

@@ -1,7 +1,6 @@
 #include "inlay/plan/extract.h"
 
 #include <algorithm>
-#include <unordered_map>
 
 #include "inlay/core/fail.h"
 #include "inlay/core/graph_access.h"
@@ -43,7 +42,10 @@ Program extract_program(const Graph& graph, const Targets& targets) {
   }
   const std::vector<bool> needed = find_needed_nodes(graph, targets);
   Program program;
-  std::unordered_map<const VarNode*, ValueId> value_of;
+  program.nodes.reserve(needed.size() + targets.callbacks.size() + targets.caller_outputs.size());
+  program.values.reserve(needed.size());
+  // By the var's id.
+  std::vector<ValueId> value_of;
   for (const std::unique_ptr<OperatorNodeBase>& opr : GraphAccess::nodes(graph)) {
     if (!needed[opr->id()]) continue;
     Node node{.op = opr->op(),
@@ -51,9 +53,10 @@ Program extract_program(const Graph& graph, const Targets& targets) {
               .comp_node = opr->config().comp_node(),
               .priority = opr->priority(),
               .origin = opr.get()};
-    for (const VarNode* input : opr->input()) node.inputs.push_back(value_of.at(input));
+    for (const VarNode* input : opr->input()) node.inputs.push_back(value_of[input->id()]);
     for (const VarNode* output : opr->output()) {
-      node.outputs.push_back(value_of[output] = program.values.size());
+      value_of.resize(output->id() + 1);
+      node.outputs.push_back(value_of.back() = program.values.size());
       program.values.push_back(
           {output->type(), output->name(), GraphAccess::declared_flags(*output), output});
     }
@@ -69,7 +72,7 @@ Program extract_program(const Graph& graph, const Targets& targets) {
   const auto add_sinks = [&](SinkOp::Kind kind, const VarNodeArray& outputs) {
     for (size_t i = 0; i < outputs.size(); ++i) {
       program.nodes.push_back({.op = std::make_shared<const SinkOp>(kind, i),
-                               .inputs = {value_of.at(outputs[i])},
+                               .inputs = {value_of[outputs[i]->id()]},
                                .name = "output " + outputs[i]->name()});
     }
   };

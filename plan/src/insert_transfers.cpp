@@ -16,7 +16,9 @@ class Connector {
         producer_(program_.values.size()) {}
 
   Program run() && {
-    for (Node& node : std::exchange(program_.nodes, {})) {
+    std::vector<Node> nodes = std::exchange(program_.nodes, {});
+    program_.nodes.reserve(nodes.size());
+    for (Node& node : nodes) {
       move_to_host_if_needed(node);
       for (size_t i = 0; i < node.inputs.size(); ++i) {
         if (program_.needs(node, i)) connect(node, i);

@@ -7,12 +7,14 @@ namespace inlay::plan {
 Program prune(Program program) {
   std::vector<bool> needed(program.values.size());
   for (auto node = program.nodes.rbegin(); node != program.nodes.rend(); ++node) {
-    if (!as<SinkOp>(node->op) &&
-        std::ranges::none_of(node->outputs, [&](ValueId id) { return needed[id]; })) {
+    if (std::ranges::none_of(node->outputs, [&](ValueId id) { return needed[id]; }) &&
+        !as<SinkOp>(node->op)) {
       node->op = nullptr;
       continue;
     }
-    for (const ValueId input : program.needed_inputs(*node)) needed[input] = true;
+    for (size_t i = 0; i < node->inputs.size(); ++i) {
+      if (program.needs(*node, i)) needed[node->inputs[i]] = true;
+    }
   }
   std::erase_if(program.nodes, [](const Node& node) { return !node.op; });
   return program;

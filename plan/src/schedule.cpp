@@ -1,10 +1,12 @@
 // Chooses the order and the sharing of bytes together, by the peak that each candidate really has.
 
 #include <algorithm>
+#include <limits>
 #include <map>
 #include <set>
 #include <utility>
 
+#include "inlay/core/fail.h"
 #include "inlay/mem/forwarding.h"
 #include "inlay/mem/lifetimes.h"
 #include "orders.h"
@@ -23,6 +25,7 @@ class Scheduler {
  public:
   Scheduler(Program program, const StorageMap& separate, const GraphOptions& options)
       : program_(std::move(program)), separate_(separate), options_(options) {
+    check_total_size();
     if (options.seq_opt.enable_reorder) plain_orders_.push_back(depth_first_order(program_));
     NodeOrder inserted = insertion_order(program_);
     if (plain_orders_.empty() || inserted != plain_orders_[0]) plain_orders_.push_back(std::move(inserted));
@@ -37,9 +40,10 @@ class Scheduler {
       // At an equal peak, parts in place win, since they save the copies.
       keep_better(best, std::move(copying));
     }
-    program_.nodes = nodes_in(best.order);
+    put_in_order(best.order);
     const mem::Timeline timeline(program_);
     Plan plan{.storage = finish(best.shared, timeline), .threads = options_.threads};
+    plan.steps.reserve(program_.nodes.size());
     for (size_t step = 0; step < program_.nodes.size(); ++step)
       plan.steps.push_back({.waits = timeline.waits(step)});
     plan.program = std::move(program_);
@@ -71,10 +75,27 @@ class Scheduler {
     return parts;
   }
 
-  std::vector<Node> nodes_in(const NodeOrder& order) const {
+  // From here on, sizes are added and subtracted unchecked.
+  void check_total_size() const {
+    size_t room = std::numeric_limits<int64_t>::max() / 2;
+    const auto take = [&](const mem::Chunk& chunk, const std::string& name) {
+      const size_t bytes = std::max(chunk.size.value_or(0), footprint(chunk, options_));
+      if (bytes > room)
+        fail("with the {} bytes of '{}', the sum of all sizes overflows 62 bits", bytes, name);
+      room -= bytes;
+    };
+    for (const mem::Chunk& chunk : separate_.chunks) take(chunk, program_.values[*chunk.value].name);
+    for (const Node& node : program_.nodes) {
+      if (const std::optional<mem::Chunk> scratch = scratch_of(node, options_)) take(*scratch, node.name);
+    }
+  }
+
+  void put_in_order(const NodeOrder& order) {
+    if (std::ranges::is_sorted(order)) return;
     std::vector<Node> nodes;
-    for (const size_t index : order) nodes.push_back(program_.nodes[index]);
-    return nodes;
+    nodes.reserve(order.size());
+    for (const size_t index : order) nodes.push_back(std::move(program_.nodes[index]));
+    program_.nodes = std::move(nodes);
   }
 
   StorageMap share(const std::set<ValueId>& excluded) const {
@@ -91,7 +112,7 @@ class Scheduler {
   }
 
   std::vector<size_t> measure(const StorageMap& shared, const NodeOrder& order) {
-    std::vector<Node> original = std::exchange(program_.nodes, nodes_in(order));
+    put_in_order(order);
     std::vector<size_t> live =
         mem::live_bytes(finish(shared, mem::Timeline(program_)).chunks, order.size(),
                         [&](const mem::Chunk& chunk) { return footprint(chunk, options_); });
@@ -99,7 +120,9 @@ class Scheduler {
       if (const std::optional<mem::Chunk> scratch = scratch_of(program_.nodes[step], options_))
         live[step] += footprint(*scratch, options_);
     }
-    program_.nodes = std::move(original);
+    NodeOrder back(order.size());
+    for (size_t step = 0; step < order.size(); ++step) back[order[step]] = step;
+    put_in_order(back);
     return live;
   }
 

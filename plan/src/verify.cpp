@@ -19,8 +19,11 @@ using Kind = Binding::Kind;
 
 class Verifier {
  public:
-  explicit Verifier(const Plan& plan)
-      : plan_(plan), program_(plan.program), states_(program_.values.size()) {}
+  explicit Verifier(const Plan& plan) : plan_(plan), program_(plan.program), states_(program_.values.size()) {
+    for (const Step& step : plan.steps) {
+      for (const size_t awaited : step.waits) clock_after_step_.try_emplace(awaited);
+    }
+  }
 
   void run() {
     for (step_ = program_.nodes.size(); step_-- > 0;) check_parts();
@@ -63,7 +66,10 @@ class Verifier {
   const Binding& binding(ValueId id) const { return plan_.storage.bindings[id]; }
 
   void require(bool holds, ValueId id, std::string_view fault) const {
-    if (holds) return;
+    if (!holds) reject(id, fault);
+  }
+
+  [[noreturn]] void reject(ValueId id, std::string_view fault) const {
     fail<InternalError>("the plan is unsafe at step {} ('{}'): '{}' {}", step_, node().name,
                         program_.values[id].name, fault);
   }
@@ -94,8 +100,9 @@ class Verifier {
       for (const auto& [queue, count] : clock_after_step_[awaited])
         clock[queue] = std::max(clock[queue], count);
     }
-    clock_after_step_.push_back(clock);
-    clock_after_step_.back()[node().comp_node] = step_ + 1;
+    if (const auto after = clock_after_step_.find(step_); after != clock_after_step_.end()) {
+      (after->second = clock)[node().comp_node] = step_ + 1;
+    }
   }
 
   bool has_finished(size_t step) {
@@ -122,8 +129,7 @@ class Verifier {
     ValueState& data = states_[states_[id].writer];
     const bool only_views = !node().outputs.empty() && binding(node().outputs[0]).kind == Kind::kView;
     if (!only_views) {
-      require(!data.destroyed_at, id,
-              fmt::format("was overwritten at step {}", data.destroyed_at.value_or(0)));
+      if (data.destroyed_at) reject(id, fmt::format("was overwritten at step {}", *data.destroyed_at));
       data.accesses.push_back(step_);
     }
     if (use == InputUse::kDeviceValue && !node().op->accepts_strides(input)) {
@@ -222,6 +228,7 @@ class Verifier {
   }
 
   bool fits(const Dims& factors, const Chunk& chunk) {
+    if (all_constant(factors)) return chunk.size && static_cast<size_t>(*upper_bound(factors)) <= *chunk.size;
     const auto [entry, is_new] = bounds_.try_emplace(to_string(factors));
     if (is_new) entry->second = upper_bound(factors);
     return entry->second && chunk.size && static_cast<size_t>(*entry->second) <= *chunk.size;
@@ -300,7 +307,8 @@ class Verifier {
   size_t step_ = 0;
   std::vector<ValueState> states_;
   std::map<CompNode, Clock> clock_of_queue_;
-  std::vector<Clock> clock_after_step_;
+  /// Only for the steps that another waits for.
+  std::map<size_t, Clock> clock_after_step_;
   std::map<CompNode, AddressSpace> arenas_;
   std::map<mem::ChunkId, AddressSpace> callers_buffers_;
   std::map<std::string, std::optional<int64_t>> bounds_;

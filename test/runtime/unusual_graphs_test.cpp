@@ -32,6 +32,17 @@ SymbolVar twice(SymbolVar x, VarFlag flags = {}) {
   return apply(std::make_shared<Twice<T>>(flags), {x})[0];
 }
 
+/// Repeats a number as often as the symbol "n" says.
+class RepeatNTimes final : public CustomOperator {
+ public:
+  std::string_view name() const override { return "repeat"; }
+  VarTypes infer(InferContext&) const override { return {{dtype::Float32(), {Dim::symbol("n")}}}; }
+  OperatorTraits traits() const override { return {.pure = true}; }
+  void execute(KernelContext& context) const override {
+    std::fill_n(context.output(0).ptr<float>(), context.output(0).shape(0), *context.input(0).ptr<float>());
+  }
+};
+
 class UnusualGraph : public testing::Test {
  protected:
   SymbolVar bounded(const TensorShape& shape, const Dims& declared, const std::string& symbol) {
@@ -76,6 +87,48 @@ TEST_F(UnusualGraph, OperatorThatSuppliesItsMemoryIsFolded) {
   const SymbolVar constant = opr::ImmutableTensor::make(*graph, *counting({3}));
   const SymbolVar y = twice(constant, VarFlag::NO_SYS_MEM_ALLOC) + input(*graph, *counting({3}));
   EXPECT_EQ(values_of(compute(y)), (Floats{0, 3, 6}));
+}
+
+TEST_F(UnusualGraph, OperatorThatNamesASymbolIsNotFolded) {
+  graph->options().fixed_dims["n"] = 3;
+  const SymbolVar x = bounded({3}, {Dim::symbol("n")}, "n");
+  const SymbolVar y = apply(std::make_shared<RepeatNTimes>(), {x.make_scalar(5.F)})[0] + x;
+  EXPECT_EQ(values_of(compute(y)), (Floats{5, 6, 7}));
+}
+
+TEST_F(UnusualGraph, ExtentOverItselfIsWhatTheKernelGives) {
+  for (const size_t extent : {0, 3}) {
+    const SymbolVar n = bounded({extent}, {Dim::symbol("n")}, "n").symshape();
+    const SymbolVar data = input(*graph, tensor_of<int64_t>({1}, {static_cast<int64_t>(extent)}));
+    for (const auto mode : {opr::Elemwise::Mode::TRUE_DIV, opr::Elemwise::Mode::FLOOR_DIV}) {
+      EXPECT_EQ(values_of<int64_t>(compute(opr::Elemwise::make({n * 2, n}, mode))),
+                values_of<int64_t>(compute(opr::Elemwise::make({data * 2, data}, mode))));
+    }
+  }
+}
+
+TEST_F(UnusualGraph, TensorOverBytesThatLieAtAnOddPlace) {
+  const SymbolVar bytes = input(*graph, tensor_of<uint8_t>({5}, {9, 1, 0, 0, 0}));
+  const SymbolVar made = opr::Copy::make(bytes);
+  const auto number_in = [&](SymbolVar storage) {
+    return opr::AllocTensor::make(storage, opr::integers(*graph, {0}), opr::integers(*graph, {1}),
+                                  dtype::Int32());
+  };
+  for (const bool is_dynamic : {false, true}) {
+    graph->options().force_dynamic_alloc = is_dynamic;
+    for (const SymbolVar storage :
+         {interval(bytes, 0, 1, 5), interval(made, 0, 1, 5), interval(made, 0, 1, 5) * 1}) {
+      EXPECT_EQ(values_of<int32_t>(compute(number_in(storage))), std::vector{1});
+    }
+  }
+}
+
+TEST_F(UnusualGraph, SizesWhoseSumOverflowsAreRefused) {
+  const SymbolVar x = opr::Input::make(*graph, dtype::Float32(), {int64_t{1} << 58}, "x");
+  const SymbolVar a = opr::softmax(x, 0);
+  const SymbolVar b = opr::softmax(a, 0);
+  expect_error([&] { graph->compile({{opr::Concat::make({a, b, a, b}, 0), {}}}); },
+               {"sum of all sizes overflows"});
 }
 
 TEST_F(UnusualGraph, PersistentResultOfAnOperatorOutlastsTheRun) {

@@ -20,10 +20,6 @@ Inferred infer_outputs(const Operator& op, std::span<const VarType> inputs, std:
 /// Throws, with the values of the symbols involved, unless `requirement` holds.
 void check_requirement(const Requirement& requirement, const DimValues& values);
 
-/// Whether the operator's types and kernel have to wait for the run, because it has an unknown
-/// extent or a host value that nobody knows before.
-bool is_inferred_late(const Operator& op, std::span<const VarType> inputs, std::span<const VarType> outputs);
-
 // For operators' `infer`:
 
 void expect_input_count(const InferContext& context, size_t least, size_t most);
