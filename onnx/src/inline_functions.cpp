@@ -24,6 +24,16 @@ const Attribute::Value* resolve(const Attribute::Value& value, const Scope& scop
   return given == scope.attributes.end() ? nullptr : given->value;
 }
 
+constexpr size_t kEntryBytes = 16;
+
+size_t bytes_of(const Node& node) {
+  size_t bytes = node.name.size() + kEntryBytes * node.attributes.size();
+  for (const std::vector<std::string>* names : {&node.inputs, &node.outputs}) {
+    for (const std::string& name : *names) bytes += kEntryBytes + name.size();
+  }
+  return bytes;
+}
+
 /// Recurses on the nesting of calls, which is limited.
 class Inliner {
  public:
@@ -51,6 +61,9 @@ class Inliner {
   struct Size {
     size_t nodes = 0;
     size_t nesting = 0;
+    /// Of nodes and values. Each call on the way adds its own name to each of them.
+    double names = 0;
+    double bytes = 0;
   };
 
   const Function* callee(const Node& node) const {
@@ -62,6 +75,10 @@ class Inliner {
   Size measure(const std::vector<Node>& nodes, size_t depth) {
     Size size{.nodes = nodes.size()};
     for (const Node& node : nodes) {
+      if (depth > 0) {
+        size.names += 1 + static_cast<double>(node.outputs.size());
+        size.bytes += static_cast<double>(bytes_of(node));
+      }
       const Function* function = callee(node);
       if (!function) continue;
       if (depth < kMaxNesting && !sizes_.contains(function))
@@ -70,11 +87,17 @@ class Inliner {
         fail("the function {} calls itself, or calls are nested deeper than the limit of {}",
              function->id.to_string(), kMaxNesting);
       }
-      size.nodes += sizes_[function].nodes;
-      size.nesting = std::max(size.nesting, sizes_[function].nesting + 1);
+      const Size& body = sizes_[function];
+      size.nodes += body.nodes;
+      size.nesting = std::max(size.nesting, body.nesting + 1);
+      size.names += body.names;
+      size.bytes += body.bytes + body.names * static_cast<double>(node.name.size() + 1) +
+                    static_cast<double>(kEntryBytes * (function->inputs.size() + function->defaults.size()));
     }
     if (size.nodes > kMaxNodes)
       fail("with its functions inlined it has more nodes than the limit of {}", kMaxNodes);
+    if (size.bytes > kMaxInlinedBytes)
+      fail("its functions, inlined, take more than the limit of {} MiB", kMaxInlinedBytes >> 20);
     return size;
   }
 

@@ -45,12 +45,29 @@ std::vector<Edge> find_edges(const FlatGraph& graph) {
   return edges;
 }
 
-// The last edge of the shortest prefix that has a cycle lies on that cycle.
+/// The last node of one cycle. `edges` are in the order of their readers.
 size_t node_on_cycle(size_t nodes, const std::vector<Edge>& edges) {
-  const auto closing = std::ranges::partition_point(edges, [&](const Edge& last) {
-    return topological_order(nodes, {edges.data(), &last + 1}).has_value();
-  });
-  return closing->second;
+  // Nodes without readers go, again and again. Each that stays has a reader that stays.
+  std::vector<size_t> readers(nodes);
+  for (const Edge& edge : edges) ++readers[edge.first];
+  std::vector<size_t> unread;
+  for (size_t node = 0; node < nodes; ++node) {
+    if (readers[node] == 0) unread.push_back(node);
+  }
+  for (size_t i = 0; i < unread.size(); ++i) {
+    for (const Edge& edge : std::ranges::equal_range(edges, unread[i], {}, &Edge::second)) {
+      if (--readers[edge.first] == 0) unread.push_back(edge.first);
+    }
+  }
+  std::vector<size_t> next(nodes);
+  size_t start = 0;
+  for (const auto& [producer, reader] : edges) {
+    if (readers[reader] > 0) start = next[producer] = reader;
+  }
+  for (size_t step = 0; step < nodes; ++step) start = next[start];
+  size_t last = start;
+  for (size_t node = next[start]; node != start; node = next[node]) last = std::max(last, node);
+  return last;
 }
 
 }  // namespace
@@ -62,6 +79,7 @@ void sort_nodes(FlatGraph& graph) {
     fail("the graph has a cycle through {}",
          graph.nodes[node_on_cycle(graph.nodes.size(), edges)].describe());
   }
+  if (std::ranges::is_sorted(*order)) return;
   std::vector<FlatNode> sorted;
   sorted.reserve(order->size());
   for (const size_t index : *order) sorted.push_back(std::move(graph.nodes[index]));

@@ -207,6 +207,14 @@ TEST_F(Functions, MustEndAndFit) {
   std::string tower;
   for (int i = 0; i < 50; ++i) tower += doubling("F" + std::to_string(i), "F" + std::to_string(i + 1));
   expect_bytes_refused(model + tower, {"more nodes than the limit"});
+  const std::string named = kLocal + "name: '" + std::string(2000, 'n') + "'";
+  std::string wordy = function("F16", node("Neg", {"in"}, {"out"}));
+  for (int i = 0; i < 16; ++i) {
+    const std::string callee = "F" + std::to_string(i + 1);
+    wordy += function("F" + std::to_string(i),
+                      node(callee, {"in"}, {"half"}, named) + node(callee, {"half"}, {"out"}, named));
+  }
+  expect_bytes_refused(model + wordy, {"inlined", "limit of 256 MiB"});
   expect_bytes_refused(model + function("F0", node("Neg", {"x"}, {"out"})),
                        {"node 'y/out' (Neg)", "'y/x'", "undefined"});
 }

@@ -58,7 +58,7 @@ TEST_F(Npy, RefusesDamage) {
   refuse(npy(dict("<f4", "(-1,)"), ""), "negative");
   refuse(npy(dict("<f4", "(1000000000000,)"), ""), "cut off");
   refuse(npy(dict("<f4", "(4294967296, 4294967296)"), ""), "overflows");
-  expect_error<Unsupported>([&] { read(npy(dict("<c8", "(0,)"), "")); }, {"a.npy", "'<c8'"});
+  expect_error<Unsupported>([&] { read(npy(dict("<c8", "(0,)"), "")); }, {"a.npy", "'<c8' (complex)"});
   expect_error<Unsupported>([&] { read(npy("{'descr': [('a', '<f4')]}", "")); }, {"structured"});
 }
 

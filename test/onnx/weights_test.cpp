@@ -82,9 +82,19 @@ TEST_F(ModelFile, SurvivesAnyDamagedByte) {
 }
 
 TEST_F(ModelFile, LimitsNesting) {
-  std::string graph = encode_field(2, std::string(2000, 'g'));
-  for (int depth = 0; depth < 100; ++depth) graph = encode_field(1, encode_field(5, encode_field(6, graph)));
-  expect_bytes_refused(encode_model("") + encode_field(7, graph), {"nested deeper"});
+  // Large messages and small ones are parsed in different ways.
+  for (const size_t name_size : {1, 2000}) {
+    std::string graph = encode_field(2, std::string(name_size, 'g'));
+    for (int depth = 0; depth < 22; ++depth) graph = encode_field(1, encode_field(5, encode_field(6, graph)));
+    expect_bytes_refused(encode_model("") + encode_field(7, graph), {"nested deeper than the limit of 64"});
+  }
+}
+
+TEST_F(ModelFile, LimitsNodes) {
+  const std::string empty_node = encode_field(1, "");
+  std::string nodes;
+  for (int i = 0; i <= 1'000'000; ++i) nodes += empty_node;
+  expect_bytes_refused(encode_model("") + encode_field(7, nodes), {"more nodes than the limit of 1000000"});
 }
 
 using Weights = OnnxTest;

@@ -80,6 +80,12 @@ Declaration read_declaration(const proto::ValueInfoProto& info) {
   return declared;
 }
 
+google::protobuf::ArenaOptions large_blocks() {
+  google::protobuf::ArenaOptions options;
+  options.max_block_size = 1 << 20;
+  return options;
+}
+
 class ModelReader {
  public:
   explicit ModelReader(const std::filesystem::path& path) : file_(path, model_) {}
@@ -181,7 +187,9 @@ class ModelReader {
     return function;
   }
 
-  proto::ModelProto model_;
+  /// One by one, the messages would leave the heap full of holes for planning to fill.
+  google::protobuf::Arena arena_{large_blocks()};
+  proto::ModelProto& model_ = *google::protobuf::Arena::CreateMessage<proto::ModelProto>(&arena_);
   ProtoFile file_;
 };
 

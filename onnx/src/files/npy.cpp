@@ -80,7 +80,11 @@ DType dtype_of_descr(std::string_view descr) {
     const DType dtype = static_cast<DTypeEnum>(number);
     if (type_code(dtype) == code) return dtype;
   }
-  fail<Unsupported>("inlay lacks the NumPy type '{}'", descr);
+  const char* const kind = code.starts_with('c')           ? " (complex)"
+                           : code.find_first_of("US") == 0 ? " (string)"
+                           : code.starts_with('O')         ? " (object)"
+                                                           : "";
+  fail<Unsupported>("inlay lacks the NumPy type '{}'{}", descr, kind);
 }
 
 /// Where the dict starts, and its length.

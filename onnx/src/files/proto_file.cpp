@@ -80,17 +80,23 @@ ProtoFile::ProtoFile(const std::filesystem::path& path, Message& message)
   const uint64_t size = file_->size();
   if (size > std::numeric_limits<int>::max())
     fail("it has {} bytes, and a protobuf file ends at 2 GiB", size);
-  parse(message, file_->map(0, size).data.get(), {0, size}, 0);
+  parse(message, file_->map(0, size).data.get(), {0, size}, 0, kLargeFieldBytes);
 }
 
-void ProtoFile::parse(Message& message, const std::byte* file, Range range, size_t depth) {
+void ProtoFile::parse(Message& message, const std::byte* file, Range range, size_t depth, int least_opened) {
   if (depth > kMaxNesting) fail("its messages are nested deeper than the limit of {}", kMaxNesting);
   CodedInputStream stream = stream_over(file + range.offset, range.size);
   const auto position = [&] { return range.offset + static_cast<uint64_t>(stream.CurrentPosition()); };
   uint64_t parsed = range.offset;
   const auto parse_until = [&](uint64_t end) {
     CodedInputStream part = stream_over(file + parsed, end - parsed);
-    if (!message.MergeFromCodedStream(&part) || !part.ConsumedEntireMessage()) fail_damaged(parsed);
+    part.SetRecursionLimit(static_cast<int>(kMaxNesting - depth));
+    if (!message.MergeFromCodedStream(&part) || !part.ConsumedEntireMessage()) {
+      // Protobuf tells neither where nor why. Opening every message here finds out both.
+      const std::unique_ptr<Message> again(message.New());
+      if (least_opened > 1) parse(*again, file, {parsed, end - parsed}, depth, 1);
+      fail_damaged(parsed);
+    }
     parsed = end;
   };
   const bool is_graph = dynamic_cast<const proto::GraphProto*>(&message) != nullptr;
@@ -102,7 +108,7 @@ void ProtoFile::parse(Message& message, const std::byte* file, Range range, size
     if (is_graph && field.number == proto::GraphProto::kNodeFieldNumber && ++nodes > kMaxNodes) {
       fail("it has more nodes than the limit of {}", kMaxNodes);
     }
-    if (field.payload_size < kLargeFieldBytes) continue;
+    if (field.payload_size < least_opened) continue;
     parse_until(start);
     const auto size = static_cast<uint64_t>(field.payload_size);
     const Range payload{position() - size, size};
@@ -110,7 +116,7 @@ void ProtoFile::parse(Message& message, const std::byte* file, Range range, size
       data_left_in_file_[tensor] = payload;
       parsed = position();
     } else if (Message* inner = open_submessage(message, field.number)) {
-      parse(*inner, file, payload, depth + 1);
+      parse(*inner, file, payload, depth + 1, least_opened);
       parsed = position();
     }
   }

@@ -34,7 +34,9 @@ class ProtoFile {
     uint64_t size = 0;
   };
 
-  void parse(google::protobuf::Message& message, const std::byte* file, Range range, size_t depth);
+  /// Fields shorter than `least_opened` bytes are left to protobuf.
+  void parse(google::protobuf::Message& message, const std::byte* file, Range range, size_t depth,
+             int least_opened);
   ConstantPtr external_constant(const proto::TensorProto& tensor, const TensorLayout& layout);
 
   std::filesystem::path path_;
