@@ -8,13 +8,13 @@
 namespace inlay {
 namespace {
 
-TensorStorage first_bytes(const TensorND& tensor, size_t bytes) {
-  return {{tensor.storage().data, tensor.raw_ptr()}, bytes};
-}
-
 std::string name_of(SymbolVar var) { return var.node() ? var.node()->name() : "(empty)"; }
 
 }  // namespace
+
+TensorStorage first_bytes(const TensorND& tensor, const TensorLayout& layout) {
+  return {{tensor.storage().data, tensor.raw_ptr()}, layout.span().dist_byte()};
+}
 
 Bindings::Bindings(const Compilation& compilation)
     : compilation_(compilation),
@@ -64,12 +64,12 @@ TensorStorage Bindings::input_storage(size_t index, CompNode comp_node) {
   }
   // Writes that are queued on the var's own comp node come before the run anyway.
   if (tensor.comp_node() != comp_node || !tensor.layout().is_contiguous()) tensor.comp_node().sync();
-  if (tensor.layout().is_contiguous()) return first_bytes(tensor, tensor.layout().span().dist_byte());
+  if (tensor.layout().is_contiguous()) return first_bytes(tensor, tensor.layout());
 
   DeviceTensorND& packed = packed_inputs_[index];
   if (may_be_retained_) packed = {};
   copy_elements(packed.comp_node(comp_node).dtype(tensor.dtype()).resize(tensor.shape()), tensor);
-  return first_bytes(packed, packed.layout().span().dist_byte());
+  return first_bytes(packed, packed.layout());
 }
 
 TensorStorage Bindings::output_storage(size_t index, const TensorLayout& layout) const {
@@ -79,7 +79,7 @@ TensorStorage Bindings::output_storage(size_t index, const TensorLayout& layout)
     fail("output '{}' has the shape {}, but its buffer only {}", name, layout.to_string(),
          outputs_[index]->shape().to_string());
   }
-  return first_bytes(*outputs_[index], layout.span().dist_byte());
+  return first_bytes(*outputs_[index], layout);
 }
 
 }  // namespace inlay

@@ -7,6 +7,9 @@
 
 namespace inlay {
 
+/// As many bytes from the tensor's first element on as `layout`, which is contiguous, takes.
+TensorStorage first_bytes(const TensorND& tensor, const TensorLayout& layout);
+
 /// The caller's tensors for one executable's inputs and outputs.
 class Bindings {
  public:

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "inlay/core/elements.h"
 #include "inlay/core/fail.h"
 #include "inlay/cpu/backend.h"
 #include "inlay/plan/extract.h"
@@ -35,39 +34,7 @@ Program extract(const Graph& graph, const ComputingGraph::OutputSpec& outputs, c
   return plan::extract_program(graph, targets);
 }
 
-std::shared_ptr<const DeviceTensorND> load_onto(CompNode comp_node, const Constant& constant,
-                                                WeightCache& cache) {
-  const std::string memory = comp_node.is_host() ? "host" : "device " + comp_node.to_string();
-  return cache.get<DeviceTensorND>(fmt::format("data {} on {}", constant.id(), memory), [&] {
-    const HostTensorND data = constant.load();
-    if (comp_node.is_host()) return std::make_shared<const DeviceTensorND>(DeviceTensorND::make_proxy(data));
-    auto copy = std::make_shared<const DeviceTensorND>(comp_node, data.layout());
-    copy_elements(*copy, data);
-    return copy;
-  });
-}
-
 }  // namespace
-
-void LoadedPlan::load_weights(WeightCache& cache) {
-  if (is_loaded_) return;
-  const std::lock_guard lock(mutex_);
-  if (is_loaded_) return;
-  constants_.resize(plan_.storage.chunks.size());
-  for (size_t index = 0; index < plan_.steps.size(); ++index) {
-    const Node& node = plan_.program.nodes[index];
-    Kernel* const kernel = plan_.steps[index].kernel.get();
-    if (kernel) kernel->prepare(cache);
-    for (size_t i = 0; i < node.inputs.size(); ++i) {
-      if (!plan_.program.needs(node, i) || (kernel && kernel->packs(i))) continue;
-      const mem::Chunk& chunk = plan_.storage.chunk_of(node.inputs[i]);
-      const ConstantPtr& constant = plan_.program.values[*chunk.value].type.constant;
-      if (chunk.storage != mem::StorageClass::kPersistent || !constant) continue;
-      constants_[plan_.storage.bindings[node.inputs[i]].chunk] = load_onto(chunk.comp_node, *constant, cache);
-    }
-  }
-  is_loaded_ = true;
-}
 
 Compilation::Compilation(std::shared_ptr<ComputingGraph> graph, WeightCache& weights,
                          const ComputingGraph::OutputSpec& outputs, const CallerBuffers& buffers)

@@ -75,32 +75,36 @@ void Frame::check_overlaps() {
   }
 }
 
-void Frame::bind(const Arenas& arenas, Bindings& bindings) {
-  release_dynamic();
-  const std::lock_guard lock(mutex_);
-  ranges_.clear();
+void Frame::bind_own_chunks(const Arenas& arenas) {
   for (size_t index = 0; index < arena_blocks_.size(); ++index) {
     const plan::Arena& arena = plan().arenas[index];
     arena_blocks_[index] = {arenas.block(arena.comp_node).data, arena.bytes};
     const std::byte* const start = arena_blocks_[index].data.get();
     if (arena.comp_node.is_host()) ranges_.push_back({start, start + arena.bytes, true, "the arena"});
   }
-  bind_callers_chunks(bindings);
-  check_overlaps();
-
   const std::vector<mem::Chunk>& chunks = plan().storage.chunks;
   for (mem::ChunkId id = 0; id < chunks.size(); ++id) {
     if (chunks[id].storage == StorageClass::kStatic) {
       const std::shared_ptr<std::byte>& base = arenas.block(chunks[id].comp_node).data;
       memory_[id] = {{base, base.get() + chunks[id].offset}, *chunks[id].size};
     } else if (const DeviceTensorND* constant = loaded_->constant(id)) {
-      memory_[id] = {{constant->storage().data, constant->raw_ptr()}, constant->layout().span().dist_byte()};
+      memory_[id] = first_bytes(*constant, constant->layout());
     }
   }
+}
+
+void Frame::bind(const Arenas& arenas, Bindings& bindings) {
+  release_dynamic();
+  const std::lock_guard lock(mutex_);
+  ranges_.clear();
+  bind_own_chunks(arenas);
+  bind_callers_chunks(bindings);
+  check_overlaps();
+
   for (const ValueId id : planned_) {
     const mem::ChunkId chunk = plan().storage.bindings[id].chunk;
-    const bool is_only_packed = chunks[chunk].storage == StorageClass::kPersistent && !memory_[chunk].data &&
-                                !slots_[id].layout.is_empty();
+    const bool is_only_packed = plan().storage.chunks[chunk].storage == StorageClass::kPersistent &&
+                                !memory_[chunk].data && !slots_[id].layout.is_empty();
     if (!is_only_packed) tensors_[id].reset(memory_[chunk], slots_[id].layout, slots_[id].offset);
   }
   for (const ValueId id : dynamic_) slots_[id].reads_left = slots_[id].reads;

@@ -60,6 +60,7 @@ class Frame {
     std::string_view name;
   };
 
+  void bind_own_chunks(const Arenas& arenas);
   void bind_callers_chunks(Bindings& bindings);
   void check_overlaps();
   void release(ValueId id);
