@@ -17,7 +17,6 @@ using opr::where;
 constexpr float kHidden = -std::numeric_limits<float>::infinity();
 constexpr float kLowest = std::numeric_limits<float>::lowest();
 
-SymbolVar shuffle(SymbolVar x, const std::vector<int>& order) { return opr::Dimshuffle::make(x, order); }
 SymbolVar weights(SymbolVar scores) { return opr::softmax(scores, -1); }
 
 SymbolVar guarded(SymbolVar p) {

@@ -8,6 +8,10 @@
 
 namespace inlay::test {
 
+inline SymbolVar shuffle(SymbolVar x, const std::vector<int>& order) {
+  return opr::Dimshuffle::make(x, order);
+}
+
 class RewriteTest : public testing::Test {
  protected:
   /// Inputs, each with numbers of its own. Two in three of the bools are true.

@@ -17,8 +17,6 @@ constexpr size_t kHeadSize = 8;
 constexpr size_t kWidth = kHeads * kHeadSize;
 constexpr size_t kShareBytes = kBatch * kLength * kWidth * sizeof(float);
 
-SymbolVar shuffle(SymbolVar x, const std::vector<int>& order) { return opr::Dimshuffle::make(x, order); }
-
 class SplitProducts : public RewriteTest {
  protected:
   using Projection = SymbolVar (*)(SymbolVar joint, const Dim& batch, const Dim& length, int which);
