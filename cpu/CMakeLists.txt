@@ -1,7 +1,11 @@
 inlay_add_layer(cpu USES core opr LIBRARIES hwy::hwy TBB::tbb Boost::headers)
 
-# Its plain copying loops are vectorised only at this level.
-set_source_files_properties(src/attention_head.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+# Their plain loops are vectorised only at this level.
+set_source_files_properties(src/attention_head.cpp src/reduce.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+
+# These work on several vectors at once. Unless their steps alternate, the CPU sees one long chain at a time.
+set_source_files_properties(src/attention_math.cpp src/float_terms.cpp PROPERTIES COMPILE_OPTIONS
+                            "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
 
 # Each vector target is another copy of the kernels to compile. Those of unknown width cannot hold a
 # tile in an array of registers.
@@ -10,7 +14,9 @@ if(INLAY_SANITIZE)
   string(APPEND unwanted_targets "|HWY_SSE4|HWY_AVX3")
   # Unoptimised, these would make whole networks too slow to test. Their memory accesses are checked; the
   # other checks would keep the unrolled tiles out of registers, and take minutes to compile.
-  set_source_files_properties(src/float_terms.cpp src/tile_kernels.cpp PROPERTIES COMPILE_OPTIONS
-                              "-O2;-fno-sanitize=undefined;-fno-sanitize-address-use-after-scope" SKIP_PRECOMPILE_HEADERS ON)
+  set_source_files_properties(
+    src/float_terms.cpp src/stencil_kernels.cpp src/tile_kernels.cpp src/winograd_kernels.cpp
+    PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=undefined;-fno-sanitize-address-use-after-scope"
+               SKIP_PRECOMPILE_HEADERS ON)
 endif()
 target_compile_definitions(inlay_cpu PRIVATE "HWY_DISABLED_TARGETS=(${unwanted_targets})")

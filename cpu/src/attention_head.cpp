@@ -7,6 +7,7 @@
 #include "attention_math.h"
 #include "row_math.h"
 #include "strided_copy.h"
+#include "terms.h"
 #include "tile_kernels.h"
 
 namespace inlay::cpu {
@@ -124,28 +125,35 @@ void write_results(const AttentionHead& head, int64_t first, int64_t count, cons
 void multiply(const StridedMatrix& left, const QueryColumns& right, const QueryColumns& result, bool adds) {
   const TileKernels& kernels = tile_kernels();
   const int64_t in_panels = result.width - result.width % kernels.panel_width();
-  TapRows rows{};
-  ProductTile tile{.taps = {&rows, 1},
-                   .channels = right.rows,
-                   .channel_stride = left.column_stride,
+  ptrdiff_t offsets[std::max<int64_t>(AttentionOp::kMaxHeadSize, kBlockKeys)];
+  for (int64_t i = 0; i < right.rows; ++i) offsets[i] = i * left.column_stride;
+  TileRows rows{};
+  ProductTile tile{.stretches = {&rows, 1},
+                   .offsets = std::span(offsets).first(right.rows),
                    .weight_stride = right.width,
                    .panel_stride = kernels.panel_width(),
                    .sums_per_row = result.width};
-  for (int64_t first = 0; first < result.rows; first += kTileRows) {
-    const auto count = static_cast<size_t>(std::min(kTileRows, result.rows - first));
-    for (size_t row = 0; row < count; ++row) rows[row] = left.at(first + static_cast<int64_t>(row), 0);
-    float* const corner = result.data + first * result.width;
-    tile.destination = {corner, result.width};
-    tile.partial_sums = adds ? corner : nullptr;
+  const auto run_tiles = [&](int64_t first, int64_t count, int64_t height) {
+    if (count == 0) return;
+    for (int64_t row = 0; row < height; ++row) rows[row] = left.at(first + row, 0);
+    tile.repeats = count;
+    tile.repeat_stride = height * left.row_stride;
+    tile.destination = {result.data + first * result.width, result.width};
+    tile.partial_sums = adds ? tile.destination.data : nullptr;
     const auto run = [&](int64_t begin, int64_t end, size_t vectors) {
       tile.weights = right.data + begin;
       tile.first_column = begin;
       tile.end_column = end;
-      if (begin < end) kernels.multiply[count - 1][vectors - 1](tile);
+      if (begin < end) kernels.multiply[height - 1][vectors - 1](tile);
     };
     run(0, in_panels, kPanelVectors);
     run(in_panels, result.width, 1);
-  }
+  };
+  const int64_t tiles = divide_up(result.rows, kTileRows);
+  const int64_t height = result.rows / tiles;
+  const int64_t higher_tiles = result.rows % tiles;
+  run_tiles(0, higher_tiles, height + 1);
+  run_tiles(higher_tiles * (height + 1), tiles - higher_tiles, height);
 }
 
 // Each lane of a vector serves one query, so keys and values are read an element at a time, with any strides.

@@ -4,7 +4,7 @@
 #define HWY_TARGET_INCLUDE "attention_math.cpp"
 #include <hwy/foreach_target.h>
 
-#include "vector_math-inl.h"
+#include "tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace inlay::cpu::HWY_NAMESPACE {
@@ -39,31 +39,56 @@ void apply(const opr::AttentionOp::Step& step, float* scores, const float* opera
   }
 }
 
-// A score that is NaN leaves the peak alone, and spoils the total.
-void absorb(const QueryColumns& scores, const RunningSoftmax& softmax) {
-  const int64_t width = scores.width;
-  const int64_t score_count = scores.rows * width;
-  const int64_t sum_count = softmax.sums.rows * width;
-  float* const weights = scores.data;
-  float* const sums = softmax.sums.data;
-  for (int64_t column = 0; column < width; column += kLanes) {
-    const Floats old_peak = load(softmax.peaks + column);
-    Floats peak = old_peak;
-    for (int64_t i = column; i < score_count; i += width) peak = vec::at_least(peak, load(weights + i));
-    store(peak, softmax.peaks + column);
-
-    // While all keys are hidden their weights must be 0, since a later one may be visible.
-    const Floats center = hn::IfThenZeroElse(peak == splat(-vec::kInfinity), peak);
-    Floats total = splat(0);
-    for (int64_t i = column; i < score_count; i += width) {
-      const Floats weight = vec::exp_of_negative(load(weights + i) - center);
-      store(weight, weights + i);
-      total = total + weight;
-    }
-    const Floats decay = vec::exp_of_negative(old_peak - center);
-    store(hn::MulAdd(load(softmax.totals + column), decay, total), softmax.totals + column);
-    for (int64_t i = column; i < sum_count; i += width) store(load(sums + i) * decay, sums + i);
+// A score that is NaN leaves the peak alone, and spoils the total. The vectors' chains of steps hide each
+// other's latency.
+template <int kVectors>
+HWY_INLINE void absorb_columns(const QueryColumns scores, const RunningSoftmax softmax, int64_t column) {
+  vec::Tile<vec::Tag, 1, kVectors> centers;
+  centers.load(softmax.peaks + column, 0);
+  auto decays = centers;
+  for (int64_t row = 0; row < scores.rows; ++row) {
+    const float* const from = scores.data + row * scores.width + column;
+    centers.for_each(
+        0, 1, [&](Floats& peak, ptrdiff_t at) HWY_ATTR { peak = vec::at_least(peak, load(from + at)); });
   }
+  centers.store(softmax.peaks + column, 0);
+  // While all keys are hidden their weights must be 0, since a later one may be visible.
+  centers.for_each(0, 1, [](Floats& peak, ptrdiff_t) HWY_ATTR {
+    peak = hn::IfThenZeroElse(peak == splat(-vec::kInfinity), peak);
+  });
+  const auto weight = [&](Floats score, ptrdiff_t at)
+                          HWY_ATTR { return vec::softmax_weight(score - centers.values[at / kLanes]); };
+
+  vec::Tile<vec::Tag, 1, kVectors> totals;
+  totals.fill(0);
+  for (int64_t row = 0; row < scores.rows; ++row) {
+    float* const values = scores.data + row * scores.width + column;
+    vec::Tile<vec::Tag, 1, kVectors> weights;
+    weights.for_each(0, 1,
+                     [&](Floats& each, ptrdiff_t at) HWY_ATTR { each = weight(load(values + at), at); });
+    weights.store(values, 0);
+    totals.for_each(
+        0, 1, [&](Floats& total, ptrdiff_t at) HWY_ATTR { total = total + weights.values[at / kLanes]; });
+  }
+  bool has_risen = false;
+  decays.for_each(0, 1, [&](Floats& decay, ptrdiff_t at) HWY_ATTR {
+    decay = weight(decay, at);
+    has_risen = has_risen || !hn::AllTrue(vec::Tag(), decay == splat(1));
+    float* const total = softmax.totals + column + at;
+    store(hn::MulAdd(load(total), decay, totals.values[at / kLanes]), total);
+  });
+  for (int64_t row = 0; has_risen && row < softmax.sums.rows; ++row) {
+    float* const sums = softmax.sums.data + row * scores.width + column;
+    decays.for_each(0, 1,
+                    [&](Floats& decay, ptrdiff_t at) HWY_ATTR { store(load(sums + at) * decay, sums + at); });
+  }
+}
+
+void absorb(const QueryColumns& scores, const RunningSoftmax& softmax) {
+  int64_t column = 0;
+  for (; column + 4 * kLanes <= scores.width; column += 4 * kLanes)
+    absorb_columns<4>(scores, softmax, column);
+  for (; column < scores.width; column += kLanes) absorb_columns<1>(scores, softmax, column);
 }
 
 void divide(const QueryColumns& sums, const float* totals) {

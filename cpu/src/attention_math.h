@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "inlay/opr/attention_op.h"
+#include "tile_kernels.h"
 
 namespace inlay::cpu {
 
@@ -23,14 +24,6 @@ struct RunningSoftmax {
   float* totals;
   /// Of the values, with those weights.
   QueryColumns sums;
-};
-
-/// Rows of adjacent elements.
-struct RowRun {
-  const float* first;
-  ptrdiff_t stride;
-  int64_t rows;
-  int64_t width;
 };
 
 struct AttentionMath {

@@ -12,6 +12,7 @@
 #include "inlay/opr/conv_op.h"
 #include "product_kernel.h"
 #include "stencil.h"
+#include "winograd.h"
 
 namespace inlay::cpu {
 namespace {
@@ -140,6 +141,11 @@ class ConvKernel final : public ProductKernel {
     for (ptrdiff_t& stride : groups.strides) stride *= columns.extent;
     product.repeats.push_back(
         {groups, product.weights.channels.count * product.windows.channel_stride, groups_in(filter).stride});
+    if (is_float32() && !param_.transposed && rank() == 2) {
+      const Piece::Place rows = Places::on(context, kLeadingAxes).output;
+      if (suits_winograd(product, rows.whole, Places::on(context, kLeadingAxes + 1).output.whole))
+        return convolve_by_winograd(product, setup(), rows.start);
+    }
     multiply(product, context);
   }
 

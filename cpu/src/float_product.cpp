@@ -1,6 +1,5 @@
 #include "parallel.h"
 #include "product_blocks.h"
-#include "prologue.h"
 #include "window_reader.h"
 
 namespace inlay::cpu {
@@ -25,11 +24,9 @@ class FloatProduct {
       : product_(product),
         setup_(setup),
         shape_(setup.panel_shape()),
-        slides_(product.windows.slides),
+        slides_(WindowReader::simplified(product.windows.slides)),
         blocks_(product, setup),
-        route_(setup.epilogue.route(product.windows.columns)) {
-    while (slides_.size() < kTapAxes) slides_.insert(slides_.begin(), Slide());
-  }
+        route_(setup.epilogue.route(product.windows.columns)) {}
 
   void run() const {
     parallel_for(blocks_.threads(), blocks_.task_count(),
@@ -50,28 +47,36 @@ class FloatProduct {
       const Panels panels = product_.packed ? find_panels(task, depths)
                                             : make_panels(task, depths, instance.weights, spare_panels);
       WindowReader reader(input, as_span(slides_), product_.windows.channel_stride, depths,
-                          blocks_.tiles().first_row(task.tiles.begin));
-      run_chunk(task.tiles, corner, chunk, reader, panels, {sums, shape_.padded(task.columns.size())});
+                          blocks_.tiles().first_row(task.tiles.begin), product_.prologue);
+      run_chunk(task.tiles, corner, chunk, reader, panels, sums);
     }
   }
 
   void run_chunk(Interval tiles, const Block& corner, int64_t chunk, WindowReader& reader,
-                 const Panels& panels, Destination waiting) const {
+                 const Panels& panels, float* sums) const {
+    const int64_t width = shape_.padded(corner.columns.extent);
     const bool is_first = chunk == 0;
     const bool is_last = chunk + 1 == blocks_.chunks().count();
     // Each tile fetches its share of the next weights, which may have to come from main memory.
     ProductTile tile{
         .prefetch_distance = panels.next_distance * kFloatBytes,
         .prefetch_step = panels.next_distance == 0 ? 0 : divide_up(shape_.width * kFloatBytes, tiles.size()),
-        .sums_per_row = waiting.row_stride};
-    blocks_.tiles().for_each(tiles, corner, [&](const Block& results) {
-      reader.read(results.rows.extent, tile, product_.prologue);
-      tile.partial_sums = is_first ? nullptr : waiting.data;
-      tile.destination = is_last ? route_.destination(results, waiting) : waiting;
-      run_tile(tile, panels, results.rows.extent, is_last ? results.columns.extent : waiting.row_stride);
-      if (is_last) route_.finish(results, waiting);
-      tile.prefetch_distance += tile.prefetch_step * std::ssize(tile.taps) * tile.channels;
-      if (!is_first || !is_last) waiting.data += kTileRows * waiting.row_stride;
+        .sums_per_row = width};
+    // The rest of an epilogue should find its sums in the L1 cache.
+    constexpr int64_t kSumsAtOnce = 2 << 10;
+    const int64_t most_repeats =
+        is_last && route_.rest ? std::max<int64_t>(kSumsAtOnce / (kTileRows * width), 1) : tiles.size();
+    blocks_.tiles().for_each(tiles, corner, [&](Block& results, int64_t alike) {
+      const int64_t rows = results.rows.extent;
+      reader.read(rows, std::min(alike, most_repeats), tile);
+      results.rows.extent *= tile.repeats;
+      tile.partial_sums = is_first ? nullptr : sums;
+      tile.destination = is_last ? route_.destination(results, sums, width) : Destination{sums, width};
+      run_tile(tile, panels, rows, is_last ? results.columns.extent : width);
+      if (is_last) route_.finish(results, tile.destination);
+      tile.prefetch_distance += tile.prefetch_step * tile.depth() * tile.repeats;
+      if (!is_first || !is_last) sums += results.rows.extent * width;
+      return tile.repeats;
     });
   }
 

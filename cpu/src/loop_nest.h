@@ -9,6 +9,7 @@
 
 #include "inlay/core/tensor.h"
 #include "inlay/opr/formula.h"
+#include "interval.h"
 
 namespace inlay::cpu {
 
@@ -62,7 +63,5 @@ struct Block {
   LoopAxis rows;
   LoopAxis columns;
 };
-
-constexpr int64_t divide_up(int64_t dividend, int64_t divisor) { return (dividend + divisor - 1) / divisor; }
 
 }  // namespace inlay::cpu

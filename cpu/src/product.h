@@ -3,12 +3,12 @@
 // The one form that convolutions and matrix products take: a matrix with a row for each window of the input,
 // which is never stored, times a matrix of weights.
 
+#include "epilogue.h"
+#include "prologue.h"
 #include "tile_kernels.h"
 #include "weights.h"
 
 namespace inlay::cpu {
-
-class Prologue;
 
 struct Product {
   /// An axis along which the weights change too: a convolution's groups, or a batch of matrices.
@@ -30,7 +30,7 @@ struct Product {
   const std::byte* weight_tensor = nullptr;
   const PackedWeights* packed = nullptr;
   PerAxis<Repeat> repeats;
-  const Prologue* prologue = nullptr;
+  const Prologue::Bound* prologue = nullptr;
 
   int64_t instance_count() const;
   Instance instance(int64_t number) const;

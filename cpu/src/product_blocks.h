@@ -44,7 +44,8 @@ class Tiles {
     return tile / in_run_ * run_.extent + even_part(run_.extent, in_run_, tile % in_run_).begin;
   }
 
-  /// Calls `visit(block)` with the rows of each of these tiles. `corner` is row 0.
+  /// Calls `visit(block, alike)` with the rows of a tile, below which lie more of its size, `alike` in all.
+  /// It gives how many of them it has dealt with. `corner` is row 0.
   template <class Visit>
   void for_each(Interval tiles, const Block& corner, const Visit& visit) const {
     const int64_t least_rows = run_.extent / in_run_;
@@ -55,10 +56,14 @@ class Tiles {
       block.origin = corner.origin;
       runs_.advance(block.origin, tile / in_run_);
       int64_t rows_to_skip = even_part(run_.extent, in_run_, place).begin;
-      for (; place < in_run_ && tile < tiles.end; ++place, ++tile) {
+      while (place < in_run_ && tile < tiles.end) {
         run_.advance(block.origin, rows_to_skip);
-        rows_to_skip = block.rows.extent = least_rows + (place < longer_tiles ? 1 : 0);
-        visit(block);
+        const int64_t rows = block.rows.extent = least_rows + (place < longer_tiles ? 1 : 0);
+        const int64_t alike = (place < longer_tiles ? longer_tiles : in_run_) - place;
+        const int64_t done = visit(block, std::min(alike, tiles.end - tile));
+        rows_to_skip = done * rows;
+        place += done;
+        tile += done;
       }
     }
   }

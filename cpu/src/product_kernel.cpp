@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "prologue.h"
-
 namespace inlay::cpu {
 
 ProductKernel::ProductKernel(const opr::ProductOp& op, const KernelRequest& request)
@@ -11,14 +9,15 @@ ProductKernel::ProductKernel(const opr::ProductOp& op, const KernelRequest& requ
       has_bias_(op.own_input_count() > Epilogue::kFirstOperand),
       formula_(op.epilogue()),
       prologue_(op.prologue()),
-      operands_(request.inputs.begin() + Epilogue::kFirstOperand,
-                request.inputs.end() - static_cast<ptrdiff_t>(prologue_ ? prologue_->operand_count : 0)),
+      operands_(
+          request.inputs.begin() + Epilogue::kFirstOperand,
+          request.inputs.end() - static_cast<ptrdiff_t>(op.prologue() ? op.prologue()->operand_count : 0)),
       constant_(is_float32() ? request.inputs[1].constant : nullptr),
       setup_{.threads = request.threads} {}
 
 void ProductKernel::prepare(WeightCache& cache) {
   if (is_float32()) setup_.epilogue = Epilogue(formula_, has_bias_, operands_);
-  if (prologue_) prologue_interpreter_ = Interpreter(prologue_->formula);
+
   if (!constant_) return;
   const std::string key =
       fmt::format("{} of #{} for {} lanes", packing_key(), constant_->id(), setup_.kernels.lanes);
@@ -48,8 +47,9 @@ void ProductKernel::attach_weights(Product& product, const KernelContext& contex
 }
 
 void ProductKernel::multiply(Product& product, const KernelContext& context) const {
-  std::optional<Prologue> prologue;
-  product.prologue = prologue_ ? &prologue.emplace(prologue_interpreter_, *prologue_, context) : nullptr;
+  std::optional<Prologue::Bound> prologue;
+  product.prologue =
+      prologue_ ? &prologue.emplace(*prologue_, context.inputs, product.windows.channel_stride) : nullptr;
   if (is_float32()) return multiply_floats(product, setup_);
   multiply_generic(product, dtype_, has_bias_, setup_.threads);
 }

@@ -37,8 +37,7 @@ class ProductKernel : public Kernel {
   DType dtype_;
   bool has_bias_;
   std::optional<opr::Formula> formula_;
-  std::optional<opr::ProductOp::Prologue> prologue_;
-  Interpreter prologue_interpreter_;
+  std::optional<Prologue> prologue_;
   /// The bias and the epilogue's.
   VarTypes operands_;
   /// Null unless the weights are to be packed.

@@ -2,12 +2,21 @@
 
 namespace inlay::cpu {
 
-Prologue::Prologue(const Interpreter& interpreter, const opr::ProductOp::Prologue& description,
-                   const KernelContext& context)
-    : interpreter_(interpreter), data_slot_(description.data_input + 1) {
+Prologue::Prologue(const opr::ProductOp::Prologue& description)
+    : interpreter_(description.formula),
+      data_slot_(description.data_input + 1),
+      operand_count_(description.operand_count) {
+  opr::Formula rest = description.formula;
+  const Shortcut shortcut = Shortcut::take_from(rest, description.data_input);
+  if (is_just_input(rest, description.data_input)) shortcut_ = shortcut;
+}
+
+Prologue::Bound::Bound(const Prologue& prologue, std::span<const DeviceTensorND* const> inputs,
+                       ptrdiff_t channel_stride)
+    : prologue_(prologue) {
   size_t slot = 1;
-  for (const DeviceTensorND* operand : context.inputs.last(description.operand_count)) {
-    if (slot == data_slot_) ++slot;
+  for (const DeviceTensorND* operand : inputs.last(prologue.operand_count_)) {
+    if (slot == prologue.data_slot_) ++slot;
     operands_.origin[slot] = operand->raw_ptr();
     // No axis but the channels' has an extent above 1, so no other has a stride here.
     for (size_t axis = 0; axis < operand->layout().ndim; ++axis) {
@@ -15,30 +24,32 @@ Prologue::Prologue(const Interpreter& interpreter, const opr::ProductOp::Prologu
     }
     ++slot;
   }
+  operands_.columns.strides[0] = kFloatBytes;
+  operands_.columns.strides[prologue.data_slot_] = channel_stride * kFloatBytes;
+  takes_shortcut_ = channel_stride == 1 && prologue.shortcut_ && prologue.shortcut_->suits(operands_.columns);
 }
 
-void Prologue::apply(ProductTile& tile, int64_t rows, Interval channels, float* spare,
-                     TapRows& pointers) const {
-  const TapRows& inputs = tile.taps.front();
+void Prologue::Bound::apply(std::span<const float* const> rows, Interval channels, float* values) const {
   Block block = operands_;
   block.columns.advance(block.origin, channels.begin);
   block.columns.extent = channels.size();
-  block.columns.strides[0] = kFloatBytes;
-  block.columns.strides[data_slot_] = tile.channel_stride * kFloatBytes;
   block.rows.strides[0] = channels.size() * kFloatBytes;
   // Rows lie at even distances, except where a strided window goes on to the next line.
-  for (int64_t first = 0, end = 1; first < rows; first = end++) {
-    const ptrdiff_t distance = end < rows ? inputs[end] - inputs[first] : 0;
-    while (end < rows && inputs[end] - inputs[end - 1] == distance) ++end;
-    block.origin[0] = reinterpret_cast<std::byte*>(spare + first * channels.size());
-    block.origin[data_slot_] = reinterpret_cast<std::byte*>(const_cast<float*>(inputs[first]));
-    block.rows.strides[data_slot_] = distance * kFloatBytes;
+  for (int64_t first = 0, end = 1; first < std::ssize(rows); first = end++) {
+    const ptrdiff_t distance = end < std::ssize(rows) ? rows[end] - rows[first] : 0;
+    while (end < std::ssize(rows) && rows[end] - rows[end - 1] == distance) ++end;
+    Destination destination{values + first * channels.size(), channels.size()};
+    if (takes_shortcut_) {
+      prologue_.shortcut_->attach(destination, block);
+      kernels_.deliver({rows[first], distance, end - first, channels.size()}, destination);
+      continue;
+    }
+    block.origin[0] = reinterpret_cast<std::byte*>(destination.data);
+    block.origin[prologue_.data_slot_] = reinterpret_cast<std::byte*>(const_cast<float*>(rows[first]));
+    block.rows.strides[prologue_.data_slot_] = distance * kFloatBytes;
     block.rows.extent = end - first;
-    interpreter_.run(block);
+    prologue_.interpreter_.run(block);
   }
-  for (int64_t row = 0; row < rows; ++row) pointers[row] = spare + row * channels.size();
-  tile.taps = {&pointers, 1};
-  tile.channel_stride = 1;
 }
 
 }  // namespace inlay::cpu

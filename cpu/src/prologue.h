@@ -1,27 +1,43 @@
 #pragma once
 
-#include "inlay/core/kernel.h"
+#include <span>
+
 #include "inlay/opr/product_op.h"
+#include "interpreter.h"
+#include "shortcut.h"
 #include "tile_kernels.h"
 #include "windows.h"
 
 namespace inlay::cpu {
 
-/// What is done to a pointwise convolution's input on its way into a tile, with one run's operands.
+/// What is done to a pointwise convolution's input on its way into a tile.
 class Prologue {
  public:
-  Prologue(const Interpreter& interpreter, const opr::ProductOp::Prologue& description,
-           const KernelContext& context);
+  explicit Prologue(const opr::ProductOp::Prologue& description);
 
-  /// Writes the values for the tile's `rows` rows and its `channels` into `spare`, and points the tile at
-  /// them through `pointers`.
-  void apply(ProductTile& tile, int64_t rows, Interval channels, float* spare, TapRows& pointers) const;
+  /// With one run's operands.
+  class Bound {
+   public:
+    /// The operands are the last of `inputs`. The stride is in elements.
+    Bound(const Prologue& prologue, std::span<const DeviceTensorND* const> inputs, ptrdiff_t channel_stride);
+
+    /// Writes the values for `channels`, the first of which `rows` point at, as a dense matrix.
+    void apply(std::span<const float* const> rows, Interval channels, float* values) const;
+
+   private:
+    const Prologue& prologue_;
+    const TileKernels& kernels_ = tile_kernels();
+    /// At channel 0.
+    Block operands_;
+    bool takes_shortcut_;
+  };
 
  private:
-  const Interpreter& interpreter_;
+  Interpreter interpreter_;
+  /// If one does it all.
+  std::optional<Shortcut> shortcut_;
   size_t data_slot_;
-  /// The operands at channel 0.
-  Block operands_;
+  size_t operand_count_;
 };
 
 }  // namespace inlay::cpu

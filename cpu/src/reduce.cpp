@@ -52,6 +52,7 @@ class ReduceKernel final : public Kernel {
       : param_(param),
         axes_(axes),
         dtype_(dtype),
+        is_float32_(dtype == dtype::Float32()),
         threads_(threads),
         fold_(fold_of(param.mode)),
         neutral_(neutral_value<T>(fold_, dtype)),
@@ -99,9 +100,8 @@ class ReduceKernel final : public Kernel {
     const ptrdiff_t step = columns.step[kInput];
     int64_t done = 0;
     if constexpr (std::is_same_v<T, double>) {
-      for (; is_array_of<float>(dtype_, step) && done + kFoldWidth <= columns.extent; done += kFoldWidth) {
-        fold_rows_(totals + done, first + done * step, rows.step[kInput], rows.extent);
-      }
+      if (step == sizeof(float) && is_float32_) done = columns.extent / kFoldWidth * kFoldWidth;
+      fold_rows_(totals, first, rows.step[kInput], rows.extent, done);
     }
     T values[kTile];
     for (int64_t row = 0; row < rows.extent && done < columns.extent; ++row) {
@@ -149,6 +149,7 @@ class ReduceKernel final : public Kernel {
   opr::Reduce::Param param_;
   AxisSet axes_;
   DType dtype_;
+  bool is_float32_;
   int threads_;
   Fold fold_;
   T neutral_;

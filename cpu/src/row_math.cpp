@@ -132,20 +132,27 @@ HWY_INLINE V join(V total, V value) {
 }
 
 template <Fold kFold>
-void fold_rows(double* totals, const std::byte* first, ptrdiff_t row_step, int64_t rows) {
+void fold_rows(double* totals, const std::byte* first, ptrdiff_t row_step, int64_t rows, int64_t width) {
   using Wide = Rows<double>;
   constexpr int64_t kVectors = kFoldWidth / Wide::kLanes;
   const hn::Rebind<float, Wide::Tag> narrow;
-  Wide::V held[kVectors];
-  for (int64_t v = 0; v < kVectors; ++v) held[v] = hn::LoadU(Wide::Tag(), totals + v * Wide::kLanes);
-  for (int64_t row = 0; row < rows; ++row) {
-    const auto* values = reinterpret_cast<const float*>(first + row * row_step);
-    for (int64_t v = 0; v < kVectors; ++v) {
-      held[v] =
-          join<kFold>(held[v], hn::PromoteTo(Wide::Tag(), hn::LoadU(narrow, values + v * Wide::kLanes)));
+  for (int64_t column = 0; column < width; column += kFoldWidth) {
+    Wide::V held[kVectors];
+#pragma GCC unroll 16
+    for (int64_t v = 0; v < kVectors; ++v)
+      held[v] = hn::LoadU(Wide::Tag(), totals + column + v * Wide::kLanes);
+    for (int64_t row = 0; row < rows; ++row) {
+      const float* const values = reinterpret_cast<const float*>(first + row * row_step) + column;
+#pragma GCC unroll 16
+      for (int64_t v = 0; v < kVectors; ++v) {
+        held[v] =
+            join<kFold>(held[v], hn::PromoteTo(Wide::Tag(), hn::LoadU(narrow, values + v * Wide::kLanes)));
+      }
     }
+#pragma GCC unroll 16
+    for (int64_t v = 0; v < kVectors; ++v)
+      hn::StoreU(held[v], Wide::Tag(), totals + column + v * Wide::kLanes);
   }
-  for (int64_t v = 0; v < kVectors; ++v) hn::StoreU(held[v], Wide::Tag(), totals + v * Wide::kLanes);
 }
 
 }  // namespace

@@ -37,9 +37,10 @@ const RowMath<double>& RowMath<double>::get();
 
 inline constexpr int64_t kFoldWidth = 16;
 
-/// Does what `fold_into` does on `kFoldWidth` totals, with that many adjacent floats from each of `rows`
-/// rows in turn. The rows are `row_step` bytes apart.
-using FoldRows = void (*)(double* totals, const std::byte* first, ptrdiff_t row_step, int64_t rows);
+/// Does what `fold_into` does on `width` totals, a multiple of `kFoldWidth`, with that many adjacent floats
+/// from each of `rows` rows in turn. The rows are `row_step` bytes apart.
+using FoldRows = void (*)(double* totals, const std::byte* first, ptrdiff_t row_step, int64_t rows,
+                          int64_t width);
 FoldRows find_fold_rows(Fold fold);
 
 }  // namespace inlay::cpu

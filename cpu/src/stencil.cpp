@@ -1,5 +1,6 @@
 #include "stencil.h"
 
+#include <limits>
 #include <utility>
 
 #include "parallel.h"
@@ -11,6 +12,7 @@ namespace {
 constexpr int64_t kSumsOnStack = 4 << 10;
 constexpr int64_t kWeightsOnStack = 8 << 10;
 constexpr int64_t kMostChannelsInBlock = 512;
+constexpr int64_t kMostPositionsInBlock = 32 * kStencilPositions;
 // In taps of one channel.
 constexpr int64_t kWorkInTask = 100'000;
 
@@ -24,9 +26,8 @@ class StencilRun {
         setup_(setup),
         outer_(as_span(windows_.slides).first(windows_.slides.size() - 1)),
         inner_(windows_.slides.back()),
-        interior_(inner_.interior()),
         taps_(count_taps(as_span(windows_.slides))),
-        route_(setup.epilogue.route(windows_.columns)) {}
+        route_(setup.epilogue.repeatable_route(windows_.columns, windows_.results)) {}
 
   void run() const {
     const int64_t channels = windows_.columns.extent;
@@ -36,12 +37,14 @@ class StencilRun {
     const int64_t blocks = divide_up(groups, std::min(room, kMostChannelsInBlock) / kMaxLanes);
     const int64_t lines = count_positions(outer_);
     const int64_t line_work = inner_.positions * divide_up(channels, blocks) * (taps_ + 2);
-    const int64_t line_parts = std::min(divide_up(line_work, 4 * kWorkInTask), inner_.positions);
-    const int64_t bands = std::min(divide_up(lines * line_work, kWorkInTask), lines);
-    parallel_for(setup_.threads, bands * line_parts * blocks, [&](int64_t task) {
+    const int64_t line_parts = divide_up(inner_.positions, kMostPositionsInBlock);
+    const int64_t bands = std::min(divide_up(lines * line_work / line_parts, kWorkInTask), lines);
+    const int threads = lines * line_work * blocks < kWorkInTask ? 1 : setup_.threads;
+    parallel_for(threads, bands * line_parts * blocks, [&](int64_t task) {
       const Interval block = even_part(groups, blocks, task % blocks);
+      const int64_t first = task / blocks % line_parts * kMostPositionsInBlock;
       run_task(even_part(lines, bands, task / blocks / line_parts),
-               even_part(inner_.positions, line_parts, task / blocks % line_parts),
+               {first, std::min(first + kMostPositionsInBlock, inner_.positions)},
                {block.begin * kMaxLanes, std::min(block.end * kMaxLanes, channels)});
     });
   }
@@ -50,67 +53,74 @@ class StencilRun {
   bool packs_on_stack() const { return stencil_.product && !stencil_.product->packed; }
 
   void run_task(Interval lines, Interval positions, Interval channels) const {
-    StencilTile tile{
+    StencilLine line{
         .input = reinterpret_cast<const float*>(windows_.input) + channels.begin * windows_.channel_stride,
-        .tap_stride = inner_.dilation * inner_.stride,
-        .position_stride = inner_.step * inner_.stride,
+        .slide = inner_,
         .channels = channels.size(),
         .channel_stride = windows_.channel_stride};
     alignas(64) float spare_weights[kWeightsOnStack];
     if (packs_on_stack()) {
       pack_panels(reinterpret_cast<const float*>(stencil_.product->weight_tensor), stencil_.product->weights,
                   {{0, taps_}, {0, 1}}, channels, {channels.size(), 1}, spare_weights);
-      tile.weights = spare_weights;
-      tile.weight_stride = channels.size();
+      line.weights = spare_weights;
+      line.weight_stride = channels.size();
     } else if (stencil_.product) {
-      tile.weights = stencil_.product->packed->matrix(0) + channels.begin;
-      tile.weight_stride = windows_.columns.extent;
+      line.weights = stencil_.product->packed->matrix(0) + channels.begin;
+      line.weight_stride = windows_.columns.extent;
     }
-    Addresses corner = windows_.results;
-    windows_.columns.advance(corner, channels.begin);
-    for (int64_t line = lines.begin; line < lines.end; ++line) {
-      run_line(tile, corner, position_at(outer_, line), positions);
-    }
-  }
+    const StencilKernel kernel = find_stencil_kernel(stencil_.reduction, line);
+    Block corner{windows_.results, windows_.rows.back(), windows_.columns};
+    corner.columns.advance(corner.origin, channels.begin);
+    corner.columns.extent = channels.size();
 
-  void run_line(StencilTile tile, const Addresses& corner, Position position, Interval positions) const {
-    std::array<TapLine, Stencil::kMaxTaps> lines;
-    size_t line_count = 0;
-    for_each_tap(outer_, position.data(), [&](ptrdiff_t offset, int64_t number) {
-      lines[line_count++] = {offset, number * inner_.taps * tile.weight_stride};
-    });
-    const auto last = static_cast<int64_t>(outer_.size());
-    const bool is_mean = stencil_.reduction == Reduction::kMean;
-    const int64_t outer_divisor = is_mean ? stencil_.count_divisor(position, {0, last}) : 0;
-    Block results{windows_.advanced(corner, position), windows_.rows.back(), windows_.columns};
-    results.columns.extent = tile.channels;
-    const int64_t most_positions = route_.rest ? kSumsOnStack / tile.channels / 4 * 4 : positions.size();
-    int64_t passed = 0;
-    for (int64_t at = positions.begin; at < positions.end; at += tile.positions) {
-      const bool is_interior = at >= interior_.begin && at < interior_.end;
-      const Interval taps = is_interior ? Interval{0, inner_.taps} : inner_.taps_inside(at);
-      tile.positions = is_interior ? std::min({interior_.end - at, positions.end - at, most_positions}) : 1;
-      tile.lines = {lines.data(), taps.size() > 0 ? line_count : 0};
-      tile.taps_in_line = taps.size();
-      tile.input_offset = (inner_.start(at) + taps.begin * inner_.dilation) * inner_.stride;
-      tile.weight_offset = taps.begin * tile.weight_stride;
-      position[last] = at;
-      if (is_mean) {
-        tile.divisor = static_cast<float>(
-            std::max<int64_t>(outer_divisor * stencil_.count_divisor(position, {last, last + 1}), 1));
+    std::array<TapLine, Stencil::kMaxTaps> tap_lines;
+    std::array<float, kMostPositionsInBlock> figures;
+    std::optional<int64_t> figured_for;
+    for (int64_t number = lines.begin; number < lines.end; ++number) {
+      Position position = position_at(outer_, number);
+      size_t count = 0;
+      for_each_tap(outer_, position.data(), [&](ptrdiff_t offset, int64_t tap) {
+        tap_lines[count++] = {offset, tap * inner_.taps * line.weight_stride};
+      });
+      line.lines = {tap_lines.data(), count};
+      if (!stencil_.product) {
+        const int64_t outer_taps = stencil_.count_divisor(position, {0, std::ssize(outer_)});
+        if (std::exchange(figured_for, outer_taps) != outer_taps)
+          write_figures(outer_taps, positions, figures.data());
+        line.figures = figures.data();
       }
-      results.rows.advance(results.origin, at - std::exchange(passed, at));
-      results.rows.extent = tile.positions;
-      run_tile(tile, results);
+      position[outer_.size()] = positions.begin;
+      run_line(kernel, line, positions,
+               {windows_.advanced(corner.origin, position), corner.rows, corner.columns});
     }
   }
 
-  void run_tile(StencilTile& tile, const Block& results) const {
+  // A window of padding alone has the mean 0, and the lowest finite value as its maximum.
+  void write_figures(int64_t outer_taps, Interval positions, float* figures) const {
+    using Limits = std::numeric_limits<float>;
+    const Slide counted = stencil_.counted_slide(outer_.size());
+    for (int64_t at = positions.begin; at < positions.end; ++at) {
+      const int64_t taps = outer_taps * counted.taps_inside(at).size();
+      *figures++ = stencil_.reduction == Reduction::kMean ? static_cast<float>(std::max<int64_t>(taps, 1))
+                   : taps == 0                            ? Limits::lowest()
+                                                          : -Limits::infinity();
+    }
+  }
+
+  void run_line(StencilKernel kernel, StencilLine& line, Interval positions, Block results) const {
     alignas(64) float sums[kSumsOnStack];
-    const Destination spare{sums, tile.channels};
-    tile.destination = route_.destination(results, spare);
-    setup_.kernels.reduce(stencil_.reduction, tile);
-    route_.finish(results, spare);
+    const int64_t step =
+        route_.rest ? kSumsOnStack / line.channels / kStencilPositions * kStencilPositions : positions.size();
+    for (int64_t first = positions.begin;; first += step) {
+      line.positions = {first, std::min(first + step, positions.end)};
+      results.rows.extent = line.positions.size();
+      line.destination = route_.destination(results, sums, line.channels);
+      kernel(line);
+      route_.finish(results, line.destination);
+      if (line.positions.end == positions.end) return;
+      results.rows.advance(results.origin, step);
+      if (line.figures) line.figures += step;
+    }
   }
 
   const Stencil& stencil_;
@@ -118,20 +128,22 @@ class StencilRun {
   const FloatSetup& setup_;
   std::span<const Slide> outer_;
   const Slide& inner_;
-  Interval interior_;
   int64_t taps_;
   Epilogue::Route route_;
 };
 
 }  // namespace
 
+Slide Stencil::counted_slide(size_t axis) const {
+  Slide slide = windows.slides[axis];
+  if (counted_pads) slide.extent += (*counted_pads)[axis] - std::exchange(slide.origin, 0);
+  return slide;
+}
+
 int64_t Stencil::count_divisor(const Position& position, Interval axes) const {
   int64_t count = 1;
-  for (int64_t axis = axes.begin; axis < axes.end; ++axis) {
-    Slide slide = windows.slides[axis];
-    if (counted_pads) slide.extent += (*counted_pads)[axis] - std::exchange(slide.origin, 0);
-    count *= slide.taps_inside(position[axis]).size();
-  }
+  for (int64_t axis = axes.begin; axis < axes.end; ++axis)
+    count *= counted_slide(axis).taps_inside(position[axis]).size();
   return count;
 }
 

@@ -3,6 +3,7 @@
 // Depthwise convolutions and pools of float32, in which each channel's windows are reduced by themselves.
 
 #include "product.h"
+#include "stencil_kernels.h"
 
 namespace inlay::cpu {
 
@@ -19,6 +20,8 @@ struct Stencil {
   /// Without it no padding counts.
   const Position* counted_pads = nullptr;
 
+  /// A slide whose extent takes in the padding that counts.
+  Slide counted_slide(size_t axis) const;
   /// What `kMean` divides by, as far as the slides in `axes` go.
   int64_t count_divisor(const Position& position, Interval axes) const;
 };

@@ -1,10 +1,10 @@
 #pragma once
 
-// The innermost loops of products and stencils, which keep a tile of float32 results in registers.
+// The innermost loops of products, which keep a tile of float32 results in registers.
 
 #include <span>
 
-#include "epilogue.h"
+#include "shortcut.h"
 
 namespace inlay::cpu {
 
@@ -14,22 +14,24 @@ inline constexpr int64_t kPanelVectors = 2;
 /// How many panels a tile of one row reads at once.
 inline constexpr int64_t kStreamedPanels = 4;
 
-/// One tap's first channel for each row of a tile.
-using TapRows = std::array<const float*, kTileRows>;
+/// Where each row of a tile has a stretch of its inputs.
+using TileRows = std::array<const float*, kTileRows>;
 
-/// Some rows times some panels of weights. Each sum is made in order: tap by tap, channel by channel.
+/// Some rows times some panels of weights. Each sum is made in order: stretch by stretch, offset by offset.
 struct ProductTile {
-  std::span<const TapRows> taps;
-  /// At least 1.
-  int64_t channels;
-  ptrdiff_t channel_stride;
+  std::span<const TileRows> stretches;
+  /// Of the inputs in each stretch, in elements. Not empty if there are stretches.
+  std::span<const ptrdiff_t> offsets;
+  /// How many tiles like this one lie below each other, and the distance between their inputs.
+  int64_t repeats = 1;
+  ptrdiff_t repeat_stride = 0;
 
   const float* weights;
   ptrdiff_t weight_stride;
   ptrdiff_t panel_stride;
   int64_t first_column;
   int64_t end_column;
-  /// In bytes: how far from a panel lie weights that will be needed soon, and how many to fetch per channel.
+  /// In bytes: how far from a panel lie weights that will be needed soon, and how many to fetch per input.
   ptrdiff_t prefetch_distance;
   ptrdiff_t prefetch_step;
 
@@ -37,44 +39,24 @@ struct ProductTile {
   const float* partial_sums;
   ptrdiff_t sums_per_row;
   Destination destination;
+
+  int64_t depth() const { return std::ssize(stretches) * std::ssize(offsets); }
 };
 
-enum class Reduction : uint8_t { kWeightedSum, kMean, kMax };
-
-/// A row of taps along the last axis of a window.
-struct TapLine {
-  ptrdiff_t input_offset;
-  ptrdiff_t weight_offset;
-};
-
-/// Windows at even distances that have the same taps, each channel reduced by itself.
-struct StencilTile {
-  const float* input;
-  /// Of the first window's first tap in a line, as is `weight_offset`.
-  ptrdiff_t input_offset;
-  std::span<const TapLine> lines;
-  int64_t taps_in_line;
-  ptrdiff_t tap_stride;
-  int64_t positions;
-  ptrdiff_t position_stride;
-  int64_t channels;
-  ptrdiff_t channel_stride;
-
-  /// For `kWeightedSum`. Those of a tap's channels are adjacent.
-  const float* weights;
-  ptrdiff_t weight_offset;
-  ptrdiff_t weight_stride;
-  /// For `kMean`.
-  float divisor;
-
-  Destination destination;
+/// Rows of adjacent elements.
+struct RowRun {
+  const float* first;
+  ptrdiff_t stride;
+  int64_t rows;
+  int64_t width;
 };
 
 struct TileKernels {
   int64_t lanes;
   /// By the rows and the vectors in a panel, each less 1.
   std::array<std::array<void (*)(const ProductTile&), kPanelVectors>, kTileRows> multiply;
-  void (*reduce)(Reduction reduction, const StencilTile& tile);
+  /// Takes values that are in memory through a destination's shortcut.
+  void (*deliver)(const RowRun& values, const Destination& destination);
 
   int64_t panel_width() const { return lanes * kPanelVectors; }
 };

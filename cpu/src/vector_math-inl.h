@@ -68,6 +68,11 @@ HWY_INLINE Floats expm1_near_zero(Floats x) {
   return hn::MulAdd(square, hn::MulAdd(square, high, polynomial(x, 0.166665435F, 0.5F)), x);
 }
 
+/// The power of 2 whose biased exponent is in these low bits.
+HWY_INLINE Floats power_in(Floats bits) {
+  return hn::BitCast(Tag(), hn::ShiftLeft<23>(hn::BitCast(IntegerTag(), bits)));
+}
+
 /// exp(x) * 2^shift, where that lies in [2^-126, 2^127]. It is 0 at 2^-127.
 HWY_INLINE Floats scaled_exp(Floats x, Floats shift) {
   // The sum's last bit is worth 1, so its low bits are the rounded quotient as a float's biased exponent.
@@ -75,9 +80,21 @@ HWY_INLINE Floats scaled_exp(Floats x, Floats shift) {
   const Floats sum = hn::MulAdd(x, splat(1.44269504F), addend);
   const Floats whole = sum - addend;
   const Floats rest = hn::NegMulAdd(whole, splat(kLn2Low), hn::NegMulAdd(whole, splat(kLn2High), x));
-  const Floats power = hn::BitCast(Tag(), hn::ShiftLeft<23>(hn::BitCast(IntegerTag(), sum)));
+  const Floats power = power_in(sum);
   return hn::MulAdd(expm1_near_zero(rest), power, power);
 }
+
+/// 2^(x * factor), where that lies in [2^-126, 2^127]. It is 0 at 2^-127.
+HWY_INLINE Floats exp2_of_product(Floats x, float factor) {
+  const Floats addend = splat(0x1.8p23F + 127);
+  const Floats sum = hn::MulAdd(x, splat(factor), addend);
+  const Floats rest = hn::MulAdd(x, splat(factor), addend - sum);
+  return polynomial(rest, 0.00132647564F, 0.00967152324F, 0.0555073395F, 0.240222424F, 0.693147004F, 1.F) *
+         power_in(sum);
+}
+
+/// exp(x) for x <= 0 as a weight beside one of 1. It is quickest, as the smallest values need not be precise.
+HWY_INLINE Floats softmax_weight(Floats x) { return exp2_of_product(at_least(x, splat(-88)), 1.44269504F); }
 
 // The last product reaches the denormal numbers and infinity. Far below them it is 0 by a factor of 0, since
 // underflow is slow on some CPUs and masked attention scores are full of such zeros.
@@ -123,10 +140,23 @@ HWY_INLINE Floats log1p(Floats x) {
 
 HWY_INLINE Floats softplus(Floats x) { return at_least(x, splat(0)) + log1p(exp_of_minus_size(x)); }
 
-HWY_INLINE Floats sigmoid(Floats x) {
-  const Floats small = exp_of_minus_size(x);
-  return hn::IfThenElse(x < splat(0), small, splat(1)) / (splat(1) + small);
+// Below this the sigmoid is 0.
+inline constexpr float kLeastLogit = -110;
+
+/// s / (s + s exp(-x)) for x >= kLeastLogit, where s = 2^-32 keeps the divisor finite. The steps are those of
+/// `scaled_exp`, with a shorter fit.
+HWY_INLINE Floats bounded_sigmoid(Floats x) {
+  x = at_most(x, splat(20));
+  const Floats addend = splat(0x1.8p23F + 127 - 32);
+  const Floats sum = hn::MulAdd(x, splat(-1.44269504F), addend);
+  const Floats whole = sum - addend;
+  const Floats rest = hn::MulAdd(whole, splat(kLn2Low), hn::MulAdd(whole, splat(kLn2High), x));
+  const Floats fit =
+      polynomial(rest, -0.00829033297F, 0.0418979752F, -0.166676368F, 0.499991502F, -0.999999745F, 1.F);
+  return splat(0x1p-32F) / hn::MulAdd(fit, power_in(sum), splat(0x1p-32F));
 }
+
+HWY_INLINE Floats sigmoid(Floats x) { return bounded_sigmoid(at_least(x, splat(kLeastLogit))); }
 
 HWY_INLINE Floats tanh(Floats x) {
   const Floats size = hn::Abs(x);
@@ -159,11 +189,19 @@ HWY_INLINE Floats gated(Floats x, Floats gate) {
   return at_least(x, splat(std::numeric_limits<float>::lowest())) * gate;
 }
 
-HWY_INLINE Floats silu(Floats x) { return gated(x, sigmoid(x)); }
+HWY_INLINE Floats silu(Floats x) {
+  x = at_least(x, splat(kLeastLogit));
+  return x * bounded_sigmoid(x);
+}
 
+/// max(x, 0) - |x| Q(|x|), where the normal distribution's tail Q is 2 to the power of a minimax fit.
 HWY_INLINE Floats gelu(Floats x) {
-  const Floats tail = splat(0.5F) * erfc_of_positive(hn::Abs(x) * splat(0.70710678F));
-  return gated(x, hn::IfThenElse(x < splat(0), tail, splat(1) - tail));
+  const Floats size = at_most(hn::Abs(x), splat(6));
+  const Floats fit =
+      polynomial(size, 3.34581813e-07F, -6.89266335e-06F, 5.86270908e-05F, -0.000231247759F, -8.38271371e-05F,
+                 0.00703726197F, -0.0524975546F, -0.459203392F, -1.15110612F, -1.F);
+  return hn::NegMulAdd(hn::IfThenElseZero(size < splat(6), size), exp2_of_product(fit, 1),
+                       at_least(x, splat(0)));
 }
 
 /// (1 + tanh(u)) / 2 is sigmoid(2 u).

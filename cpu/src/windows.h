@@ -11,22 +11,6 @@
 
 namespace inlay::cpu {
 
-/// [begin, end).
-struct Interval {
-  int64_t begin = 0;
-  int64_t end = 0;
-
-  int64_t size() const { return end - begin; }
-};
-
-/// Part `index` of [0, total) cut into `parts` whose sizes differ by 1 at most.
-inline Interval even_part(int64_t total, int64_t parts, int64_t index) {
-  const int64_t size = total / parts;
-  const int64_t longer = total % parts;
-  const int64_t begin = index * size + std::min(index, longer);
-  return {begin, begin + size + (index < longer ? 1 : 0)};
-}
-
 /// In elements. It is 0 wherever no step can be taken, so that it never leads out of the tensor.
 ptrdiff_t stride_of(const TensorLayout& layout, size_t axis);
 

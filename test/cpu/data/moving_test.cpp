@@ -1,6 +1,7 @@
 // Kernels that move elements without computing: copies, pads, gathers and scatters.
 
 #include <algorithm>
+#include <thread>
 
 #include "any_layout.h"
 #include "inlay/core/builtin_operator.h"
@@ -166,6 +167,40 @@ TEST_F(Moving, NamesAnIndexOutsideItsAxis) {
   expect_error([&] { in_any_layout(opr::gather(constant(numbered({0})), integers({0}), 0)); }, {"extent 0"});
   expect_error([&] { in_any_layout(opr::scatter_nd(x, integers({-3}), constant(numbered({3})))); },
                {"scatter_nd", "index -3", "axis 0"});
+}
+
+TEST_F(Moving, CallersThatShareThreadsEachGetTheirOwnResultOrFirstError) {
+  constexpr size_t kCount = 50'000;
+  const HostTensorND data = numbered({kCount});
+  const VarTypes types{{dtype::Float32(), {int64_t{kCount}}}, {dtype::Int64(), {int64_t{kCount}}}};
+  const HostTensorND in_order = numbered({kCount}, dtype::Int64());
+  const OperatorPtr op = opr::gather(constant(data), constant(in_order), 0).node()->owner_opr()->op();
+  const std::unique_ptr<Kernel> kernel = cpu::backend().make_kernel({op, types, {types.data(), 1}, 2});
+  const auto gather = [&](const HostTensorND& indices) {
+    const HostTensorND result = tabulate({kCount}, {}, [](const Index&) { return -1; });
+    const auto view = [](const HostTensorND& tensor) {
+      return DeviceTensorND::borrow(tensor.raw_ptr(), tensor.layout());
+    };
+    std::array tensors{view(data), view(indices), view(result)};
+    const std::array arguments{tensors.data(), &tensors[1], &tensors[2]};
+    const DimValues no_symbols;
+    KernelContext context{
+        std::span(arguments).first(2), std::span(arguments).last(1), {}, no_symbols, CompNode::default_cpu()};
+    kernel->run(context);
+    return values_of(result);
+  };
+  const HostTensorND too_high =
+      tabulate({kCount}, dtype::Int64(), [](const Index& at) { return at[0] + 40'000; });
+  std::vector<std::jthread> callers;
+  callers.reserve(3);
+  for (int caller = 0; caller < 3; ++caller) {
+    callers.emplace_back([&] {
+      for (int run = 0; run < 10; ++run) {
+        EXPECT_EQ(gather(in_order), values_of(data));
+        expect_error([&] { gather(too_high); }, {"index 50000 "});
+      }
+    });
+  }
 }
 
 TEST_F(Moving, CountsThroughRanges) {

@@ -105,6 +105,41 @@ TEST(ElementwiseKernel, UnaryFunctionsAreAccurateEverywhere) {
   }
 }
 
+// x * half * (1 + curve), where the curve is erf(x / root) or the tanh that stands for it.
+KernelCase written_out_gelu(const HostTensorND& values, Mode curve, float half, float root) {
+  Formula formula;
+  const uint8_t x = formula.input(0, {});
+  const auto apply = [&](Mode mode, auto... operands) {
+    return formula.apply(mode, std::array{operands...});
+  };
+  uint8_t argument = apply(TRUE_DIV, x, formula.constant(root));
+  if (curve == TANH) {
+    const uint8_t cube = apply(MUL, apply(POW, x, formula.constant(3)), formula.constant(0.044715F));
+    argument = apply(MUL, apply(ADD, x, cube), formula.constant(static_cast<float>(M_2_SQRTPI) / root));
+  }
+  const uint8_t gate = apply(ADD, apply(curve, argument), formula.constant(1));
+  apply(MUL, apply(MUL, x, formula.constant(half)), gate);
+  return {std::make_shared<opr::ElementwiseOp>(formula), {values}};
+}
+
+TEST(ElementwiseKernel, GeluIsRecognisedWhenWrittenOutAndNothingElseIs) {
+  const HostTensorND x = vector_of({-4.5, -2, -0.3, 0, 0.1, 1, 1.7, 3, 9});
+  for (const Mode curve : {ERF, TANH}) {
+    const std::vector<Tensors> wanted = run_every_way(single(curve == ERF ? GELU : GELU_TANH, {x}));
+    const std::vector<Tensors> actual = run_every_way(written_out_gelu(x, curve, 0.5F, M_SQRT2));
+    for (size_t i = 0; i < wanted.size(); ++i) EXPECT_EQ(to_reals(actual[i][0]), to_reals(wanted[i][0]));
+
+    for (const auto& [half, root] : {std::pair<float, float>{0.501, M_SQRT2}, {0.5, 1.414}}) {
+      std::vector<double> expected = to_reals(x);
+      for (double& v : expected) {
+        v *= half * (1 + (curve == ERF ? std::erf(v / root)
+                                       : std::tanh(M_2_SQRTPI / root * (v + 0.044715 * v * v * v))));
+      }
+      expect_output(written_out_gelu(x, curve, half, root), vector_of(expected), 2e-6);
+    }
+  }
+}
+
 TEST(ElementwiseKernel, BinaryModesOnFloats) {
   const std::vector<double> a{7, -7, 7, -8, kNaN, 1, kInfinity, 2, 0.5};
   const std::vector<double> b{2, 2, -2, -2, 1, kNaN, 1, 2, 4};

@@ -13,7 +13,6 @@
 #include "inlay/core/dim_analysis.h"
 #include "inlay/core/elements.h"
 #include "inlay/core/inference.h"
-#include "inlay/core/kernel.h"
 #include "inlay/cpu/backend.h"
 #include "inlay/opr/io.h"
 
@@ -89,7 +88,9 @@ Tensors run_one_way(const KernelCase& test, const Way& way) {
       types[i] = type_of_constant(std::make_shared<const Constant>(test.inputs[i]));
     }
   }
-  const VarTypes output_types = infer_outputs(*test.op, types, "").outputs;
+  const VarTypes output_types = test.output_shape
+                                    ? VarTypes{{dtype::Float32(), to_dims(to_shape(*test.output_shape))}}
+                                    : infer_outputs(*test.op, types, "").outputs;
   const std::unique_ptr<Kernel> kernel =
       cpu::backend().make_kernel({test.op, types, output_types, way.threads});
   EXPECT_EQ(kernel->workspace_bytes(), 0);
@@ -113,8 +114,12 @@ Tensors run_one_way(const KernelCase& test, const Way& way) {
   for (DeviceTensorND& output : outputs) arguments.push_back(&output);
   const std::span<DeviceTensorND* const> all(arguments);
   const DimValues no_symbols;
-  KernelContext context{
-      all.first(inputs.size()), all.subspan(inputs.size()), {}, no_symbols, CompNode::default_cpu()};
+  KernelContext context{all.first(inputs.size()),
+                        all.subspan(inputs.size()),
+                        {},
+                        no_symbols,
+                        CompNode::default_cpu(),
+                        test.piece};
   if (!outputs[0].empty()) kernel->run(context);
 
   Tensors results;

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "inlay/core/operator.h"
+#include "inlay/core/kernel.h"
 #include "inlay/opr/symbol_var.h"
 
 namespace inlay::test {
@@ -35,6 +35,9 @@ struct KernelCase {
   std::optional<size_t> weights;
   /// An input that is also overwritten.
   std::optional<size_t> overwritten;
+  /// Of a single float32 output that cannot be inferred, as for a piece or under a prologue.
+  std::optional<Index> output_shape;
+  const Piece* piece = nullptr;
 };
 
 /// The outputs on each vector target of this machine. It expects them to be the same bit for bit under other

@@ -92,6 +92,14 @@ TEST(PoolKernel, RandomWindows) {
   }
 }
 
+TEST(PoolKernel, UsualWindowsShareTheirLoads) {
+  for (const Kind kind : {Kind::kMax, Kind::kAverage, Kind::kAverageWithPads}) {
+    for (const auto& [taps, stride, width] : {std::array{2, 2, 17}, {3, 1, 9}, {3, 2, 30}, {3, 1, 230}})
+      expect_pool({1, 19, 3, width}, {{taps, taps}, {{stride, stride}, {1, 1}, {1, taps}, {0, 1}}, true},
+                  kind);
+  }
+}
+
 TEST(PoolKernel, OtherDtypesAndHugeWindows) {
   const PoolParam param{{3, 2}, {{2, 1}, {1, 2}, {1, 0}, {1, 1}}, true};
   using enum DTypeEnum;

@@ -8,6 +8,7 @@
 #include "inlay/opr/blas.h"
 #include "inlay/opr/convolution.h"
 #include "inlay/opr/elementwise_op.h"
+#include "inlay/opr/product_op.h"
 #include "kernel_check.h"
 
 namespace inlay::test {
@@ -301,9 +302,10 @@ opr::Window square_window(int64_t stride, int64_t pad) {
 }
 
 TEST(ConvKernel, DeepFiltersGoOnAcrossChunksOverAResidual) {
-  expect_conv({{5, 7}, {3, 3}, square_window(1, 1), 1, 70, 70, Ending::kResidualAndClip});
+  expect_conv({{9, 13}, {3, 3}, square_window(2, 1), 1, 70, 70, Ending::kResidualAndClip});
   expect_conv({{3, 4}, {2, 1}, square_window(1, 1), 1, 530, 9, Ending::kResidualAndSilu});
   expect_conv({{12, 13}, {9, 9}, square_window(2, 3), 1, 3, 16});
+  expect_conv({{3, 41}, {2, 5}, square_window(1, 1), 1, 60, 9, Ending::kResidualAndSilu});
 }
 
 TEST(ConvKernel, LargeDepthwiseLayersAreCutIntoBlocks) {
@@ -311,6 +313,99 @@ TEST(ConvKernel, LargeDepthwiseLayersAreCutIntoBlocks) {
   expect_conv({{1, 1500}, {1, 17}, square_window(1, 0), 24, 1, 1, Ending::kResidualAndSilu});
   expect_conv({{16, 17}, {16, 16}, square_window(1, 0), 41});
   expect_conv({{18, 18}, {17, 17}, square_window(1, 0), 3});
+}
+
+TEST(ConvKernel, UsualDepthwiseWindowsShareTheirLoads) {
+  int64_t i = 0;
+  for (const int64_t taps : {3, 5, 7}) {
+    for (const int64_t stride : {1, 2}) {
+      for (const int64_t width : {2, 15, 31}) {
+        const opr::Window window{
+            {stride, stride}, {1, 1}, {taps / 2, taps / 2 + i % 2}, {taps / 2, taps / 2}};
+        expect_conv({{3, width}, {taps, taps}, window, 16 + i, 1, 1, kEndings[i % 4]});
+        ++i;
+      }
+    }
+  }
+}
+
+TEST(ConvKernel, WinogradTakesEveryRemainder) {
+  for (int64_t i = 0; i < 8; ++i) {
+    const opr::Window window{{1, 1}, {1, 1}, {i % 3, i % 2}, {1, 1 + i % 3}};
+    expect_conv({.x = {6 + i % 2, 8 + i},
+                 .taps = {3, 3},
+                 .window = window,
+                 .groups = 1 + i / 7,
+                 .inputs_in_group = 16 + 3 * i,
+                 .outputs_in_group = 16 + 5 * i % 19,
+                 .ending = kEndings[i % 4],
+                 .has_bias = i % 3 > 0,
+                 .batch = 1 + i / 6});
+  }
+}
+
+TEST(ConvKernel, WinogradIsCutIntoBlocks) {
+  expect_conv({{2, 301}, {3, 3}, square_window(1, 1), 1, 16, 17, Ending::kResidualAndClip});
+  expect_conv({{1, 33}, {3, 3}, square_window(1, 1), 1, 17, 261, Ending::kResidualAndSilu});
+  expect_conv({{11, 3}, {3, 3}, square_window(1, 1), 1, 67, 16});
+}
+
+// Rows [first, first + count) of an NCHW tensor.
+HostTensorND rows_of(const HostTensorND& image, int64_t first, int64_t count) {
+  const std::vector<double> all = to_reals(image);
+  std::vector<double> part;
+  Index shape = shape_of(image);
+  shape[2] = count;
+  for_each_index(shape, [&](Index at) {
+    at[2] += first;
+    part.push_back(all[flatten(at, shape_of(image))]);
+  });
+  return from_reals(shape, part);
+}
+
+TEST(ConvKernel, ABandOfRowsHasTheBitsOfTheWholeByWinogradToo) {
+  constexpr int64_t kHeight = 7;
+  const Tensors inputs = Conv{{kHeight, 6}, {3, 3}, {}, 1, 16, 16}.inputs();
+  const OperatorPtr op = operator_of(inputs, [](const SymbolVarArray& vars) {
+    return opr::conv(vars[0], vars[1], vars[2], {square_window(1, 1)});
+  });
+  const std::vector<Tensors> wholes = run_every_way({op, inputs, 1});
+  for (const auto& [first, count] : {std::pair{0, 1}, {1, 1}, {1, 2}, {2, 3}, {3, 4}, {6, 1}}) {
+    const int64_t top = std::max(first - 1, 0);
+    const Piece::Place places[] = {{top, kHeight}, {}, {}};
+    const Piece piece{2, {first, kHeight}, places};
+    KernelCase band{op, inputs, 1, {}, Index{1, 16, count, 6}, &piece};
+    band.inputs[0] = rows_of(inputs[0], top, std::min<int64_t>(first + count + 1, kHeight) - top);
+    const std::vector<Tensors> bands = run_every_way(band);
+    for (size_t target = 0; target < bands.size(); ++target)
+      EXPECT_EQ(to_reals(bands[target][0]), to_reals(rows_of(wholes[target][0], first, count))) << first;
+  }
+}
+
+TEST(ConvKernel, ProloguesScaleAndShiftWhatIsRead) {
+  constexpr int64_t kChannels = 27;
+  for (const opr::Mode last : {RELU, ABS}) {
+    const Conv conv{{5, 9}, {1, 1}, square_window(last == RELU ? 2 : 1, 0), 1, kChannels, 19};
+    Tensors inputs = conv.inputs();
+    const OperatorPtr op = operator_of(inputs, [&](const SymbolVarArray& vars) {
+      return opr::conv(vars[0], vars[1], vars[2], {conv.window});
+    });
+    Formula formula;
+    const uint8_t scaled = formula.apply(MUL, std::array{formula.input(0, {}), formula.input(1, {})});
+    formula.apply(last, std::array{formula.apply(ADD, std::array{scaled, formula.input(2, {})})});
+    inputs.insert(inputs.end(), {noise({kChannels, 1, 1}, 4), noise({kChannels, 1, 1}, 5)});
+
+    std::vector<double> x = to_reals(inputs[0]);
+    const std::vector<double> scales = to_reals(inputs[3]);
+    const std::vector<double> shifts = to_reals(inputs[4]);
+    for (size_t i = 0; i < x.size(); ++i) {
+      const double value = x[i] * scales[i / volume(conv.x)] + shifts[i / volume(conv.x)];
+      x[i] = last == RELU ? std::max(value, 0.0) : std::abs(value);
+    }
+    const Sums sums = convolve_plainly(conv, {from_reals(shape_of(inputs[0]), x), inputs[1], inputs[2]});
+    expect_sums({as<opr::ProductOp>(op)->with_prologue({formula, 0, 2}), inputs, {}, {}, sums.shape}, sums,
+                Ending::kNone, {});
+  }
 }
 
 TEST(ConvKernel, AnEmptyInputLeavesTheBias) {

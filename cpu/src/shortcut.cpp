@@ -1,0 +1,101 @@
+#include "shortcut.h"
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "formula_rewrites.h"
+
+namespace inlay::cpu {
+namespace {
+
+using opr::Formula;
+using opr::Mode;
+using Term = Formula::Term;
+using Kind = Term::Kind;
+
+bool is_input(const Term& term, size_t input) {
+  return term.kind == Kind::kInput && term.operands[0] == input;
+}
+
+// Strips steps off a formula, beginning at one of its inputs. Each must be the only reader of the one before.
+class Stripper {
+ public:
+  Stripper(Formula& formula, size_t x) : formula_(formula), x_(x) {}
+
+  /// The slot of the other input that `mode` joins with x.
+  std::optional<size_t> take_operand(Mode mode) {
+    const std::optional<Step> step = next();
+    if (!step || step->term.mode != mode || step->other.kind != Kind::kInput || is_input(step->other, x_))
+      return std::nullopt;
+    strip(*step);
+    return step->other.operands[0] + size_t{1};
+  }
+
+  /// `mode` is MAX or MIN.
+  std::optional<float> take_bound(Mode mode) {
+    const std::optional<Step> step = next();
+    if (!step) return std::nullopt;
+    const bool is_relu = mode == Mode::MAX && step->term.mode == Mode::RELU;
+    const bool is_bound = step->term.mode == mode && step->is_x_first &&
+                          step->other.kind == Kind::kConstant && !std::isnan(step->other.constant);
+    if (!is_relu && !is_bound) return std::nullopt;
+    strip(*step);
+    return is_relu ? 0 : step->other.constant;
+  }
+
+ private:
+  struct Step {
+    size_t number;
+    Term term;
+    Term other;
+    bool is_x_first;
+  };
+
+  std::optional<Step> next() const {
+    std::vector<Step> readers;
+    for (size_t i = 0; i < formula_.terms.size(); ++i) {
+      const Term& term = formula_.terms[i];
+      for (size_t k = 0; k < term.operand_count(); ++k) {
+        if (!is_input(formula_.terms[term.operands[k]], x_)) continue;
+        readers.push_back({i, term, formula_.terms[term.operands[(k + 1) % term.operand_count()]], k == 0});
+      }
+    }
+    if (readers.size() != 1 || readers[0].term.kind != Kind::kApply) return std::nullopt;
+    return readers[0];
+  }
+
+  void strip(const Step& step) {
+    formula_.terms[step.number] = formula_.terms[step.term.operands[step.is_x_first ? 0 : 1]];
+    formula_ = without_dead_terms(formula_);
+  }
+
+  Formula& formula_;
+  size_t x_;
+};
+
+}  // namespace
+
+Shortcut Shortcut::take_from(Formula& formula, size_t x) {
+  Stripper stripper(formula, x);
+  Shortcut shortcut;
+  shortcut.slots_ = {stripper.take_operand(Mode::ADD), stripper.take_operand(Mode::MUL),
+                     stripper.take_operand(Mode::ADD)};
+  const std::optional<float> lower = stripper.take_bound(Mode::MAX);
+  const std::optional<float> upper = stripper.take_bound(Mode::MIN);
+  if (lower || upper) shortcut.bounds_ = {lower.value_or(Bounds().lower), upper.value_or(Bounds().upper)};
+  return shortcut;
+}
+
+bool Shortcut::suits(const LoopAxis& columns) const {
+  return std::ranges::all_of(slots_,
+                             [&](auto slot) { return !slot || columns.strides[*slot] == sizeof(float); });
+}
+
+bool Shortcut::reads_output(const Addresses& origin) const {
+  return std::ranges::any_of(slots_, [&](auto slot) { return slot && origin[*slot] == origin[0]; });
+}
+
+bool is_just_input(const Formula& formula, size_t x) { return is_input(formula.terms.back(), x); }
+
+}  // namespace inlay::cpu
