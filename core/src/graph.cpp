@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "inlay/core/builtin_operator.h"
 #include "inlay/core/dim_analysis.h"
@@ -31,12 +32,33 @@ bool is_stale_input(const std::unique_ptr<OperatorNodeBase>& node) {
   return as<InputSource>(node->op()) && infer_node(*node)[0].shape != node->output(0)->type().shape;
 }
 
+/// What makes two nodes interchangeable.
+struct NodeKey {
+  /// Stands for all operators that are equal to the node's.
+  const Operator* op;
+  OperatorNodeBase* node;
+
+  bool operator==(const NodeKey& other) const {
+    return op == other.op && node->input() == other.node->input();
+  }
+
+  struct Hash {
+    size_t operator()(const NodeKey& key) const {
+      size_t hash = std::hash<const Operator*>()(key.op);
+      for (const VarNode* input : key.node->input()) hash = hash * 31 + input->id();
+      return hash;
+    }
+  };
+};
+
 }  // namespace
 
 struct Graph::State {
   std::vector<std::unique_ptr<OperatorNodeBase>> nodes;
   std::vector<std::unique_ptr<VarNode>> vars;
-  std::unordered_map<std::string, OperatorNodeBase*> by_identity;
+  /// The first operator of each identity on each comp node.
+  std::unordered_map<std::string, OperatorPtr> operators;
+  std::unordered_set<NodeKey, NodeKey::Hash> distinct_nodes;
 
   std::recursive_mutex locator_mutex;
   const void* locator_owner = nullptr;
@@ -77,7 +99,6 @@ VarTypes Graph::infer_with_current_shapes(const OperatorNodeBase& node) {
 
 OperatorNodeBase* Graph::insert_opr(OperatorPtr op, VarNodeArray inputs, const OperatorNodeConfig& config) {
   if (!op) fail("insert_opr was given no operator");
-  std::string identity = identity_of(*op) + config.comp_node().to_string();
   for (const VarNode* input : inputs) {
     if (!input) fail("{} was given an empty var", op->name());
     if (input->owner_graph() != this)
@@ -85,19 +106,23 @@ OperatorNodeBase* Graph::insert_opr(OperatorPtr op, VarNodeArray inputs, const O
     if (has_any(input->flags_, VarFlag::VOLATILE_CONTENT)) {
       fail("{} may not read '{}', which is another operator's scratch", op->name(), input->name());
     }
-    identity += fmt::format(" {}", input->id());
   }
-  if (const auto known = state_->by_identity.find(identity); known != state_->by_identity.end()) {
-    events_.signal(event::OprInserted{true, known->second});
-    return known->second;
-  }
+  std::string identity = identity_of(*op) + config.comp_node().to_string();
+  const auto equal = state_->operators.find(identity);
+  const OperatorPtr first = equal == state_->operators.end() ? op : equal->second;
 
   std::unique_ptr<OperatorNodeBase> node(new OperatorNodeBase);
   node->id_ = state_->nodes.size();
   node->graph_ = this;
-  node->op_ = std::move(op);
+  // Every pass asks every node's operator, so a large graph plans faster with few of them to keep in cache.
+  node->op_ = as<BuiltinOperator>(op) ? first : std::move(op);
   node->config_ = config;
   node->inputs_ = std::move(inputs);
+  const NodeKey key{first.get(), node.get()};
+  if (const auto known = state_->distinct_nodes.find(key); known != state_->distinct_nodes.end()) {
+    events_.signal(event::OprInserted{true, known->node});
+    return known->node;
+  }
   VarTypes types = infer_with_current_shapes(*node);
 
   CompNode comp_node = config.comp_node();
@@ -115,7 +140,8 @@ OperatorNodeBase* Graph::insert_opr(OperatorPtr op, VarNodeArray inputs, const O
     node->outputs_.push_back(state_->vars.emplace_back(std::move(var)).get());
   }
   OperatorNodeBase* const inserted = state_->nodes.emplace_back(std::move(node)).get();
-  state_->by_identity.emplace(std::move(identity), inserted);
+  state_->operators.try_emplace(std::move(identity), inserted->op_);
+  state_->distinct_nodes.insert(key);
   events_.signal(event::OprInserted{false, inserted});
   return inserted;
 }

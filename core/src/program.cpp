@@ -101,7 +101,7 @@ Node Program::make_copy(ValueId source, const Node& producer, CompNode target, b
 }
 
 const SinkOp* as_sink(const Node& node, SinkOp::Kind kind) {
-  const auto* sink = as<SinkOp>(node.op);
+  const auto* sink = node.outputs.empty() ? as<SinkOp>(node.op) : nullptr;
   return sink && sink->kind() == kind ? sink : nullptr;
 }
 

@@ -48,6 +48,7 @@ class Inliner {
   FlatGraph run() && {
     graph_.nodes.reserve(measure(model_.nodes, 0).nodes);
     Scope top;
+    top.values.reserve(model_.nodes.size() + model_.initializers.size());
     for (const Declaration& input : model_.inputs) graph_.inputs.push_back(named_value(input.name, top));
     for (const Initializer& tensor : model_.initializers) {
       graph_.initializers.push_back(named_value(tensor.name, top));
@@ -103,7 +104,7 @@ class Inliner {
 
   ValueId value(const std::string& name, Scope& scope) {
     if (name.empty()) return kNoValue;
-    const auto [entry, is_new] = scope.values.emplace(name, graph_.value_names.size());
+    const auto [entry, is_new] = scope.values.try_emplace(name, graph_.value_names.size());
     if (is_new) graph_.value_names.push_back(scope.prefix + name);
     return entry->second;
   }

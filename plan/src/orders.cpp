@@ -31,7 +31,7 @@ std::vector<std::vector<size_t>> predecessors_of(const Program& program) {
     for (const ValueId input : program.needed_inputs(node)) {
       if (producers[input]) predecessors[index].push_back(*producers[input]);
     }
-    if (as<CustomOperator>(node.op) && !node.op->traits().pure) {
+    if (!node.op->traits().pure && as<CustomOperator>(node.op)) {
       const auto [last, is_first] = last_side_effect.try_emplace(node.priority, index);
       if (!is_first) predecessors[index].push_back(std::exchange(last->second, index));
     }

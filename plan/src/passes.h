@@ -24,7 +24,10 @@ Placed place(Program program, CompNode default_comp_node, bool tolerate_conflict
 using rewrite::KernelTest;
 
 /// Whether the node computes something, rather than standing for an input, a constant or an output.
-inline bool is_operator(const Node& node) { return !as<Source>(node.op) && !as<SinkOp>(node.op); }
+inline bool is_operator(const Node& node) {
+  // The casts are slow, and most nodes need none.
+  return (!node.inputs.empty() || !as<Source>(node.op)) && (!node.outputs.empty() || !as<SinkOp>(node.op));
+}
 
 /// Moves the nodes that their devices cannot run to the host, and adds the copies that let every node
 /// read its inputs. Each output in a caller's buffer gets a value of its own, on the host.

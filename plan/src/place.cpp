@@ -44,8 +44,8 @@ class Placer {
   // What is known before the run joins no group: each comp node that reads it can have its own copy.
   bool is_floating(const Node& node) const {
     const auto is_known = [&](ValueId id) { return program_.values[id].type.has_known_value(); };
-    return !node.comp_node.valid() && (as<ConstantSource>(node.op) || node.op->traits().pure) &&
-           std::ranges::all_of(node.outputs, is_known) && !as<CopyOp>(node.op);
+    return !node.comp_node.valid() && std::ranges::all_of(node.outputs, is_known) &&
+           (node.op->traits().pure || as<ConstantSource>(node.op));
   }
 
   void add_pin(size_t node, CompNode comp_node) {
@@ -56,18 +56,18 @@ class Placer {
 
   void collect_constraints(size_t index) {
     const Node& node = program_.nodes[index];
+    const auto* copy = as<CopyOp>(node.op);
     add_pin(index, node.comp_node);
     wants_host_[index] = node.op->traits().outputs_on_host;
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const std::optional<size_t> producer = producers_[node.inputs[i]];
       if (!producer) continue;
-      if (const auto* copy = as<CopyOp>(node.op)) add_pin(*producer, copy->param().source);
+      if (copy) add_pin(*producer, copy->param().source);
       const InputUse use = node.op->input_use(i);
       if (use == InputUse::kHostValue && (program_.needs(node, i) || floats_[*producer]))
         wants_host_[*producer] = true;
       if (use != InputUse::kDeviceValue || floats_[*producer] || floats_[index]) continue;
       // A copy that names no target stays with its input.
-      const auto* copy = as<CopyOp>(node.op);
       const bool crosses = node.op->traits().crosses_comp_nodes && !(copy && !node.comp_node.valid());
       if (!crosses) edges_.emplace_back(*producer, index);
     }

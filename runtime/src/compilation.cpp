@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <unordered_set>
 
 #include "inlay/core/fail.h"
 #include "inlay/cpu/backend.h"
@@ -21,8 +22,9 @@ GraphOptions checked(GraphOptions options) {
 
 VarNodeArray distinct_nodes(const SymbolVarArray& vars) {
   VarNodeArray nodes;
+  std::unordered_set<const VarNode*> seen;
   for (const SymbolVar var : vars) {
-    if (std::ranges::count(nodes, var.node()) == 0) nodes.push_back(var.node());
+    if (seen.insert(var.node()).second) nodes.push_back(var.node());
   }
   return nodes;
 }

@@ -67,7 +67,8 @@ void check(const Header& header) {
 Header take_header(std::string_view& text) {
   if (trim(text).empty()) fail("there is no header row, as the text is empty");
   Header best;
-  for (int row = 1; row <= kMostRowsAboveHeader && required_found(best) < kRequiredColumns; ++row) {
+  for (int row = 1; row <= kMostRowsAboveHeader && !text.empty() && required_found(best) < kRequiredColumns;
+       ++row) {
     std::string_view line = take_line(text);
     constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
     while (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
