@@ -70,6 +70,19 @@ TEST_F(Heap, LaterRunsAllocateNothing) {
   EXPECT_EQ(meter.allocations(), 0);
 }
 
+TEST_F(Heap, LoopsTakeTheirBudgetAndAllocateNothing) {
+  constexpr int64_t kBudget = 256 << 10;
+  graph->options().memory_budget = kBudget;
+  const auto func = compile_bound(network(x));
+  ASSERT_GT(func->summary().trade_off.loops, 0U);
+  const HeapMeter first;
+  func->run();
+  EXPECT_LE(first.peak_bytes(), kBudget + kSlack);
+  const HeapMeter later;
+  func->run();
+  EXPECT_EQ(later.allocations(), 0);
+}
+
 TEST_F(Heap, SizesWithinBoundsAllocateNothing) {
   graph->options().max_dims = {{"batch", 4}, {"side", 64}};
   for (const char* device : {"cpu0", "sim0"}) {

@@ -90,6 +90,21 @@ TEST_P(SlowCorpus, RunsEverySetFromOneBoundedPlan) {
   EXPECT_EQ(bounded.plan_count(), 1U);
 }
 
+TEST_P(SlowCorpus, MatchesFromALeanBoundedPlanAndUnderTheLeastBudget) {
+  network_->options().max_dims = largest_dims();
+  network_->options().lean = true;
+  EXPECT_GT(network_->compile().summary().trade_off.loops, 0U);
+  expect_all_sets_match();
+
+  sets_.resize(1);
+  network_->options() = {.sweep = true, .fixed_dims = largest_dims()};
+  const PlanSummary plain = network_->compile().summary();
+  network_->options().sweep = false;
+  network_->options().memory_budget = plain.sweep.back().arena_bytes;
+  EXPECT_LT(network_->compile().arena_bytes(), plain.arena_bytes);
+  expect_all_sets_match();
+}
+
 TEST_P(SlowCorpus, SendsOnlyItsOutputsBackFromTheSimulator) {
   const CompNode simulated = CompNode::load("sim0");
   const auto& simulator = dynamic_cast<const Simulator&>(simulated.device());

@@ -1,22 +1,16 @@
 // Reuse never changes a result: random graphs, bit for bit against plans that share nothing.
 
-#include <cstdlib>
 #include <cstring>
 
 #include "inlay/inlay.h"
 #include "runtime/random_graph.h"
 #include "support/graphs.h"
+#include "support/test_scale.h"
 
 namespace inlay::test {
 namespace {
 
 using Settings = RandomGraph::Settings;
-
-/// INLAY_TEST_SCALE multiplies the number of graphs, for a longer hunt.
-uint32_t graph_count(uint32_t usual) {
-  const char* const scale = std::getenv("INLAY_TEST_SCALE");
-  return usual * static_cast<uint32_t>(scale ? std::stoul(scale) : 1);
-}
 
 Settings sharing_nothing(bool fuses) {
   Settings settings;
@@ -40,7 +34,7 @@ RandomGraph::Results run_once(RandomGraph& graph, size_t n, size_t m, uint32_t v
 TEST(RandomGraphs, ReuseChangesNoBit) {
   size_t reused_bytes = 0;
   size_t plain_bytes = 0;
-  for (uint32_t seed = 0; seed < graph_count(150); ++seed) {
+  for (uint32_t seed = 0; seed < scaled_count(150); ++seed) {
     SCOPED_TRACE(seed);
     const bool fuses = seed % 2 == 0;
     const size_t n = 1 + seed % 4;
@@ -67,7 +61,7 @@ TEST(RandomGraphs, ReuseChangesNoBit) {
 }
 
 TEST(RandomGraphs, OneBoundedPlanServesEverySize) {
-  for (uint32_t seed = 0; seed < graph_count(60); ++seed) {
+  for (uint32_t seed = 0; seed < scaled_count(60); ++seed) {
     SCOPED_TRACE(seed);
     Settings settings = with_junk(false);
     settings.options.max_dims = {{"n", RandomGraph::kMaxDim}, {"m", RandomGraph::kMaxDim}};
@@ -110,7 +104,7 @@ bool matches_one_node(uint32_t seed, const std::vector<CompNode>& comp_nodes, bo
 
 TEST(RandomGraphs, ThreeQueuesGiveWhatOneGives) {
   const std::vector<CompNode> cpus = {CompNode::load("cpu0"), CompNode::load("cpu1"), CompNode::load("cpu2")};
-  for (uint32_t seed = 0; seed < graph_count(60); ++seed) {
+  for (uint32_t seed = 0; seed < scaled_count(60); ++seed) {
     for (const bool is_static : {false, true}) {
       ASSERT_TRUE(matches_one_node(seed, seed % 2 == 0 ? cpus : delayed_simulators(), is_static))
           << seed << " " << is_static;

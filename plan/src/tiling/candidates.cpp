@@ -8,6 +8,8 @@ namespace {
 
 constexpr size_t kLongestStretch = 1024;
 constexpr size_t kMostEndsForAStart = 48;
+/// A graph with more steps than this gets shorter stretches and fewer of them, in proportion.
+constexpr size_t kLargeGraph = 4096;
 /// A loop that takes this many times as long as its steps is of no use.
 constexpr double kWorstSlowdown = 8;
 /// Steps that hold less than the peak over this are left alone.
@@ -21,7 +23,8 @@ struct Prospect {
 // Where a stretch may start or end: where fewer bytes are held than around it, or where the track is broken.
 class Borders {
  public:
-  explicit Borders(const Sketch& sketch) : sketch_(sketch) {
+  explicit Borders(const Sketch& sketch)
+      : sketch_(sketch), longest_(scaled(kLongestStretch)), most_ends_(scaled(kMostEndsForAStart)) {
     const std::vector<size_t>& held = sketch.held_before;
     is_valley_.resize(held.size());
     for (size_t first = 0, last = 0; first < held.size(); first = ++last) {
@@ -29,8 +32,7 @@ class Borders {
       if ((first > 0 && held[first - 1] < held[first]) ||
           (last + 1 < held.size() && held[last + 1] < held[first]))
         continue;
-      // The steps on a level floor are in place or views, so one border serves; a long floor gets its two
-      // ends.
+      // The steps on a level floor are in place or views, so its two ends will do.
       is_valley_[last] = true;
       is_valley_[first] = true;
     }
@@ -51,10 +53,10 @@ class Borders {
       size_t peak = 0;
       size_t lowest_inside = Sketch::kNone;
       size_t count = 0;
-      for (size_t last = start, step = first;
-           starts[start] && last < steps.size() && count < kMostEndsForAStart; ++last) {
+      for (size_t last = start, step = first; starts[start] && last < steps.size() && count < most_ends_;
+           ++last) {
         const size_t end = steps[last] + 1;
-        if (end - first > kLongestStretch) break;
+        if (end - first > longest_) break;
         for (; step < end; ++step) {
           peak = std::max(peak, sketch_.held_during[step]);
           if (step > first && is_valley_[step] && sketch_.held_before[step] != sketch_.held_before[step - 1])
@@ -72,33 +74,32 @@ class Borders {
   }
 
  private:
+  size_t scaled(size_t limit) const {
+    return std::max<size_t>(limit * kLargeGraph / std::max(sketch_.steps.size(), kLargeGraph), 2);
+  }
+
   bool has_valley(size_t first, size_t last) const {
-    for (size_t border = first; border <= std::min(last, first + kLongestStretch); ++border) {
+    for (size_t border = first; border <= std::min(last, first + longest_); ++border) {
       if (is_valley_[border]) return true;
     }
     return false;
   }
 
   bool reads_whole_results(size_t step, size_t track) const {
-    const std::vector<ValueId>& inputs = sketch_.program.nodes[step].inputs;
-    for (size_t input = 0; input < inputs.size(); ++input) {
-      if (sketch_.tensors[sketch_.tensors[inputs[input]].root].arena_bytes > 0 &&
-          !sketch_.streams(step, input, track))
-        return true;
-    }
-    return false;
+    return std::ranges::any_of(sketch_.steps[step].reads, [&](ValueId id) {
+      return sketch_.tensors[sketch_.tensors[id].root].arena_bytes > 0 && !sketch_.streams(step, id, track);
+    });
   }
 
   bool is_read_whole(size_t step, size_t track) const {
     const ValueId output = sketch_.program.nodes[step].outputs[0];
-    return std::ranges::any_of(sketch_.tensors[output].readers, [&](size_t reader) {
-      const std::vector<ValueId>& inputs = sketch_.program.nodes[reader].inputs;
-      return !sketch_.streams(reader, static_cast<size_t>(std::ranges::find(inputs, output) - inputs.begin()),
-                              track);
-    });
+    return std::ranges::any_of(sketch_.tensors[output].readers,
+                               [&](size_t reader) { return !sketch_.streams(reader, output, track); });
   }
 
   const Sketch& sketch_;
+  size_t longest_;
+  size_t most_ends_;
   std::vector<bool> is_valley_;
 };
 

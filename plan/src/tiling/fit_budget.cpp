@@ -11,52 +11,75 @@
 namespace inlay::plan {
 namespace {
 
-/// What `lean` may cost.
-constexpr double kLeanTime = 1.15;
-constexpr size_t kLeanTrials = 3;
+/// What `lean` may cost, by the estimate.
+constexpr double kLeanTime = 1.10;
+constexpr size_t kLeanTrials = 2;
 /// A recipe may fit a budget although its estimate is this many times as much.
 constexpr double kEstimateSlack = 1.15;
+
+std::string describe_peak(const PlanSummary& summary) {
+  const PlanSummary::Arena& arena = *std::ranges::max_element(summary.arenas, {}, &PlanSummary::Arena::bytes);
+  const PlanSummary::Step& step = summary.steps[arena.peak_step];
+  const PlanSummary::Chunk& largest =
+      *std::ranges::max_element(arena.chunks, {}, [&](const PlanSummary::Chunk& chunk) {
+        return chunk.first_step <= arena.peak_step && arena.peak_step < chunk.end_step ? chunk.size : 0;
+      });
+  return fmt::format("{} '{}', where '{}' takes the most", step.op, step.name, largest.vars.front().name);
+}
 
 class Chooser {
  public:
   Chooser(Plan plain, const GraphOptions& options, const Backend& cpu, const LayOut& lay_out)
       : options_(options),
         lay_out_(lay_out),
-        recipes_(search_recipes(make_sketch(plain, options, cpu))),
-        plans_(recipes_.size() + 1) {
-    recipes_.insert(recipes_.begin(), {.bytes = plain.summary.arena_bytes});
-    plans_[0] = std::move(plain);
+        plain_(std::move(plain)),
+        recipes_(search_recipes(make_sketch(plain_, options, cpu))),
+        trade_offs_(recipes_.size() + 1) {
+    recipes_.insert(recipes_.begin(), Recipe());
+    trade_offs_[kPlain] = plain_.summary.trade_off;
   }
 
   Plan run() && {
-    size_t choice = options_.lean ? choose_lean() : 0;
+    std::vector<PlanSummary::TradeOff> sweep =
+        options_.sweep ? list_trade_offs() : std::vector<PlanSummary::TradeOff>();
+    size_t choice = options_.lean ? choose_lean() : kPlain;
     if (options_.memory_budget && bytes_of(choice) > *options_.memory_budget)
       choice = choose_within(*options_.memory_budget);
-    if (options_.sweep) plan(choice).summary.sweep = list_trade_offs();
-    return std::move(plan(choice));
+    Plan& chosen = plan(choice);
+    chosen.summary.sweep = std::move(sweep);
+    return std::move(chosen);
   }
 
  private:
+  static constexpr size_t kPlain = 0;
+
+  /// Valid until the next call: plans are large, so only the last is kept.
   Plan& plan(size_t index) {
-    std::optional<Plan>& plan = plans_[index];
-    if (plan) return *plan;
+    if (index == kPlain) return plain_;
+    if (index == last_index_) return last_;
     const Recipe& recipe = recipes_[index];
-    plan = lay_out_(build_loops(*recipe.sketch, recipe.loops, options_.bound_method));
-    describe_loops(*plan);
+    last_ = lay_out_(build_loops(*recipe.sketch, recipe.loops, options_.bound_method));
+    last_index_ = index;
+    describe_loops(last_);
+    PlanSummary& summary = last_.summary;
     // What planning saves is measured from whole tensors.
-    plan->summary.no_reuse_bytes = plans_[0]->summary.no_reuse_bytes;
-    plan->summary.estimate.unplanned = plans_[0]->summary.estimate.unplanned;
-    plan->summary.trade_off = {plan->summary.arena_bytes, recipe.relative_time, recipe.loops.size(),
-                               recipe.sketch->recomputed};
-    return *plan;
+    summary.no_reuse_bytes = plain_.summary.no_reuse_bytes;
+    summary.estimate.unplanned = plain_.summary.estimate.unplanned;
+    summary.trade_off = {summary.arena_bytes, recipe.relative_time, recipe.loops.size(),
+                         recipe.sketch->recomputed};
+    return last_;
   }
 
-  size_t bytes_of(size_t index) { return plan(index).summary.arena_bytes; }
+  const PlanSummary::TradeOff& trade_off(size_t index) {
+    if (!trade_offs_[index]) trade_offs_[index] = plan(index).summary.trade_off;
+    return *trade_offs_[index];
+  }
+  size_t bytes_of(size_t index) { return trade_off(index).arena_bytes; }
 
   size_t choose_lean() {
-    size_t last = 0;
+    size_t last = kPlain;
     while (last + 1 < recipes_.size() && recipes_[last + 1].relative_time <= kLeanTime) ++last;
-    size_t best = 0;
+    size_t best = kPlain;
     for (size_t index = last - std::min(last, kLeanTrials - 1); index <= last; ++index) {
       if (bytes_of(index) < bytes_of(best)) best = index;
     }
@@ -69,38 +92,34 @@ class Chooser {
           static_cast<double>(recipes_[index].bytes) <= kEstimateSlack * static_cast<double>(budget);
       if (may_fit && bytes_of(index) <= budget) return index;
     }
-    size_t smallest = 0;
+    // Before a refusal every recipe is tried, so that the size in it is one that a second request will get.
+    size_t smallest = kPlain;
     for (size_t index = 1; index < recipes_.size(); ++index) {
       if (bytes_of(index) <= budget) return index;
       if (bytes_of(index) < bytes_of(smallest)) smallest = index;
     }
-    refuse(plan(smallest).summary, budget);
-  }
-
-  [[noreturn]] static void refuse(const PlanSummary& smallest, size_t budget) {
-    const PlanSummary::Arena& largest =
-        *std::ranges::max_element(smallest.arenas, {}, &PlanSummary::Arena::bytes);
-    const PlanSummary::Step& step = smallest.steps[largest.peak_step];
     throw NotEnoughMemory(
-        fmt::format("no plan fits the budget of {} bytes: the smallest that was found needs {}, for {} '{}'",
-                    budget, smallest.arena_bytes, step.op, step.name),
-        smallest.arena_bytes);
+        fmt::format("no plan fits the budget of {} bytes: the smallest that was found needs {}, at {}",
+                    budget, bytes_of(smallest), describe_peak(plan(smallest).summary)),
+        bytes_of(smallest));
   }
 
   std::vector<PlanSummary::TradeOff> list_trade_offs() {
     std::vector<PlanSummary::TradeOff> listed;
     for (size_t index = 0; index < recipes_.size(); ++index) {
-      if (listed.empty() || bytes_of(index) < listed.back().arena_bytes)
-        listed.push_back(plan(index).summary.trade_off);
+      if (listed.empty() || bytes_of(index) < listed.back().arena_bytes) listed.push_back(trade_off(index));
     }
     return listed;
   }
 
   const GraphOptions& options_;
   const LayOut& lay_out_;
-  /// The first stands for the plain plan. Plans are made when they are asked for.
+  Plan plain_;
+  /// The first stands for the plain plan.
   std::vector<Recipe> recipes_;
-  std::vector<std::optional<Plan>> plans_;
+  std::vector<std::optional<PlanSummary::TradeOff>> trade_offs_;
+  Plan last_;
+  size_t last_index_ = kPlain;
 };
 
 }  // namespace

@@ -54,11 +54,10 @@ class Outliner {
       own.is_read_after |= readers.empty() || readers.back() >= stretch_.end ||
                            !may_be_fused_away(sketch_.program.values[output]);
     }
-    for (size_t input = 0; input < node.inputs.size(); ++input) {
-      Mark* const maker = mark_of_maker(node.inputs[input]);
-      if (!maker || std::ranges::count(step.reads, node.inputs[input]) == 0) continue;
-      if (own.is_before || (own.is_inside && !sketch_.streams(index, input, stretch_.track)))
-        maker->is_before = true;
+    for (const ValueId id : step.reads) {
+      Mark* const maker = mark_of_maker(id);
+      if (!maker) continue;
+      maker->is_before |= own.is_before || (own.is_inside && !sketch_.streams(index, id, stretch_.track));
       maker->is_read_inside |= own.is_inside;
       maker->is_read_after |= !own.is_inside || (step.is_view && own.is_read_after);
     }

@@ -159,15 +159,19 @@ const Cut* Sketch::cut_on(size_t step, size_t track) const {
   return cut == steps[step].cuts.end() ? nullptr : &*cut;
 }
 
-bool Sketch::streams(size_t step, size_t input, size_t track) const {
-  const ValueId id = program.nodes[step].inputs[input];
+bool Sketch::streams(size_t step, ValueId id, size_t track) const {
   const Cut* const cut = cut_on(step, track);
+  const Cut* const made = tensors[id].maker == kNone ? nullptr : cut_on(tensors[id].maker, track);
   // A kernel may take a constant from its recipe rather than from its maker.
-  if (!cut || !cut->split.windows[input] || tensors[id].maker == kNone || program.values[id].type.constant)
-    return false;
-  const InputWindow& window = *cut->split.windows[input];
-  const Cut* const made = cut_on(tensors[id].maker, track);
-  return made && is_along(*made, window) && made->unit * window.divisor == cut->unit * window.step;
+  if (!cut || !made || program.values[id].type.constant) return false;
+  const Node& node = program.nodes[step];
+  for (size_t input = 0; input < node.inputs.size(); ++input) {
+    if (node.inputs[input] != id || node.op->input_use(input) != InputUse::kDeviceValue) continue;
+    const std::optional<InputWindow>& window = cut->split.windows[input];
+    if (!window || !is_along(*made, *window) || made->unit * window->divisor != cut->unit * window->step)
+      return false;
+  }
+  return true;
 }
 
 void Sketch::update() {

@@ -67,8 +67,8 @@ struct Sketch {
   std::vector<std::vector<size_t>> tracks;
 
   const Cut* cut_on(size_t step, size_t track) const;
-  /// Whether the step can read that input while its maker is at work, if both are on the track.
-  bool streams(size_t step, size_t input, size_t track) const;
+  /// Whether the step can read the tensor while its maker is still at work, with both cut along the track.
+  bool streams(size_t step, ValueId id, size_t track) const;
 
   /// Works out what follows, after a change to the steps.
   void update();

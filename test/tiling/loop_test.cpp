@@ -1,0 +1,114 @@
+// The pace of a loop in exact rows, and the verifier on loops that have been damaged.
+
+#include "tiling/loop.h"
+
+#include "support/tensors.h"
+
+namespace inlay::plan {
+namespace {
+
+using Result = Stage::Result;
+
+constexpr InputWindow kThreeRows{.first = -1, .last = 1};
+constexpr int64_t kExtent = 100;
+constexpr size_t kInput = 7;
+
+Stage stage_reading(std::optional<size_t> maker, const InputWindow& window,
+                    Result result = Result::kRolling) {
+  return {.result = result,
+          .operands = {{maker, window, maker.value_or(kInput)}},
+          .extent = kExtent,
+          .row_bytes = 4};
+}
+
+/// Two convolutions, and the sum of their result and the loop's input.
+std::vector<Stage> residual_block() {
+  std::vector<Stage> stages{stage_reading({}, kThreeRows), stage_reading(0, kThreeRows, Result::kWhole)};
+  stages[1].operands.push_back({{}, InputWindow(), kInput, true});
+  return stages;
+}
+
+TEST(Pace, MakerLeadsByTheHaloAndCarriesIt) {
+  const std::vector<Pace> paces = set_pace(residual_block(), {.units = 2});
+  EXPECT_EQ(paces[0].made.after(0), 3);
+  EXPECT_EQ(paces[1].made.after(0), 2);
+  EXPECT_EQ(paces[0].carry, 2);
+  EXPECT_EQ(paces[0].capacity, 4);
+}
+
+TEST(Pace, FinerStagesTakeMoreTurns) {
+  std::vector<Stage> stages{stage_reading({}, {}), stage_reading(0, {}),
+                            stage_reading(1, {.step = 4, .last = 3}, Result::kWhole)};
+  stages[0].unit = stages[1].unit = 4;
+  const std::vector<Pace> paces = set_pace(stages, {.units = 1, .least_rows = 1});
+  EXPECT_EQ(paces[0].made.turns(), 4);
+  EXPECT_EQ(paces[0].capacity, 1);
+  EXPECT_EQ(paces[1].capacity, 4);
+}
+
+TEST(Pace, InputIsOverwrittenOnlyBehindItsLastReader) {
+  std::vector<Stage> stages = residual_block();
+  EXPECT_TRUE(may_overwrite(stages, set_pace(stages, {}), 1, 0, kInput));
+  EXPECT_FALSE(may_overwrite(stages, set_pace(stages, {}), 1, 1, kInput));
+  // Without a halo on the second, the first is not ahead, and reads the row before its own.
+  stages[1].operands[0].window = InputWindow();
+  EXPECT_FALSE(may_overwrite(stages, set_pace(stages, {}), 1, 0, kInput));
+}
+
+class LoopVerifier : public testing::Test {
+ protected:
+  LoopVerifier() {
+    loop.members = {
+        {.name = "first", .split = {size_t{0}, {kThreeRows}}, .inputs = {0}, .buffer = 0, .carry = 1},
+        {.name = "second",
+         .split = {size_t{0}, {kThreeRows, InputWindow()}},
+         .inputs = {{}, 0},
+         .output = 0,
+         .last_reads = {0}}};
+    loop.blocks = {{"rows", {dtype::Float32(), {4}}, 16, 0, 2, false, 8},
+                   {"carry", {dtype::Float32(), {2}}, 8, 0, 1, true, 0}};
+    loop.scratch_bytes = 24;
+    loop.overwrites = {{0, 0}};
+  }
+
+  void expect_fault(const std::string& fault) {
+    test::expect_error<InternalError>([&] { verify_loop({}, loop); }, {fault});
+  }
+
+  Loop loop{.stages = residual_block(), .paces = set_pace(residual_block(), {.units = 2})};
+};
+
+TEST_F(LoopVerifier, AcceptsASoundLoop) { EXPECT_NO_THROW(verify_loop({}, loop)); }
+
+TEST_F(LoopVerifier, FindsAMakerThatLags) {
+  --loop.paces[0].made.in_first_round[0];
+  loop.overwrites.clear();
+  expect_fault("before it is made");
+}
+
+TEST_F(LoopVerifier, FindsAHaloThatIsDropped) {
+  ++loop.paces[0].needed.in_first_round[0];
+  expect_fault("after it is dropped");
+}
+
+TEST_F(LoopVerifier, FindsBlocksThatAreTooSmall) {
+  loop.blocks[1].type.shape[0] = 1;
+  expect_fault("no place for the rows");
+  loop.blocks[0].type.shape[0] = 3;
+  expect_fault("does not fit its buffer");
+}
+
+TEST_F(LoopVerifier, FindsBlocksThatCollideOrEndEarly) {
+  loop.blocks[0].end_stage = 1;
+  expect_fault("while others have its buffer");
+  loop.blocks[0].offset = 4;
+  expect_fault("carry");
+}
+
+TEST_F(LoopVerifier, FindsAnInputThatIsOverwrittenTooSoon) {
+  loop.stages[0].operands[0].window->first = -2;
+  expect_fault("read later");
+}
+
+}  // namespace
+}  // namespace inlay::plan
