@@ -1,15 +1,16 @@
-"""Times lean plans beside the default ones, runs two models under hard budgets, and plots the trade-off."""
+"""Times lean plans beside the default ones, tries hard budgets, and plots the trade-off."""
 
 import argparse
 import json
 import sys
 from pathlib import Path
-from statistics import geometric_mean, median
+from statistics import geometric_mean
 from typing import Any
+
+from matplotlib import pyplot, ticker
 
 import corpus
 from loading import MIB, run_measured
-from matplotlib import pyplot, ticker
 from memory import print_row, print_target
 from runtimes import INLAY, dim_flags, inlay_json, inlay_run
 
@@ -23,21 +24,32 @@ HARD_BUDGETS = [
 
 
 def time_in_turns(folder: Path, variants: list[list[object]], turns: int) -> list[dict[str, Any]]:
-    """For each variant's flags its last result, with the median time over the turns."""
+    """For each variant's flags its last result, with the time of its quickest turn: noise only ever adds."""
     arguments = [folder / "model.onnx", "--data", folder / "test_data_set_0", "--threads", 1]
     runs = max(1, round(TURN_MS / inlay_run(INLAY, *arguments)["median_ms"]))
     rounds = [
         [inlay_run(INLAY, *arguments, "--repeat", runs, *flags) for flags in variants] for _ in range(turns)
     ]
     return [
-        {**results[-1], "median_ms": median(each["median_ms"] for each in results)}
+        {**results[-1], "median_ms": min(each["median_ms"] for each in results)}
         for results in zip(*rounds, strict=True)
     ]
 
 
 def compare_lean(models_dir: Path, names: list[str], turns: int) -> bool:
     peers = corpus.best_peer_arenas()
-    print_row(["Model", "Lean arena bytes", "Over best peer", "Default ms", "Lean ms", "Ratio", "Estimate", "Plan ms"])
+    print_row(
+        [
+            "Model",
+            "Lean arena bytes",
+            "Over best peer",
+            "Default ms",
+            "Lean ms",
+            "Ratio",
+            "Estimate",
+            "Plan ms",
+        ]
+    )
     print_row(["---"] + ["---:"] * 7)
     shares, slowdowns, plan_times, all_match = [], [], [], True
     for name in names:
@@ -72,11 +84,26 @@ def run_hard_budgets(models_dir: Path) -> None:
     print_row(["Model", "Dims", "Budget MiB", "Arena MiB", "Weights and I/O MiB", "Peak resident MiB"])
     print_row(["---", "---"] + ["---:"] * 4)
     for name, dims, budget in HARD_BUDGETS:
-        flags = [*dim_flags("--dim", dims), "--budget", str(budget), "--threads", "1", "--repeat", "0", "--json"]
+        flags = [
+            *dim_flags("--dim", dims),
+            "--budget",
+            str(budget),
+            "--threads",
+            "1",
+            "--repeat",
+            "0",
+            "--json",
+        ]
         output, resident, _ = run_measured([str(INLAY), "run", str(models_dir / name / "model.onnx"), *flags])
         plan = json.loads(output)
         sizes = [budget, plan["arena_bytes"], plan["weight_bytes"] + plan["io_bytes"], resident * MIB]
-        print_row([name, ", ".join(f"{dim} {value}" for dim, value in dims.items()), *(f"{size / MIB:.2f}" for size in sizes)])
+        print_row(
+            [
+                name,
+                ", ".join(f"{dim} {value}" for dim, value in dims.items()),
+                *(f"{size / MIB:.2f}" for size in sizes),
+            ]
+        )
 
 
 def plot(models_dir: Path, path: Path, turns: int) -> None:
@@ -87,10 +114,17 @@ def plot(models_dir: Path, path: Path, turns: int) -> None:
         model = models_dir / name / "model.onnx"
         dims = dim_flags("--dim", corpus.cases(name)[0])
         sweep = inlay_json(INLAY, "plan", model, "--threads", 1, "--sweep", *dims)["sweep"]
-        picks = sorted({round(i * (len(sweep) - 1) / (POINTS_IN_A_CURVE - 1)) for i in range(POINTS_IN_A_CURVE)})
+        picks = sorted(
+            {round(i * (len(sweep) - 1) / (POINTS_IN_A_CURVE - 1)) for i in range(POINTS_IN_A_CURVE)}
+        )
         budgets: list[list[object]] = [["--budget", sweep[pick]["arena_bytes"]] for pick in picks]
         *curve, lean = time_in_turns(models_dir / name, [*budgets, ["--lean"]], turns)
-        panel.plot([each["arena_bytes"] / MIB for each in curve], [each["median_ms"] for each in curve], "o-", label="--budget")
+        panel.plot(
+            [each["arena_bytes"] / MIB for each in curve],
+            [each["median_ms"] for each in curve],
+            "o-",
+            label="--budget",
+        )
         panel.plot(lean["arena_bytes"] / MIB, lean["median_ms"], "D", label="--lean")
         panel.axvline(peers[name] / MIB, color="grey", linestyle=":", label="best peer's arena")
         panel.set_xscale("log", base=2)
@@ -108,7 +142,9 @@ def main() -> int:
     parser.add_argument("models", nargs="*", help="compare only these, and skip the hard budgets")
     parser.add_argument("--models-dir", type=Path, required=True, help="where the runnable models are kept")
     parser.add_argument("--turns", type=int, default=3, help="how often each plan has a turn")
-    parser.add_argument("--plot", type=Path, help="draw time against arena in this SVG file, and nothing else")
+    parser.add_argument(
+        "--plot", type=Path, help="draw time against arena in this SVG file, and nothing else"
+    )
     arguments = parser.parse_args()
     known = list(corpus.best_peer_arenas())
     if not known or not set(arguments.models) <= set(known):

@@ -92,7 +92,7 @@ TEST_F(Budget, ChainHoldsThreeRowsOfEachTensor) {
   for (const PlanSummary::Step& step : plain.steps) flops = flops + step.flops;
   EXPECT_EQ(loop->flops, flops);
   for (const PlanSummary::Chunk& chunk : plan.arenas[0].chunks) {
-    EXPECT_EQ(chunk.vars[0].kind, PlanSummary::Var::Kind::kRows);
+    EXPECT_EQ(chunk.vars.back().kind, PlanSummary::Var::Kind::kRows);
     EXPECT_LE(chunk.offset + chunk.size, plan.arena_bytes);
   }
 }
@@ -133,11 +133,11 @@ TEST_F(Budget, SweepListsSizesThatCanBeAskedFor) {
 }
 
 TEST_F(Budget, LeanCostsLittleAndGivesWayToABudget) {
-  const SymbolVar y = conv(conv(conv(image, 4), 4), 2);
+  const SymbolVar y = conv(conv(conv(image, 8), 8), 2);
   graph->options().lean = true;
   const PlanSummary lean = run(y);
   EXPECT_LT(lean.arena_bytes, plain.arena_bytes / 2);
-  EXPECT_LE(lean.trade_off.relative_time, 1.15);
+  EXPECT_LE(lean.trade_off.relative_time, 1.1);
   const size_t least = least_budget(y);
   EXPECT_LT(least, lean.arena_bytes);
   EXPECT_EQ(run(y).arena_bytes, least);

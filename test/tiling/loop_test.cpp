@@ -48,11 +48,11 @@ TEST(Pace, FinerStagesTakeMoreTurns) {
 
 TEST(Pace, InputIsOverwrittenOnlyBehindItsLastReader) {
   std::vector<Stage> stages = residual_block();
-  EXPECT_TRUE(may_overwrite(stages, set_pace(stages, {}), 1, 0, kInput));
-  EXPECT_FALSE(may_overwrite(stages, set_pace(stages, {}), 1, 1, kInput));
+  EXPECT_TRUE(is_safe({1, kInput, 0}, stages, set_pace(stages, {})));
+  EXPECT_FALSE(is_safe({1, kInput, 1}, stages, set_pace(stages, {})));
   // Without a halo on the second, the first is not ahead, and reads the row before its own.
   stages[1].operands[0].window = InputWindow();
-  EXPECT_FALSE(may_overwrite(stages, set_pace(stages, {}), 1, 0, kInput));
+  EXPECT_FALSE(is_safe({1, kInput, 0}, stages, set_pace(stages, {})));
 }
 
 class LoopVerifier : public testing::Test {

@@ -44,8 +44,10 @@ class LoopBuilder {
     loop_.members.resize(loop_.stages.size());
     for (size_t stage = 0; stage < loop_.stages.size(); ++stage) add_member(stage);
     place_blocks();
-    for (const auto [stage, value] : find_overwrites(sketch_, choice_.stretch, outline_, loop_.paces))
-      loop_.overwrites.push_back({*loop_.members[stage].output, input_for(value)});
+    for (const Overwrite& offer : find_overwrites(sketch_, choice_.stretch, outline_)) {
+      if (is_safe(offer, loop_.stages, loop_.paces))
+        loop_.overwrites.push_back({*loop_.members[offer.writer].output, input_for(offer.value)});
+    }
     verify_loop(node_, loop_);
     node_.op = std::make_shared<const LoopOp>(std::move(loop_));
     return std::move(node_);
@@ -180,30 +182,6 @@ class LoopBuilder {
 };
 
 }  // namespace
-
-std::vector<LoopOverwrite> find_overwrites(const Sketch& sketch, const Stretch& stretch,
-                                           const Outline& outline, std::span<const Pace> paces) {
-  std::vector<LoopOverwrite> found;
-  for (size_t stage = 0; stage < outline.stages.size(); ++stage) {
-    if (outline.stages[stage].result != Result::kWhole) continue;
-    const size_t step = outline.inside[stage];
-    const VarType& result = sketch.program.values[sketch.program.nodes[step].outputs[0]].type;
-    const size_t axis = std::get<size_t>(sketch.cut_on(step, stretch.track)->split.along);
-    const size_t first_new = found.size();
-    for (const Stage& reader : outline.stages) {
-      for (const Stage::Operand& operand : reader.operands) {
-        if (operand.maker || !operand.window) continue;
-        const VarType& type = sketch.program.values[operand.value].type;
-        if (type.shape != result.shape || type.dtype != result.dtype || type.constant) continue;
-        if (std::ranges::count(std::span(found).subspan(first_new), operand.value, &LoopOverwrite::value) ==
-                0 &&
-            may_overwrite(outline.stages, paces, stage, axis, operand.value))
-          found.push_back({stage, operand.value});
-      }
-    }
-  }
-  return found;
-}
 
 Program build_loops(const Sketch& sketch, std::span<const LoopChoice> choices, BoundMethod bound_method) {
   Program program = sketch.program;

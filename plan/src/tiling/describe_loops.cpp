@@ -17,6 +17,8 @@ std::vector<PlanSummary::Chunk> divide_scratch(const PlanSummary::Chunk& scratch
   std::ranges::stable_sort(blocks, std::greater(), &Loop::Block::size);
   PlanSummary::Chunk shared{
       {}, scratch.offset + loop.lasting_bytes, loop.scratch_bytes - loop.lasting_bytes, step, step + 1};
+  shared.vars.push_back(scratch.vars.front());
+  shared.vars.front().type = VarType{dtype::Uint8(), {shared.size}}.to_string();
   std::vector<PlanSummary::Chunk> chunks;
   for (const Loop::Block& block : blocks) {
     const Var var{block.name, block.type.to_string(), step, "", Var::Kind::kRows, {step}};
@@ -26,7 +28,7 @@ std::vector<PlanSummary::Chunk> divide_scratch(const PlanSummary::Chunk& scratch
       shared.vars.push_back(var);
     }
   }
-  if (!shared.vars.empty()) chunks.push_back(std::move(shared));
+  if (shared.size > 0) chunks.push_back(std::move(shared));
   return chunks;
 }
 

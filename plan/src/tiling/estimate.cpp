@@ -1,9 +1,7 @@
 #include "estimate.h"
 
 #include <algorithm>
-#include <numeric>
 
-#include "build_loops.h"
 #include "loop.h"
 
 namespace inlay::plan {
@@ -107,9 +105,9 @@ LoopEstimator::LoopEstimator(const Sketch& sketch, const Stretch& stretch, const
                            sketch.steps[step].flops > 0 && cut.run_length == 1;
     }
     cost.nanoseconds_per_piece += reread_bytes / kRereadBytesPerNanosecond / sketch.threads;
-    if (stage.result == Result::kWhole) replaceable_bytes_ += sketch.tensors[node.outputs[0]].arena_bytes;
   }
-  replaceable_bytes_ = std::min(replaceable_bytes_, whole_bytes_ / 2);
+  overwrites_ = find_overwrites(sketch, stretch, outline);
+  std::erase_if(overwrites_, [&](const Overwrite& offer) { return !dies_in_loop(offer.value); });
 }
 
 bool LoopEstimator::dies_in_loop(ValueId id) const {
@@ -120,21 +118,24 @@ bool LoopEstimator::dies_in_loop(ValueId id) const {
              [&](size_t step) { return std::ranges::count(sketch_.steps[step].reads, id) > 0; });
 }
 
-size_t LoopEstimator::overwritten_bytes(std::span<const Pace> paces) const {
-  if (replaceable_bytes_ == 0) return 0;
+size_t LoopEstimator::overwritten_bytes(const std::function<bool(const Overwrite&)>& is_granted) const {
   size_t bytes = 0;
-  std::vector<LoopOverwrite> taken;
-  for (const LoopOverwrite& offer : find_overwrites(sketch_, stretch_, outline_, paces)) {
-    const auto clashes = [&](const LoopOverwrite& other) {
-      return other.stage == offer.stage || other.value == offer.value;
+  std::vector<Overwrite> taken;
+  for (const Overwrite& offer : overwrites_) {
+    const auto clashes = [&](const Overwrite& other) {
+      return other.writer == offer.writer || other.value == offer.value;
     };
-    if (std::ranges::any_of(taken, clashes) || !dies_in_loop(offer.value)) continue;
+    if (std::ranges::any_of(taken, clashes) || !is_granted(offer)) continue;
     taken.push_back(offer);
-    const ValueId result = sketch_.program.nodes[outline_.inside[offer.stage]].outputs[0];
+    const ValueId result = sketch_.program.nodes[outline_.inside[offer.writer]].outputs[0];
     bytes += std::min(sketch_.tensors[result].arena_bytes,
                       sketch_.tensors[sketch_.tensors[offer.value].root].arena_bytes);
   }
   return bytes;
+}
+
+size_t LoopEstimator::least_bytes() const {
+  return whole_bytes_ - overwritten_bytes([](const Overwrite&) { return true; });
 }
 
 std::optional<Cost> LoopEstimator::estimate(const Stride& stride) const {
@@ -157,7 +158,9 @@ std::optional<Cost> LoopEstimator::estimate(const Stride& stride) const {
                    (pieces - 1) * cost.nanoseconds_per_piece + turns * kIdleStageNanoseconds +
                    carry_nanoseconds(stage, pace, turns);
   }
-  return Cost{whole_bytes_ - overwritten_bytes(paces) + scratch_bytes(outline_.stages, paces), nanoseconds};
+  const size_t overwritten =
+      overwritten_bytes([&](const Overwrite& offer) { return is_safe(offer, outline_.stages, paces); });
+  return Cost{whole_bytes_ - overwritten + scratch_bytes(outline_.stages, paces), nanoseconds};
 }
 
 }  // namespace inlay::plan

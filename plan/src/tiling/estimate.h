@@ -2,6 +2,8 @@
 
 // The cost model. It knows no machine, so that a plan is the same everywhere.
 
+#include <functional>
+
 #include "outline.h"
 
 namespace inlay::plan {
@@ -20,7 +22,7 @@ class LoopEstimator {
   LoopEstimator(const Sketch& sketch, const Stretch& stretch, const Outline& outline);
 
   /// No pace needs less.
-  size_t least_bytes() const { return whole_bytes_ - replaceable_bytes_; }
+  size_t least_bytes() const;
   /// Of the whole stretch. Absent if a kernel should not be cut so.
   std::optional<Cost> estimate(const Stride& stride) const;
 
@@ -33,16 +35,16 @@ class LoopEstimator {
   };
 
   bool dies_in_loop(ValueId id) const;
-  size_t overwritten_bytes(std::span<const Pace> paces) const;
+  size_t overwritten_bytes(const std::function<bool(const Overwrite&)>& is_granted) const;
 
   const Sketch& sketch_;
   Stretch stretch_;
   const Outline& outline_;
   std::vector<StageCost> stage_costs_;
   double outside_nanoseconds_ = 0;
-  /// Of the tensors that are whole while the loop runs, and of those that its results might overwrite.
+  /// Of the tensors that are whole while the loop runs.
   size_t whole_bytes_ = 0;
-  size_t replaceable_bytes_ = 0;
+  std::vector<Overwrite> overwrites_;
 };
 
 }  // namespace inlay::plan

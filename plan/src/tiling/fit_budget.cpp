@@ -12,7 +12,7 @@ namespace inlay::plan {
 namespace {
 
 /// What `lean` may cost, by the estimate.
-constexpr double kLeanTime = 1.10;
+constexpr double kLeanTime = 1.1;
 constexpr size_t kLeanTrials = 2;
 /// A recipe may fit a budget although its estimate is this many times as much.
 constexpr double kEstimateSlack = 1.15;
@@ -24,7 +24,11 @@ std::string describe_peak(const PlanSummary& summary) {
       *std::ranges::max_element(arena.chunks, {}, [&](const PlanSummary::Chunk& chunk) {
         return chunk.first_step <= arena.peak_step && arena.peak_step < chunk.end_step ? chunk.size : 0;
       });
-  return fmt::format("{} '{}', where '{}' takes the most", step.op, step.name, largest.vars.front().name);
+  // A loop's scratch lists its largest piece next.
+  const bool holds_pieces =
+      largest.vars.back().kind == PlanSummary::Var::Kind::kRows && largest.vars.size() > 1;
+  return fmt::format("{} '{}', where '{}' takes the most", step.op, step.name,
+                     largest.vars[holds_pieces ? 1 : 0].name);
 }
 
 class Chooser {

@@ -92,6 +92,7 @@ class Sketcher {
   Sketch::Step describe_step(const Node& node) {
     Sketch::Step step{.reads = program_.needed_inputs(node), .forwarding = program_.forwarding(node)};
     if (!is_operator(node)) return step;
+    step.writes_any_strides = writes_any_strides(node);
     step.has_side_effects = !node.op->traits().pure && !as<CopyOp>(node.op);
     if (step.forwarding.view && regions_[node.inputs[0]] && regions_[node.outputs[0]] && node.kernel) {
       const VarType& output = program_.values[node.outputs[0]].type;

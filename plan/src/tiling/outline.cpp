@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 #include "loop.h"
 
@@ -105,7 +106,7 @@ class Outliner {
     stage.scratch_row_bytes = static_cast<int64_t>(step.scratch_bytes) / cut.extent;
     if (stage.result == Result::kCombined) {
       stage.scratch_bytes = bytes_of(node.outputs[0]);
-    } else if (!writes_any_strides(node)) {
+    } else if (!step.writes_any_strides) {
       stage.scratch_row_bytes += stage.row_bytes;
     }
     stage.operands.reserve(node.inputs.size());
@@ -130,5 +131,27 @@ class Outliner {
 }  // namespace
 
 Outline make_outline(const Sketch& sketch, const Stretch& stretch) { return Outliner(sketch, stretch).run(); }
+
+std::vector<Overwrite> find_overwrites(const Sketch& sketch, const Stretch& stretch, const Outline& outline) {
+  std::set<ValueId> inputs;
+  for (const Stage& stage : outline.stages) {
+    for (const Stage::Operand& operand : stage.operands) {
+      if (!operand.maker && operand.window && !sketch.program.values[operand.value].type.constant)
+        inputs.insert(operand.value);
+    }
+  }
+  std::vector<Overwrite> found;
+  for (size_t stage = 0; stage < outline.stages.size(); ++stage) {
+    if (outline.stages[stage].result != Result::kWhole) continue;
+    const size_t step = outline.inside[stage];
+    const VarType& result = sketch.program.values[sketch.program.nodes[step].outputs[0]].type;
+    for (const ValueId id : inputs) {
+      const VarType& type = sketch.program.values[id].type;
+      if (type.dtype == result.dtype && type.shape == result.shape)
+        found.push_back({stage, id, std::get<size_t>(sketch.cut_on(step, stretch.track)->split.along)});
+    }
+  }
+  return found;
+}
 
 }  // namespace inlay::plan

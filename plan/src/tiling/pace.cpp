@@ -180,8 +180,8 @@ std::vector<Pace> set_pace(std::span<const Stage> stages, const Stride& stride) 
   return PaceSetter(stages, stride).run();
 }
 
-bool may_overwrite(std::span<const Stage> stages, std::span<const Pace> paces, size_t writer, size_t axis,
-                   size_t value) {
+bool is_safe(const Overwrite& overwrite, std::span<const Stage> stages, std::span<const Pace> paces) {
+  const auto [writer, value, axis] = overwrite;
   const Progress& written = paces[writer].made;
   for (size_t reader = 0; reader < stages.size(); ++reader) {
     const Progress& made = paces[reader].made;

@@ -119,9 +119,15 @@ struct Pace {
 /// By stage.
 std::vector<Pace> set_pace(std::span<const Stage> stages, const Stride& stride);
 
-/// Whether the whole result of stage `writer` may have the address and layout of the value, if that is read
-/// along the axis that the result is cut on: no row is written before the last read of what was there.
-bool may_overwrite(std::span<const Stage> stages, std::span<const Pace> paces, size_t writer, size_t axis,
-                   size_t value);
+/// The whole result of a stage, at the address and with the layout of a value that the loop reads.
+struct Overwrite {
+  size_t writer = 0;
+  size_t value = 0;
+  /// The one that the result is cut on.
+  size_t axis = 0;
+};
+
+/// Whether no row is written before the last read of what was there.
+bool is_safe(const Overwrite& overwrite, std::span<const Stage> stages, std::span<const Pace> paces);
 
 }  // namespace inlay::plan

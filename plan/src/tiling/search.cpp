@@ -12,7 +12,7 @@ namespace inlay::plan {
 namespace {
 
 /// In stages paced, of some tens of nanoseconds each.
-constexpr int64_t kEffort = 12'000'000;
+constexpr int64_t kEffort = 10'000'000;
 constexpr size_t kMostRecomputations = 16;
 /// Each recipe is at most this share of the one before, but for the smallest.
 constexpr double kSpacing = 0.96;

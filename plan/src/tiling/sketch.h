@@ -31,6 +31,7 @@ struct Sketch {
     /// Whether it is a view that strides can express.
     bool is_view = false;
     bool has_side_effects = false;
+    bool writes_any_strides = false;
     size_t scratch_bytes = 0;
     double flops = 0;
     double moved_bytes = 0;
