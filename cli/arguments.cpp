@@ -1,10 +1,15 @@
 // The only file that includes CLI11, which is slow to compile.
 #include "arguments.h"
 
+#include <fmt/format.h>
+
 #include <CLI/CLI.hpp>
 
 #include "inlay/core/fail.h"
+#include "inlay/mem/pack.h"
 #include "quantities.h"
+#include "stray_words.h"
+#include "techniques.h"
 
 namespace inlay::cli {
 namespace {
@@ -62,41 +67,59 @@ bool parse_reorder(const std::string& text) {
 
 void add_model_flags(CLI::App& app, ModelArguments& arguments) {
   constexpr int kMostThreads = 1024;
+  GraphOptions& options = arguments.options;
   app.add_option("MODEL.onnx", arguments.model, "The model")->type_name("")->required();
-  add_repeated(app, "--dim", setting_dim_in(arguments.fixed_dims), "Fix a symbolic dim")->type_name("NAME=N");
-  add_repeated(app, "--max", setting_dim_in(arguments.max_dims), "Plan once for every value up to N")
+  add_repeated(app, "--dim", setting_dim_in(options.fixed_dims), "Fix a symbolic dim")->type_name("NAME=N");
+  add_repeated(app, "--max", setting_dim_in(options.max_dims), "Plan once for every value up to N")
       ->type_name("NAME=N");
-  add_parsed(app, "--budget", arguments.budget, parse_size,
+  add_parsed(app, "--budget", options.memory_budget, parse_size,
              "Take the fastest plan whose arena fits: 512KiB, 1.5MiB, 2GB")
       ->type_name("SIZE");
-  app.add_flag("--lean", arguments.lean, "Take the smallest plan that costs little time");
-  add_parsed(app, "--threads", arguments.threads, number_between(1, kMostThreads),
+  app.add_flag("--lean", options.lean, "Take the smallest plan that costs little time");
+  add_parsed(app, "--threads", options.threads, number_between(1, kMostThreads),
              "Threads in a kernel (default: the cores that the process may use)")
       ->type_name("N");
-  add_parsed(app, "--order", arguments.reorder, parse_reorder,
-             "Order the operators for a small arena (default), or as the file does")
-      ->type_name("best|file");
-  app.add_flag("--no-reuse", arguments.no_reuse, "Give every tensor its own bytes");
-  add_repeated(app, "--disable", appending_to(arguments.disabled),
-               "Turn off one technique, to see what it gains: search, views, inplace, concat, fusion, "
-               "attention, prologues, padding or hidden")
-      ->type_name("NAME");
-  app.add_option("--device", arguments.device, "cpu0 (default), or the simulated accelerator sim0")
+  add_parsed(
+      app, "--device", options.default_comp_node,
+      [](const std::string& name) { return CompNode::load(name); },
+      "cpu0 (default), or the simulated accelerator sim0")
       ->type_name("NAME");
   app.add_flag("--json", arguments.json, "Print the result as one JSON object");
+}
+
+void add_technique_flags(CLI::App& app, GraphOptions& options) {
+  const std::string group = "To hunt a fault, or to see what a technique gains";
+  add_parsed(app, "--order", options.seq_opt.enable_reorder, parse_reorder,
+             "Order the operators for a small arena (default), or as the file does")
+      ->type_name("best|file")
+      ->group(group);
+  app.add_flag_callback(
+         "--no-reuse", [&] { options.seq_opt.enable_mem_reuse_alloc = false; },
+         "Give every tensor its own bytes")
+      ->group(group);
+  add_repeated(
+      app, "--disable", [&](const std::string& name) { disable_technique(name, options); },
+      fmt::format("Turn off one of these:\n{}", fmt::join(technique_names(), ", ")))
+      ->type_name("NAME")
+      ->group(group);
 }
 
 void add_plan(CLI::App& parent, PlanArguments& arguments, Command& command) {
   CLI::App& app =
       *parent.add_subcommand("plan", "Show the memory that an ONNX model needs, without running it");
   add_model_flags(app, arguments);
-  app.add_flag("--sweep", arguments.sweep,
+  app.add_flag("--sweep", arguments.options.sweep,
                "List the arenas that --budget can reach, and their estimated times");
+  app.add_option("--html", arguments.html, "Write a page with a map of the arena")->type_name("FILE");
   app.add_option("--csv", arguments.csv, "Write the buffers with their lifetimes and offsets")
       ->type_name("FILE");
+  app.add_flag("--no-advice", arguments.no_advice, "Make no further plans to say what would help");
+  add_technique_flags(app, arguments.options);
   app.footer(R"(Examples:
   inlay plan resnet50.onnx --dim batch=1 --dim height=224 --dim width=224
-  inlay plan bert.onnx --dim batch=1 --max seq=512 --json)");
+  inlay plan bert.onnx --dim batch=1 --max seq=512 --html plan.html
+  inlay plan unet.onnx --dim batch=1 --sweep
+  inlay plan mobilenet.onnx --dim batch=1 --budget 1MiB --json)");
   app.callback([&] { command = arguments; });
 }
 
@@ -118,9 +141,13 @@ void add_run(CLI::App& parent, RunArguments& arguments, Command& command) {
   add_parsed(app, "--tolerance", arguments.tolerance, parse_fraction,
              "The error allowed, times an output's largest magnitude (default 1e-4)")
       ->type_name("X");
-  app.footer(R"(Without --data and --input, the inputs are made up. Examples:
+  add_technique_flags(app, arguments.options);
+  app.footer(R"(Without --data and --input, the inputs are made up.
+
+Examples:
   inlay run bert.onnx --dim batch=1 --dim seq=128 --repeat 20
   inlay run resnet50.onnx --input image=cat.npy --save results
+  inlay run unet.onnx --input image=scan.npy --budget 256MiB
   inlay run bert.onnx --max batch=4 --max seq=512 --data test_data_set_0 --data test_data_set_1)");
   app.callback([&] { command = arguments; });
 }
@@ -163,11 +190,37 @@ void add_pack(CLI::App& parent, PackArguments& arguments, Command& command) {
              "Search for at most this many steps; 3e9, a few seconds, if there is no --timeout")
       ->type_name("STEPS");
   app.add_option("--output", arguments.output, "Write the buffers with their offsets")->type_name("FILE");
-  app.add_option("--threads", arguments.threads, "How many searches run side by side (default 1)")
+  app.add_option("--html", arguments.html,
+                 "Write a page with a map of the placement, also if it does not fit")
+      ->type_name("FILE");
+  add_parsed(app, "--threads", arguments.threads, number_between(1, mem::PackOptions::kMostThreads),
+             "How many searches run side by side (default 1)")
       ->type_name("N");
   app.add_flag("--json", arguments.json, "Print the result as one JSON object");
   add_minimalloc_flags(app, arguments);
+  app.footer(R"(Examples:
+  inlay pack buffers.csv --output placed.csv --html placed.html
+  inlay pack buffers.csv --capacity 1MiB --timeout 10s --json)");
   app.callback([&] { command = arguments; });
+}
+
+FlagsByCommand flags_of(const CLI::App& app) {
+  FlagsByCommand flags;
+  for (const CLI::App* command : app.get_subcommands([](const CLI::App*) { return true; })) {
+    for (const CLI::Option* option : command->get_options()) {
+      for (const std::string& name : option->get_lnames()) flags[command->get_name()].push_back("--" + name);
+    }
+  }
+  return flags;
+}
+
+/// Stray words come first: a mistyped flag is often why the parser found something else missing.
+std::string explain(const CLI::ParseError& error, const CLI::App& app) {
+  const std::string command = app.get_subcommands().empty() ? "" : app.get_subcommands().front()->get_name();
+  std::vector<std::string> words = app.remaining(/*recurse=*/true);
+  std::erase(words, "--");
+  if (words.empty()) return fmt::format("{}; --help shows the usage", error.what());
+  return explain_stray_words(words, command, flags_of(app));
 }
 
 }  // namespace
@@ -176,6 +229,13 @@ Command parse_arguments(int argc, const char* const* argv) {
   CLI::App app("Plans the memory of computing graphs, and runs them.", "inlay");
   app.set_version_flag("--version", "inlay " INLAY_VERSION);
   app.require_subcommand(0, 1);
+  app.footer(R"(inlay SUBCOMMAND --help lists a command's flags.
+
+Examples:
+  inlay plan model.onnx --dim batch=1 --html plan.html   How much memory, and why
+  inlay run model.onnx --input image=x.npy --save out    Run in that memory
+  inlay run model.onnx --dim batch=1 --budget 2MiB       Run in less
+  inlay pack buffers.csv --output placed.csv             Place buffers of your own)");
   Command command;
   PlanArguments plan;
   add_plan(app, plan, command);
@@ -192,9 +252,9 @@ Command parse_arguments(int argc, const char* const* argv) {
   } catch (const CLI::CallForVersion&) {
     return ShowText{app.version() + "\n"};
   } catch (const CLI::ParseError& error) {
-    fail("{} (--help shows the usage)", error.what());
+    fail("{}", explain(error, app));
   }
-  if (app.get_subcommands().empty()) fail("no command was given\n{}", app.help());
+  if (app.get_subcommands().empty()) fail("no command was given: try inlay plan MODEL.onnx, or inlay --help");
   return command;
 }
 

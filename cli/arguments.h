@@ -8,6 +8,8 @@
 #include <variant>
 #include <vector>
 
+#include "inlay/plan/options.h"
+
 namespace inlay::cli {
 
 /// Text that the user asked for: the help or the version.
@@ -20,21 +22,14 @@ using DimSettings = std::map<std::string, int64_t>;
 /// What `plan` and `run` have in common.
 struct ModelArguments {
   std::string model;
-  DimSettings fixed_dims;
-  DimSettings max_dims;
-  int threads = 0;  ///< 0 means as many as the process has cores.
-  bool reorder = true;
-  bool no_reuse = false;
-  std::vector<std::string> disabled;  ///< Names of techniques.
-  std::string device = "cpu0";
-  std::optional<int64_t> budget;
-  bool lean = false;
-  bool sweep = false;  ///< Only `plan` has this flag.
+  GraphOptions options;
   bool json = false;
 };
 
 struct PlanArguments : ModelArguments {
   std::optional<std::string> csv;
+  std::optional<std::string> html;
+  bool no_advice = false;
 };
 
 struct RunArguments : ModelArguments {
@@ -53,6 +48,7 @@ struct OpsArguments {
 struct PackArguments {
   std::string input;
   std::optional<std::string> output;
+  std::optional<std::string> html;
   std::optional<int64_t> capacity;
   std::optional<std::chrono::duration<double>> timeout;
   std::optional<int64_t> effort;

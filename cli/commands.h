@@ -12,8 +12,8 @@ enum class ExitStatus {
   kBug = 4,
 };
 
-// A command prints its result, also when the answer is no. It leaves errors to `main`, by throwing them
-// before it has printed anything on standard output.
+// A command prints its result, also when the answer is no. It leaves errors to `main`, by throwing them:
+// with --json, before it has printed anything on standard output.
 
 ExitStatus run(const ShowText& arguments);
 ExitStatus run(const PlanArguments& arguments);

@@ -8,6 +8,7 @@
 #include "inlay/core/dim_analysis.h"
 #include "inlay/core/elements.h"
 #include "inlay/core/fail.h"
+#include "spelling.h"
 
 namespace inlay::cli {
 namespace {
@@ -22,10 +23,12 @@ size_t index_of_input(const std::string& assignment, const onnx::Model& model) {
     names.push_back(input.name);
   }
   if (names.empty()) fail("--input {}: the model has no inputs", assignment);
-  if (!best)
-    fail("--input {}: expected NAME=FILE.npy for the inputs '{}'", assignment,
-         fmt::to_string(fmt::join(names, "', '")));
-  return *best;
+  if (best) return *best;
+  const size_t equals = assignment.find('=');
+  if (equals == std::string::npos)
+    fail("--input {0}: expected NAME=FILE.npy, as in --input {1}={0}", assignment, names[0]);
+  const std::string name = assignment.substr(0, equals);
+  fail("--input: the model has no input '{}'; {}", name, suggest(name, names, "it has"));
 }
 
 /// The file of each input, in the model's order.
@@ -62,8 +65,8 @@ HostTensorND made_up_tensor(const TensorShape& shape, DType dtype, std::mt19937&
 
 onnx::DataSet make_up(const LoadedModel& loaded) {
   DimValues values;
-  for (const auto& [name, value] : loaded.graph->options().max_dims) values.set(name, value);
-  for (const auto& [name, value] : loaded.graph->options().fixed_dims) values.set(name, value);
+  for (const auto& [name, value] : loaded.options.max_dims) values.set(name, value);
+  for (const auto& [name, value] : loaded.options.fixed_dims) values.set(name, value);
   std::mt19937 random;
   onnx::DataSet set;
   for (const onnx::NamedVar& input : loaded.model.inputs) {

@@ -8,8 +8,10 @@
 
 namespace inlay::cli {
 
-/// An ONNX file, imported into a graph whose options are those of the flags.
+/// An ONNX file, imported into a graph.
 struct LoadedModel {
+  /// Those of the flags.
+  GraphOptions options;
   std::shared_ptr<ComputingGraph> graph;
   onnx::Model model;
 
@@ -19,7 +21,7 @@ struct LoadedModel {
   /// Throws, listing them, if there are dims that neither --dim nor --max names.
   void require_all_dims() const;
   /// With every output in a buffer of the caller's.
-  std::unique_ptr<AsyncExecutable> compile() const;
+  std::unique_ptr<AsyncExecutable> compile(const GraphOptions& chosen) const;
 };
 
 }  // namespace inlay::cli

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <filesystem>
 #include <ranges>
 
 #include "inlay/report/wording.h"
@@ -11,13 +12,19 @@ namespace inlay::cli {
 void print_json(const Json& object) { fmt::print("{}\n", report::serialise(object)); }
 
 void print_error(std::string_view message) {
-  std::string text = "inlay: ";
-  for (const auto line : std::views::split(message, '\n')) {
-    text += report::printable({line.begin(), line.end()}) + '\n';
+  constexpr std::string_view kIndentedLine = "\n  ";
+  std::string text;
+  for (const auto line : std::views::split(message, kIndentedLine)) {
+    text += (text.empty() ? "inlay: " : "  ") + report::printable({line.begin(), line.end()}) + '\n';
   }
   // What has been printed so far comes first, also where both streams go to one pipe.
   std::fflush(stdout);
   fmt::print(stderr, "{}", text);
+}
+
+std::string short_path(const std::string& path) {
+  const std::filesystem::path whole(path);
+  return whole.parent_path().filename() / whole.filename();
 }
 
 }  // namespace inlay::cli

@@ -7,7 +7,10 @@
 #include "inlay/core/atomic_file.h"
 #include "inlay/core/fail.h"
 #include "inlay/mem/buffers_csv.h"
+#include "inlay/report/page.h"
+#include "inlay/report/wording.h"
 #include "output.h"
+#include "progress.h"
 
 namespace inlay::cli {
 namespace {
@@ -18,41 +21,11 @@ constexpr int64_t kEffortWithoutTimeout = 3'000'000'000;
 
 std::atomic<bool> interrupted = false;
 
-double seconds_since(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
-}
-
 std::string describe_height(int64_t height, int64_t lower_bound) {
   if (height == lower_bound) return fmt::format("height {}, the lower bound", height);
   const double excess = 100 * static_cast<double>(height - lower_bound) / static_cast<double>(lower_bound);
   return fmt::format("height {}, {:.3g}% above the lower bound {}", height, excess, lower_bound);
 }
-
-/// One line on the terminal, rewritten in place and erased at the end.
-class ProgressLine {
- public:
-  ProgressLine() = default;
-  ProgressLine(const ProgressLine&) = delete;
-  ProgressLine& operator=(const ProgressLine&) = delete;
-  ~ProgressLine() {
-    if (next_update_ > 0) std::fputs(kErase, stderr);
-  }
-
-  void show(const mem::PackProgress& progress) {
-    const double seconds = seconds_since(start_);
-    if (seconds < next_update_) return;
-    next_update_ = seconds + kSecondsBetweenUpdates;
-    fmt::print(stderr, "{}{:.1f} s: {}", kErase, seconds,
-               progress.height ? describe_height(*progress.height, progress.lower_bound) : "packing");
-  }
-
- private:
-  static constexpr const char* kErase = "\r\033[K";
-  static constexpr double kSecondsBetweenUpdates = 0.1;
-
-  Clock::time_point start_ = Clock::now();
-  double next_update_ = 0;
-};
 
 mem::Placement search(const std::vector<mem::Buffer>& buffers, const PackArguments& arguments) {
   const int64_t default_effort =
@@ -63,11 +36,22 @@ mem::Placement search(const std::vector<mem::Buffer>& buffers, const PackArgumen
                            .timeout = arguments.timeout,
                            .threads = arguments.threads,
                            .stop = &interrupted};
-  ProgressLine line;
-  if (isatty(STDERR_FILENO) != 0)
-    options.progress = [&](const mem::PackProgress& progress) { line.show(progress); };
+  Progress progress("packing");
+  options.progress = [&](const mem::PackProgress& state) {
+    if (state.height) progress.show(describe_height(*state.height, state.lower_bound));
+  };
   for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, [](int) { interrupted = true; });
   return mem::pack(buffers, options);
+}
+
+/// A program gets the ids as they are, and a terminal as mere text.
+void print_table(std::vector<mem::Buffer> buffers, std::span<const int64_t> offsets) {
+  if (isatty(STDOUT_FILENO) != 0) {
+    for (mem::Buffer& buffer : buffers) buffer.id = report::printable(buffer.id);
+  }
+  std::ostringstream table;
+  mem::write_buffers_csv(table, buffers, offsets);
+  fmt::print("{}", table.view());
 }
 
 void deliver(const std::vector<mem::Buffer>& buffers, const mem::Placement& placement,
@@ -76,13 +60,12 @@ void deliver(const std::vector<mem::Buffer>& buffers, const mem::Placement& plac
     fail<InternalError>("the placement is not valid: {}", *fault);
   }
   if (arguments.announce_validation) fmt::print(stderr, "PASS\n");
-  const auto write = [&](std::ostream& out) { mem::write_buffers_csv(out, buffers, placement.offsets); };
-  if (arguments.output) write_file_atomically(*arguments.output, write);
-  if (arguments.print_solution && !arguments.json) {
-    std::ostringstream table;
-    write(table);
-    fmt::print("{}", table.view());
+  if (arguments.output) {
+    write_file_atomically(*arguments.output, [&](std::ostream& out) {
+      mem::write_buffers_csv(out, buffers, placement.offsets);
+    });
   }
+  if (arguments.print_solution && !arguments.json) print_table(buffers, placement.offsets);
 }
 
 std::string why_not(const mem::Placement& placement, const PackArguments& arguments) {
@@ -110,11 +93,19 @@ Json to_json(const mem::Placement& placement, size_t buffers, double seconds,
 
 ExitStatus run(const PackArguments& arguments) {
   const std::vector<mem::Buffer> buffers = mem::read_buffers_csv(arguments.input);
-  if (arguments.output) check_writable(*arguments.output);
+  for (const auto& file : {arguments.output, arguments.html}) {
+    if (file) check_writable(*file);
+  }
   const Clock::time_point start = Clock::now();
   const mem::Placement placement = search(buffers, arguments);
-  const double seconds = seconds_since(start);
+  const double seconds = std::chrono::duration<double>(Clock::now() - start).count();
 
+  // Where pins collide there is nothing to draw.
+  if (arguments.html && placement.offsets.size() == buffers.size()) {
+    write_file_atomically(*arguments.html, [&](std::ostream& out) {
+      report::write_html(out, buffers, placement, short_path(arguments.input), arguments.capacity);
+    });
+  }
   if (placement.fits()) {
     deliver(buffers, placement, arguments);
   } else {
@@ -124,9 +115,9 @@ ExitStatus run(const PackArguments& arguments) {
     print_json(to_json(placement, buffers.size(), seconds, arguments));
   } else if (placement.fits()) {
     // A printed table has standard output to itself.
-    fmt::print(arguments.print_solution ? stderr : stdout, "{}: {} ({} buffers, {:.3f} s)\n",
+    fmt::print(arguments.print_solution ? stderr : stdout, "{}: {} ({}, {:.3f} s)\n",
                to_string(placement.status), describe_height(placement.height, placement.lower_bound),
-               buffers.size(), seconds);
+               report::count_of(buffers.size(), "buffer"), seconds);
   }
   return placement.fits() ? ExitStatus::kDone : ExitStatus::kNo;
 }

@@ -7,6 +7,7 @@
 #include "inlay/core/fail.h"
 #include "inlay/report/profile.h"
 #include "input_sets.h"
+#include "progress.h"
 #include "run_result.h"
 
 namespace inlay::cli {
@@ -27,11 +28,15 @@ double median(std::vector<double> values) {
 class Runner {
  public:
   Runner(const RunArguments& arguments, const LoadedModel& loaded)
-      : arguments_(arguments), graph_(*loaded.graph), model_(loaded.model), executable_(loaded.compile()) {}
+      : arguments_(arguments),
+        graph_(*loaded.graph),
+        model_(loaded.model),
+        executable_(loaded.compile(loaded.options)) {}
 
   RunResult run(const std::vector<InputSet>& sets) {
     RunResult result;
     for (size_t i = 0; i < sets.size(); ++i) {
+      progress_.show(fmt::format("set {}: reading, planning and running", i));
       const onnx::DataSet data = sets[i].read();
       run_once(data, sets[i].source);
       if (i == 0) {
@@ -67,6 +72,7 @@ class Runner {
     std::vector<double> times;
     times.reserve(arguments_.repeat);
     for (int i = 0; i < arguments_.repeat; ++i) {
+      progress_.show(fmt::format("timed run {} of {}", i + 1, arguments_.repeat));
       const Clock::time_point start = Clock::now();
       executable_->run();
       times.push_back(std::chrono::duration<double, std::milli>(Clock::now() - start).count());
@@ -77,6 +83,7 @@ class Runner {
   // Runs of their own, so that the receivers cost the timed ones nothing.
   std::string profile_runs(const PlanSummary& plan) {
     constexpr int kMostRuns = 20;
+    progress_.show("profiling");
     const report::Profile profile(graph_, plan);
     for (int i = 0; i < std::clamp(arguments_.repeat, 1, kMostRuns); ++i) executable_->run();
     write_file_atomically(*arguments_.profile, [&](std::ostream& out) { profile.write_chrome_trace(out); });
@@ -103,6 +110,7 @@ class Runner {
     }
   }
 
+  Progress progress_{"planning"};
   const RunArguments& arguments_;
   Graph& graph_;
   const onnx::Model& model_;

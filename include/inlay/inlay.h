@@ -46,6 +46,7 @@
 #include "inlay/plan/options.h"
 #include "inlay/plan/placement.h"
 #include "inlay/plan/summary.h"
+#include "inlay/report/page.h"
 #include "inlay/report/profile.h"
 #include "inlay/report/report.h"
 #include "inlay/runtime/computing_graph.h"

@@ -32,14 +32,14 @@ Json estimate_object(const MemoryEstimate& estimate) {
           {"unknown_count", estimate.unknown_count}};
 }
 
-Json trade_off_object(const PlanSummary::TradeOff& trade_off) {
+}  // namespace
+
+Json to_json_object(const PlanSummary::TradeOff& trade_off) {
   return {{"arena_bytes", trade_off.arena_bytes},
           {"relative_time", trade_off.relative_time},
           {"loops", trade_off.loops},
           {"recomputed", trade_off.recomputed}};
 }
-
-}  // namespace
 
 Json to_json_object(const PlanSummary& plan) {
   Json arenas = Json::array();
@@ -59,8 +59,8 @@ Json to_json_object(const PlanSummary& plan) {
                  {"arenas", std::move(arenas)},
                  {"dynamic", std::move(dynamic)},
                  {"estimate", estimate_object(plan.estimate)}};
-  if (is_traded(plan.trade_off)) object["trade_off"] = trade_off_object(plan.trade_off);
-  for (const PlanSummary::TradeOff& choice : plan.sweep) object["sweep"].push_back(trade_off_object(choice));
+  if (is_traded(plan.trade_off)) object["trade_off"] = to_json_object(plan.trade_off);
+  for (const PlanSummary::TradeOff& choice : plan.sweep) object["sweep"].push_back(to_json_object(choice));
   return object;
 }
 

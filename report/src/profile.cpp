@@ -82,8 +82,8 @@ void Profile::write_chrome_trace(std::ostream& out) const {
   for (const Call& call : state_->calls) {
     const PlanSummary::Step& step = state_->plan.steps[call.step];
     events.push_back(
-        {{"name", step.name},
-         {"cat", step.op},
+        {{"name", printable(step.name)},
+         {"cat", printable(step.op)},
          {"ph", "X"},
          {"pid", 0},
          {"tid", tracks[step.comp_node]},

@@ -2,10 +2,12 @@
 #include <onnx/defs/parser.h>
 
 #include <algorithm>
+#include <csignal>
 
 #include "inlay/onnx/tensor_files.h"
 #include "run_inlay.h"
 #include "support/tensors.h"
+#include "terminal.h"
 
 namespace inlay::test {
 namespace {
@@ -135,6 +137,43 @@ TEST_F(PlanCommand, WritesACsvThatPackReads) {
   EXPECT_EQ(packed["height"], plan["arena_bytes"]);
 }
 
+TEST_F(PlanCommand, SaysWhichDimIsResponsible) {
+  write_model(
+      R"((float[n, k] x, float[k, n] w) => (float[n, k] y) { square = MatMul(x, w)  y = MatMul(square, x) })");
+  Words flags = {"--max", "n=64", "--dim", "k=8"};
+  const std::string text = call("plan", flags).out;
+  EXPECT_TRUE(mentions(text, "  --max n=32 would need 4.00 KiB (25%).\n"));
+  EXPECT_FALSE(mentions(text, "--dim k"));
+  flags.emplace_back("--no-advice");
+  EXPECT_FALSE(mentions(call("plan", flags).out, "What would help"));
+}
+
+TEST_F(PlanCommand, AdvisesNoSizeThatTheModelRefuses) {
+  write_model(R"((float[n, n] x, float[16, 1] w) => (float[n, 1] y) { a = MatMul(x, x)  y = MatMul(a, w) })");
+  const CommandResult result = call("plan", {"--dim", "n=16"});
+  EXPECT_EQ(result.status, 0);
+  EXPECT_FALSE(mentions(result.out, "n=8"));
+}
+
+TEST_F(PlanCommand, NamesTheFirstDynamicTensor) {
+  write_model("(float[4] x) => (int64[1, k] y) { found = NonZero(x)  y = Neg(found) }");
+  EXPECT_TRUE(
+      mentions(call("plan", {}).out, "'found' (step 1, nonzero) is the first tensor outside the plan"));
+}
+
+TEST_F(PlanCommand, WritesAPageWithEachTensorsStory) {
+  write_model(
+      R"((float[n, n] x) => (float[n, n] y) { a = MatMul(x, x)  b = Exp(a)  c = Transpose(b)  y = MatMul(c, b) })");
+  answer("plan", {"--dim", "n=16", "--disable", "fusion", "--html", folder_.path("plan.html")});
+  const std::string page = folder_.read("plan.html");
+  EXPECT_TRUE(page.starts_with("<!DOCTYPE html>"));
+  for (const char* part : {R"json("a","type":"float32 (16, 16)","step":1,"kind":"own","readers":[2])json",
+                           R"("step":2,"kind":"in_place","readers":[3,4])",
+                           R"("step":3,"kind":"view","readers":[4])", "--dim n=8 would need 256 B"}) {
+    EXPECT_NE(page.find(part), std::string::npos) << part;
+  }
+}
+
 TEST_F(PlanCommand, NeedsNoWeightFileButRunDoes) {
   ::onnx::ModelProto model = parse_model("(float[1, 64] x) => (float[1, 64] y) { y = MatMul(x, w) }");
   ::onnx::TensorProto& weights = *model.mutable_graph()->add_initializer();
@@ -159,10 +198,17 @@ TEST_F(PlanCommand, SaysNoToAPlanOverTheDevicesCapacity) {
 TEST_F(PlanCommand, NamesTheCauseOfBadUsage) {
   write_model("(float[batch, seq] x) => (float[batch, seq] y) { y = Relu(x) }");
   const std::pair<Words, std::string> cases[] = {
-      {{}, "no value for the dims 'batch', 'seq'"},
+      {{}, "no value for the dims 'batch', 'seq': add --dim batch=N --dim seq=N"},
       {{"--max", "batch=1"}, "--dim seq=N"},
-      {{"--dim", "btach=1"}, "no dim 'btach'; it has 'batch', 'seq'"},
-      {{"--max", "len=1"}, "--max: the model has no dim 'len'"},
+      {{"--dim", "btach=1"}, "no dim 'btach'; did you mean 'batch'?"},
+      {{"--dim", "sequence_length=1"}, "did you mean 'seq'?"},
+      {{"--dim", "batch=1,seq=2"}, "give each dim a --dim of its own"},
+      {{"--dim", "batch=1", "seq=2"}, "as in: --dim seq=2"},
+      {{"--disable", "fuson"}, "--disable: there is no technique 'fuson'; did you mean 'fusion'?"},
+      {{"--disable", "magic"}, "there are 'search', 'views'"},
+      {{"--budget", "lots"}, "--budget: 'lots' is not a size"},
+      {{"--html", folder_.path("no/plan.html")}, "cannot write"},
+      {{"--max", "len=1"}, "--max: the model has no dim 'len'; it has 'batch', 'seq'"},
       {{"--dim", "batch"}, "--dim: 'batch' is not NAME=N"},
       {{"--dim", "batch=-1"}, "'-1' is not a whole number"},
       {{"--dim", "batch=1.5"}, "'1.5' is not a whole number"},
@@ -291,7 +337,9 @@ TEST_F(RunCommand, NamesTheCauseOfBadInput) {
   const std::pair<Words, std::string> cases[] = {
       {{}, "--dim n=N"},
       {{"--input", "a=" + pair}, "the input 'b' has no file"},
-      {{"--input", "c=" + pair}, "for the inputs 'a', 'b'"},
+      {{"--input", "c=" + pair}, "no input 'c'; it has 'a', 'b'"},
+      {{"--input", "A=" + pair}, "did you mean 'a'?"},
+      {{"--input", "pair.npy"}, "as in --input a=pair.npy"},
       {{"--input", "a=" + pair, "--input", "a=" + pair}, "names 'a' twice"},
       {with_b(folder_.path("none.npy")), "none.npy"},
       {with_b(write_npy("ints.npy", tensor_of<int64_t>({2}, {1, 2}))), "int64"},
@@ -307,11 +355,23 @@ TEST_F(RunCommand, NamesTheCauseOfBadInput) {
   for (const auto& [flags, cause] : cases) expect_refusal("run", flags, cause);
 }
 
+TEST_F(RunCommand, ShowsProgressOnATerminal) {
+  write_model(kDifference);
+  const Terminal terminal;
+  if (!terminal.exists()) GTEST_SKIP() << "there are no pseudo-terminals";
+  const InlayProcess process({"run", folder_.path("m.onnx"), "--dim", "n=100000", "--repeat", "1000000"},
+                             terminal.path());
+  EXPECT_TRUE(mentions(terminal.read_until(" of 1000000"), " s: timed run "));
+  process.send_signal(SIGKILL);
+  EXPECT_EQ(process.wait().out, "");
+}
+
 TEST_F(RunCommand, KeepsNamesFromSteeringTheTerminal) {
-  const std::string name = "\x1b[2J\xff";
+  const std::string name = "\x1b[2J\xff\ninlay: fine";
   ::onnx::ModelProto model = parse_model("(float[n] x) => (float[n] y) { y = Relu(x) }");
   ::onnx::GraphProto& graph = *model.mutable_graph();
   graph.mutable_node(0)->set_output(0, name);
+  graph.mutable_node(0)->set_name(name);
   graph.mutable_output(0)->set_name(name);
   graph.mutable_input(0)
       ->mutable_type()
@@ -320,9 +380,13 @@ TEST_F(RunCommand, KeepsNamesFromSteeringTheTerminal) {
       ->mutable_dim(0)
       ->set_dim_param(name);
   write_model(model);
-  expect_refusal("run", {}, R"('\x1b[2J\xff')");
-  EXPECT_TRUE(mentions(call("run", {"--dim", name + "=2"}).out, R"(\x1b[2J\xff: float32)"));
-  EXPECT_EQ(answer("run", {"--dim", name + "=2"})["sets"][0]["outputs"][0]["name"], "\x1b[2J\uFFFD");
+  expect_refusal("run", {}, R"('\x1b[2J\xff\x0ainlay: fine')");
+  EXPECT_TRUE(mentions(call("run", {"--dim", name + "=2"}).out, R"(\x1b[2J\xff\x0ainlay: fine: float32)"));
+  EXPECT_EQ(answer("run", {"--dim", name + "=2"})["sets"][0]["outputs"][0]["name"],
+            "\x1b[2J\uFFFD\ninlay: fine");
+  call("run", {"--dim", name + "=2", "--profile", folder_.path("trace.json")});
+  EXPECT_EQ(nlohmann::json::parse(folder_.read("trace.json"))["traceEvents"].back()["name"],
+            R"(\x1b[2J\xff\x0ainlay: fine)");
 }
 
 TEST(OpsCommand, ListsOneOperatorALine) {

@@ -1,6 +1,4 @@
-#include <fcntl.h>
 #include <gtest/gtest.h>
-#include <unistd.h>
 
 #include <csignal>
 #include <sstream>
@@ -8,6 +6,7 @@
 #include "inlay/mem/buffers_csv.h"
 #include "mem/pack/instances.h"
 #include "run_inlay.h"
+#include "terminal.h"
 
 namespace inlay::test {
 namespace {
@@ -92,15 +91,13 @@ TEST_F(PackCommand, TellsRunningOutOfTimeApart) {
 }
 
 TEST_F(PackCommand, ShowsProgressOnATerminalAndWritesTheBestSoFarOnInterrupt) {
-  const int terminal = posix_openpt(O_RDWR | O_NOCTTY);
-  if (terminal < 0 || unlockpt(terminal) != 0) GTEST_SKIP() << "there are no pseudo-terminals";
+  const Terminal terminal;
+  if (!terminal.exists()) GTEST_SKIP() << "there are no pseudo-terminals";
   const InlayProcess process({"pack", write_hard_file(), "--timeout", "5m", "--output", output_, "--json"},
-                             ptsname(terminal));
-  std::string shown;
-  for (char c = 0; !mentions(shown, "above the lower bound") && read(terminal, &c, 1) == 1;) shown += c;
+                             terminal.path());
+  const std::string shown = terminal.read_until("above the lower bound");
   process.send_signal(SIGINT);
   const CommandResult result = process.wait();
-  close(terminal);
   EXPECT_TRUE(mentions(shown, " s: height "));
   EXPECT_EQ(result.status, 0);
   EXPECT_EQ(result.json()["status"], "feasible");
@@ -145,12 +142,53 @@ TEST_F(PackCommand, WritesThroughALinkAndKeepsPermissions) {
   expect_valid_output(3, 1536);
 }
 
-TEST(Command, ShowsHelpAndVersion) {
-  EXPECT_TRUE(mentions(run_inlay({"--help"}).out, "pack"));
-  EXPECT_TRUE(mentions(run_inlay({"pack", "--help"}).out, "--capacity"));
+TEST_F(PackCommand, DrawsAPlacementAlsoIfItDoesNotFit) {
+  const std::string page = folder_.path("page.html");
+  EXPECT_EQ(run_inlay({"pack", input_, "--capacity", "1KiB", "--html", page}).status, 1);
+  EXPECT_NE(folder_.read("page.html").find("exceeded by 512 B"), std::string::npos);
+}
+
+TEST_F(PackCommand, KeepsIdsInFilesAndEscapesThemOnATerminal) {
+  const std::string odd = folder_.write("odd.csv", "id,lower,upper,size\n\"a;=b\",0,1,8\n=c\x1b[2Jd,1,2,8\n");
+  const Terminal terminal;
+  if (!terminal.exists()) GTEST_SKIP() << "there are no pseudo-terminals";
+  const InlayProcess process({"pack", odd, "--output", output_, "--print_solution"}, "", terminal.path());
+  EXPECT_TRUE(mentions(terminal.read_until("2Jd"), R"(=c\x1b[2Jd)"));
+  EXPECT_EQ(process.wait().status, 0);
+  EXPECT_EQ(folder_.read("out.csv"), "id,lower,upper,size,offset\n\"a;=b\",0,1,8,0\n=c\x1b[2Jd,1,2,8,0\n");
+}
+
+TEST(Command, ShowsHelpWithExamplesAndTheVersion) {
+  EXPECT_TRUE(mentions(run_inlay({"--help"}).out, "Examples:\n  inlay plan"));
+  for (const std::string command : {"plan", "run", "pack"}) {
+    EXPECT_TRUE(mentions(run_inlay({command, "--help"}).out, "Examples:\n  inlay " + command));
+  }
   EXPECT_TRUE(mentions(run_inlay({"--version"}).out, "inlay "));
-  EXPECT_EQ(run_inlay({}).status, 2);
-  EXPECT_TRUE(mentions(run_inlay({"pakc"}).err, "pakc"));
+}
+
+TEST(Command, SuggestsWhatWasMeant) {
+  const std::pair<Names, std::string> cases[] = {
+      {{}, "no command was given"},
+      {{"pakc", "in.csv", "--json"}, "no command 'pakc'; did you mean 'pack'?"},
+      {{"compile"}, "there are 'ops', 'pack', 'plan', 'run'"},
+      {{"help"}, "did you mean '--help'?"},
+      {{"--verison"}, "did you mean '--version'?"},
+      {{"m.onnx"}, "as in: inlay plan m.onnx"},
+      {{"--lean", "plan", "m.onnx"}, "--lean goes after the command"},
+      {{"plan", "--bugdet", "1MiB", "m.onnx"}, "plan has no flag --bugdet; did you mean '--budget'?"},
+      {{"plan", "m.onnx", "-lean"}, "did you mean '--lean'?"},
+      {{"plan", "m.onnx", "--no_reuse"}, "did you mean '--no-reuse'?"},
+      {{"pack", "--inptu=in.csv"}, "did you mean '--input'?"},
+      {{"run", "m.onnx", "--sweep"}, "--sweep is a flag of plan, not of run"},
+      {{"run", "m.onnx", "--quantize"}, "inlay run --help lists its flags"},
+      {{"run", "m.onnx", "x=x.npy"}, "as in: --input x=x.npy"},
+      {{"ops", "Conv"}, "no use for 'Conv'"},
+  };
+  for (const auto& [arguments, advice] : cases) {
+    const CommandResult result = run_inlay(arguments);
+    EXPECT_EQ(result.status, 2) << advice;
+    EXPECT_TRUE(mentions(result.err, advice));
+  }
 }
 
 }  // namespace

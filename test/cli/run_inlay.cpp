@@ -12,7 +12,8 @@
 
 namespace inlay::test {
 
-InlayProcess::InlayProcess(std::vector<std::string> arguments, const std::string& error_device) {
+InlayProcess::InlayProcess(std::vector<std::string> arguments, const std::string& error_device,
+                           const std::string& output_device) {
   arguments.insert(arguments.begin(), INLAY_CLI_PATH);
   std::vector<char*> words(arguments.size() + 1);
   std::ranges::transform(arguments, words.begin(), [](std::string& word) { return word.data(); });
@@ -22,7 +23,7 @@ InlayProcess::InlayProcess(std::vector<std::string> arguments, const std::string
   const auto redirect = [&](int descriptor, const std::string& path) {
     posix_spawn_file_actions_addopen(&actions, descriptor, path.c_str(), O_WRONLY | O_CREAT | O_NOCTTY, 0600);
   };
-  redirect(STDOUT_FILENO, captured_.path("out"));
+  redirect(STDOUT_FILENO, output_device.empty() ? captured_.path("out") : output_device);
   redirect(STDERR_FILENO, error_device.empty() ? captured_.path("err") : error_device);
   const int error = posix_spawn(&id_, words.front(), &actions, nullptr, words.data(), environ);
   posix_spawn_file_actions_destroy(&actions);

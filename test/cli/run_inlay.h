@@ -24,8 +24,9 @@ struct CommandResult {
 /// The `inlay` command, running.
 class InlayProcess {
  public:
-  /// Standard error goes to `error_device` if that is given, and is otherwise captured.
-  explicit InlayProcess(std::vector<std::string> arguments, const std::string& error_device = "");
+  /// Each stream goes to its device if one is given, and is otherwise captured.
+  explicit InlayProcess(std::vector<std::string> arguments, const std::string& error_device = "",
+                        const std::string& output_device = "");
 
   void send_signal(int signal) const;
   CommandResult wait() const;

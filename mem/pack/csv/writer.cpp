@@ -11,7 +11,7 @@ namespace {
 std::string id_cell(const std::string& id) {
   const auto is_plain = [](char c) { return c > ' ' && c < 0x7f; };
   if (!id.empty() && is_plain(id.front()) && is_plain(id.back()) &&
-      id.find_first_of(",\"\r\n") == std::string::npos) {
+      id.find_first_of(",;\t\"\r\n") == std::string::npos) {
     return id;
   }
   std::string cell = "\"";

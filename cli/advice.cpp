@@ -1,0 +1,113 @@
+#include "advice.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "inlay/core/error.h"
+#include "inlay/report/wording.h"
+#include "progress.h"
+
+namespace inlay::cli {
+namespace {
+
+/// Beyond this, further plans would keep the user waiting for much longer than the first did.
+constexpr size_t kMostSteps = 5000;
+constexpr size_t kMostDims = 4;
+
+/// A flag that the user could give.
+struct Change {
+  std::string flag;
+  GraphOptions options;
+};
+
+/// The largest dims, each at half its value or bound.
+std::vector<Change> halved_dims(const GraphOptions& options) {
+  std::vector<std::pair<std::string, int64_t>> dims(options.fixed_dims.begin(), options.fixed_dims.end());
+  dims.insert(dims.end(), options.max_dims.begin(), options.max_dims.end());
+  std::ranges::stable_sort(dims, std::greater(), [](const auto& dim) { return dim.second; });
+  std::vector<Change> changes;
+  for (const auto& [name, value] : dims) {
+    if (value < 2 || changes.size() == kMostDims) break;
+    const bool is_fixed = options.fixed_dims.contains(name);
+    Change change{fmt::format("{} {}={}", is_fixed ? "--dim" : "--max", name, value / 2), options};
+    (is_fixed ? change.options.fixed_dims : change.options.max_dims)[name] = value / 2;
+    changes.push_back(std::move(change));
+  }
+  return changes;
+}
+
+bool has_scratch(const PlanSummary& plan) {
+  const auto is_scratch = [](const PlanSummary::Chunk& chunk) {
+    return chunk.vars.at(0).kind == PlanSummary::Var::Kind::kScratch;
+  };
+  return std::ranges::any_of(plan.arenas, [&](const PlanSummary::Arena& arena) {
+    return std::ranges::any_of(arena.chunks, is_scratch);
+  });
+}
+
+std::vector<Change> changes_to_try(GraphOptions options, const PlanSummary& plan) {
+  options.sweep = false;
+  std::vector<Change> changes = {{"--lean", options}};
+  changes.back().options.lean = true;
+  std::ranges::move(halved_dims(options), std::back_inserter(changes));
+  if (options.threads != 1 && has_scratch(plan))
+    changes.emplace_back(Change{"--threads 1", options}).options.threads = 1;
+  return changes;
+}
+
+/// Absent unless the change saves a twentieth or more.
+std::optional<std::string> try_change(const Change& change, const LoadedModel& loaded,
+                                      size_t arena_bytes) try {
+  const PlanSummary changed = loaded.compile(change.options)->summary();
+  const double share = static_cast<double>(changed.arena_bytes) / static_cast<double>(arena_bytes);
+  if (share > 0.95) return std::nullopt;
+  return fmt::format(
+      "{} would need {} ({:.0f}%){}.", change.flag, report::rounded_bytes(changed.arena_bytes), 100 * share,
+      change.options.lean
+          ? fmt::format(", in an estimated {:.2f} times the time", changed.trade_off.relative_time)
+          : "");
+} catch (const InvalidArgument&) {
+  // Not every size suits a model.
+  return std::nullopt;
+}
+
+std::vector<std::string> advise_on_arena(const LoadedModel& loaded, const PlanSummary& plan) {
+  const GraphOptions& options = loaded.options;
+  if (plan.arena_bytes == 0 || !options.seq_opt.enable_mem_reuse_alloc) return {};
+  std::vector<std::string> advice;
+  // Someone who gives a budget has chosen, and each further plan would be a search.
+  if (!options.lean && !options.memory_budget) {
+    if (plan.steps.size() > kMostSteps)
+      return {"--lean may find a smaller plan; it was not tried on so many steps."};
+    Progress progress("");
+    for (const Change& change : changes_to_try(options, plan)) {
+      progress.show(change.options.lean ? "trying --lean" : "trying other sizes");
+      if (auto sentence = try_change(change, loaded, plan.arena_bytes))
+        advice.push_back(*std::move(sentence));
+    }
+  }
+  if (!options.sweep)
+    advice.emplace_back("--sweep lists the sizes that --budget can reach, and what they cost in time.");
+  return advice;
+}
+
+/// The earliest is the cause, as a rule: the shapes of the others follow from it.
+std::string blame_dynamic_tensor(const PlanSummary& plan) {
+  const auto& [var, reason] = *std::ranges::min_element(
+      plan.dynamic_tensors, {}, [](const PlanSummary::DynamicTensor& tensor) { return tensor.var.step; });
+  return fmt::format(
+      "'{}' (step {}, {}) is the first tensor outside the plan: {}. With a fixed or bounded size, it could "
+      "be planned.",
+      var.name, var.step, plan.steps.at(var.step).op, reason);
+}
+
+}  // namespace
+
+std::vector<std::string> advise(const LoadedModel& loaded, const PlanSummary& plan) {
+  std::vector<std::string> advice = advise_on_arena(loaded, plan);
+  if (!plan.dynamic_tensors.empty()) advice.push_back(blame_dynamic_tensor(plan));
+  return advice;
+}
+
+}  // namespace inlay::cli
