@@ -1,12 +1,22 @@
 # Reading the standard library takes a third of the time of most sources. inlay's own headers are left out, so
 # that changing one rebuilds only its users.
 
+# g++ 12 accepts headers that were precompiled at another level of optimisation, and then crashes.
+function(inlay_exempt_sources_with_own_options target)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    get_source_file_property(options ${source} COMPILE_OPTIONS)
+    if(options)
+      set_source_files_properties(${source} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+    endif()
+  endforeach()
+endfunction()
+
 # Has a target use the headers that are precompiled for `layers` or for `tests`, if there are any.
 function(inlay_use_precompiled_headers target kind)
   if(INLAY_PRECOMPILE_HEADERS)
     target_precompile_headers(${target} REUSE_FROM inlay_headers_for_${kind})
-    # A source with flags of its own reads the headers themselves.
-    target_compile_options(${target} PRIVATE -Wno-error=invalid-pch)
+    cmake_language(EVAL CODE "cmake_language(DEFER CALL inlay_exempt_sources_with_own_options ${target})")
   endif()
 endfunction()
 

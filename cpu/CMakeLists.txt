@@ -16,7 +16,6 @@ if(INLAY_SANITIZE)
   # other checks would keep the unrolled tiles out of registers, and take minutes to compile.
   set_source_files_properties(
     src/float_terms.cpp src/stencil_kernels.cpp src/tile_kernels.cpp src/winograd_kernels.cpp
-    PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=undefined;-fno-sanitize-address-use-after-scope"
-               SKIP_PRECOMPILE_HEADERS ON)
+    PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=undefined;-fno-sanitize-address-use-after-scope")
 endif()
 target_compile_definitions(inlay_cpu PRIVATE "HWY_DISABLED_TARGETS=(${unwanted_targets})")
