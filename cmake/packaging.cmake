@@ -22,5 +22,6 @@ if(PROJECT_IS_TOP_LEVEL)
   # dpkg-shlibdeps finds what the command loads; the list is what inlay-config.cmake looks for.
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
   set(CPACK_DEBIAN_PACKAGE_DEPENDS "libfmt-dev, libhwy-dev, libonnx-dev, libprotobuf-dev, libtbb-dev")
+  set(CPACK_DEBIAN_PACKAGE_SUGGESTS "cmake, g++, make")
   include(CPack)
 endif()

@@ -5,7 +5,7 @@
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/inlay
 
 build_packages=(
-  g++ cmake ninja-build ccache mold
+  g++ cmake make ninja-build ccache mold
   libboost-graph-dev libcli11-dev libfmt-dev libhwy-dev libonnx-dev libprotobuf-dev libtbb-dev
   nlohmann-json3-dev libgtest-dev
 )
