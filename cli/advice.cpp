@@ -67,7 +67,10 @@ std::optional<std::string> try_change(const Change& change, const LoadedModel& l
       change.options.lean
           ? fmt::format(", in an estimated {:.2f} times the time", changed.trade_off.relative_time)
           : "");
-} catch (const InvalidArgument&) {
+} catch (const InternalError& error) {
+  // The plan that was asked for is sound all the same.
+  return fmt::format("{} meets a bug in inlay: {}", change.flag, error.what());
+} catch (const Error&) {
   // Not every size suits a model.
   return std::nullopt;
 }

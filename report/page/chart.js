@@ -37,13 +37,12 @@ class Span {
   reveal(from, to) {
     if (to <= this.from || from >= this.to) this.show((from + to - this.length) / 2, this.length);
   }
+}
 
-  /** The multiples of `step` that are in view once `shift` is added. */
-  ticks(step, shift = 0) {
-    const first = Math.ceil((this.from - shift) / step);
-    const count = Math.floor((this.to - shift) / step) - first + 1;
-    return Array.from({length: count}, (_, index) => (first + index) * step);
-  }
+/** The multiples of `step` in [from, to]. */
+function multiplesIn(from, to, step) {
+  const first = Math.ceil(from / step);
+  return Array.from({length: Math.floor(to / step) - first + 1}, (_, index) => (first + index) * step);
 }
 
 /** The least of 1, 2, 5, 10, 20, ... that is at least this much. */
@@ -57,14 +56,16 @@ const FONT = "11px system-ui, sans-serif";
 /** A subclass has `paint()`, `hover(event, point)` and `click(point)`. Lengths are in CSS pixels. */
 class Chart {
   constructor(page, arena, {className, label, bytes, bottomMargin}) {
-    Object.assign(this, {page, arena, bytes, bottomMargin, time: page.time, left: 76, top: 18});
+    Object.assign(this, {page, arena, bytes, bottomMargin, left: 76, top: 18});
+    this.timeline = page.model.timeline;
+    this.view = page.view;  // Of places on the timeline.
     this.canvas = element("canvas", {className, role: "img", ariaLabel: label});
     this.context = this.canvas.getContext("2d");
     this.listen();
   }
 
   x(time) {
-    return this.left + (time - this.time.from) / this.time.length * this.width;
+    return this.left + (this.timeline.placeOf(time) - this.view.from) / this.view.length * this.width;
   }
 
   y(bytes) {
@@ -117,24 +118,28 @@ class Chart {
 
   drawByteAxis(title, leastSpacing) {
     const step = 2 ** Math.max(0, Math.ceil(Math.log2(this.bytes.length * leastSpacing / this.height)));
-    const unit = unitOf(this.bytes.to);
+    const unit = unitOf(this.bytes.to / 4);
     // Enough digits to tell neighbouring ticks apart.
     const digits = Math.max(0, Math.ceil(Math.log10(1024 ** unit / step)) + 1);
-    for (const tick of this.bytes.ticks(step)) {
+    for (const tick of multiplesIn(this.bytes.from, this.bytes.to, step)) {
       const text = tick ? `${Number((tick / 1024 ** unit).toFixed(digits))} ${UNITS[unit]}` : "0";
       this.line(this.left - 4, this.y(tick), this.left, this.y(tick), this.page.theme.neutral);
       this.label(text, this.left - 8, this.y(tick), "right");
     }
-    this.label(title, this.left - 8, 6, "right", this.page.theme.text);
+    this.label(title, this.left - 8, 5, "right", this.page.theme.text);
   }
 
   drawTimeAxis() {
     const {model, theme} = this.page;
     const room = this.context.measureText(model.timeText(model.end)).width + 36;
-    for (const tick of this.time.ticks(roundStep(this.time.length * room / this.width), 0.5)) {
+    const [from, to] = [this.view.from, this.view.to].map((place) => this.timeline.timeAt(place) - 0.5);
+    let free = -Infinity;  // Beside loops, other steps lie closer than the average.
+    for (const tick of multiplesIn(from, to, roundStep((to - from) * room / this.width))) {
       const x = this.x(tick + 0.5);
+      if (x < free || x + room / 2 - 18 > this.canvas.clientWidth) continue;
       this.line(x, this.bottom, x, this.bottom + 4, theme.neutral);
-      if (x + room / 2 - 18 < this.canvas.clientWidth) this.label(model.timeText(tick), x, this.bottom + 13, "center");
+      this.label(model.timeText(tick), x, this.bottom + 13, "center");
+      free = x + room - 24;
     }
   }
 
@@ -158,17 +163,17 @@ class Chart {
       across,
       up,
       isInside: across >= 0 && across < 1 && up >= 0 && up <= 1,
-      time: this.time.from + across * this.time.length,
+      time: this.timeline.timeAt(this.view.from + across * this.view.length),
       bytes: this.bytes.from + up * this.bytes.length,
     };
   }
 
   zoomAt({across}, factor) {
-    if (across >= 0) this.time.zoom(factor, across);
+    if (across >= 0) this.view.zoom(factor, across);
   }
 
   drag(last, now) {
-    this.time.pan(last.across - now.across);
+    this.view.pan(last.across - now.across);
   }
 
   listen() {

@@ -32,7 +32,8 @@ function areasOfMakers(model) {
   const areas = new Map();
   for (const buffer of model.buffers) {
     const maker = makerOf(buffer, model);
-    areas.set(maker, (areas.get(maker) ?? 0) + buffer.size * (buffer.upper - buffer.lower));
+    const length = model.timeline.placeOf(buffer.upper) - model.timeline.placeOf(buffer.lower);
+    areas.set(maker, (areas.get(maker) ?? 0) + buffer.size * length);
   }
   return areas;
 }
@@ -83,6 +84,5 @@ function firstColouring(model) {
   if (!model.isPlan) return "size";
   const areas = [...areasOfMakers(model).values()];
   const total = areas.reduce((a, b) => a + b, 0);
-  const isMonotonous = areas.some((area) => area > 0.9 * total) && !model.steps.some((step) => step.body);
-  return isMonotonous ? "size" : "operator";
+  return areas.some((area) => area > 0.9 * total) ? "size" : "operator";
 }

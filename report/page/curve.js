@@ -20,11 +20,13 @@ class LiveCurve extends Chart {
   columnPeaks(columns) {
     const {times, bytes} = this.arena.curve;
     const peaks = new Float64Array(columns);
-    const columnOf = (time) => Math.round((time - this.time.from) / this.time.length * columns);
+    const columnOf = (time) => (this.x(time) - this.left) / this.width * columns;
     for (let i = 0; i + 1 < times.length; ++i) {
-      if (times[i + 1] <= this.time.from || times[i] >= this.time.to) continue;
-      const first = Math.min(Math.max(columnOf(times[i]), 0), columns - 1);
-      const end = Math.min(Math.max(columnOf(times[i + 1]), first + 1), columns);
+      const from = columnOf(times[i]);
+      const to = columnOf(times[i + 1]);
+      if (to <= 0 || from >= columns) continue;
+      const first = Math.min(Math.max(Math.round(from), 0), columns - 1);
+      const end = Math.min(Math.max(Math.round(to), first + 1), columns);
       for (let column = first; column < end; ++column) peaks[column] = Math.max(peaks[column], bytes[i]);
     }
     return peaks;
@@ -54,7 +56,7 @@ class LiveCurve extends Chart {
   drawCaptions() {
     const {arena, context, page: {model, theme}} = this;
     const x = this.x(arena.peak + 0.5);
-    const isLeft = x < this.left + this.width / 2;
+    const isLeft = x < this.left + this.width * 0.6;
     const bound = `lower bound ${roundedBytes(arena.lowerBound)}`;
     this.label(bound, isLeft ? this.right : this.left, 7, isLeft ? "right" : "left");
     if (x < this.left || x > this.right) return;

@@ -9,7 +9,7 @@ function showPanel(id, contents) {
 class Page {
   constructor(model) {
     this.model = model;
-    this.time = new Span(model.end);
+    this.view = new Span(model.timeline.placeOf(model.end));
     this.chosen = null;  // A tensor.
     this.found = null;   // During a search, the set of buffers that match.
     const largest = model.arenas.filter((arena) => !arena.isEmpty).sort((a, b) => b.bytes - a.bytes)[0];
@@ -82,11 +82,15 @@ class Page {
     showPanel("chosen", tensor && chosenPanel(this, tensor));
     if (tensor) {
       const {arena, lower, upper, offset, size} = tensor.buffer;
-      this.time.reveal(lower, upper);
+      this.reveal(lower, upper);
       this.maps.get(arena)?.bytes.reveal(offset, offset + size);
       byId("panels").scrollTop = 0;
     }
     this.draw();
+  }
+
+  reveal(from, to) {
+    this.view.reveal(this.model.timeline.placeOf(from), this.model.timeline.placeOf(to));
   }
 
   zoomTo(buffer) {
@@ -95,7 +99,7 @@ class Page {
 
   showMoment(arena, time) {
     this.moment = {arena, time};
-    this.time.reveal(time, time + 1);
+    this.reveal(time, time + 1);
     showPanel("alive", alivePanel(this, this.moment));
     byId("alive").scrollIntoView({block: "nearest"});
     this.draw();
@@ -110,7 +114,7 @@ class Page {
 
   /** Changes the spans of time and of offsets alike. */
   changeView(change) {
-    [this.time, ...[...this.maps.values()].map((map) => map.bytes)].forEach(change);
+    [this.view, ...[...this.maps.values()].map((map) => map.bytes)].forEach(change);
     this.draw();
   }
 

@@ -13,11 +13,11 @@ class ArenaMap extends Chart {
     this.inPlot(() => {
       for (const [buffer, box] of roomy) this.annotate(buffer, box);
       if (this.page.chosen?.buffer.arena === this.arena) this.drawChosen(this.page.chosen);
-      if (this.arena.capacity < this.arena.bytes) this.drawCapacity();
     });
     this.drawByteAxis("offset", 44);
     this.drawTimeAxis();
     this.drawLoops();
+    if (this.arena.capacity < this.arena.bytes) this.drawCapacity();
   }
 
   /**
@@ -25,23 +25,25 @@ class ArenaMap extends Chart {
    * Returns the boxes that have room for text, as [buffer, box].
    */
   drawBuffers() {
-    const {time, bytes, page: {found, theme}} = this;
+    const {view, timeline, bytes, page: {found, theme}} = this;
     const scale = devicePixelRatio;
     const width = Math.ceil(this.width * scale);
     const height = Math.ceil(this.height * scale);
     if (this.image?.width !== width || this.image?.height !== height) this.image = new ImageData(width, height);
     const pixels = new Uint32Array(this.image.data.buffer).fill(pixelOf(theme.free));
-    const across = width / time.length;
+    const across = width / view.length;
     const up = height / bytes.length;
     const seam = Math.round(scale);
     const roomy = [];
 
     // However small a box is, it gets `least` pixels each way. One that can spare it leaves a seam.
     const drawBox = (buffer, box, pixel, least) => {
-      if (box[1] <= time.from || box[0] >= time.to || box[3] <= bytes.from || box[2] >= bytes.to) return;
-      const left = Math.max(0, Math.min(Math.round((box[0] - time.from) * across), width - least));
+      const from = timeline.placeOf(box[0]);
+      const to = timeline.placeOf(box[1]);
+      if (to <= view.from || from >= view.to || box[3] <= bytes.from || box[2] >= bytes.to) return;
+      const left = Math.max(0, Math.min(Math.round((from - view.from) * across), width - least));
       const top = Math.max(0, Math.min(Math.round((bytes.to - box[3]) * up), height - least));
-      let right = Math.min(width, Math.max(Math.round((box[1] - time.from) * across), left + least));
+      let right = Math.min(width, Math.max(Math.round((to - view.from) * across), left + least));
       let bottom = Math.min(height, Math.max(Math.round((bytes.to - box[2]) * up), top + least));
       if (right - left > 3 * seam) right -= seam;
       if (bottom - top > 3 * seam) bottom -= seam;
@@ -83,16 +85,20 @@ class ArenaMap extends Chart {
     const starts = [from, ...(hasRoom ? overwrites.map(({step}) => step) : [])];
     starts.forEach((start, index) => {
       const part = this.rectangleOf([start, starts[index + 1] ?? to, low, high]);
+      if (part.width <= 0) return;
       if (index > 0) this.line(part.x, part.y, part.x, part.y + part.height - 2, `${theme.free}b0`, [2, 2]);
+      const tensor = tensorAt(buffer, start);
       // PyTorch ends most names so, which would leave little room for what tells them apart.
-      this.writeInside(part, tensorAt(buffer, start).name.replace(/_output_0$/, ""), briefBytes(high - low));
+      const name = tensor.name.replace(/_output_0(?=$|:)/, "") + turnsNote(tensor);
+      this.writeInside(part, name, briefBytes(high - low), this.page.colourOf(buffer));
     });
   }
 
   /** Writes as much of the name and the size as fits, upwards if the rectangle is tall and narrow. */
-  writeInside({x, y, width, height}, name, size) {
+  writeInside({x, y, width, height}, name, size, background) {
     const {context, page: {theme}} = this;
-    const isUpright = height > width && width < Math.min(context.measureText(name).width + 10, 130);
+    const wanted = Math.max(context.measureText(name).width, context.measureText(size).width);
+    const isUpright = height > width && width < Math.min(wanted + 10, 130);
     const [length, depth] = isUpright ? [height, width] : [width, height];
     const fits = (text) => context.measureText(text).width < length - 8;
     if (depth < 13 || !fits(size)) return;
@@ -104,8 +110,11 @@ class ArenaMap extends Chart {
     context.translate(Math.round(x + width / 2), Math.round(y + height / 2));
     if (isUpright) context.rotate(-Math.PI / 2);
     lines.forEach((text, line) => {
-      const colour = text === size ? `${theme.text}c0` : theme.text;
-      this.label(text, 0, (line - (lines.length - 1) / 2) * 13, "center", colour);
+      const middle = (line - (lines.length - 1) / 2) * 13;
+      const half = context.measureText(text).width / 2;
+      context.fillStyle = background;  // Hides the peak's line behind the text.
+      context.fillRect(-half, middle - 5.5, 2 * half, 11);
+      this.label(text, 0, middle, "center", text === size ? `${theme.text}c0` : theme.text);
     });
     context.restore();
   }
@@ -136,33 +145,39 @@ class ArenaMap extends Chart {
   drawCapacity() {
     const y = this.y(this.arena.capacity);
     const {peak} = this.page.theme;
-    this.context.fillStyle = `${peak}30`;
-    this.context.fillRect(this.left, this.top, this.width, y - this.top);
-    this.line(this.left, y, this.right, y, peak);
+    this.inPlot(() => {
+      this.context.fillStyle = `${peak}22`;
+      this.context.fillRect(this.left, this.top, this.width, y - this.top);
+      this.line(this.left, y, this.right, y, peak);
+    });
+    this.label(`shaded: over the capacity of ${briefBytes(this.arena.capacity)}`, this.right, 7, "right", peak);
   }
 
   /** A band above each step that is a loop. */
   drawLoops() {
     const {context, page: {model, theme}} = this;
     model.steps.forEach(({body}, step) => {
-      if (!body || step + 1 <= this.time.from || step >= this.time.to) return;
+      if (!body || this.x(step + 1) <= this.left || this.x(step) >= this.right) return;
       const x = Math.max(this.x(step), this.left);
       const width = Math.max(Math.min(this.x(step + 1), this.right) - x - 1, 1);
       context.fillStyle = theme.rows;
       context.fillRect(x, this.top - 5, width, 3);
-      const text = [`loop of ${body.length}`, "loop"].find((text) => context.measureText(text).width < width);
+      const text = [`loop of ${countOf(body.length, "step")}`, "loop"]
+          .find((text) => context.measureText(text).width < width);
       if (text) this.label(text, x + width / 2, 6, "center");
     });
   }
 
   bufferAt({time, bytes}) {
-    return this.arena.bufferAt(time, bytes, 3 * this.time.length / this.width, 3 * this.bytes.length / this.height);
+    const threePixelsOn = this.timeline.timeAt(this.timeline.placeOf(time) + 3 * this.view.length / this.width);
+    return this.arena.bufferAt(time, bytes, threePixelsOn - time, 3 * this.bytes.length / this.height);
   }
 
   zoomTo(buffer) {
     if (!buffer) return;
-    const steps = buffer.upper - buffer.lower;
-    this.time.show(buffer.lower - steps - 2, 3 * steps + 4);
+    const from = this.timeline.placeOf(buffer.lower);
+    const length = this.timeline.placeOf(buffer.upper) - from;
+    this.view.show(from - length - 2, 3 * length + 4);
     this.bytes.show(buffer.offset - 2 * buffer.size, 5 * buffer.size);
     this.page.draw();
   }
@@ -180,8 +195,8 @@ class ArenaMap extends Chart {
   hover(event, point) {
     const buffer = this.bufferAt(point);
     if (!buffer) return;
-    const {name, type} = tensorAt(buffer, point.time);
-    showTooltip(event, element("b", {}, name), type,
+    const tensor = tensorAt(buffer, point.time);
+    showTooltip(event, element("b", {}, tensor.name + turnsNote(tensor)), tensor.type,
                 faint(`${roundedBytes(buffer.size)}, ${this.page.model.lifetimeText(buffer)}`));
   }
 

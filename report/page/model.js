@@ -3,6 +3,7 @@
 
 /** The boxes [from, to, low, high] in which a buffer takes room. */
 function boxesOf({lower, upper, offset, size}, gaps) {
+  if (!gaps) return lower < upper && size > 0 ? [[lower, upper, offset, offset + size]] : [];
   const boxes = [];
   let time = lower;
   for (const [from, to, low, high] of gaps.sort((a, b) => a[0] - b[0])) {
@@ -30,16 +31,20 @@ function liveCurve(buffers) {
 
 /** The tensor that a buffer holds by that time, of those that it holds in turn. */
 function tensorAt(buffer, time) {
-  const written = buffer.tensors.filter((tensor) => tensor.step <= time && tensor.kind !== "view");
-  return written.reduce((latest, tensor) => tensor.step > latest.step ? tensor : latest,
-                        written[0] ?? buffer.tensors[0]);
+  const isLater = (tensor, latest) => tensor.kind === "in_place" && tensor.step > latest.step && tensor.step <= time;
+  return buffer.tensors.reduce((latest, tensor) => isLater(tensor, latest) ? tensor : latest);
+}
+
+/** A loop's short-lived pieces take turns in one buffer, which no single name would describe. */
+function turnsNote({kind, buffer}) {
+  return kind === "rows" && buffer.tensors.length > 1 ? ` and ${buffer.tensors.length - 1} more` : "";
 }
 
 class Arena {
   constructor({name, bytes, lower_bound, capacity, peak, buffers}) {
     Object.assign(this, {name, bytes, lowerBound: lower_bound, capacity});
-    this.buffers = buffers.map(([lower, upper, offset, size, tensors, gaps = []]) => {
-      const buffer = {arena: this, lower, upper, offset, size, tensors};
+    this.buffers = buffers.map(([lower, upper, offset, size, tensors, gaps]) => {
+      const buffer = {arena: this, lower, upper, offset, size, tensors, boxes: null, pixel: 0};
       buffer.boxes = boxesOf(buffer, gaps);
       for (const tensor of tensors) tensor.buffer = buffer;
       return buffer;
@@ -60,6 +65,7 @@ class Arena {
   aliveAt(time) {
     const alive = [];
     for (const buffer of this.buffers) {
+      if (time < buffer.lower || time >= buffer.upper) continue;
       const box = buffer.boxes.find(([from, to]) => from <= time && time < to);
       if (box) alive.push({tensor: tensorAt(buffer, time), bytes: box[3] - box[2]});
     }
@@ -69,8 +75,30 @@ class Arena {
   /** The smallest buffer at a point, where each counts as at least `leastTime` by `leastBytes`. */
   bufferAt(time, offset, leastTime, leastBytes) {
     const covers = (from, to, least, at) => Math.abs(at - (from + to) / 2) <= Math.max(to - from, least) / 2;
-    return this.buffers.findLast((buffer) => buffer.boxes.some(
-        ([from, to, low, high]) => covers(from, to, leastTime, time) && covers(low, high, leastBytes, offset)));
+    const isHit = ([from, to, low, high]) => covers(from, to, leastTime, time) && covers(low, high, leastBytes, offset);
+    return this.buffers.findLast(
+        (buffer) => covers(buffer.lower, buffer.upper, leastTime, time) && buffer.boxes.some(isHit));
+  }
+}
+
+/** Where times lie along the axis: a step takes one unit of it, and a loop one for each step inside it. */
+class Timeline {
+  constructor(steps) {
+    this.hasLoops = steps.some((step) => step.body);
+    this.starts = [0];
+    for (const step of steps) this.starts.push(this.starts.at(-1) + (step.body?.length ?? 1));
+  }
+
+  placeOf(time) {
+    if (!this.hasLoops) return time;
+    const step = Math.max(0, Math.min(Math.floor(time), this.starts.length - 2));
+    return this.starts[step] + (time - step) * (this.starts[step + 1] - this.starts[step]);
+  }
+
+  timeAt(place) {
+    if (!this.hasLoops) return place;
+    const step = Math.max(0, Math.min(this.starts.findLastIndex((start) => start <= place), this.starts.length - 2));
+    return step + (place - this.starts[step]) / (this.starts[step + 1] - this.starts[step]);
   }
 }
 
@@ -79,6 +107,7 @@ class Model {
     Object.assign(this, {steps: [], advice: [], dynamic: [], sweep: []}, data);
     this.isPlan = "steps" in data;
     this.noun = this.isPlan ? "tensor" : "buffer";
+    this.timeline = new Timeline(this.steps);
     this.origin = BigInt(data.origin ?? 0);
     this.arenas = data.arenas.map((arena) => new Arena(arena));
     this.buffers = this.arenas.flatMap((arena) => arena.buffers);

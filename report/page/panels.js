@@ -31,8 +31,9 @@ function tensorRow(page, tensor, figure, share) {
   const bar = share !== undefined && element("span", {className: "bar"});
   if (bar) Object.assign(bar.style, {width: `${100 * share}%`, background: page.colourOf(tensor.buffer)});
   return element("button", {className: "row", tensor, onclick: () => page.choose(tensor)},
-                 clipped(tensor.name), element("span", {}, figure),
-                 faint(tensor.type ?? page.model.lifetimeText(tensor.buffer)), faint(bar ? percent(share, 1) : ""), bar);
+                 clipped(tensor.name + (bar ? turnsNote(tensor) : "")), element("span", {}, figure),
+                 faint(tensor.type ?? page.model.lifetimeText(tensor.buffer)),
+                 faint(bar ? percent(share, 1) : ""), bar);
 }
 
 function stepLink(page, arena, index) {
@@ -56,7 +57,8 @@ function chosenPanel(page, tensor) {
     tensor.refusal && fact("Not forwarded", element("span", {className: "refusal"}, tensor.refusal)),
   ];
   return [
-    heading(tensor.name, button("Zoom", () => page.zoomTo(buffer)), button("Close", () => page.choose(null))),
+    heading(breakableAtSlashes(tensor.name), button("Zoom", () => page.zoomTo(buffer)),
+            button("Close", () => page.choose(null))),
     element("dl", {}, tensor.type && fact("Type", tensor.type), fact(aliases ? "Block" : "Size", bytes(buffer.size)),
             fact("Offset", grouped(buffer.offset), arena.name && ` on ${arena.name}`),
             fact("Alive", page.model.lifetimeText(buffer)), makers),

@@ -38,6 +38,8 @@ const faint = (text) => element("span", {className: "faint"}, text);
 const paragraph = (...children) => element("p", {}, children);
 const button = (text, onclick, className = "") => element("button", {onclick, className}, text);
 
+const breakableAtSlashes = (name) => name.split(/(?=\/)/).map((piece) => [element("wbr"), piece]);
+
 /** A name on one line, of which the end is shown. */
 const clipped = (name) => element("div", {className: "clipped", title: name}, element("bdi", {}, name));
 

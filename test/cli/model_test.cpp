@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "inlay/onnx/tensor_files.h"
+#include "inlay/report/wording.h"
 #include "run_inlay.h"
 #include "support/tensors.h"
 #include "terminal.h"
@@ -18,6 +19,11 @@ using Floats = std::vector<float>;
 /// Three n x n intermediates, of which two are alive at a time.
 constexpr const char* kPowers = R"((float[n, n] x) => (float[n, n] y) {
   a = MatMul(x, x)  b = MatMul(a, x)  c = MatMul(b, x)  y = MatMul(c, x) })";
+
+/// Its one large intermediate can be made and used some rows at a time.
+constexpr const char* kWideMiddle =
+    R"((float[2048, 16] x, float[16, 64] up, float[64, 16] down) => (float[2048, 16] y) {
+  wide = MatMul(x, up)  active = Relu(wide)  y = MatMul(active, down) })";
 
 constexpr const char* kDifference = "(float[n] a, float[n] b) => (float[n] y) { y = Sub(a, b) }";
 
@@ -135,6 +141,26 @@ TEST_F(PlanCommand, WritesACsvThatPackReads) {
   const nlohmann::json packed = run_inlay({"pack", folder_.path("plan.csv"), "--json"}).json();
   EXPECT_GT(plan["arena_bytes"], 0);
   EXPECT_EQ(packed["height"], plan["arena_bytes"]);
+}
+
+TEST_F(PlanCommand, MeetsTheLeastBudgetOfItsSweepAndRefusesLess) {
+  write_model(kWideMiddle);
+  const nlohmann::json sweep = answer("plan", {"--sweep"})["sweep"];
+  ASSERT_GT(sweep.size(), 1U);
+  EXPECT_EQ(sweep.front()["arena_bytes"], 2048 * 64 * 4);
+  const int64_t least = sweep.back()["arena_bytes"];
+  for (const char* command : {"plan", "run"}) {
+    EXPECT_EQ(answer(command, {"--budget", std::to_string(least)})["trade_off"], sweep.back());
+    EXPECT_EQ(answer(command, {"--budget", std::to_string(least - 1)}, 1)["needed_bytes"], least);
+  }
+  EXPECT_FALSE(answer("plan", {"--budget", "512KiB"}).contains("trade_off"));
+}
+
+TEST_F(PlanCommand, SaysWhatLeanWouldNeed) {
+  write_model(kWideMiddle);
+  const size_t lean = answer("plan", {"--lean"})["arena_bytes"];
+  EXPECT_TRUE(mentions(call("plan", {}).out, "--lean would need " + report::rounded_bytes(lean)));
+  EXPECT_FALSE(mentions(call("plan", {"--lean"}).out, "would need"));
 }
 
 TEST_F(PlanCommand, SaysWhichDimIsResponsible) {

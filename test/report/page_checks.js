@@ -62,6 +62,7 @@ function checkPlan() {
 
   const map = mapOf(0);
   const curve = page.charts[0];
+  expect(Math.abs((map.x(4) - map.x(3)) / (map.x(1) - map.x(0)) - 2) < 0.01, "a loop is not as wide as its steps");
   expectColour(map, 1.1, 100, page.theme.kinds[0]);
   expectColour(map, 0.1, 100, page.theme.free);
   expectColour(map, 3.1, 3900, page.theme.rows);
@@ -71,6 +72,8 @@ function checkPlan() {
 
   send(map, "pointermove", 2.5, 100);
   expectText("tooltip", "late", "2.00 KiB, steps 1 to 7");
+  send(map, "pointermove", 3.9, 3900);
+  expectText("tooltip", "window and 1 more");
   click(map, 1.5, 100);
   expectText("chosen", "large", "float32 (8, 64)", "Made by step 1 conv b", "Read by step 2 relu c",
              "Not forwarded not over 'small': their layouts differ", "late in place");
@@ -99,24 +102,29 @@ function checkPlan() {
 
   const before = map.x(2);
   send(map, "wheel", 2, 1000, {deltaY: -200});
-  expect(page.time.length < 6 && map.bytes.length < 3000, "the wheel does not zoom");
+  expect(page.view.length < 6 && map.bytes.length < 3000, "the wheel does not zoom");
   expect(Math.abs(map.x(2) - before) < 2, "what is under the pointer moves");
-  const from = page.time.from;
+  const from = page.view.from;
   send(map, "pointerdown", 3, 1000);
   send(map, "pointermove", 2, 1000);
   send(map, "pointerup", 3, 1000);
-  expect(Math.abs(page.time.from - from - 1) < 0.05, "a drag does not pan");
+  expect(Math.abs(page.view.from - from - 1) < 0.05, "a drag does not pan");
   byId("zoom-fit").click();
-  expect(page.time.length === 8 && map.bytes.length === 4096, "not everything is shown");
+  expect(page.view.length === 9 && map.bytes.length === 4096, "not everything is shown");
 }
 
 function checkNames() {
   // Escaped where it would end the element that holds these checks.
   const name = "\x3c/script>\x3c!--<img src=x onerror=alert(1)>&amp;{{data}}\\x1b\\xff\\xe2\\x80\\xaeé";
+  expect(byId("colouring").value === "size", "one operator would colour everything");
+  byId("colouring").value = "operator";
+  byId("colouring").dispatchEvent(new Event("change"));
   type("<img");
   clickButton("found", "img");
   send(mapOf(0), "pointermove", 0.5, 10);
-  for (const id of ["title", "legend", "found", "alive", "chosen", "tooltip", "advice", "dynamic"]) expectText(id, name);
+  for (const id of ["title", "legend", "found", "alive", "chosen", "tooltip", "advice", "dynamic"]) {
+    expectText(id, name);
+  }
   expect(document.title.startsWith(name), "the title differs");
   expect(document.images.length === 0, "a name became an element");
 }

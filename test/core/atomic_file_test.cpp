@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "inlay/core/error.h"
-#include "run_inlay.h"
+#include "support/scratch_folder.h"
 
 namespace inlay::test {
 namespace {
