@@ -47,7 +47,7 @@ def time_ort(session: Any, feed: dict[str, Any], runs: int) -> float:
 
 
 def measure(binary: Path, folder: Path, threads: int, turns: int, data_set: int = 0) -> Measurement:
-    """Each figure is the median over the turns of the median within a turn."""
+    """Each figure is the least of the turns' medians, since a busy host only ever adds time."""
     model, data = folder / "model.onnx", folder / f"test_data_set_{data_set}"
     cases = json.loads((folder / "facts.json").read_text())["cases"]
     bounds = dim_flags("--max", {name: max(case[name] for case in cases) for name in cases[0]})
@@ -63,9 +63,9 @@ def measure(binary: Path, folder: Path, threads: int, turns: int, data_set: int 
             bounded.append(inlay_run(binary, model, *flags, *bounds))
         theirs.append(time_ort(session, feed, runs))
     return Measurement(
-        inlay_ms=median(turn["median_ms"] for turn in ours),
-        bounded_ms=median(turn["median_ms"] for turn in bounded) if bounded else None,
-        ort_ms=median(theirs),
+        inlay_ms=min(turn["median_ms"] for turn in ours),
+        bounded_ms=min(turn["median_ms"] for turn in bounded) if bounded else None,
+        ort_ms=min(theirs),
         arena_bytes=ours[0]["arena_bytes"],
         matches=all(turn["matches"] for turn in [*ours, *bounded]),
     )

@@ -20,7 +20,7 @@ class AttentionKernel final : public Kernel {
     const AttentionHead sample = head_at(context, layouts, 0);
     const int64_t rows = static_cast<int64_t>(layouts.results.total_nr_elems()) / sample.width;
     const int64_t step = sample.queries_in_block();
-    const int64_t blocks = (sample.query_count + step - 1) / step;
+    const int64_t blocks = divide_up(sample.query_count, step);
     const double products =
         static_cast<double>(rows * (sample.size + sample.width)) * static_cast<double>(sample.key_count);
     parallel_for(

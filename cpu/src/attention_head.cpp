@@ -16,17 +16,17 @@ namespace {
 using opr::AttentionOp;
 
 constexpr float kHidden = -std::numeric_limits<float>::infinity();
-constexpr int64_t kWidestVector = kMaxLanes;
+
 /// With fewer queries than this, most lanes of a block would be idle.
 constexpr int64_t kLeastQueriesForBlocks = 6;
 constexpr int64_t kMaxBlockQueries = 64;
 constexpr int64_t kBlockKeys = 12 * kTileRows;
 /// Floats in a block's queries, and in its sums.
-constexpr int64_t kBlockFloats = AttentionOp::kMaxHeadSize * kWidestVector;
+constexpr int64_t kBlockFloats = AttentionOp::kMaxHeadSize * kMaxLanes;
 
 int64_t whole_vectors(int64_t count) {
   const int64_t lanes = tile_kernels().lanes;
-  return (count + lanes - 1) / lanes * lanes;
+  return divide_up(count, lanes) * lanes;
 }
 
 StridedMatrix matrix_of(float* data, int64_t width) { return {reinterpret_cast<std::byte*>(data), width, 1}; }
@@ -246,7 +246,7 @@ void for_row_runs(const StridedMatrix& matrix, int64_t rows, int64_t columns, co
 
 int64_t AttentionHead::queries_in_block() const {
   if (query_count < kLeastQueriesForBlocks) return 1;
-  return std::min(kMaxBlockQueries, kBlockFloats / std::max(size, width) / kWidestVector * kWidestVector);
+  return std::min(kMaxBlockQueries, kBlockFloats / std::max(size, width) / kMaxLanes * kMaxLanes);
 }
 
 void AttentionHead::attend(int64_t first) const {

@@ -15,10 +15,9 @@ namespace hn = hwy::HWY_NAMESPACE;
 using opr::Mode;
 using vec::Floats;
 using vec::kLanes;
+using vec::load;
 using vec::splat;
-
-HWY_INLINE Floats load(const float* from) { return hn::LoadU(vec::Tag(), from); }
-HWY_INLINE void store(Floats values, float* to) { hn::StoreU(values, vec::Tag(), to); }
+using vec::store;
 
 void apply(const opr::AttentionOp::Step& step, float* scores, const float* operands, int64_t count) {
   const auto combine = [&](const auto& function) HWY_ATTR {

@@ -87,7 +87,7 @@ class ConvKernel final : public ProductKernel {
 
   /// Adds a phase's axis, and gives its class's lowest tap, or the count of taps if none falls on it.
   int64_t add_transposed_axis(Windows& windows, const KernelContext& context, const TensorLayout& filter,
-                              size_t axis, LoopAxis outputs, int64_t phase) const {
+                              size_t axis, SlotLoop outputs, int64_t phase) const {
     const opr::WindowAxis& window = param_.axes[axis];
     const TensorLayout& x = context.input(0).layout();
     const int64_t extent = x.extent(kLeadingAxes + axis);
@@ -101,7 +101,7 @@ class ConvKernel final : public ProductKernel {
 
     outputs.advance(windows.results, phase);
     outputs.extent = divide_up(outputs.extent - phase, window.stride);
-    for (ptrdiff_t& stride : outputs.strides) stride *= outputs.extent > 1 ? window.stride : 0;
+    for (ptrdiff_t& stride : outputs.step) stride *= outputs.extent > 1 ? window.stride : 0;
     Slide slide{outputs.extent, extent, stride_of(x, kLeadingAxes + axis),
                 divide_up(taps - lowest, period(axis))};
     slide.dilation = window.dilation * period(axis) / window.stride;
@@ -119,7 +119,7 @@ class ConvKernel final : public ProductKernel {
     int64_t class_number = 0;
     for (size_t axis = 0; axis < rank(); ++axis) {
       const size_t spatial = kLeadingAxes + axis;
-      const LoopAxis& outputs = tensors.axes[spatial];
+      const SlotLoop& outputs = tensors.axes[spatial];
       if (param_.transposed) {
         lowest[axis] = add_transposed_axis(product.windows, context, filter, axis, outputs, phase[axis]);
       } else {
@@ -135,10 +135,10 @@ class ConvKernel final : public ProductKernel {
     if (is_depthwise(filter))
       return run_stencil({Reduction::kWeightedSum, product.windows, &product}, setup());
 
-    LoopAxis& columns = product.windows.columns;
-    LoopAxis groups{param_.groups, columns.strides};
+    SlotLoop& columns = product.windows.columns;
+    SlotLoop groups{param_.groups, columns.step};
     columns.extent = product.weights.columns.count;
-    for (ptrdiff_t& stride : groups.strides) stride *= columns.extent;
+    for (ptrdiff_t& stride : groups.step) stride *= columns.extent;
     product.repeats.push_back(
         {groups, product.weights.channels.count * product.windows.channel_stride, groups_in(filter).stride});
     if (is_float32() && !param_.transposed && rank() == 2) {

@@ -9,33 +9,21 @@
 namespace inlay::cpu {
 namespace {
 
-constexpr int64_t kElementsInTask = 16 << 10;
-constexpr int64_t kLeastTasksForThreads = 4;
+constexpr int64_t kElementsInTask = 8 << 10;
+constexpr int64_t kLeastTasksForThreads = 2;
 
-// The axes in the order that they have in the output's memory.
-PerAxis<LoopAxis> merge_axes(PerAxis<LoopAxis> axes) {
-  std::ranges::sort(axes, std::greater(), [](const LoopAxis& axis) { return std::abs(axis.strides[0]); });
-  LoopNest nest;
-  for (const LoopAxis& axis : axes) nest.append(axis);
-  return nest.axes();
-}
-
-// Moves the two axes that make the best block to the end: its rows, then its columns.
-void choose_block_axes(PerAxis<LoopAxis>& axes) {
+// Takes the two loops that make the best block out of `walk`, which is in the order of the output's memory.
+Block take_block(SlotWalk& walk, const Addresses& origin) {
   constexpr int64_t kLeastColumns = 8;
-  if (axes.size() < 2) return;
-  LoopAxis& rows = axes[axes.size() - 2];
-  LoopAxis& columns = axes.back();
-  if (columns.extent < kLeastColumns && rows.extent > columns.extent) return std::swap(rows, columns);
+  const SlotLoop columns = walk.take_innermost();
+  if (columns.extent < kLeastColumns && walk.innermost().extent > columns.extent)
+    return {origin, columns, walk.take_innermost()};
   // An input that is transposed is read best along its own innermost axis.
   for (size_t slot = 1; slot < kMaxSlots; ++slot) {
-    const auto distance = [&](const LoopAxis& axis) {
-      return axis.strides[slot] == 0 ? PTRDIFF_MAX : std::abs(axis.strides[slot]);
-    };
-    LoopAxis& innermost = *std::ranges::min_element(axes, {}, distance);
-    if (columns.strides[slot] != 0 && distance(innermost) < distance(columns))
-      return std::swap(rows, innermost);
+    const SlotLoop finest = walk.take_finest(slot, std::abs(columns.step[slot]));
+    if (finest.extent > 1) return {origin, finest, columns};
   }
+  return {origin, walk.take_innermost(), columns};
 }
 
 class ElementwiseKernel final : public Kernel {
@@ -50,17 +38,15 @@ class ElementwiseKernel final : public Kernel {
   void run(KernelContext& context) const override {
     SlottedTensors tensors(context.output(0));
     for (size_t i = 0; i < context.inputs.size(); ++i) tensors.put(i + 1, context.input(i));
-    PerAxis<LoopAxis> axes = merge_axes(tensors.axes);
-    choose_block_axes(axes);
-    LoopNest outer;
-    for (const LoopAxis& axis : axes) outer.append(axis);
-    const LoopAxis columns = outer.take_innermost();
-    const LoopAxis rows = outer.take_innermost();
-    run_blocks({tensors.origin, rows, columns}, outer);
+    SlotWalk outer;
+    for (const SlotLoop& axis : tensors.axes) outer.add(axis);
+    outer = outer.in_memory_order(0);
+    const Block first = take_block(outer, tensors.origin);
+    run_blocks(first, outer);
   }
 
  private:
-  void run_blocks(const Block& first, const LoopNest& outer) const {
+  void run_blocks(const Block& first, const SlotWalk& outer) const {
     constexpr int64_t kWantedRows = 32;
     const int64_t width =
         std::min(first.columns.extent, kElementsInTask / std::min(first.rows.extent, kWantedRows));

@@ -43,19 +43,19 @@ Epilogue::Epilogue(const std::optional<Formula>& formula, bool has_bias, std::sp
   has_rest_ = !is_just_input(rest, 0);
 }
 
-Epilogue::Route Epilogue::route(const LoopAxis& columns) const {
+Epilogue::Route Epilogue::route(const SlotLoop& columns) const {
   if (!shortcut_.suits(columns)) return {{}, &whole_};
-  return {shortcut_, has_rest_ || columns.strides[0] != kFloatBytes ? &rest_ : nullptr};
+  return {shortcut_, has_rest_ || columns.step[0] != kFloatBytes ? &rest_ : nullptr};
 }
 
-Epilogue::Route Epilogue::repeatable_route(const LoopAxis& columns, const Addresses& origin) const {
+Epilogue::Route Epilogue::repeatable_route(const SlotLoop& columns, const Addresses& origin) const {
   return shortcut_.reads_output(origin) ? Route{{}, &whole_} : route(columns);
 }
 
 void Epilogue::Route::interpret_rest(Block results, const Destination& sums) const {
   results.origin[kSumsSlot] = reinterpret_cast<std::byte*>(sums.data);
-  results.rows.strides[kSumsSlot] = sums.row_stride * kFloatBytes;
-  results.columns.strides[kSumsSlot] = kFloatBytes;
+  results.rows.step[kSumsSlot] = sums.row_stride * kFloatBytes;
+  results.columns.step[kSumsSlot] = kFloatBytes;
   rest->run(results);
 }
 

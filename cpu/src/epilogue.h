@@ -24,7 +24,7 @@ class Epilogue {
     /// `spare` has room for the block's sums, and is used if the route is not direct.
     Destination destination(const Block& results, float* spare, ptrdiff_t spare_stride) const {
       Destination found{rest ? spare : reinterpret_cast<float*>(results.origin[0]),
-                        rest ? spare_stride : results.rows.strides[0] / kFloatBytes};
+                        rest ? spare_stride : results.rows.step[0] / kFloatBytes};
       shortcut.attach(found, results);
       return found;
     }
@@ -43,9 +43,9 @@ class Epilogue {
   Epilogue(const std::optional<opr::Formula>& formula, bool has_bias, std::span<const VarType> operands);
 
   /// The quickest for results that lie like this.
-  Route route(const LoopAxis& columns) const;
+  Route route(const SlotLoop& columns) const;
   /// The same for a kernel that may deliver a result twice.
-  Route repeatable_route(const LoopAxis& columns, const Addresses& origin) const;
+  Route repeatable_route(const SlotLoop& columns, const Addresses& origin) const;
 
  private:
   Interpreter whole_;

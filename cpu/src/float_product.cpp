@@ -62,6 +62,7 @@ class FloatProduct {
         .prefetch_distance = panels.next_distance * kFloatBytes,
         .prefetch_step = panels.next_distance == 0 ? 0 : divide_up(shape_.width * kFloatBytes, tiles.size()),
         .sums_per_row = width};
+
     // The rest of an epilogue should find its sums in the L1 cache.
     constexpr int64_t kSumsAtOnce = 2 << 10;
     const int64_t most_repeats =
@@ -88,7 +89,7 @@ class FloatProduct {
     const int64_t rest = columns.size() % shape_.width;
     Panels panels{columns.size() - rest, first + row * shape_.width, shape_.width, depth * shape_.width,
                   first + (columns.size() - rest) * depth + row * shape_.padded(rest)};
-    if (blocks_.tiles().count() == 1) return panels;
+    if (blocks_.streams()) return panels;
     const int64_t next_block =
         columns.end == product_.weights.columns.count ? -columns.begin : columns.size();
     const bool is_last = row + depths.size() == depth;

@@ -79,7 +79,7 @@ void Interpreter::run(const Block& block) const {
   constexpr int64_t kShortRow = 32;
   const auto is_scattered = [](ptrdiff_t stride) { return std::abs(stride) > 8; };
   const bool transposes =
-      block.rows.extent >= kShortRow && std::ranges::any_of(block.columns.strides, is_scattered);
+      block.rows.extent >= kShortRow && std::ranges::any_of(block.columns.step, is_scattered);
   const int64_t width = std::min(block.columns.extent, transposes ? kShortRow : capacity_);
   const int64_t height = capacity_ / width;
   if (width == block.columns.extent && height >= block.rows.extent) {
@@ -99,7 +99,7 @@ void Interpreter::run(const Block& block) const {
 void Interpreter::run_piece(const Block& block, const Addresses& origin, int64_t rows,
                             int64_t columns) const {
   const auto plane_in = [&](size_t slot) {
-    return Plane{origin[slot], block.rows.strides[slot], block.columns.strides[slot]};
+    return Plane{origin[slot], block.rows.step[slot], block.columns.step[slot]};
   };
   alignas(64) std::byte scratch[kScratchBytes];
   Plane values[kMaxSteps];

@@ -3,7 +3,7 @@
 #include <array>
 #include <vector>
 
-#include "loop_nest.h"
+#include "slots.h"
 #include "terms.h"
 
 namespace inlay::cpu {

@@ -24,8 +24,8 @@ class MatMulKernel final : public ProductKernel {
     const TensorLayout& b = weight_layout(context);
     SlottedTensors tensors = results(context);
     const auto take_axis_of = [&](const TensorLayout& operand) {
-      if (operand.ndim == 1) return LoopAxis();
-      const LoopAxis last = tensors.axes.back();
+      if (operand.ndim == 1) return SlotLoop();
+      const SlotLoop last = tensors.axes.back();
       tensors.axes.pop_back();
       return last;
     };
@@ -34,9 +34,9 @@ class MatMulKernel final : public ProductKernel {
                      .results = tensors.origin,
                      .columns = take_axis_of(b)},
                     matrix_in(b)};
-    const LoopAxis rows = take_axis_of(a);
+    const SlotLoop rows = take_axis_of(a);
     for (size_t axis = 0; axis < tensors.axes.size(); ++axis) {
-      const LoopAxis& batch = tensors.axes[axis];
+      const SlotLoop& batch = tensors.axes[axis];
       const size_t from_last = tensors.axes.size() - 1 - axis;
       // Matrices that meet the same weights are just more rows.
       if (batch_stride(b, from_last) == 0) {

@@ -125,7 +125,7 @@ class PoolKernel final : public Kernel {
     Windows windows = Windows::over_channels(context.input(0), tensors);
     Position pads_end{};
     for (size_t axis = 0; axis < param_.axes.size(); ++axis) {
-      const LoopAxis& outputs = tensors.axes[kLeadingAxes + axis];
+      const SlotLoop& outputs = tensors.axes[kLeadingAxes + axis];
       const int64_t taps = param_.taps[axis];
       const opr::WindowAxis window = window_in(context, kLeadingAxes + axis, param_.axes[axis], taps);
       pads_end[windows.slides.size()] = window.pad_end;

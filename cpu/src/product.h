@@ -13,7 +13,7 @@ namespace inlay::cpu {
 struct Product {
   /// An axis along which the weights change too: a convolution's groups, or a batch of matrices.
   struct Repeat {
-    LoopAxis results;
+    SlotLoop results;
     ptrdiff_t input_stride;
     ptrdiff_t weight_stride;
   };

@@ -12,8 +12,8 @@ constexpr int64_t kMostBlockWidth = 1024;
 // A short block of rows finds its inputs still in the cache when it comes to the next block of columns.
 constexpr int64_t kMostTilesInBlock = 64;
 
-// In multiply-adds: about 5 microseconds.
-constexpr int64_t kLeastWorkInTask = 200'000;
+// In multiply-adds: about 2 microseconds.
+constexpr int64_t kLeastWorkInTask = 100'000;
 constexpr int64_t kWorkOfStoringASum = 16;
 constexpr int64_t kTasksPerThread = 6;
 
@@ -31,16 +31,15 @@ ProductBlocks::ProductBlocks(const Product& product, const FloatSetup& setup)
     : chunks_(product.weights, product.packed ? WindowReader::kMaxDepth : kWeightsOnStack / kLeastBlockWidth),
       tiles_(product.windows.rows),
       instances_(product.instance_count()),
-      columns_(product.weights.columns.count) {
-  // One or two rows read each weight just once, so that no cache helps.
-  const bool streams = product.packed && count_positions(as_span(product.windows.slides)) <= 2;
-  strip_width_ = setup.kernels.panel_width() * (streams ? kStreamedPanels : 1);
+      columns_(product.weights.columns.count),
+      streams_(product.packed && count_positions(as_span(product.windows.slides)) <= 2) {
+  strip_width_ = setup.kernels.panel_width() * (streams_ ? kStreamedPanels : 1);
   strips_ = divide_up(columns_, strip_width_);
 
   const bool keeps_sums = chunks_.count() > 1;
   const int64_t depth = std::max<int64_t>(chunks_.at(0).size(), 1);
   const int64_t fitting = (product.packed ? kWeightsInCache : kWeightsOnStack) / depth;
-  const int64_t width = streams      ? kMostBlockWidth
+  const int64_t width = streams_     ? kMostBlockWidth
                         : keeps_sums ? kLeastBlockWidth
                                      : std::min(fitting, kMostBlockWidth);
   column_blocks_ = divide_up(strips_, width / strip_width_);

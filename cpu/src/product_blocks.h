@@ -33,8 +33,8 @@ class Chunks {
 /// The rows cut into tiles. A tile stays within a run of rows whose results lie at even distances.
 class Tiles {
  public:
-  explicit Tiles(const PerAxis<LoopAxis>& rows) {
-    for (const LoopAxis& axis : rows) runs_.append(axis);
+  explicit Tiles(const PerAxis<SlotLoop>& rows) {
+    for (const SlotLoop& axis : rows) runs_.add(axis);
     run_ = runs_.take_innermost();
     in_run_ = divide_up(run_.extent, kTileRows);
   }
@@ -69,8 +69,8 @@ class Tiles {
   }
 
  private:
-  LoopNest runs_;
-  LoopAxis run_;
+  SlotWalk runs_;
+  SlotLoop run_;
   int64_t in_run_;
 };
 
@@ -90,6 +90,8 @@ class ProductBlocks {
 
   const Chunks& chunks() const { return chunks_; }
   const Tiles& tiles() const { return tiles_; }
+  /// Whether there are so few rows that each weight is read just once, and no cache helps.
+  bool streams() const { return streams_; }
   int threads() const { return threads_; }
   int64_t task_count() const { return instances_ * row_blocks_ * column_blocks_; }
   Task task(int64_t number) const;
@@ -101,6 +103,7 @@ class ProductBlocks {
   Tiles tiles_;
   int64_t instances_;
   int64_t columns_;
+  bool streams_;
   /// A block of columns is made of whole strips.
   int64_t strip_width_;
   int64_t strips_;

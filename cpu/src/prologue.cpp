@@ -20,12 +20,12 @@ Prologue::Bound::Bound(const Prologue& prologue, std::span<const DeviceTensorND*
     operands_.origin[slot] = operand->raw_ptr();
     // No axis but the channels' has an extent above 1, so no other has a stride here.
     for (size_t axis = 0; axis < operand->layout().ndim; ++axis) {
-      operands_.columns.strides[slot] += stride_of(operand->layout(), axis) * kFloatBytes;
+      operands_.columns.step[slot] += stride_of(operand->layout(), axis) * kFloatBytes;
     }
     ++slot;
   }
-  operands_.columns.strides[0] = kFloatBytes;
-  operands_.columns.strides[prologue.data_slot_] = channel_stride * kFloatBytes;
+  operands_.columns.step[0] = kFloatBytes;
+  operands_.columns.step[prologue.data_slot_] = channel_stride * kFloatBytes;
   takes_shortcut_ = channel_stride == 1 && prologue.shortcut_ && prologue.shortcut_->suits(operands_.columns);
 }
 
@@ -33,7 +33,7 @@ void Prologue::Bound::apply(std::span<const float* const> rows, Interval channel
   Block block = operands_;
   block.columns.advance(block.origin, channels.begin);
   block.columns.extent = channels.size();
-  block.rows.strides[0] = channels.size() * kFloatBytes;
+  block.rows.step[0] = channels.size() * kFloatBytes;
   // Rows lie at even distances, except where a strided window goes on to the next line.
   for (int64_t first = 0, end = 1; first < std::ssize(rows); first = end++) {
     const ptrdiff_t distance = end < std::ssize(rows) ? rows[end] - rows[first] : 0;
@@ -46,7 +46,7 @@ void Prologue::Bound::apply(std::span<const float* const> rows, Interval channel
     }
     block.origin[0] = reinterpret_cast<std::byte*>(destination.data);
     block.origin[prologue_.data_slot_] = reinterpret_cast<std::byte*>(const_cast<float*>(rows[first]));
-    block.rows.strides[prologue_.data_slot_] = distance * kFloatBytes;
+    block.rows.step[prologue_.data_slot_] = distance * kFloatBytes;
     block.rows.extent = end - first;
     prologue_.interpreter_.run(block);
   }

@@ -131,7 +131,7 @@ class ReduceKernel final : public Kernel {
       const int64_t end = std::min(block + kBlock, run.extent);
       for (int64_t row = block; row < std::min(block + kLanes, end); ++row) {
         fold_block(totals + (position + row) % kLanes * results.extent, first + row * step,
-                   {(end - row + kLanes - 1) / kLanes, {kLanes * step}}, results);
+                   {divide_up(end - row, kLanes), {kLanes * step}}, results);
       }
     }
   }

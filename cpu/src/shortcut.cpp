@@ -87,9 +87,9 @@ Shortcut Shortcut::take_from(Formula& formula, size_t x) {
   return shortcut;
 }
 
-bool Shortcut::suits(const LoopAxis& columns) const {
+bool Shortcut::suits(const SlotLoop& columns) const {
   return std::ranges::all_of(slots_,
-                             [&](auto slot) { return !slot || columns.strides[*slot] == sizeof(float); });
+                             [&](auto slot) { return !slot || columns.step[*slot] == sizeof(float); });
 }
 
 bool Shortcut::reads_output(const Addresses& origin) const {

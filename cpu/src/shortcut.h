@@ -11,7 +11,7 @@
 #include <optional>
 
 #include "inlay/opr/formula.h"
-#include "loop_nest.h"
+#include "slots.h"
 
 namespace inlay::cpu {
 
@@ -43,7 +43,7 @@ class Shortcut {
   static Shortcut take_from(opr::Formula& formula, size_t x);
 
   /// Whether the operands' columns are adjacent.
-  bool suits(const LoopAxis& columns) const;
+  bool suits(const SlotLoop& columns) const;
   /// Whether an operand is the very elements of the output.
   bool reads_output(const Addresses& origin) const;
   /// Adds itself to `destination`, with the operands in `block`.
@@ -51,7 +51,7 @@ class Shortcut {
     for (size_t i = 0; i < slots_.size(); ++i) {
       if (!slots_[i]) continue;
       destination.operands[i] = {reinterpret_cast<const float*>(block.origin[*slots_[i]]),
-                                 block.rows.strides[*slots_[i]] / ptrdiff_t{sizeof(float)}};
+                                 block.rows.step[*slots_[i]] / ptrdiff_t{sizeof(float)}};
     }
     destination.bounds = bounds_;
   }

@@ -34,12 +34,14 @@ class StencilRun {
     const int64_t room =
         packs_on_stack() ? kWeightsOnStack / std::max<int64_t>(taps_, 1) : kMostChannelsInBlock;
     const int64_t groups = divide_up(channels, kMaxLanes);
-    const int64_t blocks = divide_up(groups, std::min(room, kMostChannelsInBlock) / kMaxLanes);
     const int64_t lines = count_positions(outer_);
+
+    const int64_t blocks = divide_up(groups, std::min(room, kMostChannelsInBlock) / kMaxLanes);
     const int64_t line_work = inner_.positions * divide_up(channels, blocks) * (taps_ + 2);
     const int64_t line_parts = divide_up(inner_.positions, kMostPositionsInBlock);
-    const int64_t bands = std::min(divide_up(lines * line_work / line_parts, kWorkInTask), lines);
-    const int threads = lines * line_work * blocks < kWorkInTask ? 1 : setup_.threads;
+    const int threads = lines * line_work * blocks < kWorkInTask / 2 ? 1 : setup_.threads;
+    const int64_t bands =
+        std::min(divide_up(lines * line_work, line_parts * kWorkInTask * threads) * threads, lines);
     parallel_for(threads, bands * line_parts * blocks, [&](int64_t task) {
       const Interval block = even_part(groups, blocks, task % blocks);
       const int64_t first = task / blocks % line_parts * kMostPositionsInBlock;

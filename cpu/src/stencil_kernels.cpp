@@ -58,7 +58,8 @@ class AnyTaps {
   int64_t start_;
 };
 
-// With these constants and no dilation, an input is loaded once for all the windows that hold it.
+// With these constants and no dilation, an input is loaded once for all the windows that hold it. Only the
+// ends of a tile's span may be padding.
 template <int kTaps, int kStep>
 class SharedTaps {
  public:

@@ -107,7 +107,7 @@ void copy_blocks(const Window& target, const Window& source, const Walk& outer, 
 
 // A task takes many short runs, or a piece of a long one.
 void copy_runs(const Window& target, const Window& source, Walk outer, const Loop& run, int threads) {
-  constexpr int64_t kTile = int64_t{1} << 15;
+  constexpr int64_t kTile = int64_t{1} << 13;
   const size_t size = target.layout.dtype.size();
   const ptrdiff_t target_step = run.step[kTarget];
   const ptrdiff_t source_step = run.step[kSource];

@@ -16,6 +16,9 @@
 HWY_BEFORE_NAMESPACE();
 namespace inlay::cpu::HWY_NAMESPACE::vec {
 
+HWY_INLINE Floats load(const float* from) { return hn::LoadU(Tag(), from); }
+HWY_INLINE void store(Floats values, float* to) { hn::StoreU(values, Tag(), to); }
+
 /// For elements that are not adjacent. It rounds as whole vectors do.
 using OneLane = hn::CappedTag<float, 1>;
 

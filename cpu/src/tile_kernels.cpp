@@ -74,7 +74,11 @@ HWY_INLINE void sum_products(Tile<vec::Tag, kRows, kVectors>& sums, const Produc
   for (const TileRows& stretch : tile.stretches) {
     const float* rows[kRows];
 #pragma GCC unroll 16
-    for (int row = 0; row < kRows; ++row) rows[row] = stretch[row] + place.input_offset;
+    for (int row = 0; row < kRows; ++row) {
+      rows[row] = stretch[row] + place.input_offset;
+      // Or the compiler would do that addition again for every input.
+      asm("" : "+r"(rows[row]));
+    }
     const ptrdiff_t* offset = tile.offsets.data();
     const ptrdiff_t* const end = offset + tile.offsets.size();
     do {

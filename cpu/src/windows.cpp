@@ -75,7 +75,7 @@ Windows Windows::over_channels(const TensorND& input, const SlottedTensors& resu
   return windows;
 }
 
-void Windows::add_axis(const Slide& slide, const LoopAxis& row_axis) {
+void Windows::add_axis(const Slide& slide, const SlotLoop& row_axis) {
   slides.push_back(slide);
   rows.push_back(row_axis);
 }

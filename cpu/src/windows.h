@@ -7,7 +7,7 @@
 
 #include "inlay/core/kernel.h"
 #include "inlay/opr/window_axis.h"
-#include "loop_nest.h"
+#include "slots.h"
 
 namespace inlay::cpu {
 
@@ -82,13 +82,13 @@ struct Windows {
 
   Addresses results{};
   /// One for each slide.
-  PerAxis<LoopAxis> rows;
-  LoopAxis columns;
+  PerAxis<SlotLoop> rows;
+  SlotLoop columns;
 
   /// Batch and channels of tensors that begin with those; the spatial axes are still to be added.
   static Windows over_channels(const TensorND& input, const SlottedTensors& results);
 
-  void add_axis(const Slide& slide, const LoopAxis& row_axis);
+  void add_axis(const Slide& slide, const SlotLoop& row_axis);
   /// Moves addresses of results from the first row to that of `position`.
   Addresses advanced(Addresses addresses, const Position& position) const;
 };

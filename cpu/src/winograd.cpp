@@ -16,14 +16,21 @@ constexpr int64_t kTaps = 9;
 constexpr int64_t kLeastChannels = 16;
 constexpr int64_t kLeastResults = 32;
 
-// In elements.
+// In elements: for the sums, a chunk's transformed inputs, and weights that come unpacked.
 constexpr int64_t kRoomOnStack = 29 << 10;
 constexpr int64_t kMostPatches = 72;
 constexpr int64_t kMostColumns = 256;
-// Transforming costs about as much as products for 2 more patches and 2 more columns.
+// The transforms cost about as much as 2 more patches and 2 more columns, so a block should have many of
+// both.
 constexpr int64_t kUsualColumns = 64;
 // In patches times channels times columns: about 5 microseconds.
 constexpr int64_t kLeastWorkInTask = 8 << 10;
+
+// Of the next chunk. The two terms that read all taps share the work.
+Interval taps_to_prefetch(Term term) {
+  if (term == Term::kSum) return {0, kTaps / 2};
+  return term == Term::kDifference ? Interval{kTaps / 2, kTaps} : taps_of(term);
+}
 
 class WinogradRun {
  public:
@@ -87,10 +94,10 @@ class WinogradRun {
         product_.instance_count() * patch_count_ * channels_ * columns_ / kLeastWorkInTask;
     threads_ = static_cast<int>(std::clamp<int64_t>(most_tasks, 1, setup_.threads));
     while (task_count() % threads_ != 0 && task_count() < int64_t{16} * threads_) {
-      const bool is_tall = patch_count_ * column_blocks_ > columns_ * patch_blocks_;
-      const bool is_odd = column_blocks_ > 1 && patch_blocks_ > 2;
-      if (patch_blocks_ < patch_count_ &&
-          (is_tall || is_odd || patch_blocks_ > 2 || column_blocks_ == panels_)) {
+      // Cutting the longer side repeats the fewest transforms, and one more of many blocks changes little.
+      const bool is_tall = patch_blocks_ > 2 || patch_count_ * column_blocks_ > columns_ * patch_blocks_;
+
+      if (patch_blocks_ < patch_count_ && (is_tall || column_blocks_ == panels_)) {
         ++patch_blocks_;
       } else if (column_blocks_ < panels_) {
         ++column_blocks_;
@@ -143,15 +150,10 @@ class WinogradRun {
                     columns,
                     {room, room + set_size},
                     room + kResultRows * set_size};
-    const int64_t chunks = divide_up(channels_, kChunk);
-    for (int64_t chunk = 0; chunk < chunks; ++chunk) {
-      for (const Term term : {Term::kSum, Term::kDifference}) add_term(task, term, chunk, chunks);
-    }
+    add_terms(task, std::array{Term::kSum, Term::kDifference});
     kernels_.butterfly(task.sums[0], task.sums[1], set_size);
-    for (int64_t chunk = 0; chunk < chunks; ++chunk) {
-      if (down_.positions > 1 || rows_above_ == 0) add_term(task, Term::kUpper, chunk, chunks);
-      if (down_.positions > 1 || rows_above_ == 1) add_term(task, Term::kLower, chunk, chunks);
-    }
+    constexpr std::array kByRow{Term::kUpper, Term::kLower};
+    add_terms(task, down_.positions == 1 ? std::span(kByRow).subspan(rows_above_, 1) : kByRow);
     const int64_t at_once =
         (std::end(room) - task.scratch) / (kResultColumns * shape_.padded(columns.size()));
     for_each_line(block, at_once, [&](Interval some, const Position& place) {
@@ -159,15 +161,21 @@ class WinogradRun {
     });
   }
 
-  void add_term(const Task& task, Term term, int64_t chunk, int64_t chunks) const {
-    const Interval channels = chunk_at(chunk, chunks);
+  void add_terms(const Task& task, std::span<const Term> terms) const {
+    const int64_t chunks = divide_up(channels_, kChunk);
+    for (int64_t chunk = 0; chunk < chunks; ++chunk) {
+      for (const Term term : terms) add_term(task, term, even_part(channels_, chunks, chunk));
+    }
+  }
+
+  void add_term(const Task& task, Term term, Interval channels) const {
     kernels_.transform_inputs(task.patches, term, channels, task.scratch);
     const bool is_early = term == Term::kSum || term == Term::kDifference;
     PanelProduct panel{.term = term,
                        .patches = task.patch_count(),
                        .channels = channels.size(),
                        .inputs = task.scratch,
-                       .adds = chunk > 0 || !is_early};
+                       .adds = channels.begin > 0 || !is_early};
     for (int64_t column = task.columns.begin; column < task.columns.end; column += shape_.width) {
       const Interval columns{column, std::min(column + shape_.width, task.columns.end)};
       panel.width = shape_.padded(columns.size());
@@ -177,10 +185,7 @@ class WinogradRun {
         panel.weights = first + channels.begin * panel.width;
         panel.tap_stride = channels_ * panel.width;
         panel.upcoming = first + (channels.end == channels_ ? 0 : channels.end) * panel.width;
-        panel.upcoming_taps = chunks == 1                 ? Interval()
-                              : term == Term::kSum        ? Interval{0, 5}
-                              : term == Term::kDifference ? Interval{5, 9}
-                                                          : taps_of(term);
+        if (channels.size() < channels_) panel.upcoming_taps = taps_to_prefetch(term);
       } else {
         float* const spare = task.scratch + kPoints * kChunk * task.patch_count();
         panel.weights = panel.upcoming = spare;
@@ -192,8 +197,6 @@ class WinogradRun {
       kernels_.multiply(panel);
     }
   }
-
-  Interval chunk_at(int64_t chunk, int64_t chunks) const { return even_part(channels_, chunks, chunk); }
 
   void deliver(const Task& task, size_t set, Interval some, Position place) const {
     place[1] += static_cast<int64_t>(set);

@@ -18,16 +18,15 @@ namespace hn = hwy::HWY_NAMESPACE;
 using namespace winograd;
 using vec::Floats;
 using vec::kLanes;
+using vec::load;
 using vec::splat;
+using vec::store;
 
 // The points are 0, a, -a, b, -b and infinity. These round less than 1 and 2 do, and their powers are exact.
 constexpr float kA = 0.625F;
 constexpr float kB = 1.5F;
 constexpr float kA2 = kA * kA;
 constexpr float kB2 = kB * kB;
-
-HWY_INLINE Floats load(const float* from) { return hn::LoadU(vec::Tag(), from); }
-HWY_INLINE void store(Floats values, float* to) { hn::StoreU(values, vec::Tag(), to); }
 
 template <class V>
 HWY_INLINE V times_plus(float factor, V x, V addend) {
