@@ -37,22 +37,11 @@ std::vector<Change> halved_dims(const GraphOptions& options) {
   return changes;
 }
 
-bool has_scratch(const PlanSummary& plan) {
-  const auto is_scratch = [](const PlanSummary::Chunk& chunk) {
-    return chunk.vars.at(0).kind == PlanSummary::Var::Kind::kScratch;
-  };
-  return std::ranges::any_of(plan.arenas, [&](const PlanSummary::Arena& arena) {
-    return std::ranges::any_of(arena.chunks, is_scratch);
-  });
-}
-
-std::vector<Change> changes_to_try(GraphOptions options, const PlanSummary& plan) {
+std::vector<Change> changes_to_try(GraphOptions options) {
   options.sweep = false;
   std::vector<Change> changes = {{"--lean", options}};
   changes.back().options.lean = true;
   std::ranges::move(halved_dims(options), std::back_inserter(changes));
-  if (options.threads != 1 && has_scratch(plan))
-    changes.emplace_back(Change{"--threads 1", options}).options.threads = 1;
   return changes;
 }
 
@@ -84,7 +73,7 @@ std::vector<std::string> advise_on_arena(const LoadedModel& loaded, const PlanSu
     if (plan.steps.size() > kMostSteps)
       return {"--lean may find a smaller plan; it was not tried on so many steps."};
     Progress progress("");
-    for (const Change& change : changes_to_try(options, plan)) {
+    for (const Change& change : changes_to_try(options)) {
       progress.show(change.options.lean ? "trying --lean" : "trying other sizes");
       if (auto sentence = try_change(change, loaded, plan.arena_bytes))
         advice.push_back(*std::move(sentence));

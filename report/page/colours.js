@@ -82,7 +82,7 @@ const COLOURINGS = {
 /** Operators, unless one of them would colour nearly the whole map. */
 function firstColouring(model) {
   if (!model.isPlan) return "size";
-  const areas = [...areasOfMakers(model).values()];
+  const areas = [...areasOfMakers(model)].filter(([maker]) => maker !== "scratch").map(([, area]) => area);
   const total = areas.reduce((a, b) => a + b, 0);
   return areas.some((area) => area > 0.9 * total) ? "size" : "operator";
 }

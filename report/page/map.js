@@ -89,7 +89,7 @@ class ArenaMap extends Chart {
       if (index > 0) this.line(part.x, part.y, part.x, part.y + part.height - 2, `${theme.free}b0`, [2, 2]);
       const tensor = tensorAt(buffer, start);
       // PyTorch ends most names so, which would leave little room for what tells them apart.
-      const name = tensor.name.replace(/_output_0(?=$|:)/, "") + turnsNote(tensor);
+      const name = tensor.name.replace(/_output_0(?=$|:)/, "");
       this.writeInside(part, name, briefBytes(high - low), this.page.colourOf(buffer));
     });
   }
@@ -196,7 +196,7 @@ class ArenaMap extends Chart {
     const buffer = this.bufferAt(point);
     if (!buffer) return;
     const tensor = tensorAt(buffer, point.time);
-    showTooltip(event, element("b", {}, tensor.name + turnsNote(tensor)), tensor.type,
+    showTooltip(event, element("b", {}, tensor.name), tensor.type,
                 faint(`${roundedBytes(buffer.size)}, ${this.page.model.lifetimeText(buffer)}`));
   }
 

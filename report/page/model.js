@@ -35,11 +35,6 @@ function tensorAt(buffer, time) {
   return buffer.tensors.reduce((latest, tensor) => isLater(tensor, latest) ? tensor : latest);
 }
 
-/** A loop's short-lived pieces take turns in one buffer, which no single name would describe. */
-function turnsNote({kind, buffer}) {
-  return kind === "rows" && buffer.tensors.length > 1 ? ` and ${buffer.tensors.length - 1} more` : "";
-}
-
 class Arena {
   constructor({name, bytes, lower_bound, capacity, peak, buffers}) {
     Object.assign(this, {name, bytes, lowerBound: lower_bound, capacity});

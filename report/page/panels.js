@@ -31,7 +31,7 @@ function tensorRow(page, tensor, figure, share) {
   const bar = share !== undefined && element("span", {className: "bar"});
   if (bar) Object.assign(bar.style, {width: `${100 * share}%`, background: page.colourOf(tensor.buffer)});
   return element("button", {className: "row", tensor, onclick: () => page.choose(tensor)},
-                 clipped(tensor.name + (bar ? turnsNote(tensor) : "")), element("span", {}, figure),
+                 clipped(tensor.name), element("span", {}, figure),
                  faint(tensor.type ?? page.model.lifetimeText(tensor.buffer)),
                  faint(bar ? percent(share, 1) : ""), bar);
 }

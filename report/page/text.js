@@ -9,16 +9,20 @@ const percent = (part, whole) => `${(100 * part / whole).toFixed(1)}%`;
 /** The index of the unit that suits this many bytes. */
 const unitOf = (bytes) => bytes < 1024 ? 0 : Math.floor(Math.log2(bytes) / 10);
 
+// Ties go as in the figures that page.cpp writes.
+const TWO_DECIMALS = new Intl.NumberFormat(
+    "en-US", {minimumFractionDigits: 2, maximumFractionDigits: 2, roundingMode: "halfEven", useGrouping: false});
+
 function roundedBytes(bytes) {
   const unit = unitOf(bytes);
-  return `${(bytes / 1024 ** unit).toFixed(unit ? 2 : 0)} ${UNITS[unit]}`;
+  return `${unit ? TWO_DECIMALS.format(bytes / 1024 ** unit) : bytes} ${UNITS[unit]}`;
 }
 
 /** As in "784 KiB" and "1.5 MiB". */
 function briefBytes(bytes) {
   const unit = unitOf(bytes);
   const amount = bytes / 1024 ** unit;
-  return `${Number(amount.toFixed(amount < 100 ? 2 : 0))} ${UNITS[unit]}`;
+  return `${amount < 100 ? Number(TWO_DECIMALS.format(amount)) : Math.round(amount)} ${UNITS[unit]}`;
 }
 
 const byId = (id) => document.getElementById(id);

@@ -19,9 +19,7 @@ std::vector<LiveTensor> alive_at_peak(const PlanSummary::Arena& arena) {
   std::vector<LiveTensor> alive;
   for (const PlanSummary::Chunk& chunk : arena.chunks) {
     if (chunk.size > 0 && chunk.first_step <= arena.peak_step && arena.peak_step < chunk.end_step) {
-      const PlanSummary::Var* const var = latest_var(chunk, arena.peak_step);
-      alive.push_back(
-          {var, chunk.size, var->kind == PlanSummary::Var::Kind::kRows ? chunk.vars.size() - 1 : 0});
+      alive.push_back({latest_var(chunk, arena.peak_step), chunk.size});
     }
   }
   std::ranges::stable_sort(alive, std::ranges::greater(), &LiveTensor::bytes);

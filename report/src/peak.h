@@ -10,8 +10,6 @@ struct LiveTensor {
   /// The one that the chunk holds by then, of those that it holds in turn.
   const PlanSummary::Var* var;
   size_t bytes;
-  /// How many other pieces of a loop take turns with it in those bytes.
-  size_t others;
 };
 
 /// One for each chunk that is alive at the arena's peak, largest first.

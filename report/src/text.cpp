@@ -51,8 +51,7 @@ std::string peak_text(const PlanSummary::Arena& arena, const std::vector<PlanSum
   return fmt::format("  Alive at the peak, step {} ({}: {}):\n", arena.peak_step, printable(step.op),
                      short_name(step.name)) +
          short_list(alive_at_peak(arena), [](const LiveTensor& tensor) {
-           return fmt::format("{:>11}  {}{}", rounded_bytes(tensor.bytes), describe(*tensor.var),
-                              tensor.others > 0 ? fmt::format(", and {} more in turn", tensor.others) : "");
+           return fmt::format("{:>11}  {}", rounded_bytes(tensor.bytes), describe(*tensor.var));
          });
 }
 

@@ -73,7 +73,7 @@ function checkPlan() {
   send(map, "pointermove", 2.5, 100);
   expectText("tooltip", "late", "2.00 KiB, steps 1 to 7");
   send(map, "pointermove", 3.9, 3900);
-  expectText("tooltip", "window and 1 more");
+  expectText("tooltip", "window", "384 B, step 3");
   click(map, 1.5, 100);
   expectText("chosen", "large", "float32 (8, 64)", "Made by step 1 conv b", "Read by step 2 relu c",
              "Not forwarded not over 'small': their layouts differ", "late in place");
@@ -158,6 +158,7 @@ function checkManyBuffers() {
 }
 
 function checkEmpty() {
+  expect(roundedBytes(2176) === "2.12 KiB", "sizes are rounded otherwise than in the text");
   expectText("arenas", "nothing is ever alive");
   type("x");
   expectText("found", "0 ");

@@ -30,7 +30,7 @@ PlanSummary two_arenas() {
   PlanSummary::Arena first{.comp_node = cpu, .bytes = 4096, .lower_bound_bytes = 3072, .peak_step = 1};
   first.chunks = {{{{"small", "float32 (256)", 0}}, 2048, 1024, 0, 2},
                   {{large, late}, 0, 2048, 1, 8},
-                  {{{"window", "", 3, "", Kind::kRows}, {"piece", "", 3, "", Kind::kRows}}, 3712, 384, 3, 4}};
+                  {{{"window", "", 3, "", Kind::kRows}}, 3712, 384, 3, 4}};
   PlanSummary::Arena second{
       .comp_node = CompNode::load("cpu1"), .bytes = 256, .lower_bound_bytes = 256, .peak_step = 4};
   second.chunks = {{{{"far", "float32 (64)", 4}}, 0, 256, 4, 5}};

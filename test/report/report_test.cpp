@@ -72,12 +72,6 @@ TEST(Report, ThePeakNamesTheVarThatAChunkHoldsByThen) {
   EXPECT_NE(to_text(plan).find("2.00 KiB  late:"), std::string::npos);
 }
 
-TEST(Report, ThePeakSaysWhenPiecesOfALoopTakeTurns) {
-  PlanSummary plan = three_chunks();
-  plan.arenas[0].chunks[0].vars.assign(3, {"piece", "float32 (25)", 1, "", PlanSummary::Var::Kind::kRows});
-  EXPECT_NE(to_text(plan).find("100 B  piece: float32 (25), and 2 more in turn\n"), std::string::npos);
-}
-
 TEST(Report, TextStaysShortForManyAndLongNames) {
   const std::string text = to_text(with_chunks_named(std::vector(1000, std::string(5000, 'x') + "end")));
   EXPECT_LT(text.size(), 2000U);
