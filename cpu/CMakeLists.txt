@@ -3,10 +3,6 @@ inlay_add_layer(cpu USES core opr LIBRARIES hwy::hwy TBB::tbb Boost::headers)
 # Their plain loops are vectorised only at this level.
 set_source_files_properties(src/attention_head.cpp src/reduce.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
-# These work on several vectors at once. Unless their steps alternate, the CPU sees one long chain at a time.
-set_source_files_properties(src/attention_math.cpp src/float_terms.cpp PROPERTIES COMPILE_OPTIONS
-                            "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
-
 # Each vector target is another copy of the kernels to compile. Those of unknown width cannot hold a
 # tile in an array of registers.
 set(unwanted_targets "HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV")
