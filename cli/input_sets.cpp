@@ -46,9 +46,17 @@ std::vector<std::string> input_files(const std::vector<std::string>& assignments
   return files;
 }
 
-onnx::DataSet read_files(const std::vector<std::string>& files) {
+onnx::DataSet read_files(const std::vector<std::string>& files, const onnx::Model& model) {
   onnx::DataSet set;
-  for (const std::string& file : files) set.inputs.push_back(onnx::read_npy(file));
+  for (size_t i = 0; i < files.size(); ++i) {
+    try {
+      set.inputs.push_back(onnx::read_npy(files[i]));
+    } catch (const Unsupported& error) {
+      // It is the file that is at fault, not the model.
+      fail("{}, and input '{}' must be {}", error.what(), model.inputs[i].name,
+           model.inputs[i].var.dtype().name());
+    }
+  }
   return set;
 }
 
@@ -85,7 +93,8 @@ std::vector<InputSet> input_sets(const RunArguments& arguments, const LoadedMode
   }
   if (!arguments.inputs.empty()) {
     const std::vector<std::string> files = input_files(arguments.inputs, loaded.model);
-    sets.push_back({fmt::to_string(fmt::join(files, ", ")), [files] { return read_files(files); }});
+    sets.push_back({fmt::to_string(fmt::join(files, ", ")),
+                    [files, &loaded] { return read_files(files, loaded.model); }});
   }
   if (sets.empty()) {
     loaded.require_all_dims();

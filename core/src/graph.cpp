@@ -109,13 +109,13 @@ OperatorNodeBase* Graph::insert_opr(OperatorPtr op, VarNodeArray inputs, const O
   }
   std::string identity = identity_of(*op) + config.comp_node().to_string();
   const auto equal = state_->operators.find(identity);
-  const OperatorPtr first = equal == state_->operators.end() ? op : equal->second;
+  const OperatorPtr& first = equal == state_->operators.end() ? op : equal->second;
 
   std::unique_ptr<OperatorNodeBase> node(new OperatorNodeBase);
   node->id_ = state_->nodes.size();
   node->graph_ = this;
   // Every pass asks every node's operator, so a large graph plans faster with few of them to keep in cache.
-  node->op_ = as<BuiltinOperator>(op) ? first : std::move(op);
+  node->op_ = as<BuiltinOperator>(op) ? first : op;
   node->config_ = config;
   node->inputs_ = std::move(inputs);
   const NodeKey key{first.get(), node.get()};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "checked_math.h"
 #include "inlay/core/builtin_operator.h"
 #include "inlay/core/dim_analysis.h"
 #include "inlay/core/fail.h"
@@ -28,8 +29,10 @@ void check_output(InferContext& context, const VarType& output) {
   if (!std::has_single_bit(output.alignment))
     fail("the result's alignment must be a power of two, not {}", output.alignment);
   for (const Dim& extent : output.shape) context.require_at_least(extent, 0, "an extent of the result");
-  // Throws on overflow.
-  if (all_constant(output.shape)) (void)(product(output.shape) * output.dtype.size());
+  if (!all_constant(output.shape)) return;
+  // Throws on overflow, also for an empty tensor, whose other extents kernels multiply.
+  auto bytes = static_cast<int64_t>(output.dtype.size());
+  for (const Dim& extent : output.shape) bytes = checked_mul(bytes, std::max<int64_t>(extent.value(), 1));
 }
 
 void check_axis_view(InferContext& context, const AxisView& view, const VarType& output) {

@@ -357,6 +357,8 @@ TEST_F(RunCommand, NamesTheCauseOfBadInput) {
   write_model(kDifference);
   const std::string pair = write_npy("pair.npy", tensor_of({2}, {1.F, 2.F}));
   const std::string set = write_set("set", {{1, 2}, {1, 2}});
+  std::string complex = folder_.read("pair.npy");
+  complex.replace(complex.find("<f4"), 3, "<c8");
   const auto with_b = [&](const std::string& file) {
     return Words{"--input=a=" + pair, "--input=b=" + file};
   };
@@ -368,7 +370,8 @@ TEST_F(RunCommand, NamesTheCauseOfBadInput) {
       {{"--input", "pair.npy"}, "as in --input a=pair.npy"},
       {{"--input", "a=" + pair, "--input", "a=" + pair}, "names 'a' twice"},
       {with_b(folder_.path("none.npy")), "none.npy"},
-      {with_b(write_npy("ints.npy", tensor_of<int64_t>({2}, {1, 2}))), "int64"},
+      {with_b(write_npy("ints.npy", tensor_of<int64_t>({2}, {1, 2}))), "must be float32, not int64"},
+      {with_b(folder_.write("complex.npy", complex)), "(complex), and input 'b' must be float32"},
       {with_b(write_npy("matrix.npy", tensor_of({1, 2}, {1.F, 2.F}))), "'b'"},
       {with_b(write_npy("short.npy", tensor_of({1}, {1.F}))), "'b'"},
       {{"--data", set, "--max", "n=1"}, "'a'"},
@@ -390,6 +393,15 @@ TEST_F(RunCommand, ShowsProgressOnATerminal) {
   EXPECT_TRUE(mentions(terminal.read_until(" of 1000000"), " s: timed run "));
   process.send_signal(SIGKILL);
   EXPECT_EQ(process.wait().out, "");
+}
+
+// Named so because the sanitizers end a process that asks for this much.
+using SlowOutOfMemory = ModelCommand;
+
+TEST_F(SlowOutOfMemory, IsANoWithTheSizeWanted) {
+  const int64_t extent = int64_t{1} << 56;
+  write_model("(float[n] x) => (float[n] y) { y = Relu(x) }");
+  EXPECT_EQ(answer("run", {"--dim", "n=" + std::to_string(extent)}, 1)["needed_bytes"], 4 * extent);
 }
 
 TEST_F(RunCommand, KeepsNamesFromSteeringTheTerminal) {

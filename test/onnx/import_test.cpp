@@ -114,6 +114,8 @@ TEST_F(Import, RefusesBadNodes) {
 TEST_F(Import, RefusesBadDeclarations) {
   expect_refused("input { name: 'x' } " + graph_output("x"), {"input 'x' has no type"});
   expect_refused(graph_input("x", {"4294967296", "4294967296"}) + graph_output("x"), {"'x'", "overflow"});
+  expect_refused(graph_input("x", {"4294967296", "0", "4294967296"}) + graph_output("x"),
+                 {"'x'", "overflow"});
   expect_refused(graph_input("x", Strings(13, "1")) + graph_output("x"), {"'x'", "rank 13"});
   expect_refused(graph_input("x", {"2"}) + "output { name: 'x' type { tensor_type { elem_type: 7 } } }",
                  {"declared as int64", "float32"});
