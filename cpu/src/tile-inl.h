@@ -19,6 +19,20 @@ namespace inlay::cpu::HWY_NAMESPACE::vec {
 HWY_INLINE Floats load(const float* from) { return hn::LoadU(Tag(), from); }
 HWY_INLINE void store(Floats values, float* to) { hn::StoreU(values, Tag(), to); }
 
+/// How many inputs a tall tile takes in one turn of its loop. On a core that also runs a second thread, the
+/// loop's own instructions cost as much as products do.
+inline constexpr int kQuad = 4;
+
+/// `sum + a * b`. In an unrolled loop g++ would move sums between AVX2's few registers, and spill some.
+HWY_INLINE Floats add_product(Floats sum, Floats a, Floats b) {
+#if HWY_TARGET == HWY_AVX2
+  asm volatile("vfmadd231ps %2, %1, %0" : "+x"(sum.raw) : "x"(a.raw), "x"(b.raw));
+  return sum;
+#else
+  return hn::MulAdd(a, b, sum);
+#endif
+}
+
 /// For elements that are not adjacent. It rounds as whole vectors do.
 using OneLane = hn::CappedTag<float, 1>;
 
@@ -54,6 +68,13 @@ struct Tile {
   HWY_INLINE void store(float* corner, ptrdiff_t row_stride, int64_t rows = kRows) {
     for_each(row_stride, rows,
              [&](Vector& each, ptrdiff_t at) HWY_ATTR { hn::StoreU(each, LaneTag(), corner + at); });
+  }
+
+  HWY_INLINE void add_to_row(int row, float input, const Vector* factors) {
+    const Vector inputs = splat(input);
+#pragma GCC unroll 16
+    for (int i = 0; i < kVectors; ++i)
+      values[row * kVectors + i] = add_product(values[row * kVectors + i], inputs, factors[i]);
   }
 
   /// Takes the first `rows` rows through the destination's shortcut to this place in it.

@@ -12,7 +12,10 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 using vec::kLanes;
+using vec::kQuad;
 using vec::Tile;
+
+constexpr ptrdiff_t kCacheLine = 64;
 
 // Delivers `values` from `column` on to `destination` from `row` and `first_column + column` on. What is less
 // than a tile wide goes in narrower ones, since masked stores are slow on some CPUs.
@@ -79,22 +82,36 @@ HWY_INLINE void sum_products(Tile<vec::Tag, kRows, kVectors>& sums, const Produc
       // Or the compiler would do that addition again for every input.
       asm("" : "+r"(rows[row]));
     }
-    const ptrdiff_t* offset = tile.offsets.data();
-    const ptrdiff_t* const end = offset + tile.offsets.size();
-    do {
+    const auto add_products = [&](ptrdiff_t offset) HWY_ATTR {
+      vec::Floats factors[kVectors];
+#pragma GCC unroll 16
+      for (int i = 0; i < kVectors; ++i)
+        factors[i] = vec::load(weights + i / kPanelVectors * panel_stride + i % kPanelVectors * kLanes);
+
+#pragma GCC unroll 16
+      for (int row = 0; row < kRows; ++row) sums.add_to_row(row, rows[row][offset], factors);
+      weights += weight_stride;
+    };
+    const auto prefetch = [&](ptrdiff_t inputs) {
       if constexpr (kVectors <= kPanelVectors)
         __builtin_prefetch(reinterpret_cast<const void*>(upcoming), 0, 2);
-      upcoming += prefetch_step;
-#pragma GCC unroll 16
-      for (int i = 0; i < kRows * kVectors; ++i) {
-        const int vector = i % kVectors;
-        const float* const factors =
-            weights + vector / kPanelVectors * panel_stride + vector % kPanelVectors * kLanes;
-        sums.values[i] = hn::MulAdd(vec::splat(rows[i / kVectors][*offset]), hn::LoadU(vec::Tag(), factors),
-                                    sums.values[i]);
+      upcoming += inputs * prefetch_step;
+    };
+    const ptrdiff_t* offset = tile.offsets.data();
+    const ptrdiff_t* const end = offset + tile.offsets.size();
+
+    if (kRows > 4 && kVectors == kPanelVectors && kQuad * prefetch_step <= kCacheLine) {
+      const ptrdiff_t* const quads_end = offset + tile.offsets.size() / kQuad * kQuad;
+      for (; offset != quads_end; offset += kQuad) {
+        prefetch(kQuad);
+#pragma GCC unroll 4
+        for (int i = 0; i < kQuad; ++i) add_products(offset[i]);
       }
-      weights += weight_stride;
-    } while (++offset != end);
+    }
+    for (; offset != end; ++offset) {
+      prefetch(1);
+      add_products(*offset);
+    }
   }
 }
 

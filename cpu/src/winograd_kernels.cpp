@@ -18,6 +18,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 using namespace winograd;
 using vec::Floats;
 using vec::kLanes;
+using vec::kQuad;
 using vec::load;
 using vec::splat;
 using vec::store;
@@ -163,15 +164,18 @@ template <int kRows, int kVectors>
 void multiply_tile(const float* inputs, const float* factors, int64_t channels, float* sums, bool adds) {
   vec::Tile<vec::Tag, kRows, kVectors> tile;
   adds ? tile.load(sums, tile.kWidth) : tile.fill(0);
-  const float* const end = inputs + channels;
-  do {
+  const auto add_products = [&](int64_t channel) HWY_ATTR {
+    vec::Tile<vec::Tag, 1, kVectors> line;
+    line.load(factors + channel * tile.kWidth, 0);
 #pragma GCC unroll 16
-    for (int i = 0; i < tile.kCount; ++i) {
-      tile.values[i] = hn::MulAdd(splat(inputs[i / kVectors * kChunk]), load(factors + i % kVectors * kLanes),
-                                  tile.values[i]);
-    }
-    factors += tile.kWidth;
-  } while (++inputs != end);
+    for (int row = 0; row < kRows; ++row) tile.add_to_row(row, inputs[row * kChunk + channel], line.values);
+  };
+  int64_t channel = 0;
+  for (; kRows > 3 && channel + kQuad <= channels; channel += kQuad) {
+#pragma GCC unroll 4
+    for (int i = 0; i < kQuad; ++i) add_products(channel + i);
+  }
+  for (; channel < channels; ++channel) add_products(channel);
   tile.store(sums, tile.kWidth);
 }
 
