@@ -89,7 +89,9 @@ std::optional<Split> ConvOp::split_channels(const VarType& filter) const {
 std::optional<Split> ConvOp::own_split(std::span<const VarType> inputs, const Dims& output,
                                        size_t axis) const {
   if (axis == 0) return Split{axis, {InputWindow{axis}}};
-  if (axis == 1) return split_channels(inputs[1]);
+  // Without a fixed count of channels, the kernel of a piece could not tell how many groups it has.
+  if (axis == 1)
+    return param_.groups == 1 || inputs[0].shape[1].is_constant() ? split_channels(inputs[1]) : std::nullopt;
   const WindowAxis& window = param_.axes[axis - kLeadingAxes];
   const Dim& extent = inputs[0].shape[axis];
   if (!inputs[1].shape[axis].is_constant()) return std::nullopt;

@@ -1,6 +1,7 @@
 #include "tiling/window_operators.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "inlay/core/error.h"
@@ -77,7 +78,70 @@ class RowEnergy final : public CustomOperator {
   }
 };
 
+class SumWindows final : public CustomOperator {
+ public:
+  SumWindows(std::vector<WindowRead> reads, Dim extent)
+      : reads_(std::move(reads)), extent_(std::move(extent)), axis_(reads_[0].window.axis) {}
+
+  std::string_view name() const override { return "sum_windows"; }
+  OperatorTraits traits() const override { return {.pure = true}; }
+  VarTypes infer(InferContext& context) const override {
+    Dims shape = context.input(0).shape;
+    shape[axis_] = extent_;
+    return {{dtype::Float32(), shape}};
+  }
+  std::vector<Split> splits(std::span<const VarType>, std::span<const VarType>) const override {
+    Split split{axis_};
+    for (const WindowRead& read : reads_)
+      split.windows.push_back(read.is_declared ? std::optional(read.window) : std::nullopt);
+    return {split};
+  }
+
+  void execute(KernelContext& context) const override {
+    const TensorShape& shape = context.output(0).shape();
+    const auto inner = static_cast<int64_t>(TensorShape(shape.extents().subspan(axis_ + 1)).total_nr_elems());
+    const int64_t rows = shape.extent(axis_);
+    float* const out = context.output(0).ptr<float>();
+    for (int64_t line = 0; line * inner < static_cast<int64_t>(shape.total_nr_elems()); ++line) {
+      const int64_t row = line % rows + (context.piece ? context.piece->output.start : 0);
+      const std::span sums(out + line * inner, static_cast<size_t>(inner));
+      std::ranges::fill(sums, static_cast<float>(row % 3));
+      for (size_t input = 0; input < reads_.size(); ++input)
+        add_window(context, input, line / rows, row, sums);
+    }
+  }
+
+ private:
+  void add_window(const KernelContext& context, size_t input, int64_t outer, int64_t row,
+                  std::span<float> sums) const {
+    const InputWindow& window = reads_[input].window;
+    const int64_t held = context.input(input).shape().extent(axis_);
+    const auto [start, whole] =
+        context.piece && reads_[input].is_declared ? context.piece->inputs[input] : Piece::Place{0, held};
+    const auto position = [&](int64_t offset) {
+      return std::llround(
+          std::floor(static_cast<double>(row * window.step + offset) / static_cast<double>(window.divisor)));
+    };
+    for (int64_t at = std::max(position(window.first), 0LL); at <= position(window.last) && at < whole;
+         ++at) {
+      if (at < start || at >= start + held) throw InternalError("a piece lacks a row of its window");
+      const float* x = context.input(input).ptr<float>() + (outer * held + at - start) * std::ssize(sums);
+      for (float& sum : sums) sum += *x++ * static_cast<float>(1 + at % 2);
+    }
+  }
+
+  std::vector<WindowRead> reads_;
+  Dim extent_;
+  size_t axis_;
+};
+
 }  // namespace
+
+SymbolVar sum_windows(const std::vector<WindowRead>& reads, const Dim& extent) {
+  SymbolVarArray inputs;
+  for (const WindowRead& read : reads) inputs.push_back(read.input);
+  return inlay::apply(std::make_shared<const SumWindows>(reads, extent), inputs)[0];
+}
 
 SymbolVar blur_rows(SymbolVar x, bool declares_windows) {
   return inlay::apply(std::make_shared<const BlurRows>(declares_windows), {x})[0];

@@ -23,6 +23,15 @@ VarType with_rows(const VarType& type, size_t axis, int64_t rows) {
   return piece;
 }
 
+/// Unknown if it overflows, like each of the two.
+Dim add_work(const Dim& a, const Dim& b) {
+  try {
+    return a + b;
+  } catch (const InvalidArgument&) {
+    return Dim::unknown();
+  }
+}
+
 class LoopBuilder {
  public:
   LoopBuilder(const Sketch& sketch, const LoopChoice& choice, const Outline& outline,
@@ -94,7 +103,7 @@ class LoopBuilder {
     member.staged_inputs.resize(node.inputs.size());
     if (loop_.stages[stage].result == Result::kView) return;
     const rewrite::Work work = rewrite::count_work(program_, node);
-    loop_.work = {loop_.work.flops + work.flops, loop_.work.bytes + work.bytes};
+    loop_.work = {add_work(loop_.work.flops, work.flops), add_work(loop_.work.bytes, work.bytes)};
     add_result(stage, node.outputs[0]);
     if (!member.view) add_scratch(stage, node);
   }
@@ -134,13 +143,16 @@ class LoopBuilder {
     for (size_t i = 0; i < pieces.size(); ++i) {
       const std::optional<InputWindow>& window = member.split.windows[i];
       if (!window) continue;
-      pieces[i] = with_rows(pieces[i], window->axis, rows.through(*window).count());
+      const int64_t whole = upper_bound({&pieces[i].shape[window->axis], 1}, bound_method_).value();
+      pieces[i] = with_rows(pieces[i], window->axis, std::min(rows.through(*window).count(), whole));
       if (!node.op->accepts_strides(i))
         member.staged_inputs[i] =
             add_block(program_.values[node.inputs[i]].name + ":copy", pieces[i], stage, stage);
     }
     if (loop_.stages[stage].result == Result::kCombined) {
       member.staged_output = add_block(node.name + ":piece", member.output_type, stage, stage);
+      if (keeps_remainders(loop_.stages[stage], loop_.paces[stage]))
+        member.remainders = add_block(node.name + ":remainders", member.output_type, stage, stage, true);
     } else if (!writes_any_strides(node)) {
       member.staged_output = add_block(node.name + ":piece",
                                        with_rows(member.output_type, member.axis(), rows.end), stage, stage);

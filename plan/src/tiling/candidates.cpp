@@ -12,6 +12,8 @@ constexpr size_t kMostEndsForAStart = 48;
 constexpr size_t kLargeGraph = 4096;
 /// A loop that takes this many times as long as its steps is of no use.
 constexpr double kWorstSlowdown = 8;
+/// The largest ratio that is tried between the pieces of stages that take several turns and the least pieces.
+constexpr int64_t kMostStepRatio = 4;
 /// Steps that hold less than the peak over this are left alone.
 constexpr size_t kDeepestCut = 256;
 
@@ -141,7 +143,7 @@ void try_paces(const Sketch& sketch, const Prospect& prospect, const Outline& ou
     fitting = 0;
     // Stages with more rows in a round may take smaller steps than the others.
     for (int64_t ratio = 1;; ratio *= 2) {
-      const bool is_even = least_unit * ratio * 2 > largest_unit || ratio > 4;
+      const bool is_even = least_unit * ratio * 2 > largest_unit || ratio > kMostStepRatio;
       const Stride stride{units, is_even ? 0 : least_unit * units * ratio};
       const std::optional<Cost> cost = estimator.estimate(stride);
       effort -= std::ssize(outline.stages);

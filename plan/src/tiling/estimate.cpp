@@ -18,6 +18,8 @@ constexpr double kRereadBytesPerNanosecond = 25;
 constexpr double kCallNanoseconds = 1000;
 constexpr double kThreadsCallNanoseconds = 3000;
 constexpr double kIdleStageNanoseconds = 15;
+/// Pieces that are strips of their tensors have short lines, which costs this and a row more for each.
+constexpr double kStripSlowdown = 1.02;
 /// Packed weights are padded to so many columns, and narrower slices would multiply their size.
 constexpr int64_t kWeightColumns = 16;
 
@@ -40,6 +42,7 @@ size_t scratch_bytes(std::span<const Stage> stages, std::span<const Pace> paces)
     const Pace& pace = paces[index];
     const int64_t buffer = pace.capacity * stage.row_bytes;
     lasting += pace.slide_period > 0 ? buffer : pace.carry * stage.row_bytes;
+    if (keeps_remainders(stage, pace)) lasting += stage.rounded_bytes;
     if (pace.slide_period == 0) {
       alive += buffer;
       freed_after[pace.last_reader] += buffer;
@@ -98,6 +101,7 @@ LoopEstimator::LoopEstimator(const Sketch& sketch, const Stretch& stretch, const
     // A view that must copy here does so nowhere else.
     if (sketch.steps[step].is_view)
       cost.nanoseconds = 2 * static_cast<double>(stage.row_bytes * stage.extent) / kMovedBytesPerNanosecond;
+    // For each piece, that scratch is written, read and folded into something else.
     double reread_bytes = 3 * static_cast<double>(stage.scratch_bytes);
     for (const Stage::Operand& operand : stage.operands) {
       if (!operand.window) reread_bytes += static_cast<double>(sketch.tensors[operand.value].bytes);
@@ -152,8 +156,7 @@ std::optional<Cost> LoopEstimator::estimate(const Stride& stride) const {
                                             divide_down(-lead, pace.rows) + 1);
     const double turns = pieces * static_cast<double>(pace.made.turns() * pace.rows) /
                          static_cast<double>(pace.made.per_round);
-    // Pieces that are strips of their tensors have short lines.
-    const double slowdown = cost.is_outermost ? 1 : 1.02 + 1 / static_cast<double>(pace.rows);
+    const double slowdown = cost.is_outermost ? 1 : kStripSlowdown + 1 / static_cast<double>(pace.rows);
     nanoseconds += cost.nanoseconds * slowdown + call_nanoseconds(sketch_) +
                    (pieces - 1) * cost.nanoseconds_per_piece + turns * kIdleStageNanoseconds +
                    carry_nanoseconds(stage, pace, turns);

@@ -53,6 +53,8 @@ struct Loop {
     /// Where the kernel writes, if not straight into the result.
     std::optional<size_t> staged_output;
     std::optional<size_t> workspace;
+    /// What rounding has taken from each element of a combined result.
+    std::optional<size_t> remainders;
     /// The stages with a carry whose buffers are free once this one has run.
     std::vector<size_t> last_reads;
 

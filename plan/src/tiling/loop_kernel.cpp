@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "held_constant.h"
 #include "inlay/core/fail.h"
 #include "inlay/core/kernel_choice.h"
 #include "inlay/rewrite/constant_parts.h"
@@ -35,8 +36,11 @@ class LoopKernel final : public Kernel {
   void prepare(WeightCache& cache) override {
     kernels_.copy->prepare(cache);
     for (size_t stage = 0; stage < loop_.stages.size(); ++stage) {
-      if (cuts_packed_weights(stage)) kernels_.by_stage[stage] = choose_for_each_piece(stage, cache);
-      for (const LoopKernels::FromRow& entry : kernels_.by_stage[stage]) entry.kernel->prepare(cache);
+      if (cuts_packed_weights(stage)) {
+        prepare_slices(stage, cache);
+      } else {
+        kernels_.by_stage[stage][0].kernel->prepare(cache);
+      }
     }
   }
 
@@ -61,8 +65,22 @@ class LoopKernel final : public Kernel {
     return false;
   }
 
+  void prepare_slices(size_t stage, WeightCache& cache) {
+    VarTypes inputs = loop_.members[stage].input_types;
+    std::vector<std::shared_ptr<const HeldConstant>> held;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (!inputs[i].constant || !loop_.members[stage].split.windows[i]) continue;
+      held.push_back(HeldConstant::of(inputs[i].constant, cache));
+      inputs[i].constant = {held.back(), &held.back()->proxy()};
+    }
+    kernels_.by_stage[stage] = choose_for_each_piece(stage, inputs, cache);
+    for (const LoopKernels::FromRow& entry : kernels_.by_stage[stage]) entry.kernel->prepare(cache);
+    for (const auto& constant : held) constant->drop_data();
+  }
+
   // Each kernel packs its own slice of the weights. Their shape is fixed, and so are the pieces.
-  std::vector<LoopKernels::FromRow> choose_for_each_piece(size_t stage, WeightCache& cache) const {
+  std::vector<LoopKernels::FromRow> choose_for_each_piece(size_t stage, const VarTypes& wholes,
+                                                          WeightCache& cache) const {
     const Loop::Member& member = loop_.members[stage];
     const Pace& pace = loop_.paces[stage];
     const int64_t lead = pace.made.after(-1);
@@ -71,7 +89,7 @@ class LoopKernel final : public Kernel {
     for (int64_t end = lead - divide_down(lead - 1, pace.rows) * pace.rows; end - pace.rows < extent;
          end += pace.rows) {
       const Rows rows = Rows{end - pace.rows, end}.within(extent);
-      VarTypes inputs = member.input_types;
+      VarTypes inputs = wholes;
       for (size_t i = 0; i < inputs.size(); ++i) {
         const std::optional<InputWindow>& window = member.split.windows[i];
         if (!window || !inputs[i].shape[window->axis].is_constant()) continue;

@@ -19,10 +19,10 @@ DeviceTensorND narrow(const DeviceTensorND& whole, size_t axis, Rows rows) {
 }
 
 /// Folds a piece's result into the total of the earlier ones. `share` is the piece's part of all their rows.
-float combine(Split::Combine how, float total, float piece, double share) {
+double combine(Split::Combine how, double total, double piece, double share) {
   switch (how) {
     case Split::Combine::kSum: return total + piece;
-    case Split::Combine::kMean: return static_cast<float>(total * (1 - share) + piece * share);
+    case Split::Combine::kMean: return total * (1 - share) + piece * share;
     case Split::Combine::kMax: return piece > total || std::isnan(piece) ? piece : total;
     case Split::Combine::kMin: return piece < total || std::isnan(piece) ? piece : total;
     case Split::Combine::kProduct: break;
@@ -216,14 +216,25 @@ class LoopRun {
     if (written.raw_ptr() != address || written.shape() != result.shape())
       fail("'{}' replaced or resized its output, which it must fill where it lies", member.name);
 
-    if (!how || rows.begin == 0) {
-      if (is_staged) copy(result, written);
-      return;
+    if (how) return add_piece(member, rows, written, result);
+    if (is_staged) copy(result, written);
+  }
+
+  void add_piece(const Loop::Member& member, Rows rows, const DeviceTensorND& piece,
+                 const DeviceTensorND& result) const {
+    float* remainder = member.remainders ? reinterpret_cast<float*>(address_of(member.remainders)) : nullptr;
+    if (rows.begin == 0) {
+      if (remainder) std::fill_n(remainder, result.shape().total_nr_elems(), 0.0F);
+      return copy(result, piece);
     }
-    const float* next = written.ptr<float>();
+    const auto how = std::get<Split::Combine>(member.split.along);
     const double share = static_cast<double>(rows.count()) / static_cast<double>(rows.end);
-    for_each_element(result.ptr<float>(), result.layout(), 0,
-                     [&](float& total) { total = combine(*how, total, *next++, share); });
+    const float* next = piece.ptr<float>();
+    for_each_element(result.ptr<float>(), result.layout(), 0, [&](float& total) {
+      const double exact = combine(how, remainder ? double{total} + *remainder : total, *next++, share);
+      total = static_cast<float>(exact);
+      if (remainder) *remainder++ = std::isfinite(total) ? static_cast<float>(exact - total) : 0;
+    });
   }
 
   const Loop& loop_;

@@ -1,9 +1,12 @@
+// Measures a plan's steps and tensors, and asks its operators how they can be cut.
+
 #include <algorithm>
 #include <map>
 #include <numeric>
 
 #include "inlay/core/dim_analysis.h"
 #include "inlay/core/fail.h"
+#include "inlay/core/kernel_choice.h"
 #include "inlay/rewrite/count_work.h"
 #include "loop.h"
 #include "loop_kernel.h"
@@ -74,9 +77,14 @@ class Sketcher {
   }
 
   // For estimates a dim may take its bound wherever it stands, which needs no search.
-  double roughly(const Dim& dim) const {
+  static double roughly(const Dim& dim) {
     if (dim.is_unknown()) return 0;
-    return static_cast<double>(upper_bound({&dim, 1}, BoundMethod::kInterval).value_or(0));
+    try {
+      return static_cast<double>(upper_bound({&dim, 1}, BoundMethod::kInterval).value_or(0));
+    } catch (const InvalidArgument&) {
+      // Work may overflow where no size does.
+      return static_cast<double>(std::numeric_limits<int64_t>::max());
+    }
   }
 
   Sketch::Tensor describe_tensor(ValueId id) {
@@ -128,7 +136,13 @@ class Sketcher {
     }
     const auto [entry, is_new] = runs_loops_.try_emplace(node.comp_node);
     if (is_new) entry->second = runs_loops(node.comp_node, cpu_);
-    return entry->second;
+    return entry->second && (node.comp_node.is_host() || has_cpu_kernel(node));
+  }
+
+  // A loop calls the CPU's kernels, also on a device that has more.
+  bool has_cpu_kernel(const Node& node) const {
+    return choose_kernel({node.op, program_.types_of(node.inputs), program_.types_of(node.outputs)},
+                         CompNode::default_cpu(), cpu_) != nullptr;
   }
 
   void add_cuts(Sketch::Step& step, const Node& node) {

@@ -104,8 +104,10 @@ class Outliner {
                 .alignment = cut.alignment};
     stage.row_bytes = bytes_of(rows_of(node, cut.split).first) / cut.extent;
     stage.scratch_row_bytes = static_cast<int64_t>(step.scratch_bytes) / cut.extent;
-    if (stage.result == Result::kCombined) {
+    if (const auto* const how = std::get_if<Split::Combine>(&cut.split.along)) {
       stage.scratch_bytes = bytes_of(node.outputs[0]);
+      if (*how != Split::Combine::kMax && *how != Split::Combine::kMin)
+        stage.rounded_bytes = stage.scratch_bytes;
     } else if (!step.writes_any_strides) {
       stage.scratch_row_bytes += stage.row_bytes;
     }
@@ -117,7 +119,10 @@ class Outliner {
       if (const Mark* const maker = mark_of_maker(id)) operand.maker = maker->stage;
       operand.may_be_overwritten =
           std::ranges::count(step.forwarding.overwrites, input, &MayOverwrite::input) > 0;
-      if (!node.op->accepts_strides(input)) stage.scratch_row_bytes += bytes_of(id) / cut.extent;
+      if (node.op->accepts_strides(input)) continue;
+      const int64_t halo = (operand.window->last - operand.window->first) / operand.window->step;
+      stage.scratch_row_bytes += bytes_of(id) / cut.extent;
+      stage.scratch_bytes += bytes_of(id) / cut.extent * std::min(halo, cut.extent);
     }
     return stage;
   }

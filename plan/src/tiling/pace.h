@@ -67,6 +67,8 @@ struct Stage {
   /// Estimates of the scratch that grows with the piece, and of that which does not.
   int64_t scratch_row_bytes = 0;
   int64_t scratch_bytes = 0;
+  /// Of a combined result that each piece rounds, as a sum but not a maximum.
+  int64_t rounded_bytes = 0;
 };
 
 /// How large a loop's pieces are.
@@ -115,6 +117,13 @@ struct Pace {
   /// The row at the buffer's front in this turn.
   int64_t front(int64_t turn, int64_t extent) const;
 };
+
+/// Whether a result is rounded so often that the errors would add up, unless they are kept for the next
+/// piece.
+inline bool keeps_remainders(const Stage& stage, const Pace& pace) {
+  constexpr int64_t kMostRoundings = 256;
+  return stage.rounded_bytes > 0 && stage.extent / pace.rows > kMostRoundings;
+}
 
 /// By stage.
 std::vector<Pace> set_pace(std::span<const Stage> stages, const Stride& stride);

@@ -13,9 +13,12 @@ namespace {
 
 /// In stages paced, of some tens of nanoseconds each.
 constexpr int64_t kEffort = 10'000'000;
+constexpr int64_t kEffortOfASketchedStep = 10;
 constexpr size_t kMostRecomputations = 16;
 /// Each recipe is at most this share of the one before, but for the smallest.
 constexpr double kSpacing = 0.96;
+/// The search for the smallest ends when there is none under this share of the last.
+constexpr double kFinestSpacing = 0.9999;
 
 struct Path {
   std::vector<LoopChoice> loops;
@@ -103,7 +106,7 @@ class Landscape {
 void add_recipes(const Landscape& landscape, double plain_nanoseconds, std::vector<Recipe>& recipes) {
   // Half the recipes' spacing while that works, then ever closer to the last size that did.
   double share = (1 + kSpacing) / 2;
-  for (size_t last = std::numeric_limits<size_t>::max() / 2; share < 0.9999;) {
+  for (size_t last = std::numeric_limits<size_t>::max() / 2; share < kFinestSpacing;) {
     std::optional<Path> path =
         landscape.fastest_within(static_cast<size_t>(static_cast<double>(last) * share));
     if (!path || path->cost.nanoseconds > kSlowestRecipe * plain_nanoseconds || path->cost.bytes >= last) {
@@ -123,7 +126,7 @@ std::optional<Landscape> with_one_more_recomputation(const Landscape& landscape,
   double best_weight = now.weight * kLeastGain;
   for (Sketch& sketch : find_recomputations(*landscape.sketch(), now.peak_first, now.peak_end)) {
     if (effort <= 0) break;
-    effort -= std::ssize(sketch.steps) * 10;
+    effort -= std::ssize(sketch.steps) * kEffortOfASketchedStep;
     Landscape trial(std::move(sketch), effort);
     const double weight = trial.lowest().weight;
     if (weight >= best_weight) continue;
