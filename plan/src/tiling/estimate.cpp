@@ -14,7 +14,7 @@ constexpr double kFlopsPerNanosecond = 85;
 constexpr double kMovedBytesPerNanosecond = 20;
 constexpr double kCarriedBytesPerNanosecond = 25;
 /// What a piece reads whole, such as weights, it reads from a far cache and uses only a little.
-constexpr double kRereadBytesPerNanosecond = 25;
+constexpr double kRereadBytesPerNanosecond = 18;
 constexpr double kCallNanoseconds = 1000;
 constexpr double kThreadsCallNanoseconds = 3000;
 constexpr double kIdleStageNanoseconds = 15;
