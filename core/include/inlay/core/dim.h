@@ -60,7 +60,7 @@ class Dim {
 /// A symbolic shape, or the elements of a small integer tensor.
 using Dims = std::vector<Dim>;
 
-/// Dividing by the constant 0 is an error; a symbolic divisor that turns out to be 0 gives 0.
+/// Dividing by the constant 0 is an error. A symbolic divisor of 0 gives 0, unless it cancels, as in n / n.
 Dim floor_div(const Dim& a, const Dim& b);
 Dim ceil_div(const Dim& a, const Dim& b);
 Dim min(const Dim& a, const Dim& b);

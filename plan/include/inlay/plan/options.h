@@ -57,7 +57,7 @@ struct GraphOptions {
   /// Take the fastest plan whose arenas together fit this many bytes, computing parts of the graph piece by
   /// piece or twice. If there is none, planning throws `NotEnoughMemory` with the least size that will do.
   std::optional<size_t> memory_budget;
-  /// Take the smallest such plan that costs little time. With a budget, a smaller one if that does not fit.
+  /// Take the smallest such plan that costs little time. If that one misses the budget, the budget decides.
   bool lean = false;
   /// List the plans that these two choose from in `PlanSummary::sweep`.
   bool sweep = false;
