@@ -3,6 +3,7 @@
 import argparse
 import json
 import sys
+import time
 from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
@@ -14,7 +15,9 @@ from loading import MIB, run_measured
 from memory import print_row, print_target
 from runtimes import INLAY, dim_flags, inlay_json, inlay_run
 
-TURN_MS = 200
+TURN_MS = 100
+# A busy host can be slow for seconds on end, so a small model gets more turns.
+LEAST_SECONDS = 15
 PLOTTED = ["mobilenet_v2", "resnet50", "unet"]
 POINTS_IN_A_CURVE = 8
 HARD_BUDGETS = [
@@ -27,9 +30,10 @@ def time_in_turns(folder: Path, variants: list[list[object]], turns: int) -> lis
     """For each variant's flags its last result, with the time of its quickest turn: noise only ever adds."""
     arguments = [folder / "model.onnx", "--data", folder / "test_data_set_0", "--threads", 1]
     runs = max(1, round(TURN_MS / inlay_run(INLAY, *arguments)["median_ms"]))
-    rounds = [
-        [inlay_run(INLAY, *arguments, "--repeat", runs, *flags) for flags in variants] for _ in range(turns)
-    ]
+    rounds: list[list[dict[str, Any]]] = []
+    end = time.monotonic() + LEAST_SECONDS
+    while len(rounds) < turns or time.monotonic() < end:
+        rounds.append([inlay_run(INLAY, *arguments, "--repeat", runs, *flags) for flags in variants])
     return [
         {**results[-1], "median_ms": min(each["median_ms"] for each in results)}
         for results in zip(*rounds, strict=True)
@@ -141,7 +145,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="bench/run budget", description=__doc__)
     parser.add_argument("models", nargs="*", help="compare only these, and skip the hard budgets")
     parser.add_argument("--models-dir", type=Path, required=True, help="where the runnable models are kept")
-    parser.add_argument("--turns", type=int, default=3, help="how often each plan has a turn")
+    parser.add_argument("--turns", type=int, default=3, help="how often each plan has a turn, at least")
     parser.add_argument(
         "--plot", type=Path, help="draw time against arena in this SVG file, and nothing else"
     )
