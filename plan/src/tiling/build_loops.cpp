@@ -6,7 +6,6 @@
 #include "inlay/core/fail.h"
 #include "inlay/mem/pack.h"
 #include "loop.h"
-#include "loop_run.h"
 
 namespace inlay::plan {
 namespace {

@@ -126,9 +126,8 @@ void try_paces(const Sketch& sketch, const Prospect& prospect, const Outline& ou
                std::vector<Candidate>& candidates, int64_t& effort) {
   const LoopEstimator estimator(sketch, prospect.stretch, outline);
   if (estimator.least_bytes() >= prospect.peak) return;
-  double plain_nanoseconds = 0;
-  for (size_t step = prospect.stretch.first; step < prospect.stretch.end; ++step)
-    plain_nanoseconds += estimate_step(sketch, step).nanoseconds;
+  const double slowest =
+      kWorstSlowdown * plain_nanoseconds(sketch, prospect.stretch.first, prospect.stretch.end);
   int64_t least_unit = std::numeric_limits<int64_t>::max();
   int64_t largest_unit = 0;
   int64_t most_units = 0;
@@ -148,7 +147,7 @@ void try_paces(const Sketch& sketch, const Prospect& prospect, const Outline& ou
       const std::optional<Cost> cost = estimator.estimate(stride);
       effort -= std::ssize(outline.stages);
       fitting += !cost || cost->bytes < prospect.peak ? 1 : 0;
-      if (cost && cost->bytes < prospect.peak && cost->nanoseconds < kWorstSlowdown * plain_nanoseconds)
+      if (cost && cost->bytes < prospect.peak && cost->nanoseconds < slowest)
         candidates.push_back({{prospect.stretch, stride}, *cost});
       if (is_even) break;
     }

@@ -74,6 +74,12 @@ Cost estimate_step(const Sketch& sketch, size_t step) {
           work_nanoseconds(sketch, step) + (has_kernel ? call_nanoseconds(sketch) : 0)};
 }
 
+double plain_nanoseconds(const Sketch& sketch, size_t first, size_t end) {
+  double nanoseconds = 0;
+  for (size_t step = first; step < end; ++step) nanoseconds += estimate_step(sketch, step).nanoseconds;
+  return nanoseconds;
+}
+
 LoopEstimator::LoopEstimator(const Sketch& sketch, const Stretch& stretch, const Outline& outline)
     : sketch_(sketch), stretch_(stretch), outline_(outline), whole_bytes_(sketch.held_before[stretch.first]) {
   const auto add_results = [&](size_t step) {

@@ -15,6 +15,8 @@ struct Cost {
 };
 
 Cost estimate_step(const Sketch& sketch, size_t step);
+/// Of the steps [first, end), without any loop.
+double plain_nanoseconds(const Sketch& sketch, size_t first, size_t end);
 
 /// What all ways to pace one stretch have in common.
 class LoopEstimator {

@@ -1,5 +1,6 @@
 #include "loop_run.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstring>

@@ -11,6 +11,7 @@
 //   3 x 3 convolution    0      1 2   3 4   5 6     two rows a turn, and one ahead of its reader
 //   3 x 3 convolution           0 1   2 3   4 5     in turn 1 it reads rows 1 to 4: two are carried over
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -34,6 +35,22 @@ inline int64_t first_needed(const InputWindow& window, int64_t row) {
 inline int64_t end_needed(const InputWindow& window, int64_t end) {
   return divide_down((end - 1) * window.step + window.last, window.divisor) + 1;
 }
+
+/// [begin, end).
+struct Rows {
+  int64_t begin = 0;
+  int64_t end = 0;
+
+  int64_t count() const { return end - begin; }
+  /// Those that exist.
+  Rows within(int64_t extent) const {
+    return {std::clamp<int64_t>(begin, 0, extent), std::clamp<int64_t>(std::max(begin, end), 0, extent)};
+  }
+  /// Those that they need of an input.
+  Rows through(const InputWindow& window) const {
+    return {first_needed(window, begin), end_needed(window, end)};
+  }
+};
 
 /// An operator in a loop, in numbers. Sizes are upper bounds.
 struct Stage {

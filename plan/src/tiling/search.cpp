@@ -40,12 +40,6 @@ class Landscape {
 
   const std::shared_ptr<const Sketch>& sketch() const { return sketch_; }
 
-  double plain_nanoseconds() const {
-    double nanoseconds = 0;
-    for (const Cost& step : steps_) nanoseconds += step.nanoseconds;
-    return nanoseconds;
-  }
-
   std::optional<Path> fastest_within(size_t bytes) const {
     return lightest([&](const Cost& cost) { return cost.bytes <= bytes ? cost.nanoseconds : kBlocked; });
   }
@@ -103,19 +97,19 @@ class Landscape {
   std::vector<Cost> steps_;
 };
 
-void add_recipes(const Landscape& landscape, double plain_nanoseconds, std::vector<Recipe>& recipes) {
+void add_recipes(const Landscape& landscape, double default_nanoseconds, std::vector<Recipe>& recipes) {
   // Half the recipes' spacing while that works, then ever closer to the last size that did.
   double share = (1 + kSpacing) / 2;
   for (size_t last = std::numeric_limits<size_t>::max() / 2; share < kFinestSpacing;) {
     std::optional<Path> path =
         landscape.fastest_within(static_cast<size_t>(static_cast<double>(last) * share));
-    if (!path || path->cost.nanoseconds > kSlowestRecipe * plain_nanoseconds || path->cost.bytes >= last) {
+    if (!path || path->cost.nanoseconds > kSlowestRecipe * default_nanoseconds || path->cost.bytes >= last) {
       share = (1 + share) / 2;
       continue;
     }
     last = path->cost.bytes;
     recipes.push_back(
-        {landscape.sketch(), std::move(path->loops), last, path->cost.nanoseconds / plain_nanoseconds});
+        {landscape.sketch(), std::move(path->loops), last, path->cost.nanoseconds / default_nanoseconds});
   }
 }
 
@@ -155,12 +149,12 @@ std::vector<Recipe> without_beaten(std::vector<Recipe> recipes) {
 
 std::vector<Recipe> search_recipes(Sketch sketch) {
   int64_t effort = kEffort;
+  const double default_nanoseconds = plain_nanoseconds(sketch, 0, sketch.steps.size());
   std::optional<Landscape> landscape(std::in_place, std::move(sketch), effort);
-  const double plain_nanoseconds = landscape->plain_nanoseconds();
   std::vector<Recipe> recipes;
   for (size_t round = 0; landscape; ++round) {
-    add_recipes(*landscape, plain_nanoseconds, recipes);
-    if (round == kMostRecomputations) break;
+    add_recipes(*landscape, default_nanoseconds, recipes);
+    if (round == kMostRecomputations || effort <= 0) break;
     landscape = with_one_more_recomputation(*landscape, effort);
   }
   return without_beaten(std::move(recipes));

@@ -5,7 +5,7 @@
 
 #include "inlay/core/fail.h"
 #include "inlay/mem/pack.h"
-#include "loop_run.h"
+#include "loop.h"
 
 namespace inlay::plan {
 namespace {
