@@ -37,6 +37,9 @@ def select_commands(build: Path, files: list[Path]) -> dict[Path, CompileCommand
     if not database.exists():
         sys.exit(f"{database} is missing: run `cmake --preset release` first")
     entries: list[CompileCommand] = json.loads(database.read_text())
+    for entry in entries:
+        # clang cannot read g++'s precompiled headers, and without them a missing include is noticed.
+        entry["command"] = re.sub(r" -Winvalid-pch -include \S+", "", entry["command"])
     commands = {Path(entry["file"]).resolve(): entry for entry in entries}
     if not files:
         return {source: entry for source, entry in commands.items() if not source.is_relative_to(build)}

@@ -88,10 +88,16 @@ struct GraphOptions {
   /// Keep vars that another comp node reads in the arena, rather than making them dynamic.
   bool static_across_comp_nodes = false;
 
-  /// Threads inside one kernel. 0 means as many as the process has cores.
+  /// Threads inside one kernel. 0 means as many as the process's cores, its container's CPU quota and
+  /// `tbb::global_control` allow.
   int threads = 0;
   /// For hunting faults: fill the arenas with junk before a run, and each chunk when it dies.
   bool poison_dead_memory = false;
+
+  /// False sums every convolution directly, which is slower but exact on whole numbers.
+  bool enable_winograd = true;
+  /// Kernels take denormal floats for 0, as operands and as results. Some CPUs are far slower on them.
+  bool flush_denormals = false;
 };
 
 }  // namespace inlay
