@@ -79,6 +79,8 @@ void add_model_flags(CLI::App& app, ModelArguments& arguments) {
   add_parsed(app, "--threads", options.threads, number_between(1, kMostThreads),
              "Threads in a kernel (default: the cores that the process may use)")
       ->type_name("N");
+  app.add_flag("--flush-denormals", options.flush_denormals,
+               "Take denormal floats for 0, which is faster on some CPUs");
   add_parsed(
       app, "--device", options.default_comp_node,
       [](const std::string& name) { return CompNode::load(name); },

@@ -7,13 +7,18 @@
 #include <chrono>
 #include <condition_variable>
 #include <cstdio>
+#include <system_error>
 
 namespace inlay::cli {
 
 Progress::Progress(std::string activity) : activity_(std::move(activity)) {
   if (isatty(STDERR_FILENO) == 0) return;
   std::fflush(stdout);
-  drawer_ = std::jthread([this](const std::stop_token& stop) { redraw_until(stop); });
+  try {
+    drawer_ = std::jthread([this](const std::stop_token& stop) { redraw_until(stop); });
+  } catch (const std::system_error&) {
+    // Without a thread to spare, the work goes on unshown.
+  }
 }
 
 void Progress::show(std::string activity) {

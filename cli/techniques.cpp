@@ -23,6 +23,7 @@ constexpr Technique kTechniques[] = {
     {"prologues", [](GraphOptions& options) { options.fusion.prologues = false; }},
     {"padding", [](GraphOptions& options) { options.fusion.padding = false; }},
     {"hidden", [](GraphOptions& options) { options.fusion.hidden_layers = false; }},
+    {"winograd", [](GraphOptions& options) { options.enable_winograd = false; }},
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-inlay_add_layer(cpu USES core opr LIBRARIES hwy::hwy TBB::tbb Boost::headers)
+inlay_add_layer(cpu USES core opr LIBRARIES hwy::hwy Boost::headers)
 
 # Their plain loops are vectorised only at this level.
 set_source_files_properties(src/attention_head.cpp src/reduce.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

@@ -1,1 +1,1 @@
-inlay_add_layer(mem USES core LIBRARIES TBB::tbb Boost::headers)
+inlay_add_layer(mem USES core LIBRARIES Boost::headers)

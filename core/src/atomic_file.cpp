@@ -7,7 +7,9 @@
 #include <cerrno>
 #include <cstring>
 #include <fstream>
+#include <optional>
 
+#include "held_signals.h"
 #include "inlay/core/fail.h"
 
 namespace inlay {
@@ -29,40 +31,60 @@ fs::path link_target(fs::path path) {
   return path;
 }
 
-/// An empty file beside its destination, removed unless it has taken the destination's place.
+/// An empty file beside its destination, which leaves no trace unless it takes the destination's place. It
+/// has no name until then, so that not even a killed process leaves it behind. On a file system without
+/// such files it has a name from the start, and signals wait for as long as it does.
 class TemporaryFile {
  public:
   explicit TemporaryFile(const fs::path& destination)
       : name_(destination), target_(link_target(destination)) {
-    static std::atomic<int> count = 0;
-    do {
-      path_ = target_.parent_path() / fmt::format(".inlay-{}-{}.tmp", getpid(), count++);
-      descriptor_ = open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    } while (descriptor_ < 0 && errno == EEXIST);
-    if (descriptor_ < 0) fail_to_write(name_, errno);
+    descriptor_ = open((target_.parent_path() / ".").c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+    path_ = fmt::format("/proc/self/fd/{}", descriptor_);
+    if (access(path_.c_str(), W_OK) == 0) return;
+    if (descriptor_ >= 0) close(descriptor_);
+    take_name([&](const char* name) {
+      return descriptor_ = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    });
   }
   TemporaryFile(const TemporaryFile&) = delete;
   TemporaryFile& operator=(const TemporaryFile&) = delete;
-
   ~TemporaryFile() {
     close(descriptor_);
-    unlink(path_.c_str());
+    if (while_named_) unlink(path_.c_str());
   }
 
   const fs::path& path() const { return path_; }
 
-  void commit() const {
+  void commit() {
     std::error_code error;
     const fs::file_status old = fs::status(target_, error);
     if (fs::exists(old)) fs::permissions(path_, old.permissions(), error);
-    if (fsync(descriptor_) != 0 || rename(path_.c_str(), target_.c_str()) != 0) fail_to_write(name_, errno);
+    if (fsync(descriptor_) != 0) fail_to_write(name_, errno);
+    if (!while_named_) {
+      take_name([&](const char* name) {
+        return linkat(AT_FDCWD, path_.c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW);
+      });
+    }
+    if (rename(path_.c_str(), target_.c_str()) != 0) fail_to_write(name_, errno);
   }
 
  private:
+  /// `create` makes the file under a name, or else returns -1 and sets `errno`.
+  void take_name(const std::function<int(const char* name)>& create) {
+    static std::atomic<int> count = 0;
+    while_named_.emplace();
+    while (true) {
+      fs::path name = target_.parent_path() / fmt::format(".inlay-{}-{}.tmp", getpid(), count++);
+      if (create(name.c_str()) >= 0) return path_.swap(name);
+      if (errno != EEXIST) fail_to_write(name_, errno);
+    }
+  }
+
   fs::path name_;
   fs::path target_;
   fs::path path_;
   int descriptor_ = -1;
+  std::optional<HeldSignals> while_named_;
 };
 
 /// Whether the path is a device or a pipe. Throws if something is there that cannot be written.
@@ -87,7 +109,7 @@ void fill(const fs::path& file, const fs::path& name, const std::function<void(s
 
 void write_file_atomically(const fs::path& path, const std::function<void(std::ostream&)>& write) {
   if (is_stream(path)) return fill(path, path, write);
-  const TemporaryFile temporary(path);
+  TemporaryFile temporary(path);
   fill(temporary.path(), path, write);
   temporary.commit();
 }

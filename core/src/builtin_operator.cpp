@@ -6,6 +6,7 @@
 #include "inlay/core/elements.h"
 #include "inlay/core/fail.h"
 #include "inlay/core/inference.h"
+#include "inlay/core/stored_constant.h"
 
 namespace inlay {
 
@@ -63,10 +64,10 @@ std::string identity_of(const Constant& constant) {
   const TensorLayout& layout = constant.layout();
   // Floats are compared only when they are too few to be weights, which planning must not read.
   const size_t most = layout.dtype.is_float() ? 8 : VarType::kMaxValues;
-  if (layout.total_nr_elems() > most) return fmt::format("#{}", constant.id());
+  const auto data = layout.total_nr_elems() <= most ? try_load(constant) : std::nullopt;
+  if (!data) return fmt::format("#{}", constant.id());
   std::string text = layout.dtype.name() + layout.to_string();
-  const HostTensorND data = constant.load();
-  if (!data.empty()) text.append(reinterpret_cast<const char*>(data.raw_ptr()), layout.span().dist_byte());
+  if (!data->empty()) text.append(reinterpret_cast<const char*>(data->raw_ptr()), layout.span().dist_byte());
   return text;
 }
 

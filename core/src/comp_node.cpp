@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "inlay/core/fail.h"
+#include "inlay/core/fork.h"
 #include "inlay/core/kernel.h"
 #include "inlay/core/simulator.h"
 
@@ -105,7 +106,7 @@ class CompNode::Registry {
     return CompNode(&entries_.emplace(name, Entry{name, std::move(device)}).first->second);
   }
 
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   std::map<std::string, Entry> entries_;
 };
 

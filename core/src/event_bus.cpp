@@ -30,6 +30,11 @@ struct EventBus::Receiver {
 struct EventBus::State {
   using List = std::vector<std::shared_ptr<Receiver>>;
 
+  // A subscription that outlives the bus keeps its receiver, but must not keep what that has captured.
+  ~State() {
+    for (const std::shared_ptr<Receiver>& receiver : *receivers) std::exchange(receiver->function, nullptr);
+  }
+
   template <class Change>
   void update(Change change) {
     std::shared_ptr<const List> old;  // Outlives the lock: a receiver's captures may unsubscribe as they go.

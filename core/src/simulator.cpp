@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "inlay/core/fail.h"
+#include "inlay/core/fork.h"
 #include "inlay/core/kernel.h"
 
 namespace inlay {
@@ -52,7 +53,7 @@ struct Simulator::State {
   }
 
   SimulatorOptions options;
-  std::mutex mutex;
+  ForkSafeMutex mutex;
   std::mt19937 random;
   std::map<const std::byte*, Block> blocks;
   size_t bytes_in_use = 0;

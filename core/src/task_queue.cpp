@@ -1,13 +1,17 @@
 #include "task_queue.h"
 
 #include <algorithm>
+#include <memory>
 #include <utility>
+
+#include "inlay/core/threads.h"
 
 namespace inlay {
 namespace {
 
 constexpr size_t kRingSize = 4096;
-thread_local const TaskQueue* own_queue = nullptr;
+/// Of any queue.
+thread_local bool is_in_task = false;
 
 }  // namespace
 
@@ -22,17 +26,20 @@ TaskQueue::~TaskQueue() {
 }
 
 void TaskQueue::push(std::function<void()> task) {
-  if (own_queue == this) return task();
+  if (is_in_own_task()) return task();
+  // A task must go on, since a fork waits for it.
+  if (!is_in_task) yield_to_fork();
   std::unique_lock lock(mutex_);
   if (!worker_.joinable()) {
     ring_.resize(kRingSize);
-    worker_ = std::thread([this] { work(); });
+    worker_ = try_start_thread([this] { work(); });
   }
   while (pushed_ - done_ == kRingSize) {
     awaited_ = std::min(awaited_, done_ + kRingSize / 2);
     task_done_.wait(lock);
   }
   ring_[pushed_++ % kRingSize] = std::move(task);
+  if (!worker_.joinable()) return run_pending(lock);
   lock.unlock();
   task_pushed_.notify_one();
 }
@@ -43,7 +50,7 @@ uint64_t TaskQueue::ticket() {
 }
 
 void TaskQueue::wait_for(uint64_t ticket) {
-  if (own_queue == this) return;
+  if (is_in_own_task()) return;
   std::unique_lock lock(mutex_);
   while (done_ < ticket) {
     awaited_ = std::min(awaited_, ticket);
@@ -57,11 +64,18 @@ void TaskQueue::rethrow_error() {
 }
 
 void TaskQueue::work() {
-  own_queue = this;
   std::unique_lock lock(mutex_);
-  while (true) {
-    task_pushed_.wait(lock, [&] { return done_ < pushed_ || stopping_; });
-    if (done_ == pushed_) return;
+  while (!stopping_ || done_ < pushed_) {
+    task_pushed_.wait(lock, [&] { return (done_ < pushed_ && !is_running_tasks()) || stopping_; });
+    run_pending(lock);
+  }
+}
+
+void TaskQueue::run_pending(std::unique_lock<std::mutex>& lock) {
+  if (is_running_tasks()) return;
+  runner_ = std::this_thread::get_id();
+  const bool was_in_task = std::exchange(is_in_task, true);
+  while (done_ < pushed_) {
     std::function<void()>& task = ring_[done_ % kRingSize];
     lock.unlock();
     std::exception_ptr error;
@@ -78,6 +92,24 @@ void TaskQueue::work() {
       task_done_.notify_all();
     }
   }
+  is_in_task = was_in_task;
+  runner_ = std::thread::id();
+}
+
+bool TaskQueue::try_lock_for_fork() {
+  mutex_.lock();
+  // A task that forks cannot wait for the queues, which may be waiting for that task.
+  if (done_ == pushed_ || is_in_task) return true;
+  mutex_.unlock();
+  return false;
+}
+
+void TaskQueue::reset_in_child() {
+  // Made anew without being destroyed: the old ones belong to threads that the child does not have.
+  std::construct_at(&worker_);
+  std::construct_at(&task_pushed_);
+  std::construct_at(&task_done_);
+  mutex_.unlock();
 }
 
 }  // namespace inlay

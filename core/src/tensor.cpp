@@ -8,6 +8,7 @@
 #include "inlay/core/device.h"
 #include "inlay/core/elements.h"
 #include "inlay/core/fail.h"
+#include "inlay/core/fork.h"
 #include "inlay/core/program.h"
 
 namespace inlay {
@@ -47,7 +48,7 @@ class PendingCopies {
     return held;
   }
 
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   List free_;
   List busy_;
 };

@@ -1,6 +1,6 @@
 #include "attention_head.h"
 #include "families.h"
-#include "parallel.h"
+#include "inlay/core/parallel.h"
 #include "windows.h"
 
 namespace inlay::cpu {

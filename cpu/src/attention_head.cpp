@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "attention_math.h"
+#include "long_sums.h"
 #include "row_math.h"
 #include "strided_copy.h"
 #include "terms.h"
@@ -139,7 +141,7 @@ void multiply(const StridedMatrix& left, const QueryColumns& right, const QueryC
     tile.repeats = count;
     tile.repeat_stride = height * left.row_stride;
     tile.destination = {result.data + first * result.width, result.width};
-    tile.partial_sums = adds ? tile.destination.data : nullptr;
+    tile.earlier_totals = adds ? tile.destination.data : nullptr;
     const auto run = [&](int64_t begin, int64_t end, size_t vectors) {
       tile.weights = right.data + begin;
       tile.first_column = begin;
@@ -155,6 +157,41 @@ void multiply(const StridedMatrix& left, const QueryColumns& right, const QueryC
   run_tiles(0, higher_tiles, height + 1);
   run_tiles(higher_tiles * (height + 1), tiles - higher_tiles, height);
 }
+
+// What has been carried out of a running softmax, at the peaks of that time.
+class CarriedSums {
+ public:
+  void take_from(const RunningSoftmax& softmax) {
+    const auto [sums, rows, width] = softmax.sums;
+    if (std::exchange(is_empty_, false)) {
+      std::fill_n(sums_, rows * width, 0.F);
+      std::fill_n(totals_, width, 0.F);
+      std::fill_n(peaks_, width, kHidden);
+    }
+    float decays[kMaxBlockQueries];
+    for (int64_t i = 0; i < width; ++i) {
+      decays[i] = softmax.peaks[i] == kHidden ? 1 : std::exp(peaks_[i] - softmax.peaks[i]);
+      peaks_[i] = softmax.peaks[i];
+      carry(softmax.totals[i], totals_[i], decays[i]);
+    }
+    for (int64_t row = 0; row < rows * width; row += width) {
+      for (int64_t i = 0; i < width; ++i) carry(sums[row + i], sums_[row + i], decays[i]);
+    }
+  }
+
+  void give_back(const RunningSoftmax& softmax) {
+    if (is_empty_) return;
+    take_from(softmax);
+    std::copy_n(totals_, softmax.sums.width, softmax.totals);
+    std::copy_n(sums_, softmax.sums.rows * softmax.sums.width, softmax.sums.data);
+  }
+
+ private:
+  bool is_empty_ = true;
+  float peaks_[kMaxBlockQueries];
+  float totals_[kMaxBlockQueries];
+  float sums_[kBlockFloats];
+};
 
 // Each lane of a vector serves one query, so keys and values are read an element at a time, with any strides.
 [[gnu::noinline]] void attend_block(const AttentionHead& head, int64_t first, int64_t count) {
@@ -173,12 +210,15 @@ void multiply(const StridedMatrix& left, const QueryColumns& right, const QueryC
   std::fill_n(sum_data, head.width * width, 0.F);
   std::fill_n(peaks, width, kHidden);
 
+  const RunningSoftmax softmax{peaks, totals, sums};
+  CarriedSums carried;
   for (int64_t key = 0; key < head.key_count; key += kBlockKeys) {
+    if (is_carry_due(key / kBlockKeys)) carried.take_from(softmax);
     const QueryColumns scores{score_data, std::min(kBlockKeys, head.key_count - key), width};
     multiply(head.keys.from(key, 0), queries, scores, false);
     apply_steps(head, scores, count, scratch,
                 [&](const StridedMatrix& operand) { return operand.from(first, key).transposed(); });
-    math.absorb(scores, {peaks, totals, sums});
+    math.absorb(scores, softmax);
     // The values are copied, since rows a whole projection apart would evict each other from the cache.
     for (int64_t column = 0; column < head.width; column += kValueColumns) {
       const int64_t columns = std::min(kValueColumns, head.width - column);
@@ -187,6 +227,7 @@ void multiply(const StridedMatrix& left, const QueryColumns& right, const QueryC
                true);
     }
   }
+  carried.give_back(softmax);
   math.divide(sums, totals);
   write_results(head, first, count, totals, matrix_of(sum_data, width).transposed());
 }
@@ -206,7 +247,7 @@ void for_row_runs(const StridedMatrix& matrix, int64_t rows, int64_t columns, co
   }
 }
 
-// Vectors run along the keys and values, which are read once.
+// Vectors run along the keys and values, which are read once. Each block of keys is a section of the sums.
 [[gnu::noinline]] void attend_alone(const AttentionHead& head, int64_t query) {
   constexpr int64_t kKeys = 256;
   alignas(64) float query_data[AttentionOp::kMaxHeadSize];
@@ -216,9 +257,10 @@ void for_row_runs(const StridedMatrix& matrix, int64_t rows, int64_t columns, co
   const AttentionMath& math = AttentionMath::get();
   const RowMath<float>& row_math = RowMath<float>::get();
   gather_queries(head, head.queries.from(query, 0), head.size, {query_data, 1, whole_vectors(head.size)});
-  std::fill_n(sums, whole_vectors(head.width), 0.F);
+  double wide_sums[AttentionOp::kMaxHeadSize];
+  std::fill_n(wide_sums, head.width, 0.0);
   float peak = kHidden;
-  float total = 0;
+  double total = 0;
 
   for (int64_t key = 0; key < head.key_count; key += kKeys) {
     const int64_t count = std::min(kKeys, head.key_count - key);
@@ -233,13 +275,16 @@ void for_row_runs(const StridedMatrix& matrix, int64_t rows, int64_t columns, co
     const float decay = std::exp(peak - center);
     peak = new_peak;
     total = total * decay + row_math.exp(scores, scores, center, count);
-    row_math.rescale(sums, sums, 0, decay, 0, head.width);
+    std::fill_n(sums, whole_vectors(head.width), 0.F);
     for_row_runs(head.values.from(key, 0), count, head.width, [&](int64_t first, const RowRun& values) {
       math.add_weighted(scores + first, values, sums);
     });
+    for (int64_t i = 0; i < head.width; ++i) wide_sums[i] = wide_sums[i] * decay + sums[i];
   }
-  row_math.rescale(sums, sums, 0, 1 / total, 0, head.width);
-  write_results(head, query, 1, &total, matrix_of(sums, head.width));
+  const double factor = 1 / total;
+  for (int64_t i = 0; i < head.width; ++i) sums[i] = static_cast<float>(wide_sums[i] * factor);
+  const auto rounded_total = static_cast<float>(total);
+  write_results(head, query, 1, &rounded_total, matrix_of(sums, head.width));
 }
 
 }  // namespace

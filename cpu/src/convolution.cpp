@@ -141,7 +141,7 @@ class ConvKernel final : public ProductKernel {
     for (ptrdiff_t& stride : groups.step) stride *= columns.extent;
     product.repeats.push_back(
         {groups, product.weights.channels.count * product.windows.channel_stride, groups_in(filter).stride});
-    if (is_float32() && !param_.transposed && rank() == 2) {
+    if (is_float32() && !param_.transposed && !param_.sums_directly && rank() == 2) {
       const Piece::Place rows = Places::on(context, kLeadingAxes).output;
       if (suits_winograd(product, rows.whole, Places::on(context, kLeadingAxes + 1).output.whole))
         return convolve_by_winograd(product, setup(), rows.start);

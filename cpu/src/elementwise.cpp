@@ -2,9 +2,9 @@
 
 #include "families.h"
 #include "formula_rewrites.h"
+#include "inlay/core/parallel.h"
 #include "inlay/opr/elementwise_op.h"
 #include "interpreter.h"
-#include "parallel.h"
 
 namespace inlay::cpu {
 namespace {

@@ -1,4 +1,8 @@
-#include "parallel.h"
+#include <algorithm>
+#include <functional>
+
+#include "inlay/core/parallel.h"
+#include "long_sums.h"
 #include "product_blocks.h"
 #include "window_reader.h"
 
@@ -16,6 +20,16 @@ struct Panels {
   const float* rest = nullptr;
   /// To the weights that come after these, in elements; 0 if they need no prefetching.
   ptrdiff_t next_distance = 0;
+};
+
+// Where a chunk finds its sums and leaves them. Each has a row for each row of the task.
+struct ChunkSums {
+  /// Either may be null.
+  const float* partial;
+  const float* earlier_totals;
+  /// For the last chunk, just room that the epilogue may use.
+  float* target;
+  bool is_last;
 };
 
 class FloatProduct {
@@ -40,23 +54,47 @@ class FloatProduct {
     corner.columns.advance(corner.origin, task.columns.begin);
     corner.columns.extent = task.columns.size();
     const float* const input = reinterpret_cast<const float*>(product_.windows.input) + instance.input_offset;
-    alignas(64) float sums[ProductBlocks::kSumsOnStack];
+    alignas(64) float room[ProductBlocks::kSumsOnStack];
     alignas(64) float spare_panels[ProductBlocks::kWeightsOnStack];
-    for (int64_t chunk = 0; chunk < blocks_.chunks().count(); ++chunk) {
-      const Depths depths = blocks_.chunks().at(chunk);
-      const Panels panels = product_.packed ? find_panels(task, depths)
-                                            : make_panels(task, depths, instance.weights, spare_panels);
-      WindowReader reader(input, as_span(slides_), product_.windows.channel_stride, depths,
-                          blocks_.tiles().first_row(task.tiles.begin), product_.prologue);
-      run_chunk(task.tiles, corner, chunk, reader, panels, sums);
+    const int64_t first_row = blocks_.tiles().first_row(task.tiles.begin);
+    const int64_t size =
+        (blocks_.tiles().first_row(task.tiles.end) - first_row) * shape_.padded(task.columns.size());
+    const int64_t sections = blocks_.sections().count();
+    float* const totals = room;
+    float* const partial = blocks_.keeps_partial_sums() && sections > 1 ? totals + size : totals;
+    for (int64_t section = 0; section < sections; ++section) {
+      if (sections > kSectionsPerCarry) carry_totals(section, totals, partial + size, size);
+      const Chunks chunks = blocks_.chunks_of(blocks_.sections().at(section));
+      for (int64_t chunk = 0; chunk < chunks.count(); ++chunk) {
+        const Depths depths = chunks.at(chunk);
+        const Panels panels = product_.packed ? find_panels(task, depths)
+                                              : make_panels(task, depths, instance.weights, spare_panels);
+        WindowReader reader(input, as_span(slides_), product_.windows.channel_stride, depths, first_row,
+                            product_.prologue);
+        const bool ends_section = chunk + 1 == chunks.count();
+        run_chunk(task.tiles, corner, reader, panels,
+                  {chunk > 0 ? partial : nullptr, ends_section && section > 0 ? totals : nullptr,
+                   ends_section ? totals : partial, ends_section && section + 1 == sections});
+      }
     }
   }
 
-  void run_chunk(Interval tiles, const Block& corner, int64_t chunk, WindowReader& reader,
-                 const Panels& panels, float* sums) const {
+  // Before a section. The last one finds the whole sums in the totals again.
+  void carry_totals(int64_t section, float* totals, float* carried, int64_t size) const {
+    if (section == 0) std::fill_n(carried, size, 0.F);
+    if (section + 1 == blocks_.sections().count()) {
+      std::transform(totals, totals + size, carried, totals, std::plus());
+    } else if (is_carry_due(section)) {
+      for (int64_t i = 0; i < size; ++i) carry(totals[i], carried[i]);
+    }
+  }
+
+  void run_chunk(Interval tiles, const Block& corner, WindowReader& reader, const Panels& panels,
+                 const ChunkSums& sums) const {
     const int64_t width = shape_.padded(corner.columns.extent);
-    const bool is_first = chunk == 0;
-    const bool is_last = chunk + 1 == blocks_.chunks().count();
+    const bool is_last = sums.is_last;
+    const bool keeps_sums = sums.partial || sums.earlier_totals || !is_last;
+    ptrdiff_t offset = 0;
     // Each tile fetches its share of the next weights, which may have to come from main memory.
     ProductTile tile{
         .prefetch_distance = panels.next_distance * kFloatBytes,
@@ -71,12 +109,14 @@ class FloatProduct {
       const int64_t rows = results.rows.extent;
       reader.read(rows, std::min(alike, most_repeats), tile);
       results.rows.extent *= tile.repeats;
-      tile.partial_sums = is_first ? nullptr : sums;
-      tile.destination = is_last ? route_.destination(results, sums, width) : Destination{sums, width};
+      tile.partial_sums = sums.partial ? sums.partial + offset : nullptr;
+      tile.earlier_totals = sums.earlier_totals ? sums.earlier_totals + offset : nullptr;
+      float* const target = sums.target + offset;
+      tile.destination = is_last ? route_.destination(results, target, width) : Destination{target, width};
       run_tile(tile, panels, rows, is_last ? results.columns.extent : width);
       if (is_last) route_.finish(results, tile.destination);
       tile.prefetch_distance += tile.prefetch_step * tile.depth() * tile.repeats;
-      if (!is_first || !is_last) sums += results.rows.extent * width;
+      if (keeps_sums) offset += results.rows.extent * width;
       return tile.repeats;
     });
   }

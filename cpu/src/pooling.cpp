@@ -5,8 +5,8 @@
 
 #include "families.h"
 #include "inlay/core/elements.h"
+#include "inlay/core/parallel.h"
 #include "inlay/opr/pool_op.h"
-#include "parallel.h"
 #include "stencil.h"
 
 namespace inlay::cpu {

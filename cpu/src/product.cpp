@@ -1,7 +1,7 @@
 #include "product.h"
 
 #include "inlay/core/elements.h"
-#include "parallel.h"
+#include "inlay/core/parallel.h"
 
 namespace inlay::cpu {
 namespace {

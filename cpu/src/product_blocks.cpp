@@ -1,5 +1,6 @@
 #include "product_blocks.h"
 
+#include "long_sums.h"
 #include "window_reader.h"
 
 namespace inlay::cpu {
@@ -19,16 +20,21 @@ constexpr int64_t kTasksPerThread = 6;
 
 }  // namespace
 
-Chunks::Chunks(const Weights& weights, int64_t most_depth) {
-  if (weights.depth() == 0) return;
-  taps_ = weights.tap_count();
-  channels_ = weights.channels.count;
-  tap_parts_ = divide_up(taps_, std::clamp<int64_t>(most_depth / channels_, 1, WindowReader::kMaxTaps));
-  channel_parts_ = divide_up(channels_, most_depth);
+static_assert(kSectionTerms <= WindowReader::kMaxDepth);
+
+Chunks::Chunks(const Depths& whole, int64_t most_depth) {
+  if (whole.size() == 0) return;
+  whole_ = whole;
+  const int64_t channels = whole.channels.size();
+  tap_parts_ =
+      divide_up(whole.taps.size(), std::clamp<int64_t>(most_depth / channels, 1, WindowReader::kMaxTaps));
+  channel_parts_ = divide_up(channels, most_depth);
 }
 
 ProductBlocks::ProductBlocks(const Product& product, const FloatSetup& setup)
-    : chunks_(product.weights, product.packed ? WindowReader::kMaxDepth : kWeightsOnStack / kLeastBlockWidth),
+    : sections_({{0, product.weights.tap_count()}, {0, product.weights.channels.count}}, kSectionTerms),
+      chunk_depth_(product.packed ? kSectionTerms : kWeightsOnStack / kLeastBlockWidth),
+      keeps_partial_sums_(sections_.at(0).size() > chunk_depth_),
       tiles_(product.windows.rows),
       instances_(product.instance_count()),
       columns_(product.weights.columns.count),
@@ -36,16 +42,21 @@ ProductBlocks::ProductBlocks(const Product& product, const FloatSetup& setup)
   strip_width_ = setup.kernels.panel_width() * (streams_ ? kStreamedPanels : 1);
   strips_ = divide_up(columns_, strip_width_);
 
-  const bool keeps_sums = chunks_.count() > 1;
-  const int64_t depth = std::max<int64_t>(chunks_.at(0).size(), 1);
+  // Of the partial sums, the totals and what is carried from those.
+  const int64_t kept_sets = (keeps_partial_sums_ ? 1 : 0) + (sections_.count() > 1 ? 1 : 0) +
+                            (sections_.count() > kSectionsPerCarry ? 1 : 0);
+  const bool keeps_sums = kept_sets > 0;
+  const int64_t depth = std::max<int64_t>(sections_.at(0).size(), 1);
   const int64_t fitting = (product.packed ? kWeightsInCache : kWeightsOnStack) / depth;
   const int64_t width = streams_     ? kMostBlockWidth
                         : keeps_sums ? kLeastBlockWidth
                                      : std::min(fitting, kMostBlockWidth);
   column_blocks_ = divide_up(strips_, width / strip_width_);
   const int64_t widest = divide_up(strips_, column_blocks_) * strip_width_;
+  // A product that streams has so few rows that their sums always fit.
   row_blocks_ =
-      divide_up(tiles_.count(), keeps_sums ? kSumsOnStack / (kTileRows * widest) : kMostTilesInBlock);
+      divide_up(tiles_.count(), keeps_sums && !streams_ ? kSumsOnStack / (kept_sets * kTileRows * widest)
+                                                        : kMostTilesInBlock);
   if (setup.threads > 1) share_among_threads(setup.threads, product.weights.depth());
 }
 

@@ -5,27 +5,31 @@
 // A task makes a block of results. It goes through the depth in chunks, so that a chunk's weights stay in
 // the L2 cache while tile after tile of rows passes over them, and a tile's inputs in L1 while it passes
 // over the panels. Between chunks the sums wait on the stack, since the output may hold a residual.
-// None of these cuts changes the order of any sum.
+// None of these cuts changes the order of any sum. That depends on the sections of long_sums.h alone, which
+// are the same for packed weights, where each is one chunk, and for others, where it is several.
 
 #include "product.h"
 
 namespace inlay::cpu {
 
-/// The depth cut into chunks: whole taps, or else parts of one tap. A depth of 0 is one chunk without taps.
+/// Depths cut into chunks: whole taps, or else parts of one tap. A depth of 0 is one chunk without taps.
 class Chunks {
  public:
-  Chunks(const Weights& weights, int64_t most_depth);
+  Chunks(const Depths& whole, int64_t most_depth);
 
   int64_t count() const { return tap_parts_ * channel_parts_; }
   /// The first is as large as any.
   Depths at(int64_t index) const {
-    return {even_part(taps_, tap_parts_, index / channel_parts_),
-            even_part(channels_, channel_parts_, index % channel_parts_)};
+    const auto part = [](Interval whole, int64_t parts, int64_t number) {
+      const Interval found = even_part(whole.size(), parts, number);
+      return Interval{whole.begin + found.begin, whole.begin + found.end};
+    };
+    return {part(whole_.taps, tap_parts_, index / channel_parts_),
+            part(whole_.channels, channel_parts_, index % channel_parts_)};
   }
 
  private:
-  int64_t taps_ = 0;
-  int64_t channels_ = 1;
+  Depths whole_{{0, 0}, {0, 1}};
   int64_t tap_parts_ = 1;
   int64_t channel_parts_ = 1;
 };
@@ -40,6 +44,7 @@ class Tiles {
   }
 
   int64_t count() const { return runs_.count() * in_run_; }
+  /// Also for `count()`, which gives the number of rows.
   int64_t first_row(int64_t tile) const {
     return tile / in_run_ * run_.extent + even_part(run_.extent, in_run_, tile % in_run_).begin;
   }
@@ -88,7 +93,10 @@ class ProductBlocks {
 
   ProductBlocks(const Product& product, const FloatSetup& setup);
 
-  const Chunks& chunks() const { return chunks_; }
+  const Chunks& sections() const { return sections_; }
+  Chunks chunks_of(const Depths& section) const { return {section, chunk_depth_}; }
+  /// Whether a section's sums wait between its chunks, apart from the totals of the sections before.
+  bool keeps_partial_sums() const { return keeps_partial_sums_; }
   const Tiles& tiles() const { return tiles_; }
   /// Whether there are so few rows that each weight is read just once, and no cache helps.
   bool streams() const { return streams_; }
@@ -99,7 +107,9 @@ class ProductBlocks {
  private:
   void share_among_threads(int threads, int64_t depth);
 
-  Chunks chunks_;
+  Chunks sections_;
+  int64_t chunk_depth_;
+  bool keeps_partial_sums_;
   Tiles tiles_;
   int64_t instances_;
   int64_t columns_;

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include "long_sums.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "row_math.cpp"
 #include <hwy/foreach_target.h>
@@ -68,8 +70,17 @@ struct Rows {
 
   template <class Term>
   static HWY_INLINE T sum_of(int64_t count, const Term& term) {
-    return hn::GetLane(
-        hn::SumOfLanes(Tag(), join_all(count, 0, term, [](V a, V b) HWY_ATTR { return a + b; })));
+    // No lane adds up more than a section.
+    constexpr int64_t kAtOnce = kSectionTerms * kLanes;
+    T total = 0;
+    for (int64_t first = 0; first < count; first += kAtOnce) {
+      const V sums = join_all(
+          std::min(kAtOnce, count - first), 0,
+          [&](int64_t i, int64_t n) HWY_ATTR { return term(first + i, n); },
+          [](V a, V b) HWY_ATTR { return a + b; });
+      total += hn::GetLane(hn::SumOfLanes(Tag(), sums));
+    }
+    return total;
   }
 
   static T max(const T* x, int64_t count) {

@@ -3,7 +3,7 @@
 #include <limits>
 #include <utility>
 
-#include "parallel.h"
+#include "inlay/core/parallel.h"
 
 namespace inlay::cpu {
 namespace {
@@ -58,6 +58,7 @@ class StencilRun {
     StencilLine line{
         .input = reinterpret_cast<const float*>(windows_.input) + channels.begin * windows_.channel_stride,
         .slide = inner_,
+        .window_taps = taps_,
         .channels = channels.size(),
         .channel_stride = windows_.channel_stride};
     alignas(64) float spare_weights[kWeightsOnStack];

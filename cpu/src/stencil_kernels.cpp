@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "long_sums.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "stencil_kernels.cpp"
 #include <hwy/foreach_target.h>
@@ -40,7 +42,12 @@ class AnyTaps {
 
   template <Reduction kReduction, class Tag>
   HWY_INLINE void reduce(Results<Tag>& results, const StencilLine& line, TapLine at) const {
-    for (int64_t tap = 0; tap < slide_.taps; ++tap) {
+    reduce<kReduction, Tag>(results, line, at, {0, slide_.taps});
+  }
+
+  template <Reduction kReduction, class Tag>
+  HWY_INLINE void reduce(Results<Tag>& results, const StencilLine& line, TapLine at, Interval taps) const {
+    for (int64_t tap = taps.begin; tap < taps.end; ++tap) {
       const auto weight =
           load_weight<kReduction, Tag>(line.weights, at.weight_offset + tap * line.weight_stride);
 #pragma GCC unroll 8
@@ -56,6 +63,29 @@ class AnyTaps {
  private:
   Slide slide_;
   int64_t start_;
+};
+
+// For the means of windows with more taps than a section of a sum.
+struct ManyTaps : AnyTaps {
+  using AnyTaps::AnyTaps;
+
+  // Each section ends with a carry. What that leaves is the start of the next.
+  template <class Tag>
+  HWY_INLINE void sum(Results<Tag>& carried, const StencilLine& line, ptrdiff_t channel_offset) const {
+    Results<Tag> section;
+    section.fill(0);
+    for (const TapLine& at : line.lines) {
+      for (int64_t tap = 0; tap < line.slide.taps; tap += kSectionTerms) {
+        reduce<kMean, Tag>(section, line, {at.input_offset + channel_offset},
+                           {tap, std::min(tap + kSectionTerms, line.slide.taps)});
+        section.for_each(1, kPositions, [&](hn::Vec<Tag>& rest, ptrdiff_t i) HWY_ATTR {
+          const auto total = carried.values[i] + rest;
+          rest = hn::IfThenElseZero(hn::IsFinite(total), rest - (total - carried.values[i]));
+          carried.values[i] = total;
+        });
+      }
+    }
+  }
 };
 
 // With these constants and no dilation, an input is loaded once for all the windows that hold it. Only the
@@ -121,9 +151,13 @@ HWY_INLINE void reduce_tile(const StencilLine& line, const Taps& taps, int64_t r
       most = hn::Set(Tag(), line.figures[row + i]);
     });
   }
-  for (const TapLine& at : line.lines) {
-    taps.template reduce<kReduction, Tag>(
-        results, line, {at.input_offset + channel * line.channel_stride, at.weight_offset + channel});
+  if constexpr (std::is_same_v<Taps, ManyTaps>) {
+    taps.sum(results, line, channel * line.channel_stride);
+  } else {
+    for (const TapLine& at : line.lines) {
+      taps.template reduce<kReduction, Tag>(
+          results, line, {at.input_offset + channel * line.channel_stride, at.weight_offset + channel});
+    }
   }
   if constexpr (kReduction == kMean) {
     results.for_each(1, rows, [&](hn::Vec<Tag>& sum, ptrdiff_t i) HWY_ATTR {
@@ -153,11 +187,11 @@ HWY_NOINLINE void reduce_line(const StencilLine& shared) {
   }
 }
 
-template <Reduction kReduction, class... Usual>
+template <Reduction kReduction, class General, class... Usual>
 StencilKernel choose(const StencilLine& line) {
   if (line.channel_stride != 1 || line.channels < vec::kLanes)
-    return reduce_line<kReduction, vec::OneLane, AnyTaps>;
-  StencilKernel kernel = reduce_line<kReduction, vec::Tag, AnyTaps>;
+    return reduce_line<kReduction, vec::OneLane, General>;
+  StencilKernel kernel = reduce_line<kReduction, vec::Tag, General>;
   if constexpr (vec::kLanes > 1)
     ((kernel = Usual::suits(line.slide) ? reduce_line<kReduction, vec::Tag, Usual> : kernel), ...);
   return kernel;
@@ -167,11 +201,14 @@ StencilKernel choose(const StencilLine& line) {
 
 StencilKernel stencil_for_target(Reduction reduction, const StencilLine& line) {
   switch (reduction) {
-    case kMean: return choose<kMean, SharedTaps<3, 1>, SharedTaps<3, 2>>(line);
-    case kMax: return choose<kMax, SharedTaps<2, 2>, SharedTaps<3, 1>, SharedTaps<3, 2>>(line);
+    case kMean:
+      return line.window_taps > kSectionTerms
+                 ? choose<kMean, ManyTaps>(line)
+                 : choose<kMean, AnyTaps, SharedTaps<3, 1>, SharedTaps<3, 2>>(line);
+    case kMax: return choose<kMax, AnyTaps, SharedTaps<2, 2>, SharedTaps<3, 1>, SharedTaps<3, 2>>(line);
     case kWeightedSum: break;
   }
-  return choose<kWeightedSum, SharedTaps<3, 1>, SharedTaps<3, 2>, SharedTaps<5, 1>, SharedTaps<5, 2>,
+  return choose<kWeightedSum, AnyTaps, SharedTaps<3, 1>, SharedTaps<3, 2>, SharedTaps<5, 1>, SharedTaps<5, 2>,
                 SharedTaps<7, 1>, SharedTaps<7, 2>>(line);
 }
 

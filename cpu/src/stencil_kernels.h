@@ -27,6 +27,8 @@ struct StencilLine {
   /// Those that are no padding. Their input offsets are at index 0 of the slide.
   std::span<const TapLine> lines;
   Slide slide;
+  /// Of a whole window, padding included.
+  int64_t window_taps;
   Interval positions;
   int64_t channels;
   ptrdiff_t channel_stride;

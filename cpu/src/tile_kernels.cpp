@@ -113,6 +113,10 @@ HWY_INLINE void sum_products(Tile<vec::Tag, kRows, kVectors>& sums, const Produc
       add_products(*offset);
     }
   }
+  if (!tile.earlier_totals) return;
+  const float* const totals = tile.earlier_totals + place.row * tile.sums_per_row + place.column;
+  sums.for_each(tile.sums_per_row, kRows,
+                [&](vec::Floats& sum, ptrdiff_t at) HWY_ATTR { sum = sum + vec::load(totals + at); });
 }
 
 // The next tile's part of a matrix. The CPU does not foresee it, as it is used a cache line of each row in

@@ -37,6 +37,8 @@ struct ProductTile {
 
   /// The sums to go on from, in whole vectors, or null to begin at 0.
   const float* partial_sums;
+  /// Likewise, but added to the finished sums.
+  const float* earlier_totals;
   ptrdiff_t sums_per_row;
   Destination destination;
 

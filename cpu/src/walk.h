@@ -9,8 +9,8 @@
 #include <cstdint>
 
 #include "inlay/core/layout.h"
+#include "inlay/core/parallel.h"
 #include "interval.h"
-#include "parallel.h"
 
 namespace inlay::cpu {
 

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <memory>
 
@@ -65,6 +66,16 @@ void pack_rows(const float* first, Weights::Axis rows, Weights::Axis columns, in
   }
 }
 
+// By their bits, since arithmetic on denormals is the very thing that is slow.
+void flush_denormals(std::span<float> values) {
+  constexpr uint32_t kSign = 0x8000'0000;
+  constexpr uint32_t kExponent = 0x7f80'0000;
+  for (float& value : values) {
+    const auto bits = std::bit_cast<uint32_t>(value);
+    if ((bits & kExponent) == 0) value = std::bit_cast<float>(bits & kSign);
+  }
+}
+
 }  // namespace
 
 ptrdiff_t Weights::tap_offset(int64_t tap) const {
@@ -95,7 +106,9 @@ PackedWeights::PackedWeights(const float* tensor, Weights first, Weights::Axis m
       storage_(allocate_on_huge_pages(static_cast<size_t>(matrices.count * matrix_size_) * sizeof(float))) {
   const Depths all{{0, first.tap_count()}, {0, first.channels.count}};
   for (int64_t i = 0; i < matrices.count && matrix_size_ > 0; ++i, first.offset += matrices.stride) {
-    pack_panels(tensor, first, all, {0, first.columns.count}, shape, const_cast<float*>(matrix(i)));
+    auto* const panels = const_cast<float*>(matrix(i));
+    pack_panels(tensor, first, all, {0, first.columns.count}, shape, panels);
+    flush_denormals({panels, static_cast<size_t>(matrix_size_)});
   }
 }
 

@@ -3,7 +3,7 @@
 
 #include "winograd.h"
 
-#include "parallel.h"
+#include "inlay/core/parallel.h"
 #include "winograd_kernels.h"
 
 namespace inlay::cpu {
@@ -15,6 +15,8 @@ constexpr int64_t kTaps = 9;
 // With less, the transforms cost what the products save.
 constexpr int64_t kLeastChannels = 16;
 constexpr int64_t kLeastResults = 32;
+// The channels are summed in one go, which would drift if there were more.
+constexpr int64_t kMostChannels = 2048;
 
 // In elements: for the sums, a chunk's transformed inputs, and weights that come unpacked.
 constexpr int64_t kRoomOnStack = 29 << 10;
@@ -245,7 +247,8 @@ bool suits_winograd(const Product& product, int64_t height, int64_t width) {
   };
   return std::ranges::all_of(spatial, is_plain) &&
          std::min(product.weights.channels.count, product.weights.columns.count) >= kLeastChannels &&
-         width >= kResultColumns - 1 && height * width >= kLeastResults;
+         product.weights.channels.count <= kMostChannels && width >= kResultColumns - 1 &&
+         height * width >= kLeastResults;
 }
 
 void convolve_by_winograd(const Product& product, const FloatSetup& setup, int64_t first_row) {

@@ -1,10 +1,8 @@
 #include "solver.h"
 
-#include <tbb/parallel_for.h>
-#include <tbb/task_arena.h>
-
 #include <queue>
 
+#include "inlay/core/parallel.h"
 #include "parts.h"
 #include "portfolio.h"
 
@@ -47,8 +45,6 @@ class Solver {
       job.best.proved = job.part.problem.lower_bound();
       proved_ = std::max(proved_, job.bytes(job.best.proved));
     }
-    if (options.threads > 1)
-      arena_.emplace(std::min(options.threads, tbb::this_task_arena::max_concurrency()));
   }
 
   Best run() {
@@ -76,8 +72,8 @@ class Solver {
   Goal goal_for(const Job& job) const { return {(goal() - job.base) / job.unit, !minimizing_}; }
 
   void for_each_index(size_t count, const std::function<void(size_t)>& body) {
-    if (arena_) return arena_->execute([&] { tbb::parallel_for(size_t{0}, count, body); });
-    for (size_t i = 0; i < count; ++i) body(i);
+    parallel_for(options_.threads, static_cast<int64_t>(count),
+                 [&](int64_t i) { body(static_cast<size_t>(i)); });
   }
 
   void open(Job& job) const {
@@ -129,7 +125,6 @@ class Solver {
   int64_t steps_ = 0;
   Offsets offsets_;
   std::vector<Job> jobs_;
-  std::optional<tbb::task_arena> arena_;
 };
 
 }  // namespace

@@ -3,8 +3,8 @@
 #include "inlay/onnx/import.h"
 
 #include "description.h"
-#include "error_context.h"
 #include "flat_graph.h"
+#include "inlay/core/error_context.h"
 #include "inlay/opr/io.h"
 #include "input_shapes.h"
 #include "lower/lowering.h"

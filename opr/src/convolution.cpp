@@ -27,9 +27,9 @@ SymbolVar flip_taps(SymbolVar filter) {
 }  // namespace
 
 std::string ConvOp::own_parameters() const {
-  return fmt::format("{} groups {} bias {} transposed {} {} {}", to_string(param_.axes), param_.groups,
-                     param_.has_bias, param_.transposed, to_string(param_.output_padding),
-                     to_string(param_.output_shape));
+  return fmt::format("{} groups {} bias {} transposed {} {} {} direct {}", to_string(param_.axes),
+                     param_.groups, param_.has_bias, param_.transposed, to_string(param_.output_padding),
+                     to_string(param_.output_shape), param_.sums_directly);
 }
 
 Dim ConvOp::infer_channels(InferContext& context) const {

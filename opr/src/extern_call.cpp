@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "inlay/core/fail.h"
+#include "inlay/core/fork.h"
 #include "inlay/core/kernel.h"
 
 namespace inlay {
@@ -14,7 +15,7 @@ struct Callee {
   ExternTraits traits;
 };
 
-std::mutex registry_mutex;
+ForkSafeMutex registry_mutex;
 
 std::map<std::string, Callee>& registry() {
   static std::map<std::string, Callee> callees;

@@ -8,6 +8,7 @@
 #include "inlay/mem/classify.h"
 #include "inlay/mem/forwarding.h"
 #include "inlay/plan/verify.h"
+#include "inlay/rewrite/choose_direct_sums.h"
 #include "inlay/rewrite/choose_layouts.h"
 #include "inlay/rewrite/fold_padding.h"
 #include "inlay/rewrite/fuse.h"
@@ -90,6 +91,7 @@ Plan make_plan(Program program, const ShapeChoice& shapes, const GraphOptions& o
   const auto start = std::chrono::steady_clock::now();
   const KernelTest has_kernel = kernel_test(cpu, options.threads);
 
+  program = rewrite::choose_direct_sums(std::move(program), !options.enable_winograd);
   // Folding comes before placement, so that shape arithmetic drags no data to the host.
   program = prune(rewrite::infer_and_fold(std::move(program), shapes, cpu, cache));
   program = insert_transfers(place(std::move(program), options.default_comp_node, options.insert_copies),

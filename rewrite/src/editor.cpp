@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "inlay/core/stored_constant.h"
 #include "inlay/opr/elementwise_op.h"
 #include "inlay/opr/matmul_op.h"
 
@@ -44,7 +45,8 @@ Editor::Editor(Program program)
 std::optional<float> Editor::scalar(ValueId id) const {
   const VarType& type = program_.values[id].type;
   if (!type.constant || type.dtype != dtype::Float32() || product(type.shape) != 1) return std::nullopt;
-  return *type.constant->load().ptr<float>();
+  const std::optional<HostTensorND> data = try_load(*type.constant);
+  return data ? std::optional(*data->ptr<float>()) : std::nullopt;
 }
 
 bool Editor::is_constant_for(ValueId id, const Node& reader) const {

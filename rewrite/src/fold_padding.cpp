@@ -6,6 +6,7 @@
 #include "editor.h"
 #include "inlay/core/dim_analysis.h"
 #include "inlay/core/elements.h"
+#include "inlay/core/stored_constant.h"
 #include "inlay/opr/conv_op.h"
 #include "inlay/opr/pad_op.h"
 #include "inlay/opr/pool_op.h"
@@ -33,7 +34,9 @@ std::optional<Border> as_border(const Editor& editor, const Node& node) {
   const VarTypes inputs = editor.program().types_of(node.inputs);
   const auto [front, back] = opr::PadOp::amounts(inputs);
   if (!inputs[1].constant || !all_constant(front) || !all_constant(back)) return std::nullopt;
-  Border border{load_real(inputs[1].constant->load().raw_ptr(), inputs[1].dtype)};
+  const std::optional<HostTensorND> value = try_load(*inputs[1].constant);
+  if (!value) return std::nullopt;
+  Border border{load_real(value->raw_ptr(), inputs[1].dtype)};
   for (size_t axis = 0; axis < front.size(); ++axis) {
     const Dim& extent = inputs[0].shape[axis];
     border.starts.push_back(max(-front[axis], 0));

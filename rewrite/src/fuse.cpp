@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "inlay/core/stored_constant.h"
 #include "inlay/opr/elementwise_op.h"
 
 namespace inlay::rewrite {
@@ -32,7 +33,8 @@ struct Group {
 bool is_embeddable(const Program& program, const Node& node, ValueId id) {
   const auto is_scalar_constant = [&](ValueId value) {
     const VarType& type = program.values[value].type;
-    return type.constant && type.dtype == dtype::Float32() && product(type.shape) == 1;
+    return type.constant && type.dtype == dtype::Float32() && product(type.shape) == 1 &&
+           try_load(*type.constant);
   };
   return is_scalar_constant(id) && std::ranges::any_of(node.inputs, [&](ValueId other) {
            return !is_scalar_constant(other) &&

@@ -5,6 +5,8 @@
 #include <unordered_set>
 
 #include "inlay/core/fail.h"
+#include "inlay/core/float_mode.h"
+#include "inlay/core/threads.h"
 #include "inlay/cpu/backend.h"
 #include "inlay/plan/extract.h"
 
@@ -13,7 +15,7 @@ namespace {
 
 GraphOptions checked(GraphOptions options) {
   if (options.threads < 0) fail("the thread count cannot be {}", options.threads);
-  if (options.threads == 0) options.threads = cpu::available_threads();
+  if (options.threads == 0) options.threads = default_thread_count();
   if (options.alignment && !std::has_single_bit(*options.alignment)) {
     fail("the alignment must be a power of two, not {}", *options.alignment);
   }
@@ -47,6 +49,14 @@ Compilation::Compilation(std::shared_ptr<ComputingGraph> graph, WeightCache& wei
       program_(extract(*graph_, outputs, buffers)),
       shapes_(*graph_, program_.inputs, options_) {
   for (const auto& [var, callback] : outputs) callbacks_.push_back(callback);
+  for (const Value& value : program_.values) {
+    if (const StoredTensor* stored = value.type.constant ? StoredTensor::of(*value.type.constant) : nullptr)
+      files_.insert(stored->file);
+  }
+}
+
+void Compilation::check_files() const {
+  for (const std::shared_ptr<const TensorFile>& file : files_) file->check_unchanged();
 }
 
 std::shared_ptr<LoadedPlan> Compilation::plan_for(const std::vector<int64_t>& key, InputTensors tensors,
@@ -58,6 +68,8 @@ std::shared_ptr<LoadedPlan> Compilation::plan_for(const std::vector<int64_t>& ke
     return known->second;
   }
   try {
+    // A plan and its constants serve later callers too, whose mode may be another.
+    const ScopedFloatMode mode(FloatMode::standard());
     plan::Plan plan =
         plan::make_plan(program_, shapes_.choose(tensors, values), options_, cpu::backend(), weights_);
     plans_.emplace_front(key, std::make_shared<LoadedPlan>(std::move(plan)));

@@ -4,8 +4,10 @@
 #include <list>
 #include <memory>
 #include <mutex>
+#include <set>
 
 #include "inlay/core/error.h"
+#include "inlay/core/stored_constant.h"
 #include "inlay/runtime/computing_graph.h"
 #include "input_shapes.h"
 #include "loaded_plan.h"
@@ -31,6 +33,8 @@ class Compilation {
   std::shared_ptr<LoadedPlan> plan_for(const std::vector<int64_t>& key, InputTensors tensors,
                                        const DimValues& values);
   size_t plan_count() const { return plan_count_; }
+  /// Throws if a file that holds constants of the program has changed.
+  void check_files() const;
   /// True once: for the caller that is to report the first plan's order.
   bool take_first_order() { return !order_reported_.exchange(true); }
 
@@ -45,6 +49,7 @@ class Compilation {
   VarNodeArray caller_outputs_;
   Program program_;
   InputShapes shapes_;
+  std::set<std::shared_ptr<const TensorFile>> files_;
 
   std::mutex mutex_;
   /// The most recently used first.

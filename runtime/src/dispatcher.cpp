@@ -52,15 +52,27 @@ void Dispatcher::call_back(size_t step, const ComputingGraph::Callback& callback
   if (!is_queued) node.comp_node.sync();
 }
 
+void Dispatcher::take_callers_mode() {
+  mode_ = FloatMode::current();
+  if (compilation_.options().flush_denormals) mode_ = mode_.flushing_denormals();
+}
+
+void Dispatcher::run_step(size_t step) {
+  const ScopedFloatMode mode(mode_);
+  runner_.run(step);
+}
+
 void Dispatcher::run_here() {
+  take_callers_mode();
   for (size_t arena = 0; arena < plan_.arenas.size(); ++arena) {
     plan_.arenas[arena].comp_node.sync();
     runner_.poison_arena(arena);
   }
-  walk([this](size_t step) { runner_.run(step); }, false);
+  walk([this](size_t step) { run_step(step); }, false);
 }
 
 void Dispatcher::enqueue() {
+  take_callers_mode();
   for (size_t arena = 0; compilation_.options().poison_dead_memory && arena < plan_.arenas.size(); ++arena) {
     plan_.arenas[arena].comp_node.device().enqueue([this, arena] { runner_.poison_arena(arena); });
   }
@@ -78,7 +90,7 @@ void Dispatcher::enqueue() {
 void Dispatcher::run_queued(size_t step) {
   try {
     for (const size_t awaited : plan_.steps[step].waits) finished_[awaited]->host_wait();
-    if (!has_failed_) runner_.run(step);
+    if (!has_failed_) run_step(step);
   } catch (...) {
     record_error(std::current_exception());
   }

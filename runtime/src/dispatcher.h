@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "inlay/core/device.h"
+#include "inlay/core/float_mode.h"
 #include "step_runner.h"
 
 namespace inlay {
@@ -29,6 +30,8 @@ class Dispatcher {
   template <class Launch>
   void walk(const Launch& launch, bool is_queued);
   void call_back(size_t step, const ComputingGraph::Callback& callback, bool is_queued);
+  void take_callers_mode();
+  void run_step(size_t step);
   void run_queued(size_t step);
   void record_error(std::exception_ptr error);
 
@@ -41,6 +44,8 @@ class Dispatcher {
   /// By step: the callback of an output that has one.
   std::vector<const ComputingGraph::Callback*> callbacks_;
 
+  /// That of the steps of the present run.
+  FloatMode mode_ = FloatMode::standard();
   std::atomic<bool> has_failed_ = false;
   std::mutex error_mutex_;
   std::exception_ptr error_;

@@ -105,6 +105,7 @@ void AsyncExecutable::Impl::set_frame_dims() {
 void AsyncExecutable::Impl::begin_run() {
   wait();
   has_results_ = false;
+  compilation_->check_files();
   const plan::Plan& plan = announced_plan(true);
   set_frame_dims();
   arenas_.reserve(plan);

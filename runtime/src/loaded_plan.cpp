@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "inlay/core/elements.h"
+#include "inlay/core/float_mode.h"
 
 namespace inlay {
 namespace {
@@ -25,6 +26,8 @@ void LoadedPlan::load_weights(WeightCache& cache) {
   if (is_loaded_) return;
   const std::lock_guard lock(mutex_);
   if (is_loaded_) return;
+  // Weights serve later callers too, whose mode may be another.
+  const ScopedFloatMode mode(FloatMode::standard());
   constants_.resize(plan_.storage.chunks.size());
   for (size_t index = 0; index < plan_.steps.size(); ++index) {
     const Node& node = plan_.program.nodes[index];

@@ -1,3 +1,5 @@
+#include <csignal>
+
 #include "inlay/core/atomic_file.h"
 
 #include <gtest/gtest.h>
@@ -25,6 +27,20 @@ TEST(AtomicFile, ReplacesAFileOnlyOnceItIsWhole) {
   });
   EXPECT_EQ(folder.read("file"), "new");
   EXPECT_EQ(folder.list(), std::vector<std::string>{"file"});
+}
+
+TEST(AtomicFile, LeavesNothingBehindWhenASignalEndsTheProcess) {
+  const ScratchFolder folder;
+  for (const int signal : {SIGINT, SIGTERM}) {
+    const auto write = [&](std::ostream& out) {
+      out << "half" << std::flush;
+      std::signal(signal, SIG_DFL);
+      std::raise(signal);
+      throw Unsupported("the rest");
+    };
+    EXPECT_EXIT(write_file_atomically(folder.path("file"), write), testing::KilledBySignal(signal), "");
+    EXPECT_EQ(folder.list(), std::vector<std::string>());
+  }
 }
 
 }  // namespace

@@ -25,6 +25,15 @@ TEST(EventBus, CallsReceiversOfTheTypeInOrderWhileTheyAreSubscribed) {
   bus.reset();
 }
 
+TEST(EventBus, DestroysItsReceiversCapturesThoughTheirHandlesLive) {
+  std::optional<EventBus> bus(std::in_place);
+  const auto captured = std::make_shared<int>();
+  const auto handle = bus->register_receiver<int>([captured](int) {});
+  EXPECT_EQ(captured.use_count(), 2);
+  bus.reset();
+  EXPECT_EQ(captured.use_count(), 1);
+}
+
 TEST(EventBus, ReceiversMaySubscribeAndUnsubscribe) {
   EventBus bus;
   std::string log;

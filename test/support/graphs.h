@@ -16,7 +16,7 @@ namespace inlay::test {
 
 using Floats = std::vector<float>;
 
-/// Kernels use one thread, since ThreadSanitizer cannot see into the system's TBB.
+/// Kernels use one thread, so that tests which run side by side do not compete for the cores.
 inline std::shared_ptr<ComputingGraph> make_graph() {
   std::shared_ptr<ComputingGraph> graph = ComputingGraph::make();
   graph->options().threads = 1;

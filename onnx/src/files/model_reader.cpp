@@ -5,8 +5,8 @@
 
 #include "description.h"
 #include "element_types.h"
-#include "error_context.h"
 #include "files/proto_file.h"
+#include "inlay/core/error_context.h"
 
 namespace inlay::onnx {
 namespace {

@@ -4,11 +4,11 @@
 #include <cstring>
 #include <ostream>
 
-#include "error_context.h"
-#include "files/file.h"
 #include "files/raw_tensor.h"
 #include "files/text_cursor.h"
 #include "inlay/core/atomic_file.h"
+#include "inlay/core/error_context.h"
+#include "inlay/core/file.h"
 #include "inlay/onnx/tensor_files.h"
 
 namespace inlay::onnx {

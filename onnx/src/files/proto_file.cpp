@@ -75,9 +75,13 @@ Message* open_submessage(Message& message, int number) {
 }  // namespace
 
 ProtoFile::ProtoFile(const std::filesystem::path& path, Message& message)
-    : path_(path), file_(std::make_shared<const File>(path)), weight_folder_(path) {
+    : file_(std::make_shared<const File>(path)),
+      tensor_file_(std::make_shared<const TensorFile>(path.string(), [file = file_] { return file; })),
+      weight_folder_(path) {
   file_->expect_content();
   const uint64_t size = file_->size();
+  // The tensors must come from the version that is parsed.
+  tensor_file_->expect_size(size);
   if (size > std::numeric_limits<int>::max())
     fail("it has {} bytes, and a protobuf file ends at 2 GiB", size);
   parse(message, file_->map(0, size).data.get(), {0, size}, 0, kLargeFieldBytes);

@@ -7,9 +7,9 @@
 #include <span>
 #include <unordered_map>
 
-#include "files/file.h"
 #include "files/weight_folder.h"
 #include "inlay/core/constant.h"
+#include "inlay/core/stored_constant.h"
 
 namespace inlay::onnx {
 
@@ -39,8 +39,8 @@ class ProtoFile {
              int least_opened);
   ConstantPtr external_constant(const proto::TensorProto& tensor, const TensorLayout& layout);
 
-  std::filesystem::path path_;
   std::shared_ptr<const File> file_;
+  std::shared_ptr<const TensorFile> tensor_file_;
   WeightFolder weight_folder_;
   std::unordered_map<const google::protobuf::Message*, Range> data_left_in_file_;
 };

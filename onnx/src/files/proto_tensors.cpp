@@ -4,10 +4,10 @@
 #include <cstring>
 
 #include "element_types.h"
-#include "error_context.h"
 #include "files/proto_file.h"
 #include "files/raw_tensor.h"
 #include "inlay/core/elements.h"
+#include "inlay/core/error_context.h"
 #include "inlay/onnx/tensor_files.h"
 
 namespace inlay::onnx {
@@ -97,10 +97,7 @@ ConstantPtr ProtoFile::constant(const proto::TensorProto& tensor) {
   const auto left = data_left_in_file_.find(&tensor);
   if (left == data_left_in_file_.end()) return std::make_shared<const Constant>(from_message(tensor, layout));
   expect_data(left->second.size, byte_count(layout), "bytes", layout);
-  return std::make_shared<const Constant>(
-      layout.dtype, layout, [name = path_.string(), file = file_, offset = left->second.offset, layout] {
-        return within(name, [&] { return load_tensor(*file, offset, layout); });
-      });
+  return StoredTensor{tensor_file_, left->second.offset, layout}.to_constant();
 }
 
 ConstantPtr ProtoFile::external_constant(const proto::TensorProto& tensor, const TensorLayout& layout) {

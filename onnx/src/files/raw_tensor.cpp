@@ -28,20 +28,4 @@ TensorLayout checked_layout(std::span<const int64_t> extents, DType dtype) {
   return {shape, dtype};
 }
 
-HostTensorND tensor_over(TensorStorage bytes, const TensorLayout& layout) {
-  if (layout.dtype == dtype::Bool()) {
-    for (std::byte& truth : std::span(bytes.data.get(), bytes.size)) truth = std::min(truth, std::byte{1});
-  }
-  return HostTensorND().reset(std::move(bytes), layout);
-}
-
-HostTensorND load_tensor(const File& file, uint64_t offset, const TensorLayout& layout) {
-  constexpr size_t kLeastMappedBytes = size_t{64} << 10;
-  const size_t size = byte_count(layout);
-  if (size < kLeastMappedBytes || offset % layout.dtype.size() != 0 || layout.dtype == dtype::Bool()) {
-    return tensor_over(file.read(offset, size), layout);
-  }
-  return HostTensorND().reset(file.map(offset, size), layout);
-}
-
 }  // namespace inlay::onnx

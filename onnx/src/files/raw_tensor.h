@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <span>
 
-#include "files/file.h"
+#include "inlay/core/stored_constant.h"
 #include "inlay/core/tensor.h"
 
 namespace inlay::onnx {
@@ -13,11 +13,5 @@ namespace inlay::onnx {
 TensorLayout checked_layout(std::span<const int64_t> extents, DType dtype);
 
 inline size_t byte_count(const TensorLayout& layout) { return layout.total_nr_elems() * layout.dtype.size(); }
-
-/// A tensor over writable bytes from a file, in which a bool may be any byte.
-HostTensorND tensor_over(TensorStorage bytes, const TensorLayout& layout);
-
-/// The read-only tensor at `offset`: mapped if it is large and usable as it lies, and otherwise copied.
-HostTensorND load_tensor(const File& file, uint64_t offset, const TensorLayout& layout);
 
 }  // namespace inlay::onnx

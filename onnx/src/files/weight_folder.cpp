@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "error_context.h"
-#include "files/file.h"
 #include "files/raw_tensor.h"
+#include "inlay/core/error_context.h"
+#include "inlay/core/file.h"
 
 namespace inlay::onnx {
 namespace {
@@ -59,21 +59,24 @@ WeightFolder::WeightFolder(const fs::path& model)
 ConstantPtr WeightFolder::constant(const std::string& location, uint64_t offset, const TensorLayout& layout) {
   const fs::path path = folder_ / relative_location(location);
   const uint64_t end = offset + byte_count(layout);
-  uint64_t& needed = needed_bytes_[path];
-  needed = std::max(needed, end);
-  within(describe(path), [&] {
-    const fs::path real = confine(path, *allowed_folders_);
-    if (std::error_code ignored; fs::exists(real, ignored)) File(real).expect_size(end);
-  });
-  // No file stays open, since some models have one for each of thousands of tensors.
-  return std::make_shared<const Constant>(layout.dtype, layout, [=, folders = allowed_folders_] {
-    return within(describe(path), [&] { return load_tensor(File(confine(path, *folders)), offset, layout); });
-  });
+  Entry& entry = files_[path];
+  entry.needed_bytes = std::max(entry.needed_bytes, end);
+  if (!entry.file) {
+    // Some models have a file for each of thousands of tensors, and a process may open only so many.
+    constexpr size_t kMostOpenFiles = 64;
+    const auto open = [path, folders = allowed_folders_] {
+      return std::make_shared<const File>(confine(path, *folders));
+    };
+    entry.file = std::make_shared<const TensorFile>(describe(path), open, files_.size() <= kMostOpenFiles);
+  }
+  const fs::path real = within(describe(path), [&] { return confine(path, *allowed_folders_); });
+  if (std::error_code ignored; fs::exists(real, ignored)) entry.file->expect_size(end);
+  return StoredTensor{entry.file, offset, layout}.to_constant();
 }
 
 std::vector<WeightFile> WeightFolder::files() const {
   std::vector<WeightFile> files;
-  for (const auto& [path, bytes] : needed_bytes_) files.push_back({path, bytes});
+  for (const auto& [path, entry] : files_) files.push_back({path, entry.needed_bytes});
   return files;
 }
 

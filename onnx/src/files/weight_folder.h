@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "inlay/core/constant.h"
+#include "inlay/core/stored_constant.h"
 #include "inlay/onnx/import.h"
 
 namespace inlay::onnx {
@@ -24,10 +24,15 @@ class WeightFolder {
   std::vector<WeightFile> files() const;
 
  private:
+  struct Entry {
+    std::shared_ptr<const TensorFile> file;
+    uint64_t needed_bytes = 0;
+  };
+
   std::filesystem::path folder_;
   /// Where a file may lie once its symbolic links are followed.
   std::shared_ptr<const std::vector<std::filesystem::path>> allowed_folders_;
-  std::map<std::filesystem::path, uint64_t> needed_bytes_;
+  std::map<std::filesystem::path, Entry> files_;
 };
 
 }  // namespace inlay::onnx

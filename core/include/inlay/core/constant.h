@@ -27,6 +27,8 @@ class Constant {
   HostTensorND load() const { return loader_(); }
 
  private:
+  friend struct StoredTensor;
+
   uint64_t id_;
   TensorLayout layout_;
   Loader loader_;

@@ -36,9 +36,9 @@ struct Model {
   void check_weight_files() const;
 };
 
-/// Adds the model's operators to `graph`. Weights stay in their files, which must not change while the
-/// graph is in use. Throws `InvalidArgument` for a damaged or inconsistent file, and `Unsupported`, listing
-/// everything that is missing, for a valid one that inlay cannot run.
+/// Adds the model's operators to `graph`. Weights stay in their files; a run after one of them has
+/// been written to is an error. Throws `InvalidArgument` for a damaged or inconsistent file, and
+/// `Unsupported`, listing everything that is missing, for a valid one that inlay cannot run.
 Model import_model(Graph& graph, const std::filesystem::path& path);
 
 /// An operator of ONNX's default domain, and the opsets in which a model may use it.

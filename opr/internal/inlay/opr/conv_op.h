@@ -21,6 +21,8 @@ class ConvOp final : public ProductOp {
     /// Only if transposed: one for each axis, and none or one for each axis.
     std::vector<int64_t> output_padding;
     std::vector<int64_t> output_shape;
+    /// Rules out methods, such as Winograd's, that are not exact on whole numbers.
+    bool sums_directly = false;
   };
 
   explicit ConvOp(Param param) : param_(std::move(param)) {}

@@ -6,17 +6,29 @@
 
 #include "inlay/core/tensor.h"
 
-namespace inlay::onnx {
+namespace inlay {
 
 /// A regular file, open for reading. Its errors leave it to the caller to name the file.
 class File {
  public:
+  /// Differs between two files, and between two states of one. Renaming a file leaves it the same.
+  struct Version {
+    uint64_t device = 0;
+    uint64_t inode = 0;
+    uint64_t size = 0;
+    int64_t modified_seconds = 0;
+    int64_t modified_nanoseconds = 0;
+
+    bool operator==(const Version&) const = default;
+  };
+
   explicit File(const std::filesystem::path& path);
   File(const File&) = delete;
   File& operator=(const File&) = delete;
   ~File();
 
-  uint64_t size() const;
+  Version version() const;
+  uint64_t size() const { return version().size; }
   /// Throws unless the file has at least this many bytes.
   void expect_size(uint64_t needed) const;
   /// Throws if the file is empty, or stands in for one that Git LFS has not fetched.
@@ -35,4 +47,4 @@ class File {
   int descriptor_;
 };
 
-}  // namespace inlay::onnx
+}  // namespace inlay

@@ -1,11 +1,10 @@
-// A network has hundreds of steps that take some ten microseconds each, and forking and joining TBB tasks for
-// one costs a good part of that. So a helper is a TBB task that stays between steps and watches for work.
+// A network has hundreds of steps that take some ten microseconds each, and waking a thread for one costs a
+// good part of that. So a helper stays between steps and watches for work. The helpers are plain threads
+// rather than TBB's, which do not survive a fork and end the process when one cannot start.
 
-#include "parallel.h"
+#include "inlay/core/parallel.h"
 
 #include <hwy/cache_control.h>
-#include <tbb/info.h>
-#include <tbb/task_arena.h>
 
 #include <algorithm>
 #include <atomic>
@@ -18,14 +17,16 @@
 #include <utility>
 #include <vector>
 
-#include "inlay/cpu/backend.h"
-#include "interval.h"
+#include "helper_pool.h"
+#include "inlay/core/float_mode.h"
+#include "inlay/core/fork.h"
+#include "inlay/core/threads.h"
 
-namespace inlay::cpu {
+namespace inlay {
 namespace {
 
 constexpr size_t kCacheLine = 64;
-/// How long a helper without work waits before it gives its thread back to TBB.
+/// How long a helper without work waits before it goes back to the pool.
 constexpr std::chrono::microseconds kPatience{1000};
 /// More tasks than this are taken several at a time.
 constexpr int64_t kMostBatches = 1024;
@@ -39,18 +40,24 @@ bool spin_briefly_until(const Condition& holds) {
   return false;
 }
 
+/// Where a part begins when `total` things are dealt out evenly.
+int64_t start_of_part(int64_t total, int64_t parts, int64_t part) {
+  return total / parts * part + std::min(part, total % parts);
+}
+
 struct Job {
   TaskFunction task = nullptr;
   const void* body = nullptr;
   int64_t tasks = 0;
   int64_t batches = 0;
+  FloatMode mode = FloatMode::current();
 };
 
 /// The batches that one thread has still to do. It takes them from the front, and others from the back.
 class Share {
  public:
-  void assign(Interval batches) {
-    left_ = {static_cast<int32_t>(batches.begin), static_cast<int32_t>(batches.end)};
+  void assign(int64_t begin, int64_t end) {
+    left_ = {static_cast<int32_t>(begin), static_cast<int32_t>(end)};
   }
   bool is_empty() const { return left_.load().is_empty(); }
 
@@ -77,7 +84,9 @@ class Share {
 /// comes late or never costs no more than its help.
 class Crew {
  public:
-  explicit Crew(int threads) : seats_(static_cast<size_t>(threads)), arena_(threads) {}
+  Crew(int threads, HelperPool& pool) : seats_(static_cast<size_t>(threads)), pool_(pool) {
+    for (Seat& seat : seats_) seat.crew = this;
+  }
 
   /// Whether it has this size and was free. Then the caller has it for one `run`.
   bool try_hire(int threads) { return std::ssize(seats_) == threads && !is_hired_.exchange(true); }
@@ -87,8 +96,9 @@ class Crew {
     done_by_helpers_.store(0, std::memory_order_relaxed);
     const int64_t busy_seats = std::min(std::ssize(seats_), job.batches);
     for (int64_t seat = busy_seats; seat-- > 0;) {
-      seats_[seat].share.assign(even_part(job.batches, busy_seats, seat));
-      if (seat > 0 && !seats_[seat].is_taken) summon(seat);
+      seats_[seat].share.assign(start_of_part(job.batches, busy_seats, seat),
+                                start_of_part(job.batches, busy_seats, seat + 1));
+      if (seat > 0 && !seats_[seat].is_taken) summon(seats_[seat]);
     }
     const int64_t awaited = job.batches - work(0);
     while (!spin_briefly_until([&] { return done_by_helpers_ == awaited; })) {
@@ -99,17 +109,21 @@ class Crew {
   }
 
  private:
-  struct alignas(kCacheLine) Seat {
+  struct alignas(kCacheLine) Seat final : HelperPool::Request {
+    void serve() override {
+      const auto number = static_cast<size_t>(this - crew->seats_.data());
+      while (await_work(share)) crew->done_by_helpers_ += crew->work(number);
+      is_taken = false;
+    }
+
+    Crew* crew = nullptr;
     Share share;
     std::atomic<bool> is_taken = false;
   };
 
-  void summon(size_t seat) {
-    seats_[seat].is_taken = true;
-    arena_.enqueue([this, seat] {
-      while (await_work(seats_[seat].share)) done_by_helpers_ += work(seat);
-      seats_[seat].is_taken = false;
-    });
+  void summon(Seat& seat) {
+    seat.is_taken = true;
+    pool_.submit(seat);
   }
 
   static bool await_work(const Share& share) {
@@ -132,8 +146,10 @@ class Crew {
   }
 
   void run_batch(int64_t batch) try {
-    const Interval tasks = even_part(job_.tasks, job_.batches, batch);
-    for (int64_t task = tasks.begin; task < tasks.end; ++task) job_.task(job_.body, task);
+    const ScopedFloatMode mode(job_.mode);
+    const int64_t end = start_of_part(job_.tasks, job_.batches, batch + 1);
+    for (int64_t task = start_of_part(job_.tasks, job_.batches, batch); task < end; ++task)
+      job_.task(job_.body, task);
   } catch (...) {
     const std::lock_guard lock(error_mutex_);
     // The error that one thread would have met.
@@ -143,7 +159,7 @@ class Crew {
   }
 
   std::vector<Seat> seats_;
-  tbb::task_arena arena_;
+  HelperPool& pool_;
   alignas(kCacheLine) Job job_;
   alignas(kCacheLine) std::atomic<int64_t> done_by_helpers_ = 0;
   alignas(kCacheLine) std::atomic<bool> is_hired_ = true;
@@ -152,30 +168,55 @@ class Crew {
   int64_t failed_batch_ = 0;
 };
 
-Crew& hire_crew(int threads) {
-  static std::mutex mutex;
+/// The process's helpers and crews. A forked child leaves its parent's behind and starts afresh.
+class Crews final : private ForkAware {
+ public:
   // Never destroyed, since helpers and queues may still be running when the process exits.
-  static auto* const crews = new std::list<Crew>;
-  const std::lock_guard lock(mutex);
-  for (Crew& crew : *crews) {
-    if (crew.try_hire(threads)) return crew;
+  static Crews& instance() {
+    static auto* const crews = new Crews;
+    return *crews;
   }
-  return crews->emplace_back(threads);
-}
+
+  /// Null if the limit leaves only the caller.
+  Crew* hire(int threads) {
+    const std::lock_guard lock(mutex_);
+    threads = std::min(threads, thread_limit());
+    if (threads == 1) return nullptr;
+    if (std::exchange(needs_fresh_start_, false)) generations_.emplace_front();
+    auto& [pool, crews] = generations_.front();
+    for (Crew& crew : crews) {
+      if (crew.try_hire(threads)) return &crew;
+    }
+    return &crews.emplace_back(threads, pool);
+  }
+
+ private:
+  struct Generation {
+    HelperPool pool;
+    std::list<Crew> crews;
+  };
+
+  void wait_until_idle() override { const std::lock_guard wait(mutex_); }
+  bool try_lock_for_fork() override { return mutex_.try_lock(); }
+  void unlock_in_parent() override { mutex_.unlock(); }
+  void reset_in_child() override {
+    needs_fresh_start_ = true;
+    mutex_.unlock();
+  }
+
+  std::mutex mutex_;
+  bool needs_fresh_start_ = true;
+  /// This process's first, then its ancestors'.
+  std::list<Generation> generations_;
+  ForkRegistration registration_{*this};
+};
 
 }  // namespace
 
-int available_threads() {
-  static const int kCores = tbb::info::default_concurrency();
-  return kCores;
-}
-
 void run_tasks(int threads, int64_t count, TaskFunction task, const void* body) {
-  if (threads <= 1 || count <= 1 || available_threads() == 1) {
-    for (int64_t i = 0; i < count; ++i) task(body, i);
-    return;
-  }
-  hire_crew(std::min(threads, available_threads())).run({task, body, count, std::min(count, kMostBatches)});
+  Crew* const crew = threads > 1 && count > 1 ? Crews::instance().hire(threads) : nullptr;
+  if (crew) return crew->run({task, body, count, std::min(count, kMostBatches)});
+  for (int64_t i = 0; i < count; ++i) task(body, i);
 }
 
-}  // namespace inlay::cpu
+}  // namespace inlay

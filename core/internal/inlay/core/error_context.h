@@ -4,7 +4,7 @@
 
 #include "inlay/core/fail.h"
 
-namespace inlay::onnx {
+namespace inlay {
 
 /// Runs `action`, and puts `place` in front of the message if it refuses its input.
 template <class Action>
@@ -18,4 +18,4 @@ auto within(std::string_view place, const Action& action) {
   }
 }
 
-}  // namespace inlay::onnx
+}  // namespace inlay

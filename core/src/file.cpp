@@ -1,4 +1,4 @@
-#include "files/file.h"
+#include "inlay/core/file.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -10,7 +10,7 @@
 
 #include "inlay/core/fail.h"
 
-namespace inlay::onnx {
+namespace inlay {
 namespace {
 
 [[noreturn]] void fail_from_errno() { fail("it cannot be read: {}", std::generic_category().message(errno)); }
@@ -35,7 +35,11 @@ File::File(const std::filesystem::path& path)
 
 File::~File() { close(descriptor_); }
 
-uint64_t File::size() const { return static_cast<uint64_t>(status_of(descriptor_).st_size); }
+File::Version File::version() const {
+  const struct stat status = status_of(descriptor_);
+  return {status.st_dev, status.st_ino, static_cast<uint64_t>(status.st_size), status.st_mtim.tv_sec,
+          status.st_mtim.tv_nsec};
+}
 
 void File::expect_size(uint64_t needed) const {
   if (size() >= needed) return;
@@ -92,4 +96,4 @@ TensorStorage File::map(uint64_t offset, size_t size) const {
           size};
 }
 
-}  // namespace inlay::onnx
+}  // namespace inlay
