@@ -1,1 +1,1 @@
-inlay_add_layer(plan USES core mem rewrite)
+inlay_add_layer(plan USES core mem rewrite exec)

@@ -1,4 +1,4 @@
-// The pace of a loop in exact rows, and the verifier on loops that have been damaged.
+// The timing of a loop in exact rows, and the verifier on loops that have been damaged.
 
 #include "tiling/loop.h"
 
@@ -14,7 +14,7 @@ constexpr int64_t kExtent = 100;
 constexpr size_t kInput = 7;
 
 Stage stage_reading(std::optional<size_t> maker, const InputWindow& window,
-                    Result result = Result::kRolling) {
+                    Result result = Result::kLineBuffer) {
   return {.result = result,
           .operands = {{maker, window, maker.value_or(kInput)}},
           .extent = kExtent,
@@ -28,31 +28,31 @@ std::vector<Stage> residual_block() {
   return stages;
 }
 
-TEST(Pace, MakerLeadsByTheHaloAndCarriesIt) {
-  const std::vector<Pace> paces = set_pace(residual_block(), {.units = 2});
-  EXPECT_EQ(paces[0].made.after(0), 3);
-  EXPECT_EQ(paces[1].made.after(0), 2);
-  EXPECT_EQ(paces[0].carry, 2);
-  EXPECT_EQ(paces[0].capacity, 4);
+TEST(StageTiming, MakerLeadsByTheHaloAndCarriesIt) {
+  const std::vector<StageTiming> timings = time_stages(residual_block(), {.units = 2});
+  EXPECT_EQ(timings[0].produced.after(0), 3);
+  EXPECT_EQ(timings[1].produced.after(0), 2);
+  EXPECT_EQ(timings[0].halo, 2);
+  EXPECT_EQ(timings[0].capacity, 4);
 }
 
-TEST(Pace, FinerStagesTakeMoreTurns) {
+TEST(StageTiming, FinerStagesTakeMoreTurns) {
   std::vector<Stage> stages{stage_reading({}, {}), stage_reading(0, {}),
                             stage_reading(1, {.step = 4, .last = 3}, Result::kWhole)};
   stages[0].unit = stages[1].unit = 4;
-  const std::vector<Pace> paces = set_pace(stages, {.units = 1, .least_rows = 1});
-  EXPECT_EQ(paces[0].made.turns(), 4);
-  EXPECT_EQ(paces[0].capacity, 1);
-  EXPECT_EQ(paces[1].capacity, 4);
+  const std::vector<StageTiming> timings = time_stages(stages, {.units = 1, .least_rows = 1});
+  EXPECT_EQ(timings[0].produced.turns(), 4);
+  EXPECT_EQ(timings[0].capacity, 1);
+  EXPECT_EQ(timings[1].capacity, 4);
 }
 
-TEST(Pace, InputIsOverwrittenOnlyBehindItsLastReader) {
+TEST(StageTiming, InputIsOverwrittenOnlyBehindItsLastReader) {
   std::vector<Stage> stages = residual_block();
-  EXPECT_TRUE(is_safe({1, kInput, 0}, stages, set_pace(stages, {})));
-  EXPECT_FALSE(is_safe({1, kInput, 1}, stages, set_pace(stages, {})));
+  EXPECT_TRUE(is_safe({1, kInput, 0}, stages, time_stages(stages, {})));
+  EXPECT_FALSE(is_safe({1, kInput, 1}, stages, time_stages(stages, {})));
   // Without a halo on the second, the first is not ahead, and reads the row before its own.
   stages[1].operands[0].window = InputWindow();
-  EXPECT_FALSE(is_safe({1, kInput, 0}, stages, set_pace(stages, {})));
+  EXPECT_FALSE(is_safe({1, kInput, 0}, stages, time_stages(stages, {})));
 }
 
 class LoopVerifier : public testing::Test {
@@ -75,19 +75,19 @@ class LoopVerifier : public testing::Test {
     test::expect_error<InternalError>([&] { verify_loop({}, loop); }, {fault});
   }
 
-  Loop loop{.stages = residual_block(), .paces = set_pace(residual_block(), {.units = 2})};
+  Loop loop{.stages = residual_block(), .timings = time_stages(residual_block(), {.units = 2})};
 };
 
 TEST_F(LoopVerifier, AcceptsASoundLoop) { EXPECT_NO_THROW(verify_loop({}, loop)); }
 
 TEST_F(LoopVerifier, FindsAMakerThatLags) {
-  --loop.paces[0].made.in_first_round[0];
+  --loop.timings[0].produced.in_first_round[0];
   loop.overwrites.clear();
   expect_fault("before it is made");
 }
 
 TEST_F(LoopVerifier, FindsAHaloThatIsDropped) {
-  ++loop.paces[0].needed.in_first_round[0];
+  ++loop.timings[0].needed.in_first_round[0];
   expect_fault("after it is dropped");
 }
 

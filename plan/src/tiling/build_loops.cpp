@@ -40,7 +40,7 @@ class LoopBuilder {
         choice_(choice),
         outline_(outline),
         bound_method_(bound_method),
-        loop_{.stages = outline.stages, .paces = set_pace(outline.stages, choice.stride)} {}
+        loop_{.stages = outline.stages, .timings = time_stages(outline.stages, choice.stride)} {}
 
   Node run() && {
     const Node& first = program_.nodes[outline_.inside.front()];
@@ -53,7 +53,7 @@ class LoopBuilder {
     for (size_t stage = 0; stage < loop_.stages.size(); ++stage) add_member(stage);
     place_blocks();
     for (const Overwrite& offer : find_overwrites(sketch_, choice_.stretch, outline_)) {
-      if (is_safe(offer, loop_.stages, loop_.paces))
+      if (is_safe(offer, loop_.stages, loop_.timings))
         loop_.overwrites.push_back({*loop_.members[offer.writer].output, input_for(offer.value)});
     }
     verify_loop(node_, loop_);
@@ -110,14 +110,14 @@ class LoopBuilder {
   void add_result(size_t stage, ValueId id) {
     Loop::Member& member = loop_.members[stage];
     const Value& value = program_.values[id];
-    if (loop_.stages[stage].result != Result::kRolling) {
+    if (loop_.stages[stage].result != Result::kLineBuffer) {
       member.output = node_.outputs.size();
       node_.outputs.push_back(id);
       loop_.outputs.push_back(value.type);
       return;
     }
-    const Pace& pace = loop_.paces[stage];
-    const VarType held = with_rows(value.type, member.axis(), pace.capacity);
+    const StageTiming& timing = loop_.timings[stage];
+    const VarType held = with_rows(value.type, member.axis(), timing.capacity);
     member.rolling = Region::dense(held, value.order);
     member.rolling.shape = value.type.shape;
     const bool is_channels_last = value.order == AxisOrder::kChannelsLast && held.rank() > 2;
@@ -127,17 +127,17 @@ class LoopBuilder {
       if (depth(axis) < depth(member.axis()))
         member.outer_positions = member.outer_positions * held.shape[axis];
     }
-    member.buffer = add_block(value.name, held, stage, pace.last_reader, pace.slide_period > 0);
-    if (pace.slide_period > 0 || pace.carry == 0) return;
-    member.carry = add_block(value.name + ":carry", with_rows(value.type, member.axis(), pace.carry), stage,
+    member.buffer = add_block(value.name, held, stage, timing.last_reader, timing.slide_period > 0);
+    if (timing.slide_period > 0 || timing.halo == 0) return;
+    member.carry = add_block(value.name + ":carry", with_rows(value.type, member.axis(), timing.halo), stage,
                              stage, true);
-    loop_.members[pace.last_reader].last_reads.push_back(stage);
+    loop_.members[timing.last_reader].last_reads.push_back(stage);
   }
 
   // Users' operators may need contiguous tensors and a workspace. Each is sized for the largest piece.
   void add_scratch(size_t stage, const Node& node) {
     Loop::Member& member = loop_.members[stage];
-    const Rows rows{0, std::min(loop_.paces[stage].rows, loop_.stages[stage].extent)};
+    const Rows rows{0, std::min(loop_.timings[stage].tile_rows, loop_.stages[stage].extent)};
     VarTypes pieces = member.input_types;
     for (size_t i = 0; i < pieces.size(); ++i) {
       const std::optional<InputWindow>& window = member.split.windows[i];
@@ -150,7 +150,7 @@ class LoopBuilder {
     }
     if (loop_.stages[stage].result == Result::kCombined) {
       member.staged_output = add_block(node.name + ":piece", member.output_type, stage, stage);
-      if (keeps_remainders(loop_.stages[stage], loop_.paces[stage]))
+      if (keeps_remainders(loop_.stages[stage], loop_.timings[stage]))
         member.remainders = add_block(node.name + ":remainders", member.output_type, stage, stage, true);
     } else if (!writes_any_strides(node)) {
       member.staged_output = add_block(node.name + ":piece",

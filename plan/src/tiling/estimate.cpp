@@ -32,37 +32,37 @@ double work_nanoseconds(const Sketch& sketch, size_t step) {
   return (work.flops / kFlopsPerNanosecond + work.moved_bytes / kMovedBytesPerNanosecond) / sketch.threads;
 }
 
-size_t scratch_bytes(std::span<const Stage> stages, std::span<const Pace> paces) {
+size_t scratch_bytes(std::span<const Stage> stages, std::span<const StageTiming> timings) {
   int64_t lasting = 0;
   int64_t alive = 0;
   int64_t peak = 0;
   std::vector<int64_t> freed_after(stages.size());
   for (size_t index = 0; index < stages.size(); ++index) {
     const Stage& stage = stages[index];
-    const Pace& pace = paces[index];
-    const int64_t buffer = pace.capacity * stage.row_bytes;
-    lasting += pace.slide_period > 0 ? buffer : pace.carry * stage.row_bytes;
-    if (keeps_remainders(stage, pace)) lasting += stage.rounded_bytes;
-    if (pace.slide_period == 0) {
+    const StageTiming& timing = timings[index];
+    const int64_t buffer = timing.capacity * stage.row_bytes;
+    lasting += timing.slide_period > 0 ? buffer : timing.halo * stage.row_bytes;
+    if (keeps_remainders(stage, timing)) lasting += stage.rounded_bytes;
+    if (timing.slide_period == 0) {
       alive += buffer;
-      freed_after[pace.last_reader] += buffer;
+      freed_after[timing.last_reader] += buffer;
     }
-    peak = std::max(
-        peak, alive + stage.scratch_bytes + stage.scratch_row_bytes * std::min(pace.rows, stage.extent));
+    peak = std::max(peak, alive + stage.scratch_bytes +
+                              stage.scratch_row_bytes * std::min(timing.tile_rows, stage.extent));
     alive -= freed_after[index];
   }
   return static_cast<size_t>(lasting + peak);
 }
 
-double carry_nanoseconds(const Stage& stage, const Pace& pace, double turns) {
-  if (pace.carry == 0 || pace.capacity >= stage.extent) return 0;
+double carry_nanoseconds(const Stage& stage, const StageTiming& timing, double turns) {
+  if (timing.halo == 0 || timing.capacity >= stage.extent) return 0;
   // Rows that wait only for a slower reader's next piece are gone by the time that the buffer slides.
-  int64_t least_carry = pace.carry;
-  for (int64_t turn = 0; turn < pace.made.turns(); ++turn)
-    least_carry = std::min(least_carry, pace.made.after(turn) - pace.needed.after(turn));
-  const double moved_rows = pace.slide_period == 0
-                                ? static_cast<double>(pace.carry + least_carry)
-                                : static_cast<double>(least_carry) / static_cast<double>(pace.slide_period);
+  int64_t least_carry = timing.halo;
+  for (int64_t turn = 0; turn < timing.produced.turns(); ++turn)
+    least_carry = std::min(least_carry, timing.produced.after(turn) - timing.needed.after(turn));
+  const double moved_rows = timing.slide_period == 0
+                                ? static_cast<double>(timing.halo + least_carry)
+                                : static_cast<double>(least_carry) / static_cast<double>(timing.slide_period);
   return turns * moved_rows * static_cast<double>(stage.row_bytes) / kCarriedBytesPerNanosecond;
 }
 
@@ -97,7 +97,7 @@ LoopEstimator::LoopEstimator(const Sketch& sketch, const Stretch& stretch, const
     const size_t step = outline.inside[index];
     StageCost& cost = stage_costs_.emplace_back();
     if (stage.result == Result::kView) continue;
-    if (stage.result != Result::kRolling) add_results(step);
+    if (stage.result != Result::kLineBuffer) add_results(step);
     const Node& node = sketch.program.nodes[step];
     const Sketch::Cut& cut = *sketch.cut_on(step, stretch.track);
     const auto element_bytes =
@@ -149,27 +149,28 @@ size_t LoopEstimator::least_bytes() const {
 }
 
 std::optional<Cost> LoopEstimator::estimate(const Stride& stride) const {
-  const std::vector<Pace> paces = set_pace(outline_.stages, stride);
+  const std::vector<StageTiming> timings = time_stages(outline_.stages, stride);
   double nanoseconds = outside_nanoseconds_;
-  for (size_t index = 0; index < paces.size(); ++index) {
+  for (size_t index = 0; index < timings.size(); ++index) {
     const Stage& stage = outline_.stages[index];
-    const Pace& pace = paces[index];
+    const StageTiming& timing = timings[index];
     const StageCost& cost = stage_costs_[index];
     if (stage.result == Result::kView) continue;
-    if (cost.cuts_weights && pace.rows % kWeightColumns != 0) return std::nullopt;
-    const int64_t lead = pace.made.after(-1);
-    const auto pieces = static_cast<double>(divide_down(stage.extent - 1 - lead, pace.rows) -
-                                            divide_down(-lead, pace.rows) + 1);
-    const double turns = pieces * static_cast<double>(pace.made.turns() * pace.rows) /
-                         static_cast<double>(pace.made.per_round);
-    const double slowdown = cost.is_outermost ? 1 : kStripSlowdown + 1 / static_cast<double>(pace.rows);
+    if (cost.cuts_weights && timing.tile_rows % kWeightColumns != 0) return std::nullopt;
+    const int64_t lead = timing.produced.after(-1);
+    const auto pieces = static_cast<double>(divide_down(stage.extent - 1 - lead, timing.tile_rows) -
+                                            divide_down(-lead, timing.tile_rows) + 1);
+    const double turns = pieces * static_cast<double>(timing.produced.turns() * timing.tile_rows) /
+                         static_cast<double>(timing.produced.per_round);
+    const double slowdown =
+        cost.is_outermost ? 1 : kStripSlowdown + 1 / static_cast<double>(timing.tile_rows);
     nanoseconds += cost.nanoseconds * slowdown + call_nanoseconds(sketch_) +
                    (pieces - 1) * cost.nanoseconds_per_piece + turns * kIdleStageNanoseconds +
-                   carry_nanoseconds(stage, pace, turns);
+                   carry_nanoseconds(stage, timing, turns);
   }
   const size_t overwritten =
-      overwritten_bytes([&](const Overwrite& offer) { return is_safe(offer, outline_.stages, paces); });
-  return Cost{whole_bytes_ - overwritten + scratch_bytes(outline_.stages, paces), nanoseconds};
+      overwritten_bytes([&](const Overwrite& offer) { return is_safe(offer, outline_.stages, timings); });
+  return Cost{whole_bytes_ - overwritten + scratch_bytes(outline_.stages, timings), nanoseconds};
 }
 
 }  // namespace inlay::plan

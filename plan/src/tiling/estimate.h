@@ -18,12 +18,12 @@ Cost estimate_step(const Sketch& sketch, size_t step);
 /// Of the steps [first, end), without any loop.
 double plain_nanoseconds(const Sketch& sketch, size_t first, size_t end);
 
-/// What all ways to pace one stretch have in common.
+/// What all ways to timing one stretch have in common.
 class LoopEstimator {
  public:
   LoopEstimator(const Sketch& sketch, const Stretch& stretch, const Outline& outline);
 
-  /// No pace needs less.
+  /// No timing needs less.
   size_t least_bytes() const;
   /// Of the whole stretch. Absent if a kernel should not be cut so.
   std::optional<Cost> estimate(const Stride& stride) const;

@@ -9,7 +9,7 @@
 
 #include "inlay/core/program.h"
 #include "inlay/rewrite/count_work.h"
-#include "pace.h"
+#include "timing.h"
 
 namespace inlay::plan {
 
@@ -63,7 +63,7 @@ struct Loop {
 
   /// These three are by stage.
   std::vector<Stage> stages;
-  std::vector<Pace> paces;
+  std::vector<StageTiming> timings;
   std::vector<Member> members;
 
   std::vector<Block> blocks;
@@ -102,7 +102,7 @@ inline std::pair<ValueId, size_t> rows_of(const Node& node, const Split& split) 
   return {node.inputs[input], split.windows[input]->axis};
 }
 
-/// Throws `InternalError` unless every piece finds the rows that it reads. It uses none of `set_pace`'s
+/// Throws `InternalError` unless every piece finds the rows that it reads. It uses none of `time_stages`'s
 /// reasoning.
 void verify_loop(const Node& node, const Loop& loop);
 

@@ -82,13 +82,13 @@ class LoopKernel final : public Kernel {
   std::vector<LoopKernels::FromRow> choose_for_each_piece(size_t stage, const VarTypes& wholes,
                                                           WeightCache& cache) const {
     const Loop::Member& member = loop_.members[stage];
-    const Pace& pace = loop_.paces[stage];
-    const int64_t lead = pace.made.after(-1);
+    const StageTiming& timing = loop_.timings[stage];
+    const int64_t lead = timing.produced.after(-1);
     const int64_t extent = loop_.stages[stage].extent;
     std::vector<LoopKernels::FromRow> kernels;
-    for (int64_t end = lead - divide_down(lead - 1, pace.rows) * pace.rows; end - pace.rows < extent;
-         end += pace.rows) {
-      const Rows rows = Rows{end - pace.rows, end}.within(extent);
+    for (int64_t end = lead - divide_down(lead - 1, timing.tile_rows) * timing.tile_rows;
+         end - timing.tile_rows < extent; end += timing.tile_rows) {
+      const Rows rows = Rows{end - timing.tile_rows, end}.within(extent);
       VarTypes inputs = wholes;
       for (size_t i = 0; i < inputs.size(); ++i) {
         const std::optional<InputWindow>& window = member.split.windows[i];

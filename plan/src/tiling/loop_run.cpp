@@ -48,7 +48,8 @@ class LoopRun {
 
   void run() {
     for (size_t stage = 0; stage < loop_.stages.size(); ++stage) {
-      while (loop_.stages[stage].result != Result::kView && loop_.paces[stage].made.after(turn_ - 1) > 0)
+      while (loop_.stages[stage].result != Result::kView &&
+             loop_.timings[stage].produced.after(turn_ - 1) > 0)
         --turn_;
       // A reduction of no rows still has a result.
       if (loop_.stages[stage].result == Result::kCombined && extent_of(stage) == 0) compute(stage, {});
@@ -69,19 +70,19 @@ class LoopRun {
 
   /// The rows that a stage holds between this turn and the next.
   Rows carried_after(size_t stage, int64_t turn) const {
-    const Pace& pace = loop_.paces[stage];
-    return Rows{pace.needed.after(turn), pace.made.after(turn)}.within(extent_of(stage));
+    const StageTiming& timing = loop_.timings[stage];
+    return Rows{timing.needed.after(turn), timing.produced.after(turn)}.within(extent_of(stage));
   }
   int64_t front(size_t stage, int64_t turn) const {
-    return loop_.paces[stage].front(turn, loop_.stages[stage].extent);
+    return loop_.timings[stage].front(turn, loop_.stages[stage].extent);
   }
 
   /// True once the stage has made all its rows.
   bool take_turn(size_t stage) {
-    const Pace& pace = loop_.paces[stage];
-    if (pace.carry > 0) bring_carried_rows(stage);
+    const StageTiming& timing = loop_.timings[stage];
+    if (timing.halo > 0) bring_carried_rows(stage);
     const int64_t extent = extent_of(stage);
-    const Rows rows = Rows{pace.made.after(turn_ - 1), pace.made.after(turn_)}.within(extent);
+    const Rows rows = Rows{timing.produced.after(turn_ - 1), timing.produced.after(turn_)}.within(extent);
     if (rows.count() > 0) compute(stage, rows);
     for (const size_t released : loop_.members[stage].last_reads) put_rows_aside(released);
     return rows.end == extent;
@@ -111,23 +112,23 @@ class LoopRun {
 
   void bring_carried_rows(size_t stage) const {
     const Loop::Member& member = loop_.members[stage];
-    const Pace& pace = loop_.paces[stage];
+    const StageTiming& timing = loop_.timings[stage];
     const Rows rows = carried_after(stage, turn_ - 1);
-    const Holder buffer{member.buffer, pace.capacity, front(stage, turn_)};
+    const Holder buffer{member.buffer, timing.capacity, front(stage, turn_)};
     if (member.carry) {
-      if (pace.is_busy(turn_)) move_rows(stage, rows, {member.carry, pace.carry, rows.begin}, buffer);
+      if (timing.is_busy(turn_)) move_rows(stage, rows, {member.carry, timing.halo, rows.begin}, buffer);
     } else if (const int64_t last_front = front(stage, turn_ - 1); last_front != buffer.front) {
-      move_rows(stage, rows, {member.buffer, pace.capacity, last_front}, buffer);
+      move_rows(stage, rows, {member.buffer, timing.capacity, last_front}, buffer);
     }
   }
 
   void put_rows_aside(size_t stage) const {
     const Loop::Member& member = loop_.members[stage];
-    const Pace& pace = loop_.paces[stage];
-    if (!pace.is_busy(turn_)) return;
+    const StageTiming& timing = loop_.timings[stage];
+    if (!timing.is_busy(turn_)) return;
     const Rows rows = carried_after(stage, turn_);
-    move_rows(stage, rows, {member.buffer, pace.capacity, front(stage, turn_)},
-              {member.carry, pace.carry, rows.begin});
+    move_rows(stage, rows, {member.buffer, timing.capacity, front(stage, turn_)},
+              {member.carry, timing.halo, rows.begin});
   }
 
   /// A stage's result as if it were whole. Of a rolling one only the rows that are held may be touched.

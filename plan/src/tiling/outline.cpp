@@ -85,12 +85,12 @@ class Outliner {
     if (!step.is_view) {
       // A whole result may become a part of a concat, with other strides.
       own.has_sketched_strides = !own.is_read_after;
-      return own.is_read_after ? Result::kWhole : Result::kRolling;
+      return own.is_read_after ? Result::kWhole : Result::kLineBuffer;
     }
     own.has_sketched_strides = mark_of_maker(step.reads[0])->has_sketched_strides;
     return own.has_sketched_strides || std::holds_alternative<AxisView>(*step.forwarding.view)
                ? Result::kView
-               : Result::kRolling;
+               : Result::kLineBuffer;
   }
 
   Stage make_stage(size_t index, Mark& own) {

@@ -2,8 +2,8 @@
 
 // Which of a stretch of steps can run in one loop.
 
-#include "pace.h"
 #include "sketch.h"
+#include "timing.h"
 
 namespace inlay::plan {
 
@@ -28,7 +28,7 @@ struct Outline {
 
 Outline make_outline(const Sketch& sketch, const Stretch& stretch);
 
-/// The whole results, each with a tensor of its type that the loop reads. The pace decides which are safe.
+/// The whole results, each with a tensor of its type that the loop reads. The timing decides which are safe.
 std::vector<Overwrite> find_overwrites(const Sketch& sketch, const Stretch& stretch, const Outline& outline);
 
 }  // namespace inlay::plan

@@ -1,5 +1,5 @@
-// Plays a loop's turns, and keeps track of which rows each buffer holds. The pace is periodic, so one period
-// stands for all; and it has no ends, so what holds here holds for every size.
+// Plays a loop's turns, and keeps track of which rows each buffer holds. The timing is periodic, so one
+// period stands for all; and it has no ends, so what holds here holds for every size.
 
 #include <algorithm>
 
@@ -19,17 +19,18 @@ class LoopVerifier {
   void run() {
     check_blocks();
     int64_t period = 1;
-    for (const Pace& pace : loop_.paces) period = std::max({period, pace.made.turns(), pace.slide_period});
+    for (const StageTiming& timing : loop_.timings)
+      period = std::max({period, timing.produced.turns(), timing.slide_period});
     // Far enough in for no row to be negative.
     int64_t first_turn = 0;
     for (size_t stage = 0; stage < loop_.stages.size(); ++stage) {
-      while (loop_.stages[stage].result == Result::kRolling &&
-             loop_.paces[stage].needed.after(first_turn - 1) < 0)
+      while (loop_.stages[stage].result == Result::kLineBuffer &&
+             loop_.timings[stage].needed.after(first_turn - 1) < 0)
         first_turn += period;
     }
     for (size_t stage = 0; stage < loop_.stages.size(); ++stage)
-      held_[stage] = {loop_.paces[stage].needed.after(first_turn - 1),
-                      loop_.paces[stage].made.after(first_turn - 1)};
+      held_[stage] = {loop_.timings[stage].needed.after(first_turn - 1),
+                      loop_.timings[stage].produced.after(first_turn - 1)};
     for (turn_ = first_turn; turn_ <= first_turn + period; ++turn_) play_turn();
   }
 
@@ -61,34 +62,34 @@ class LoopVerifier {
 
   void play_turn() {
     for (size_t stage = 0; stage < loop_.stages.size(); ++stage) {
-      const Progress& made = loop_.paces[stage].made;
+      const exec::RowCounter& made = loop_.timings[stage].produced;
       const Rows rows{made.after(turn_ - 1), made.after(turn_)};
       if (loop_.stages[stage].result == Result::kView || rows.count() == 0) continue;
-      require(rows.count() > 0 && rows.count() <= loop_.paces[stage].rows &&
+      require(rows.count() > 0 && rows.count() <= loop_.timings[stage].tile_rows &&
                   rows.begin % loop_.stages[stage].alignment == 0,
               stage, "has a piece that it does not expect");
       for (size_t operand = 0; operand < loop_.stages[stage].operands.size(); ++operand)
         check_read(stage, operand, rows);
       held_[stage].end = rows.end;
-      if (loop_.stages[stage].result == Result::kRolling) check_in_buffer(stage, stage, rows);
+      if (loop_.stages[stage].result == Result::kLineBuffer) check_in_buffer(stage, stage, rows);
     }
     for (size_t stage = 0; stage < loop_.stages.size(); ++stage) {
-      if (loop_.stages[stage].result == Result::kRolling) carry_over(stage);
+      if (loop_.stages[stage].result == Result::kLineBuffer) carry_over(stage);
     }
   }
 
   void check_read(size_t reader, size_t index, Rows rows) const {
     const Stage::Operand* operand = &loop_.stages[reader].operands[index];
     const std::optional<InputWindow>* window = &loop_.members[reader].split.windows[index];
-    int64_t per_round = loop_.paces[reader].made.per_round;
+    int64_t per_round = loop_.timings[reader].produced.per_round;
     while (operand->maker) {
       const size_t maker = *operand->maker;
       require(maker < reader && *window && loop_.stages[maker].result != Result::kCombined &&
                   (*window)->axis == loop_.members[maker].axis(),
               reader, "reads more than rows of a result that is still being made");
-      require(per_round * (*window)->step == loop_.paces[maker].made.per_round * (*window)->divisor, reader,
-              "drifts away from what it reads");
-      per_round = loop_.paces[maker].made.per_round;
+      require(per_round * (*window)->step == loop_.timings[maker].produced.per_round * (*window)->divisor,
+              reader, "drifts away from what it reads");
+      per_round = loop_.timings[maker].produced.per_round;
       rows = rows.through(**window);
       if (loop_.stages[maker].result == Result::kView) {
         operand = &loop_.stages[maker].operands[0];
@@ -105,13 +106,13 @@ class LoopVerifier {
   }
 
   void check_in_buffer(size_t stage, size_t user, Rows rows) const {
-    const Pace& pace = loop_.paces[stage];
+    const StageTiming& timing = loop_.timings[stage];
     const Loop::Member& member = loop_.members[stage];
-    const int64_t front = pace.front(turn_, loop_.stages[stage].extent);
+    const int64_t front = timing.front(turn_, loop_.stages[stage].extent);
     require(front <= held_[stage].begin && has_room(stage, member.buffer, rows.end - front), stage,
             "does not fit its buffer");
     const Loop::Block& buffer = loop_.blocks[*member.buffer];
-    require(buffer.lasts || (pace.is_busy(turn_) && user >= buffer.first_stage && user < buffer.end_stage),
+    require(buffer.lasts || (timing.is_busy(turn_) && user >= buffer.first_stage && user < buffer.end_stage),
             stage, "is used while others have its buffer");
   }
 
@@ -124,8 +125,8 @@ class LoopVerifier {
           loop_.members.begin());
       require(operand.window && operand.window->axis == loop_.members[writer].axis(), writer,
               "overwrites what is read whole");
-      require(loop_.paces[reader].made.per_round * operand.window->step ==
-                  loop_.paces[writer].made.per_round * operand.window->divisor,
+      require(loop_.timings[reader].produced.per_round * operand.window->step ==
+                  loop_.timings[writer].produced.per_round * operand.window->divisor,
               reader, "drifts away from what overwrites its input");
       const Rows read = rows.through(*operand.window);
       require(read.begin >= held_[writer].end, writer, "overwrites rows that are read later");
@@ -138,10 +139,10 @@ class LoopVerifier {
   void carry_over(size_t stage) {
     const Loop::Member& member = loop_.members[stage];
     const Loop::Block& buffer = loop_.blocks[*member.buffer];
-    const int64_t needed = loop_.paces[stage].needed.after(turn_);
+    const int64_t needed = loop_.timings[stage].needed.after(turn_);
     require(needed >= held_[stage].begin && needed <= held_[stage].end, stage,
             "keeps rows that it does not have");
-    require(needed == held_[stage].begin || buffer.lasts || loop_.paces[stage].is_busy(turn_), stage,
+    require(needed == held_[stage].begin || buffer.lasts || loop_.timings[stage].is_busy(turn_), stage,
             "drops rows while it rests");
     held_[stage].begin = needed;
     if (buffer.lasts || held_[stage].count() == 0) return;

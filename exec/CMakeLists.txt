@@ -1,0 +1,1 @@
+inlay_add_layer(exec USES core opr)

@@ -1,0 +1,1 @@
+#include "inlay/exec/stage_timing.h"
