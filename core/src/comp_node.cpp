@@ -58,6 +58,7 @@ class HostDevice final : public Device {
   std::unique_ptr<Kernel> make_kernel(const KernelRequest& request, const Backend& cpu) override {
     return cpu.make_kernel(request);
   }
+  const Abilities* abilities(const Abilities& cpu) const override { return &cpu; }
 };
 
 bool is_numbered(std::string_view name, std::string_view prefix) {

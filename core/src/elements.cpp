@@ -96,6 +96,33 @@ void copy_runs(const TensorND& target, const TensorND& source, CopyBytes copy) {
   }
 }
 
+template <size_t kBytes>
+void copy_line(std::byte* to, ptrdiff_t to_stride, const std::byte* from, ptrdiff_t from_stride,
+               int64_t count) {
+  for (int64_t i = 0; i < count; ++i)
+    std::memmove(to + i * to_stride * ptrdiff_t{kBytes}, from + i * from_stride * ptrdiff_t{kBytes}, kBytes);
+}
+
+// For tensors of one shape whose runs would be single elements, as those of a transpose are.
+void copy_by_lines(std::byte* to, const TensorLayout& target, const std::byte* from,
+                   const TensorLayout& source, size_t axis) {
+  const auto width = static_cast<ptrdiff_t>(target.dtype.size());
+  if (axis + 1 == target.ndim) {
+    const auto copy = width == 4   ? copy_line<4>
+                      : width == 8 ? copy_line<8>
+                      : width == 2 ? copy_line<2>
+                                   : copy_line<1>;
+    return copy(to, target.stride[axis], from, source.stride[axis], target.extent(axis));
+  }
+  for (int64_t i = 0; i < target.extent(axis); ++i)
+    copy_by_lines(to + i * target.stride[axis] * width, target, from + i * source.stride[axis] * width,
+                  source, axis + 1);
+}
+
+bool is_scattered(const TensorLayout& layout) {
+  return layout.ndim > 0 && layout[layout.ndim - 1] > 1 && layout.stride[layout.ndim - 1] != 1;
+}
+
 // All bytes that a device tensor spans, in one copy, under the same layout.
 HostTensorND download_span(const TensorND& source) {
   const TensorLayout::Span span = source.layout().span();
@@ -125,6 +152,8 @@ HostTensorND make_real_tensor(std::span<const double> values, const TensorShape&
 void copy_elements(const TensorND& target, const TensorND& source) {
   if (source.empty()) return;
   if (source.in_host_memory() && target.in_host_memory()) {
+    if (target.shape() == source.shape() && (is_scattered(target.layout()) || is_scattered(source.layout())))
+      return copy_by_lines(target.raw_ptr(), target.layout(), source.raw_ptr(), source.layout(), 0);
     copy_runs(target, source,
               [](void* to, const void* from, size_t bytes) { std::memmove(to, from, bytes); });
   } else if (source.in_host_memory()) {

@@ -34,6 +34,8 @@ class RefusedViewKernel final : public Kernel {
         std::holds_alternative<ReshapeView>(view_)
             ? context.input(0)
             : apply_view(context.input(0), view_, output.shape(), output.dtype(), context.dims).value();
+    if (source.shape().total_nr_elems() != output.shape().total_nr_elems())
+      fail("{} cannot be copied into {}", source.shape().to_string(), output.shape().to_string());
     const DeviceTensorND* const inputs[] = {&source};
     KernelContext copying{inputs, context.outputs, context.workspace, context.dims, context.comp_node};
     copy_->run(copying);
@@ -103,11 +105,12 @@ std::unique_ptr<Kernel> choose_kernel(const KernelRequest& request, CompNode com
                                        : nullptr;
 }
 
-std::vector<HostTensorND> evaluate(const OperatorPtr& op, std::span<const ConstantPtr> inputs,
-                                   const Backend& cpu, int threads) {
+namespace {
+
+std::vector<HostTensorND> run_once(const OperatorPtr& op, std::span<const VarType> input_types,
+                                   const std::function<HostTensorND(size_t)>& load_input, const Backend& cpu,
+                                   int threads) {
   const CompNode host = CompNode::default_cpu();
-  VarTypes input_types;
-  for (const ConstantPtr& input : inputs) input_types.push_back(type_of_constant(input));
   const VarTypes output_types = infer_outputs(*op, input_types, "").outputs;
   const std::unique_ptr<Kernel> kernel = choose_kernel({op, input_types, output_types, threads}, host, cpu);
   if (!kernel)
@@ -116,9 +119,9 @@ std::vector<HostTensorND> evaluate(const OperatorPtr& op, std::span<const Consta
   kernel->prepare(cache);
 
   std::vector<DeviceTensorND> tensors;
-  for (size_t i = 0; i < inputs.size(); ++i) {
+  for (size_t i = 0; i < input_types.size(); ++i) {
     const bool is_read = op->input_use(i) == InputUse::kDeviceValue && !kernel->packs(i);
-    tensors.push_back(is_read ? DeviceTensorND::make_proxy(inputs[i]->load()) : DeviceTensorND());
+    tensors.push_back(is_read ? DeviceTensorND::make_proxy(load_input(i)) : DeviceTensorND());
   }
   bool has_work = false;
   for (const VarType& type : output_types) {
@@ -132,8 +135,8 @@ std::vector<HostTensorND> evaluate(const OperatorPtr& op, std::span<const Consta
   const TensorStorage workspace =
       TensorStorage::allocate(host, static_cast<size_t>(kernel->workspace_bytes().value()));
   const DimValues no_symbols;
-  KernelContext context{all.first(inputs.size()),
-                        all.subspan(inputs.size()),
+  KernelContext context{all.first(input_types.size()),
+                        all.subspan(input_types.size()),
                         {workspace.data.get(), workspace.size},
                         no_symbols,
                         host};
@@ -143,6 +146,20 @@ std::vector<HostTensorND> evaluate(const OperatorPtr& op, std::span<const Consta
   for (const DeviceTensorND* output : context.outputs)
     results.push_back(HostTensorND::make_proxy(*output).comp_node({}));
   return results;
+}
+
+}  // namespace
+
+std::vector<HostTensorND> evaluate(const OperatorPtr& op, std::span<const ConstantPtr> inputs,
+                                   const Backend& cpu, int threads) {
+  VarTypes types;
+  for (const ConstantPtr& input : inputs) types.push_back(type_of_constant(input));
+  return run_once(op, types, [&](size_t i) { return inputs[i]->load(); }, cpu, threads);
+}
+
+HostTensorND evaluate(const OperatorPtr& op, std::span<const VarType> types,
+                      std::span<const HostTensorND> inputs, const Backend& cpu) {
+  return run_once(op, types, [&](size_t i) { return inputs[i]; }, cpu, 1).front();
 }
 
 }  // namespace inlay

@@ -30,7 +30,16 @@ VarTypes Program::types_of(std::span<const ValueId> ids) const {
 }
 
 Forwarding Program::forwarding(const Node& node) const {
-  return node.op->forwarding(TypeList(*this, node.inputs).types(), TypeList(*this, node.outputs).types());
+  return forwarding_of(*node.op, TypeList(*this, node.inputs).types(), TypeList(*this, node.outputs).types(),
+                       abilities(node));
+}
+
+bool Program::reads_any_strides(const Node& node, size_t input) const {
+  return inlay::reads_any_strides(*node.op, input, abilities(node));
+}
+
+bool Program::writes_any_strides(const Node& node) const {
+  return inlay::writes_any_strides(*node.op, abilities(node));
 }
 
 // A node waits for the run if it has an unknown extent, or a host value that nobody knows before.
@@ -79,7 +88,7 @@ std::vector<bool> Program::wanted_contiguous() const {
   std::vector<bool> wanted(values.size());
   for (const Node& node : nodes) {
     for (size_t i = 0; i < node.inputs.size(); ++i) {
-      if (node.op->input_use(i) == InputUse::kDeviceValue && !node.op->accepts_strides(i)) {
+      if (node.op->input_use(i) == InputUse::kDeviceValue && !reads_any_strides(node, i)) {
         wanted[node.inputs[i]] = true;
       }
     }
@@ -107,16 +116,6 @@ const SinkOp* as_sink(const Node& node, SinkOp::Kind kind) {
 
 bool may_be_fused_away(const Value& value) {
   return !has_any(value.flags, VarFlag::NO_MEM_RECLAIM | VarFlag::NO_SYS_STATIC_MEM_ALLOC);
-}
-
-bool writes_any_strides(const Node& node) {
-  const auto* copy = as<CopyOp>(node.op);
-  return as<BuiltinOperator>(node.op) && !(copy && copy->param().transfers);
-}
-
-bool share_memory(CompNode a, CompNode b) {
-  // What has no comp node lies in host memory.
-  return a == b || ((!a.valid() || a.is_host()) && (!b.valid() || b.is_host()));
 }
 
 }  // namespace inlay

@@ -1,6 +1,7 @@
 #include "inlay/core/region.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "inlay/core/dim_analysis.h"
 
@@ -14,20 +15,24 @@ bool is_certainly_empty(std::span<const Dim> shape) {
 Dims dense_strides(const Dims& shape, AxisOrder order) {
   Dims strides(shape.size());
   if (is_certainly_empty(shape)) return strides;
-  const bool channels_last = order == AxisOrder::kChannelsLast && shape.size() > 2;
+  const std::vector<size_t> axes = axes_in_memory_order(shape.size(), order);
   Dim step = 1;
-  const auto place = [&](size_t axis) {
-    strides[axis] = step;
-    step = step * shape[axis];
-  };
-  if (channels_last) place(1);
-  for (size_t axis = shape.size(); axis-- > 0;) {
-    if (!channels_last || axis != 1) place(axis);
+  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
+    strides[*axis] = step;
+    step = step * shape[*axis];
   }
   return strides;
 }
 
 }  // namespace
+
+std::vector<size_t> axes_in_memory_order(size_t rank, AxisOrder order) {
+  std::vector<size_t> axes(rank);
+  std::iota(axes.begin(), axes.end(), 0);
+  if (order == AxisOrder::kChannelsLast && rank > 2)
+    std::rotate(axes.begin() + 1, axes.begin() + 2, axes.end());
+  return axes;
+}
 
 Region Region::dense(const VarType& type, AxisOrder order) {
   return {type.dtype, type.shape, dense_strides(type.shape, order), 0};

@@ -1,10 +1,44 @@
 #include "inlay/core/stored_constant.h"
 
 #include <algorithm>
+#include <vector>
 
+#include "constant_access.h"
+#include "inlay/core/elements.h"
 #include "inlay/core/error_context.h"
 
 namespace inlay {
+namespace {
+
+/// Reads the elements that `layout` places from `offset` on into `target`, which is contiguous.
+void read_strided(const File& file, uint64_t offset, TensorLayout layout, const HostTensorND& target) {
+  // A call costs about as much as reading so many bytes for nothing.
+  constexpr size_t kCallBytes = 2 << 10;
+  constexpr size_t kMostStagedBytes = 256 << 10;
+  const size_t bytes = target.layout().span().dist_byte();
+  if (layout.is_contiguous()) return file.read_into(target.raw_ptr(), offset, bytes);
+
+  size_t outermost = 0;
+  while (layout[outermost] == 1) ++outermost;
+  const size_t count = layout[outermost];
+  const size_t span = layout.span().dist_byte();
+  TensorLayout one = layout;
+  one[outermost] = 1;
+  if (span <= kMostStagedBytes && span - bytes <= kCallBytes * (one.is_contiguous() ? count : 2 * count))
+    return copy_elements(target, HostTensorND().reset(file.read(offset, span), layout));
+
+  const size_t width = layout.dtype.size();
+  const size_t gap = static_cast<size_t>(layout.stride[outermost]) * width - one.span().dist_byte();
+  const size_t at_once = gap > kCallBytes ? 1 : (count + 1) / 2;
+  for (size_t first = 0; first < count; first += at_once) {
+    layout[outermost] = std::min(at_once, count - first);
+    read_strided(
+        file, offset + first * static_cast<size_t>(layout.stride[outermost]) * width, layout,
+        target.sub(TensorLayout(layout, layout.dtype), static_cast<ptrdiff_t>(first * bytes / count)));
+  }
+}
+
+}  // namespace
 
 std::shared_ptr<const File> TensorFile::open() const {
   const std::lock_guard lock(mutex_);
@@ -32,13 +66,23 @@ HostTensorND TensorFile::load(uint64_t offset, const TensorLayout& layout) const
   });
 }
 
+HostTensorND TensorFile::gather(uint64_t offset, const TensorLayout& layout) const {
+  const HostTensorND dense(CompNode(), layout, layout.dtype);
+  within(name_, [&] {
+    const std::shared_ptr<const File> file = open();
+    file->expect_size(offset + layout.span().dist_byte());
+    read_strided(*file, offset, layout, dense);
+  });
+  return tensor_over(dense.storage(), dense.layout());
+}
+
 void TensorFile::check_unchanged() const {
   if (const std::lock_guard lock(mutex_); !file_) return;
   within(name_, [&] { open(); });
 }
 
 const StoredTensor* StoredTensor::of(const Constant& constant) {
-  return constant.loader_.target<StoredTensor>();
+  return ConstantAccess::loader_as<StoredTensor>(constant);
 }
 
 HostTensorND tensor_over(TensorStorage bytes, const TensorLayout& layout) {

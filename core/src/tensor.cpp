@@ -5,11 +5,11 @@
 #include <mutex>
 #include <utility>
 
+#include "inlay/core/chunk.h"
 #include "inlay/core/device.h"
 #include "inlay/core/elements.h"
 #include "inlay/core/fail.h"
 #include "inlay/core/fork.h"
-#include "inlay/core/program.h"
 
 namespace inlay {
 namespace {

@@ -9,6 +9,7 @@
 #include <system_error>
 
 #include "held_signals.h"
+#include "inlay/core/fail.h"
 
 namespace inlay {
 namespace {
@@ -48,6 +49,11 @@ int thread_limit() {
 int default_thread_count() {
   static const int kQuota = cpu_quota("/").value_or(INT32_MAX);
   return std::min(thread_limit(), kQuota);
+}
+
+int thread_count_for(int option) {
+  if (option < 0) fail("the thread count cannot be {}", option);
+  return option == 0 ? default_thread_count() : option;
 }
 
 std::optional<int> cpu_quota(const fs::path& root) {

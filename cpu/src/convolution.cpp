@@ -22,15 +22,26 @@ using opr::kLeadingAxes;
 /// For each spatial axis, the lowest tap of a class.
 using TapClass = std::array<int64_t, kTapAxes>;
 
+/// The distance between the taps of one class.
+int64_t period_of(const opr::ConvOp::Param& param, size_t axis) {
+  const opr::WindowAxis& window = param.axes[axis];
+  return param.transposed ? window.stride / std::gcd(window.stride, window.dilation) : 1;
+}
+
+/// A tile of a depthwise convolution has only some of the groups.
+int64_t count_groups(const opr::ConvOp::Param& param, const TensorShape& filter) {
+  return !param.transposed && filter[1] == 1 ? std::min(param.groups, filter.extent(0)) : param.groups;
+}
+
+bool suits_stencil(int64_t groups, const TensorShape& filter) {
+  const int64_t taps = static_cast<int64_t>(filter.total_nr_elems()) / groups;
+  return groups > 1 && filter.extent(0) == groups && filter[1] == 1 && taps <= Stencil::kMaxTaps;
+}
+
 class ConvKernel final : public ProductKernel {
  public:
   ConvKernel(const opr::ConvOp& op, const KernelRequest& request)
-      : ProductKernel(op, request), param_(op.param()) {
-    // A piece of a depthwise convolution has only some of the groups.
-    const Dims& filter = request.inputs[1].shape;
-    if (!param_.transposed && filter[1] == 1 && request.inputs[0].shape[1].is_constant())
-      param_.groups = request.inputs[0].shape[1].value();
-  }
+      : ProductKernel(op, request), param_(op.param()) {}
 
   void run(KernelContext& context) const override {
     const SlottedTensors tensors = results(context);
@@ -47,30 +58,26 @@ class ConvKernel final : public ProductKernel {
  private:
   size_t rank() const { return param_.axes.size(); }
 
-  /// The distance between the taps of one class.
-  int64_t period(size_t axis) const {
-    const opr::WindowAxis& window = param_.axes[axis];
-    return param_.transposed ? window.stride / std::gcd(window.stride, window.dilation) : 1;
-  }
+  int64_t period(size_t axis) const { return period_of(param_, axis); }
+  int64_t groups(const TensorLayout& filter) const { return count_groups(param_, filter); }
+
   int64_t classes_on(const TensorLayout& filter, size_t axis) const {
     return std::min(period(axis), filter.extent(kLeadingAxes + axis));
   }
 
   bool is_depthwise(const TensorLayout& filter) const {
-    const int64_t taps = static_cast<int64_t>(filter.total_nr_elems()) / param_.groups;
-    return is_float32() && param_.groups > 1 && filter.extent(0) == param_.groups && filter[1] == 1 &&
-           taps <= Stencil::kMaxTaps;
+    return is_float32() && suits_stencil(groups(filter), filter);
   }
 
   Weights::Axis groups_in(const TensorLayout& filter) const {
-    return {param_.groups, filter.extent(0) / param_.groups * stride_of(filter, 0)};
+    return {groups(filter), filter.extent(0) / groups(filter) * stride_of(filter, 0)};
   }
 
   /// Those of the first group, or of all groups as columns if the convolution is depthwise.
   Weights weights_in(const TensorLayout& filter, const TapClass& lowest) const {
     Weights weights{.channels = Weights::Axis::of(filter, 1), .columns = Weights::Axis::of(filter, 0)};
     if (!is_depthwise(filter)) {
-      weights.columns.count /= param_.groups;
+      weights.columns.count /= groups(filter);
       if (param_.transposed) std::swap(weights.channels, weights.columns);
     }
     for (size_t axis = 0; axis < rank(); ++axis) {
@@ -136,36 +143,17 @@ class ConvKernel final : public ProductKernel {
       return run_stencil({Reduction::kWeightedSum, product.windows, &product}, setup());
 
     SlotLoop& columns = product.windows.columns;
-    SlotLoop groups{param_.groups, columns.step};
+    SlotLoop by_group{groups(filter), columns.step};
     columns.extent = product.weights.columns.count;
-    for (ptrdiff_t& stride : groups.step) stride *= columns.extent;
-    product.repeats.push_back(
-        {groups, product.weights.channels.count * product.windows.channel_stride, groups_in(filter).stride});
+    for (ptrdiff_t& stride : by_group.step) stride *= columns.extent;
+    product.repeats.push_back({by_group, product.weights.channels.count * product.windows.channel_stride,
+                               groups_in(filter).stride});
     if (is_float32() && !param_.transposed && !param_.sums_directly && rank() == 2) {
       const Piece::Place rows = Places::on(context, kLeadingAxes).output;
       if (suits_winograd(product, rows.whole, Places::on(context, kLeadingAxes + 1).output.whole))
         return convolve_by_winograd(product, setup(), rows.start);
     }
     multiply(product, context);
-  }
-
-  std::string packing_key() const override {
-    std::vector<int64_t> facts{param_.groups, param_.transposed ? 1 : 0};
-    for (size_t axis = 0; axis < rank(); ++axis) facts.push_back(period(axis));
-    return "conv " + opr::to_string(facts);
-  }
-
-  /// One part for each class, in row-major order.
-  std::vector<PackedWeights> pack(const HostTensorND& tensor) const override {
-    const TensorLayout& filter = tensor.layout();
-    const bool is_one_panel = is_depthwise(filter);
-    std::vector<PackedWeights> parts;
-    for (TapClass lowest{};;) {
-      parts.emplace_back(tensor.ptr<float>(), weights_in(filter, lowest),
-                         is_one_panel ? Weights::Axis() : groups_in(filter),
-                         is_one_panel ? PanelShape{param_.groups, 1} : setup().panel_shape());
-      if (!step(lowest, [&](size_t axis) { return classes_on(filter, axis); })) return parts;
-    }
   }
 
   /// Counts on in row-major order over the spatial axes. False after the last index.
@@ -181,6 +169,28 @@ class ConvKernel final : public ProductKernel {
 };
 
 }  // namespace
+
+Packing conv_packing(const opr::ConvOp& op, const TensorShape& filter) {
+  const opr::ConvOp::Param& param = op.param();
+  const int64_t groups = count_groups(param, filter);
+  Packing packing{
+      .columns = groups, .columns_first = true, .reverses_taps = param.transposed, .panel_width = groups};
+  if (!suits_stencil(groups, filter)) {
+    packing.matrices = groups;
+    packing.columns = filter.extent(0) / groups;
+    packing.channels = filter.extent(1);
+    packing.columns_first = !param.transposed;
+    if (param.transposed) std::swap(packing.columns, packing.channels);
+    packing.panel_width = tile_kernels().panel_width();
+    packing.lanes = tile_kernels().lanes;
+  }
+  for (size_t axis = 0; axis < param.axes.size(); ++axis) {
+    const size_t place = kTapAxes - param.axes.size() + axis;
+    packing.taps[place] = filter.extent(kLeadingAxes + axis);
+    packing.periods[place] = std::min(period_of(param, axis), packing.taps[place]);
+  }
+  return packing;
+}
 
 std::unique_ptr<Kernel> make_conv_kernel(const KernelRequest& request) {
   const auto* op = as<opr::ConvOp>(request.op);

@@ -4,11 +4,16 @@
 
 #include <memory>
 
-#include "inlay/core/kernel.h"
+#include "inlay/core/abilities.h"
+
+namespace inlay::opr {
+class ConvOp;
+}
 
 namespace inlay::cpu {
 
 // Arithmetic.
+std::unique_ptr<Kernel> make_accumulate_kernel(const KernelRequest& request);
 
 std::unique_ptr<Kernel> make_attention_kernel(const KernelRequest& request);
 std::unique_ptr<Kernel> make_conv_kernel(const KernelRequest& request);
@@ -20,6 +25,7 @@ std::unique_ptr<Kernel> make_utility_kernel(const KernelRequest& request);
 // Moving and selecting data.
 
 std::unique_ptr<Kernel> make_copy_kernel(const KernelRequest& request);
+std::unique_ptr<Kernel> make_packed_lookup_kernel(const KernelRequest& request);
 std::unique_ptr<Kernel> make_pad_kernel(const KernelRequest& request);
 std::unique_ptr<Kernel> make_gather_kernel(const KernelRequest& request);
 std::unique_ptr<Kernel> make_normalization_kernel(const KernelRequest& request);
@@ -27,5 +33,11 @@ std::unique_ptr<Kernel> make_positions_kernel(const KernelRequest& request);
 std::unique_ptr<Kernel> make_ranking_kernel(const KernelRequest& request);
 std::unique_ptr<Kernel> make_reduce_kernel(const KernelRequest& request);
 std::unique_ptr<Kernel> make_resize_kernel(const KernelRequest& request);
+
+// The packings that products want for weights of this shape, which is not empty.
+Packing conv_packing(const opr::ConvOp& op, const TensorShape& filter);
+Packing matmul_packing(const TensorShape& weights);
+/// Whether the request is for rows of a table, which is input 0, that can be read in this packing.
+bool looks_up_packed(const KernelRequest& request, const Packing& packing);
 
 }  // namespace inlay::cpu

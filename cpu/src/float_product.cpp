@@ -125,7 +125,7 @@ class FloatProduct {
     const Interval columns = task.columns;
     const int64_t depth = product_.weights.depth();
     const int64_t row = depths.taps.begin * product_.weights.channels.count + depths.channels.begin;
-    const float* const first = product_.packed->matrix(task.instance) + columns.begin * depth;
+    const float* const first = product_.packed_matrix(task.instance, shape_) + columns.begin * depth;
     const int64_t rest = columns.size() % shape_.width;
     Panels panels{columns.size() - rest, first + row * shape_.width, shape_.width, depth * shape_.width,
                   first + (columns.size() - rest) * depth + row * shape_.padded(rest)};

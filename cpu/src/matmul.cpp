@@ -49,19 +49,20 @@ class MatMulKernel final : public ProductKernel {
     attach_weights(product, context, 0);
     multiply(product, context);
   }
-
- private:
-  std::string packing_key() const override { return "matmul"; }
-
-  std::vector<PackedWeights> pack(const HostTensorND& b) const override {
-    const Weights matrix = matrix_in(b.layout());
-    const int64_t size = matrix.channels.count * matrix.columns.count;
-    const int64_t count = size == 0 ? 0 : static_cast<int64_t>(b.shape().total_nr_elems()) / size;
-    return {PackedWeights(b.ptr<float>(), matrix, {count, size}, setup().panel_shape())};
-  }
 };
 
 }  // namespace
+
+Packing matmul_packing(const TensorShape& weights) {
+  const Weights matrix = matrix_in({weights, dtype::Float32()});
+  const TileKernels& kernels = tile_kernels();
+  return {.matrices =
+              static_cast<int64_t>(weights.total_nr_elems()) / (matrix.channels.count * matrix.columns.count),
+          .channels = matrix.channels.count,
+          .columns = matrix.columns.count,
+          .panel_width = kernels.panel_width(),
+          .lanes = kernels.lanes};
+}
 
 std::unique_ptr<Kernel> make_matmul_kernel(const KernelRequest& request) {
   const auto* op = as<opr::MatMulOp>(request.op);

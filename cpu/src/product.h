@@ -28,12 +28,15 @@ struct Product {
   Weights weights;
   /// The tensor that `weights` describes, unless `packed` holds a matrix for each instance.
   const std::byte* weight_tensor = nullptr;
-  const PackedWeights* packed = nullptr;
+  const float* packed = nullptr;
   PerAxis<Repeat> repeats;
   const Prologue::Bound* prologue = nullptr;
 
   int64_t instance_count() const;
   Instance instance(int64_t number) const;
+  const float* packed_matrix(int64_t instance, PanelShape shape) const {
+    return packed + instance * weights.depth() * shape.padded(weights.columns.count);
+  }
 };
 
 /// What stays the same from one run of a float32 kernel to the next.

@@ -1,6 +1,6 @@
 #include "product_kernel.h"
 
-#include <fmt/core.h>
+#include "inlay/core/dim_analysis.h"
 
 namespace inlay::cpu {
 
@@ -12,21 +12,23 @@ ProductKernel::ProductKernel(const opr::ProductOp& op, const KernelRequest& requ
       operands_(
           request.inputs.begin() + Epilogue::kFirstOperand,
           request.inputs.end() - static_cast<ptrdiff_t>(op.prologue() ? op.prologue()->operand_count : 0)),
-      constant_(is_float32() ? request.inputs[1].constant : nullptr),
-      setup_{.threads = request.threads} {}
+      setup_{.threads = request.threads} {
+  const Packing* const packing = request.packings.empty() ? nullptr : request.packings[1];
+  if (!packing) return;
+  unpacked_layout_.emplace(evaluate_shape(request.inputs[1].shape), dtype_);
+  int64_t taps = 0;
+  for (const std::vector<int64_t>& members : packing->tap_classes()) {
+    class_offsets_.push_back(taps * (packing->element_count() / packing->tap_count()));
+    taps += std::ssize(members);
+  }
+}
 
-void ProductKernel::prepare(WeightCache& cache) {
+void ProductKernel::prepare(WeightCache&) {
   if (is_float32()) setup_.epilogue = Epilogue(formula_, has_bias_, operands_);
-
-  if (!constant_) return;
-  const std::string key =
-      fmt::format("{} of #{} for {} lanes", packing_key(), constant_->id(), setup_.kernels.lanes);
-  packed_ = cache.get<std::vector<PackedWeights>>(
-      key, [&] { return std::make_shared<const std::vector<PackedWeights>>(pack(constant_->load())); });
 }
 
 const TensorLayout& ProductKernel::weight_layout(const KernelContext& context) const {
-  return constant_ ? constant_->layout() : context.input(1).layout();
+  return unpacked_layout_ ? *unpacked_layout_ : context.input(1).layout();
 }
 
 SlottedTensors ProductKernel::results(const KernelContext& context) const {
@@ -38,9 +40,9 @@ SlottedTensors ProductKernel::results(const KernelContext& context) const {
   return tensors;
 }
 
-void ProductKernel::attach_weights(Product& product, const KernelContext& context, size_t part) const {
-  if (packed_) {
-    product.packed = &(*packed_)[part];
+void ProductKernel::attach_weights(Product& product, const KernelContext& context, size_t tap_class) const {
+  if (unpacked_layout_) {
+    product.packed = context.input(1).ptr<float>() + class_offsets_[tap_class];
   } else {
     product.weight_tensor = context.input(1).raw_ptr();
   }

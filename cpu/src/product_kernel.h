@@ -9,40 +9,36 @@
 
 namespace inlay::cpu {
 
-/// What the kernels of convolutions and matrix products share: the epilogue, and packing constant weights.
+/// What the kernels of convolutions and matrix products share: the epilogue, and weights that may come
+/// packed.
 class ProductKernel : public Kernel {
  public:
   ProductKernel(const opr::ProductOp& op, const KernelRequest& request);
 
-  bool packs(size_t input) const final { return input == 1 && constant_; }
   void prepare(WeightCache& cache) final;
 
  protected:
-  /// The weights' layout, also where a run does not get them.
+  /// The weights' own layout, also where they come packed.
   const TensorLayout& weight_layout(const KernelContext& context) const;
   /// The output and the epilogue's operands. A bias runs along axis 1.
   SlottedTensors results(const KernelContext& context) const;
-  /// Points `product` at the run's weights, or at this part of what `pack` gave.
-  void attach_weights(Product& product, const KernelContext& context, size_t part) const;
+  /// Points `product` at the run's weights, or if they are packed, at this class of their taps.
+  void attach_weights(Product& product, const KernelContext& context, size_t tap_class) const;
   void multiply(Product& product, const KernelContext& context) const;
 
   bool is_float32() const { return dtype_ == dtype::Float32(); }
   const FloatSetup& setup() const { return setup_; }
 
  private:
-  /// Text that is equal for kernels that pack one constant alike.
-  virtual std::string packing_key() const = 0;
-  virtual std::vector<PackedWeights> pack(const HostTensorND& weights) const = 0;
-
   DType dtype_;
   bool has_bias_;
   std::optional<opr::Formula> formula_;
   std::optional<Prologue> prologue_;
   /// The bias and the epilogue's.
   VarTypes operands_;
-  /// Null unless the weights are to be packed.
-  ConstantPtr constant_;
-  std::shared_ptr<const std::vector<PackedWeights>> packed_;
+  /// These two are for weights that come packed. The second has the start of each class of taps.
+  std::optional<TensorLayout> unpacked_layout_;
+  std::vector<int64_t> class_offsets_;
   FloatSetup setup_;
 };
 

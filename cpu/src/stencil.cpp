@@ -68,7 +68,7 @@ class StencilRun {
       line.weights = spare_weights;
       line.weight_stride = channels.size();
     } else if (stencil_.product) {
-      line.weights = stencil_.product->packed->matrix(0) + channels.begin;
+      line.weights = stencil_.product->packed + channels.begin;
       line.weight_stride = windows_.columns.extent;
     }
     const StencilKernel kernel = find_stencil_kernel(stencil_.reduction, line);

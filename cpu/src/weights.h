@@ -4,12 +4,13 @@
 
 #include <array>
 
+#include "inlay/core/packing.h"
 #include "windows.h"
 
 namespace inlay::cpu {
 
 /// How many of a product's slides, the last ones, may have more than one tap.
-inline constexpr size_t kTapAxes = 3;
+inline constexpr size_t kTapAxes = Packing::kTapAxes;
 
 /// A matrix with a row for each channel of each tap. Strides are in elements.
 struct Weights {
@@ -42,7 +43,7 @@ struct Depths {
   int64_t size() const { return taps.size() * channels.size(); }
 };
 
-/// Panels are slices of columns, each stored row by row. The last is padded with zeros to whole vectors.
+/// As in a `Packing`.
 struct PanelShape {
   int64_t width;
   int64_t lanes;
@@ -53,19 +54,5 @@ struct PanelShape {
 /// Writes `depths.size() * shape.padded(columns.size())` elements.
 void pack_panels(const float* tensor, const Weights& weights, const Depths& depths, Interval columns,
                  PanelShape shape, float* panels);
-
-/// Matrices at even distances in a constant, packed whole.
-class PackedWeights {
- public:
-  PackedWeights(const float* tensor, Weights first, Weights::Axis matrices, PanelShape shape);
-
-  const float* matrix(int64_t index) const {
-    return reinterpret_cast<const float*>(storage_.data.get()) + index * matrix_size_;
-  }
-
- private:
-  int64_t matrix_size_;
-  TensorStorage storage_;
-};
 
 }  // namespace inlay::cpu

@@ -145,7 +145,7 @@ class WinogradRun {
     const Product::Instance instance = product_.instance(number);
     const int64_t set_size = kPoints * block.size() * shape_.padded(columns.size());
     const Task task{instance,
-                    product_.packed ? product_.packed->matrix(number) : nullptr,
+                    product_.packed ? product_.packed_matrix(number, shape_) : nullptr,
                     {std::span(patches).first(block.size()),
                      reinterpret_cast<const float*>(product_.windows.input) + instance.input_offset,
                      down_.stride, across_.stride, product_.windows.channel_stride},

@@ -1,1 +1,29 @@
-#include "inlay/exec/stage_timing.h"
+#include "inlay/exec/schedule.h"
+
+namespace inlay::exec {
+
+TensorLayout Weight::held_layout() const {
+  return {packing ? TensorShape{static_cast<size_t>(packing->element_count())} : shape, dtype};
+}
+
+bool Schedule::needs(const Step& step, size_t input) const {
+  const Value& value = values[step.inputs[input]];
+  const InputUse use = step.input_use(input);
+  if (use == InputUse::kHostValue) return !value.weight && !value.type.has_known_value();
+  return use == InputUse::kDeviceValue || !value.type.has_known_shape();
+}
+
+std::optional<Packing> Schedule::packing_of(ValueId id) const {
+  const Value& value = values[id];
+  std::optional<Packing> packing = value.weight ? weights[*value.weight].packing : std::nullopt;
+  if (packing && value.transposes_weight) packing->columns_first = !packing->columns_first;
+  return packing;
+}
+
+std::string_view Schedule::label(const Step& step) const {
+  if (step.op) return step.op->name();
+  if (step.kind != Step::Kind::kInput) return "output";
+  return inputs[step.index].on_device ? "shared_tensor" : "input";
+}
+
+}  // namespace inlay::exec

@@ -58,7 +58,7 @@ class PartPlacer {
     if (storage_.bindings[id].kept) return "it must last to the end of the run";
     if (own.alignment > 1) return "it needs an alignment of its own";
     if (!window.is_contiguous()) {
-      if (!writes_any_strides(producer)) return "its producer writes only contiguous results";
+      if (!program_.writes_any_strides(producer)) return "its producer writes only contiguous results";
       if (wanted_contiguous_[id]) return "a reader needs it contiguous";
     }
     return excluded_.contains(id) ? "holding the whole result that early would raise the peak" : nullptr;

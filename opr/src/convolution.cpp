@@ -78,10 +78,9 @@ std::optional<Split> ConvOp::split_channels(const VarType& filter) const {
   Split split{size_t{1}, {std::nullopt, InputWindow{param_.transposed ? 1U : 0U}}};
   if (param_.has_bias) split.windows.emplace_back(InputWindow{0});
   if (param_.groups == 1) return split;
-  // A piece has fewer groups. Its kernel counts them in its own slice of a constant filter.
+  // A tile has fewer groups, which its kernel counts in the tile's slice of the filter.
   const bool is_depthwise = !param_.transposed && filter.shape[0] == param_.groups && filter.shape[1] == 1;
-  if (!is_depthwise || !filter.constant || filter.dtype != dtype::Float32() || prologue())
-    return std::nullopt;
+  if (!is_depthwise || filter.dtype != dtype::Float32() || prologue()) return std::nullopt;
   split.windows[0] = InputWindow{1};
   return split;
 }

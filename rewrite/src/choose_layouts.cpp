@@ -52,10 +52,10 @@ Program choose_layouts(Program program) {
     if (slides_a_window(node)) is_convolutional[region[node.outputs[0]]] = true;
   }
   for (const Node& node : program.nodes) {
-    if (!writes_any_strides(node)) continue;
+    if (!program.writes_any_strides(node)) continue;
     for (const ValueId id : node.outputs) {
       if (is_convolutional[region[id]] && !stays_row_major[id])
-        program.values[id].order = AxisOrder::kChannelsLast;
+        program.values[id].order = program.abilities(node).image_order();
     }
   }
   return program;

@@ -3,31 +3,13 @@
 #include <algorithm>
 #include <numeric>
 
+#include "inlay/core/known_view.h"
 #include "inlay/core/stored_constant.h"
 #include "inlay/opr/elementwise_op.h"
 #include "inlay/opr/matmul_op.h"
 
 namespace inlay::rewrite {
 namespace {
-
-/// A view whose result is known, so that it needs no operand.
-class KnownViewOp final : public BuiltinOperator {
- public:
-  KnownViewOp(std::string_view name, View view, Dims shape)
-      : name_(name), view_(std::move(view)), shape_(std::move(shape)) {}
-
-  std::string_view name() const override { return name_; }
-  std::optional<std::string> parameters() const override { return std::nullopt; }
-  VarTypes infer(InferContext& context) const override { return {{context.input(0).dtype, shape_}}; }
-  Forwarding forwarding(std::span<const VarType>, std::span<const VarType>) const override {
-    return {.view = view_};
-  }
-
- private:
-  std::string_view name_;
-  View view_;
-  Dims shape_;
-};
 
 OperatorPtr reshape_to(const Dims& shape) {
   return std::make_shared<const KnownViewOp>("reshape", ReshapeView(), shape);

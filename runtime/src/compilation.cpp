@@ -4,8 +4,10 @@
 #include <bit>
 #include <unordered_set>
 
+#include "inlay/core/dim_analysis.h"
 #include "inlay/core/fail.h"
 #include "inlay/core/float_mode.h"
+#include "inlay/core/graph_access.h"
 #include "inlay/core/threads.h"
 #include "inlay/cpu/backend.h"
 #include "inlay/plan/extract.h"
@@ -13,14 +15,38 @@
 namespace inlay {
 namespace {
 
-GraphOptions checked(GraphOptions options) {
-  if (options.threads < 0) fail("the thread count cannot be {}", options.threads);
-  if (options.threads == 0) options.threads = default_thread_count();
+using exec::quoted_list;
+using exec::symbols_of;
+
+void check_dim_options(const Graph& graph, const GraphOptions& options) {
+  if (options.fixed_dims.empty() && options.max_dims.empty()) return;
+  std::set<std::string> symbols;
+  for (const std::unique_ptr<OperatorNodeBase>& node : GraphAccess::nodes(graph)) {
+    if (const auto* input = as<InputSource>(node->op()))
+      symbols.merge(symbols_of(input->param().declared_shape));
+  }
+  for (const auto* dims : {&options.fixed_dims, &options.max_dims}) {
+    for (const auto& [name, value] : *dims) {
+      if (!symbols.contains(name)) {
+        fail("no input has a dim '{}'; {}", name,
+             symbols.empty() ? "none is symbolic" : "there are " + quoted_list(symbols));
+      }
+      if (value < 0) fail("dim '{}' cannot be {}", name, value);
+      const auto bound = options.max_dims.find(name);
+      if (bound != options.max_dims.end() && value > bound->second) {
+        fail("dim '{}' is fixed at {}, above its bound of {}", name, value, bound->second);
+      }
+    }
+  }
+}
+
+void check_options(const GraphOptions& options) {
   if (options.alignment && !std::has_single_bit(*options.alignment)) {
     fail("the alignment must be a power of two, not {}", *options.alignment);
   }
-  return options;
 }
+
+std::string name_of(SymbolVar var) { return var.node() ? var.node()->name() : "(empty)"; }
 
 VarNodeArray distinct_nodes(const SymbolVarArray& vars) {
   VarNodeArray nodes;
@@ -31,36 +57,85 @@ VarNodeArray distinct_nodes(const SymbolVarArray& vars) {
   return nodes;
 }
 
-Program extract(const Graph& graph, const ComputingGraph::OutputSpec& outputs, const CallerBuffers& buffers) {
-  if (outputs.empty() && buffers.outputs.empty()) fail("compile was given no outputs");
-  plan::Targets targets{{}, distinct_nodes(buffers.outputs), distinct_nodes(buffers.given_up_inputs)};
-  for (const auto& [var, callback] : outputs) targets.callbacks.push_back(var.node());
-  return plan::extract_program(graph, targets);
+exec::Signature signature_of(const Program& program, const VarNodeArray& caller_outputs,
+                             const GraphOptions& options) {
+  exec::Signature signature{.fixed_dims = options.fixed_dims, .max_dims = options.max_dims};
+  for (const ProgramInput& input : program.inputs) {
+    const InputSource::Param& param = input.source->param();
+    signature.inputs.push_back({input.name, param.dtype, param.declared_shape, param.replans, param.tensor});
+  }
+  for (const VarNode* output : caller_outputs) signature.outputs.push_back({output->name(), output->dtype()});
+  signature.may_retain_inputs = std::ranges::any_of(
+      program.nodes, [](const Node& node) { return node.op->traits().retains_arguments; });
+  return signature;
 }
 
 }  // namespace
 
-Compilation::Compilation(std::shared_ptr<ComputingGraph> graph, WeightCache& weights,
-                         const ComputingGraph::OutputSpec& outputs, const CallerBuffers& buffers)
-    : graph_(std::move(graph)),
-      weights_(weights),
-      options_(checked(graph_->options())),
-      caller_outputs_(distinct_nodes(buffers.outputs)),
-      program_(extract(*graph_, outputs, buffers)),
-      shapes_(*graph_, program_.inputs, options_) {
-  for (const auto& [var, callback] : outputs) callbacks_.push_back(callback);
-  for (const Value& value : program_.values) {
-    if (const StoredTensor* stored = value.type.constant ? StoredTensor::of(*value.type.constant) : nullptr)
-      files_.insert(stored->file);
+std::shared_ptr<Compilation> Compilation::make(std::shared_ptr<ComputingGraph> graph, WeightCache& weights,
+                                               const ComputingGraph::OutputSpec& outputs,
+                                               const CallerBuffers& buffers) {
+  const GraphOptions& options = graph->options();
+  Setup setup{.options = {&cpu::backend(), thread_count_for(options.threads), options.flush_denormals,
+                          options.poison_dead_memory}};
+  check_options(options);
+  if (outputs.empty() && buffers.outputs.empty()) fail("compile was given no outputs");
+  plan::Targets targets{{}, distinct_nodes(buffers.outputs), distinct_nodes(buffers.given_up_inputs)};
+  for (const auto& [var, callback] : outputs) {
+    targets.callbacks.push_back(var.node());
+    setup.callbacks.push_back(callback);
   }
+  Program program = plan::extract_program(*graph, targets);
+  check_dim_options(*graph, options);
+  setup.signature = signature_of(program, targets.caller_outputs, options);
+  for (const Value& value : program.values) {
+    if (const StoredTensor* stored = value.type.constant ? StoredTensor::of(*value.type.constant) : nullptr)
+      setup.files.insert(stored->file);
+  }
+  return std::shared_ptr<Compilation>(new Compilation(std::move(setup), std::move(graph), weights,
+                                                      std::move(program), targets.caller_outputs));
 }
 
-void Compilation::check_files() const {
-  for (const std::shared_ptr<const TensorFile>& file : files_) file->check_unchanged();
+Compilation::Compilation(Setup setup, std::shared_ptr<ComputingGraph> graph, WeightCache& weights,
+                         Program program, const VarNodeArray& caller_outputs)
+    : PlanSource(std::move(setup)),
+      graph_(std::move(graph)),
+      weights_(weights),
+      options_(graph_->options()),
+      program_(std::move(program)) {
+  options_.threads = run_options().threads;
+  for (const VarNode* output : caller_outputs) output_indices_.emplace(output, output_indices_.size());
 }
 
-std::shared_ptr<LoadedPlan> Compilation::plan_for(const std::vector<int64_t>& key, InputTensors tensors,
-                                                  const DimValues& values) {
+std::optional<size_t> Compilation::input_index(SymbolVar input) const {
+  const auto* source =
+      &input.graph() == graph_.get() ? as<InputSource>(input.node()->owner_opr()->op()) : nullptr;
+  if (!source || source->param().on_device) fail("'{}' is not a host input of this graph", name_of(input));
+  const auto entry = std::ranges::find(program_.inputs, input.node(), &ProgramInput::var);
+  if (entry == program_.inputs.end()) return std::nullopt;
+  return static_cast<size_t>(entry - program_.inputs.begin());
+}
+
+size_t Compilation::output_index(SymbolVar output) const {
+  const auto entry = output_indices_.find(output.node());
+  if (entry == output_indices_.end())
+    fail("'{}' was not compiled as one of CallerBuffers::outputs", name_of(output));
+  return entry->second;
+}
+
+plan::ShapeChoice Compilation::choose_shapes(exec::InputTensors tensors, const DimValues& values) const {
+  plan::ShapeChoice choice;
+  for (const auto& [name, most] : options_.max_dims) choice.symbols[name] = bounded_symbol(name, most);
+  for (const auto& [name, value] : shapes().planned_dims(values)) choice.symbols[name] = value;
+  for (size_t input = 0; input < tensors.size(); ++input) {
+    const std::optional<Dims>& declared = signature().inputs[input].declared_shape;
+    choice.inputs.push_back(declared ? choice.resolve(*declared) : to_dims(tensors[input]->shape()));
+  }
+  return choice;
+}
+
+std::shared_ptr<exec::LoadedPlan> Compilation::plan_for(const std::vector<int64_t>& key,
+                                                        exec::InputTensors tensors, const DimValues& values) {
   const std::lock_guard lock(mutex_);
   const auto known = std::ranges::find_if(plans_, [&](const auto& entry) { return entry.first == key; });
   if (known != plans_.end()) {
@@ -70,20 +145,15 @@ std::shared_ptr<LoadedPlan> Compilation::plan_for(const std::vector<int64_t>& ke
   try {
     // A plan and its constants serve later callers too, whose mode may be another.
     const ScopedFloatMode mode(FloatMode::standard());
-    plan::Plan plan =
-        plan::make_plan(program_, shapes_.choose(tensors, values), options_, cpu::backend(), weights_);
-    plans_.emplace_front(key, std::make_shared<LoadedPlan>(std::move(plan)));
+    auto [plan, origins] =
+        plan::make_plan(program_, choose_shapes(tensors, values), options_, cpu::backend(), weights_);
+    plans_.emplace_front(key, std::make_shared<exec::LoadedPlan>(std::move(plan), std::move(origins)));
   } catch (const InvalidArgument& error) {
-    blame_dims(error, values);
+    shapes().blame_dims(error, values);
   }
   ++plan_count_;
   if (plans_.size() > std::max<size_t>(options_.plan_cache_size, 1)) plans_.pop_back();
   return plans_.front().second;
-}
-
-void Compilation::blame_dims(const InvalidArgument& error, const DimValues& values) const {
-  const std::string dims = shapes_.describe(values);
-  fail("{}{}{}", error.what(), dims.empty() ? "" : "; the dims are ", dims);
 }
 
 }  // namespace inlay

@@ -27,7 +27,7 @@ class Constant {
   HostTensorND load() const { return loader_(); }
 
  private:
-  friend struct StoredTensor;
+  friend struct ConstantAccess;
 
   uint64_t id_;
   TensorLayout layout_;

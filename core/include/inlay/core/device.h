@@ -7,6 +7,7 @@
 
 namespace inlay {
 
+class Abilities;
 class Backend;
 class Kernel;
 struct KernelRequest;
@@ -52,6 +53,10 @@ class Device {
   /// The device's kernel for an operator, or null to have the operator run on the host.
   /// `cpu` offers the CPU's kernels, for a device that can run them.
   virtual std::unique_ptr<Kernel> make_kernel(const KernelRequest& request, const Backend& cpu) = 0;
+
+  /// For inlay's own back ends: the strides, overwrites and packings that its kernels take. With null they
+  /// must take the strides and overwrites that the CPU's do, and get their constants as they are.
+  virtual const Abilities* abilities(const Abilities& /*cpu*/) const { return nullptr; }
 
   /// Runs `task` after all earlier ones. A task that a task enqueues runs at once.
   virtual void enqueue(std::function<void()> task);

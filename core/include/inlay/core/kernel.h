@@ -13,6 +13,8 @@
 
 namespace inlay {
 
+struct Packing;
+
 /// Where the tensors of a call lie in the whole ones, when the call computes a piece of a `Split`.
 struct Piece {
   /// On the axis that is cut, the tensor's first position and the whole tensor's extent.
@@ -92,6 +94,9 @@ struct KernelRequest {
   std::span<const VarType> outputs;
   /// How many threads the kernel may use.
   int threads = 1;
+  /// Empty, or by input: the order in which the kernel gets that weight, or null for as it is. Only a device
+  /// that states its abilities is ever given one.
+  std::span<const Packing* const> packings;
 };
 
 /// A set of kernels.

@@ -39,6 +39,7 @@ class Simulator final : public Device {
   void copy_to_device(void* address, const void* host, size_t bytes) override;
   void copy_to_host(void* host, const void* address, size_t bytes) override;
   std::unique_ptr<Kernel> make_kernel(const KernelRequest& request, const Backend& cpu) override;
+  const Abilities* abilities(const Abilities& cpu) const override { return &cpu; }
 
  private:
   struct State;

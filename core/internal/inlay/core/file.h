@@ -34,6 +34,7 @@ class File {
   /// Throws if the file is empty, or stands in for one that Git LFS has not fetched.
   void expect_content() const;
 
+  void read_into(void* target, uint64_t offset, size_t size) const;
   std::string read_text(uint64_t offset, size_t size) const;
   /// A copy of the bytes, aligned for any element.
   TensorStorage read(uint64_t offset, size_t size) const;
@@ -41,7 +42,6 @@ class File {
   TensorStorage map(uint64_t offset, size_t size) const;
 
  private:
-  void read_into(void* target, uint64_t offset, size_t size) const;
   void reject_lfs_pointer() const;
 
   int descriptor_;

@@ -15,4 +15,9 @@ std::unique_ptr<Kernel> choose_kernel(const KernelRequest& request, CompNode com
 std::vector<HostTensorND> evaluate(const OperatorPtr& op, std::span<const ConstantPtr> inputs,
                                    const Backend& cpu, int threads = 1);
 
+/// The same for a built-in operator with one output, on tensors with any strides. The inputs' types need a
+/// `constant` only where the kernel may make use of one.
+HostTensorND evaluate(const OperatorPtr& op, std::span<const VarType> types,
+                      std::span<const HostTensorND> inputs, const Backend& cpu);
+
 }  // namespace inlay

@@ -6,16 +6,16 @@
 #include <string>
 #include <vector>
 
+#include "inlay/core/abilities.h"
 #include "inlay/core/builtin_operator.h"
+#include "inlay/core/chunk.h"
 #include "inlay/core/graph.h"
 #include "inlay/core/kernel.h"
 #include "inlay/core/region.h"
 
 namespace inlay {
 
-/// An index into `Program::values`. It stays the same through all passes.
-using ValueId = size_t;
-
+/// Its id stays the same through all passes.
 struct Value {
   VarType type;
   std::string name;
@@ -77,7 +77,13 @@ struct Program {
   /// Also those of which only the shape is needed.
   std::vector<ProgramInput> inputs;
   std::vector<Requirement> requirements;
+  /// Set before the first pass.
+  const CpuBackend* cpu = nullptr;
 
+  const Abilities& abilities(const Node& node) const { return abilities_of(node.comp_node, *cpu); }
+  /// Whether the node's kernel takes this input, or its outputs, when they are not contiguous.
+  bool reads_any_strides(const Node& node, size_t input) const;
+  bool writes_any_strides(const Node& node) const;
   VarTypes types_of(std::span<const ValueId> ids) const;
   Forwarding forwarding(const Node& node) const;
   bool is_late(const Node& node) const;
@@ -103,11 +109,5 @@ const SinkOp* as_sink(const Node& node, SinkOp::Kind kind);
 
 /// False if the value's flags say that the user wants to find it in memory.
 bool may_be_fused_away(const Value& value);
-
-/// Whether the node's kernel takes outputs that are not contiguous.
-bool writes_any_strides(const Node& node);
-
-/// Whether the two nodes' kernels can read each other's memory.
-bool share_memory(CompNode a, CompNode b);
 
 }  // namespace inlay

@@ -15,6 +15,9 @@ enum class AxisOrder {
   kChannelsLast,
 };
 
+/// The outermost first.
+std::vector<size_t> axes_in_memory_order(size_t rank, AxisOrder order);
+
 struct Region {
   DType dtype;
   Dims shape;

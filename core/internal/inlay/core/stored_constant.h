@@ -28,6 +28,8 @@ class TensorFile {
   void expect_size(uint64_t needed) const;
   /// The read-only tensor at `offset`: mapped if it is large and usable as it lies, and otherwise copied.
   HostTensorND load(uint64_t offset, const TensorLayout& layout) const;
+  /// A contiguous copy of elements that lie apart. The strides must be positive, and fall from axis to axis.
+  HostTensorND gather(uint64_t offset, const TensorLayout& layout) const;
   /// Throws if the file is open and has changed, so that the tensors mapped from it must not be read.
   void check_unchanged() const;
 

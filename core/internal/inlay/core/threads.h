@@ -19,6 +19,9 @@ int thread_limit();
 /// The same, and no more than the CPU quota of the process's container pays for.
 int default_thread_count();
 
+/// The count that an option asks for, with 0 for the default. Throws for a negative one.
+int thread_count_for(int option);
+
 /// The least quota of the process's control group and those above it, in cores and rounded up. `root` stands
 /// for the file system's.
 std::optional<int> cpu_quota(const std::filesystem::path& root);

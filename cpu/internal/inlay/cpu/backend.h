@@ -1,10 +1,10 @@
 #pragma once
 
-#include "inlay/core/kernel.h"
+#include "inlay/core/abilities.h"
 
 namespace inlay::cpu {
 
-/// The CPU's kernels.
-const Backend& backend();
+/// The CPU's kernels, and what they can do.
+const CpuBackend& backend();
 
 }  // namespace inlay::cpu

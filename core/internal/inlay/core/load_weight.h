@@ -1,0 +1,16 @@
+#pragma once
+
+#include <memory>
+
+#include "inlay/core/kernel.h"
+#include "inlay/core/packing.h"
+
+namespace inlay {
+
+/// A constant in the memory of `comp_node`: as it is without a packing, and otherwise packed, as a vector.
+/// Whoever asks `cache` for the same shares the bytes.
+std::shared_ptr<const DeviceTensorND> load_weight(const ConstantPtr& constant, const Packing* packing,
+                                                  CompNode comp_node, WeightCache& cache,
+                                                  PieceReader& reader);
+
+}  // namespace inlay

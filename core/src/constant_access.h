@@ -1,0 +1,15 @@
+#pragma once
+
+#include "inlay/core/constant.h"
+
+namespace inlay {
+
+struct ConstantAccess {
+  /// The constant's loader, if it is a `Loader`.
+  template <class Loader>
+  static const Loader* loader_as(const Constant& constant) {
+    return constant.loader_.target<Loader>();
+  }
+};
+
+}  // namespace inlay

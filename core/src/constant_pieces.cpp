@@ -1,0 +1,90 @@
+#include "inlay/core/constant_pieces.h"
+
+#include <algorithm>
+
+#include "constant_access.h"
+#include "inlay/core/elements.h"
+#include "inlay/core/stored_constant.h"
+
+namespace inlay {
+namespace {
+
+/// Halves the longest axis until the boxes are small. Square boxes suit a source in either orientation.
+void for_each_piece(Box box, const std::function<void(const Box&)>& visit) {
+  int64_t elements = 1;
+  for (const BoxAxis& axis : box) elements *= axis.count;
+  if (elements <= kPieceElements) return visit(box);
+  BoxAxis& longest = *std::ranges::max_element(box, {}, &BoxAxis::count);
+  const BoxAxis whole = longest;
+  longest.count = whole.count / 2;
+  for_each_piece(box, visit);
+  longest = {whole.start + longest.count, whole.count - longest.count};
+  for_each_piece(box, visit);
+}
+
+struct PiecewiseLoader {
+  HostTensorND operator()() const {
+    const HostTensorND whole(CompNode(), layout);
+    if (whole.empty()) return whole;
+    PieceReader reader;
+    for_each_piece(whole_box(layout), [&](const Box& box) {
+      copy_elements(view_of_box(whole, box), recipe->read(reader, box));
+    });
+    return whole;
+  }
+
+  TensorLayout layout;
+  std::shared_ptr<const PieceRecipe> recipe;
+};
+
+/// The layout of the box's elements, and the bytes from the whole's first element to the box's.
+std::pair<TensorLayout, ptrdiff_t> locate(TensorLayout layout, const Box& box) {
+  ptrdiff_t first = 0;
+  for (size_t axis = 0; axis < box.size(); ++axis) {
+    first += box[axis].start * layout.stride[axis];
+    layout[axis] = static_cast<size_t>(box[axis].count);
+    if (box[axis].count > 1) layout.stride[axis] *= box[axis].step;
+  }
+  return {layout, first * static_cast<ptrdiff_t>(layout.dtype.size())};
+}
+
+}  // namespace
+
+Box whole_box(const TensorShape& shape) {
+  Box box;
+  for (size_t axis = 0; axis < shape.ndim; ++axis) box.push_back({0, shape.extent(axis)});
+  return box;
+}
+
+HostTensorND view_of_box(const HostTensorND& whole, const Box& box) {
+  const auto [layout, offset] = locate(whole.layout(), box);
+  return whole.sub(layout, offset);
+}
+
+HostTensorND PieceReader::read(const ConstantPtr& constant, const Box& box) {
+  if (const PieceRecipe* recipe = PieceRecipe::of(*constant)) return recipe->read(*this, box);
+  if (const StoredTensor* stored = StoredTensor::of(*constant)) {
+    const auto [layout, offset] = locate(stored->layout, box);
+    return stored->file->gather(stored->offset + static_cast<uint64_t>(offset), layout);
+  }
+  auto held = held_.find(constant->id());
+  if (held == held_.end()) held = held_.emplace(constant->id(), Held{constant->load()}).first;
+  held->second.is_in_use = true;
+  return view_of_box(held->second.whole, box);
+}
+
+void PieceReader::release_unused() {
+  std::erase_if(held_, [](const auto& entry) { return !entry.second.is_in_use; });
+  for (auto& [id, held] : held_) held.is_in_use = false;
+}
+
+const PieceRecipe* PieceRecipe::of(const Constant& constant) {
+  const auto* const loader = ConstantAccess::loader_as<PiecewiseLoader>(constant);
+  return loader ? loader->recipe.get() : nullptr;
+}
+
+ConstantPtr make_piecewise(DType dtype, const TensorShape& shape, std::shared_ptr<const PieceRecipe> recipe) {
+  return std::make_shared<const Constant>(dtype, shape, PiecewiseLoader{{shape, dtype}, std::move(recipe)});
+}
+
+}  // namespace inlay

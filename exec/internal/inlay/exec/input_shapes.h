@@ -1,0 +1,67 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "inlay/core/error.h"
+#include "inlay/exec/signature.h"
+
+namespace inlay::exec {
+
+/// One for each of a signature's inputs; null where none is bound yet.
+using InputTensors = std::span<const TensorND* const>;
+
+std::set<std::string> symbols_of(const std::optional<Dims>& shape);
+/// As in "'batch', 'height'".
+std::string quoted_list(const std::set<std::string>& names);
+
+/// Matches the inputs' tensors with their declared shapes: finds the symbols' values, checks them, and says
+/// which plan they need. Once its arguments have grown to size, nothing here allocates on the way to a run.
+class InputShapes {
+ public:
+  explicit InputShapes(const Signature& signature);
+
+  /// Whether all that a plan depends on is there.
+  bool can_plan(InputTensors tensors) const;
+  /// Finds the values that a plan depends on. It looks at no tensor unless it has to.
+  void solve_for_plan(InputTensors tensors, DimValues& values) const;
+  /// Finds all values, and checks every input against its declared type and the bounds.
+  void solve_for_run(InputTensors tensors, DimValues& values) const;
+
+  /// Equal keys mean equal plans.
+  void write_key(InputTensors tensors, const DimValues& values, std::vector<int64_t>& key) const;
+  /// The symbols that have one value in the plan for `values`.
+  std::map<std::string, int64_t> planned_dims(const DimValues& values) const;
+
+  /// Rethrows an error about shapes with the dims' values and the inputs that they come from.
+  [[noreturn]] void blame_dims(const InvalidArgument& error, const DimValues& values) const;
+
+ private:
+  /// The extent of an input's axis is `factor * symbol + rest`, with only earlier symbols in `rest`.
+  struct Rule {
+    std::string symbol;
+    size_t input;
+    size_t axis;
+    int64_t factor;
+    Dim rest;
+    std::optional<int64_t> most;
+    bool replans = false;
+  };
+
+  void derive_rules();
+  bool add_rule(size_t input, size_t axis, std::set<std::string>& known);
+  void solve(InputTensors tensors, DimValues& values) const;
+  void check_type(size_t input, const TensorND& tensor) const;
+  void check_extents(size_t input, const TensorND& tensor, const DimValues& values) const;
+  const std::optional<Dims>& declared(size_t input) const { return inputs_[input].declared_shape; }
+
+  const std::vector<Signature::Input>& inputs_;
+  const std::map<std::string, int64_t>& fixed_;
+  const std::map<std::string, int64_t>& bounds_;
+  std::vector<Rule> rules_;
+};
+
+}  // namespace inlay::exec

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "inlay/exec/plan.h"
+
+namespace inlay {
+class OperatorNodeBase;
+class VarNode;
+}  // namespace inlay
+
+namespace inlay::exec {
+
+/// What changes how a schedule is run, and never the schedule.
+struct RunOptions {
+  const CpuBackend* cpu = nullptr;
+  int threads = 1;
+  bool flush_denormals = false;
+  bool poison_dead_memory = false;
+};
+
+/// What a schedule's steps and values were made from, for events and for finding a var. Entries may be null,
+/// and a saved plan has none.
+struct Origins {
+  std::vector<OperatorNodeBase*> of_steps;
+  std::vector<const VarNode*> of_values;
+};
+
+/// A plan with its kernels and weights, which it gets only when it first runs. Any thread may use it.
+class LoadedPlan {
+ public:
+  explicit LoadedPlan(Plan plan, Origins origins = {})
+      : plan_(std::move(plan)), origins_(std::move(origins)) {}
+
+  const Plan& plan() const { return plan_; }
+  const Origins& origins() const { return origins_; }
+  OperatorNodeBase* origin_of(size_t step) const {
+    return origins_.of_steps.empty() ? nullptr : origins_.of_steps[step];
+  }
+
+  /// Does nothing after the first success.
+  void load(const RunOptions& options, WeightCache& cache);
+  /// Null unless the step's kind is `kKernel`.
+  const Kernel* kernel(size_t step) const { return kernels_[step].get(); }
+  /// A weight's bytes in its comp node's memory. Null if every reader's kernel has taken its own copy.
+  const DeviceTensorND* weight(ChunkId chunk) const { return weights_[chunk].get(); }
+
+ private:
+  void load_weights_of(size_t step, WeightCache& cache, PieceReader& reader);
+
+  Plan plan_;
+  Origins origins_;
+  std::mutex mutex_;
+  std::atomic<bool> is_loaded_ = false;
+  std::vector<std::unique_ptr<Kernel>> kernels_;
+  std::vector<std::shared_ptr<const DeviceTensorND>> weights_;
+};
+
+}  // namespace inlay::exec

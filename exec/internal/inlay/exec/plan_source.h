@@ -1,0 +1,61 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <set>
+#include <vector>
+
+#include "inlay/core/error.h"
+#include "inlay/core/event_bus.h"
+#include "inlay/core/stored_constant.h"
+#include "inlay/exec/input_shapes.h"
+#include "inlay/exec/loaded_plan.h"
+
+namespace inlay::exec {
+
+/// What an executor and its forks share: a compiled graph, which plans on demand, or a saved plan.
+class PlanSource {
+ public:
+  using Callback = std::function<void(DeviceTensorND&)>;
+
+  struct Setup {
+    Signature signature;
+    RunOptions options;
+    /// By a callback step's index. Any may be empty.
+    std::vector<Callback> callbacks;
+    /// Those that hold weights.
+    std::set<std::shared_ptr<const TensorFile>> files;
+  };
+
+  explicit PlanSource(Setup setup) : setup_(std::move(setup)), shapes_(setup_.signature) {}
+  PlanSource(const PlanSource&) = delete;
+  PlanSource& operator=(const PlanSource&) = delete;
+  virtual ~PlanSource() = default;
+
+  /// The plan for these inputs. Equal keys mean equal plans.
+  virtual std::shared_ptr<LoadedPlan> plan_for(const std::vector<int64_t>& key, InputTensors tensors,
+                                               const DimValues& values) = 0;
+  virtual size_t plan_count() const = 0;
+  virtual WeightCache& weights() = 0;
+  virtual EventBus& events() = 0;
+
+  const Signature& signature() const { return setup_.signature; }
+  const RunOptions& run_options() const { return setup_.options; }
+  const std::vector<Callback>& callbacks() const { return setup_.callbacks; }
+  const InputShapes& shapes() const { return shapes_; }
+
+  /// Throws if a file that holds weights has changed.
+  void check_files() const {
+    for (const std::shared_ptr<const TensorFile>& file : setup_.files) file->check_unchanged();
+  }
+  /// True once: for the caller that is to report the first plan's order.
+  bool take_first_order() { return !order_reported_.exchange(true); }
+
+ private:
+  Setup setup_;
+  InputShapes shapes_;
+  std::atomic<bool> order_reported_ = false;
+};
+
+}  // namespace inlay::exec

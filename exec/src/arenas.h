@@ -1,0 +1,29 @@
+#pragma once
+
+#include <map>
+
+#include "inlay/core/tensor.h"
+#include "inlay/exec/schedule.h"
+
+namespace inlay::exec {
+
+/// One executable's block of memory on each comp node: its own, or the caller's.
+class Arenas {
+ public:
+  /// Uses the caller's block from now on. If `schedule` is given, the block must suit it.
+  void adopt(CompNode comp_node, void* block, size_t bytes, const Schedule* schedule);
+  /// Makes every block large enough. One that is so already stays where it is.
+  void reserve(const Schedule& schedule);
+
+  const TensorStorage& block(CompNode comp_node) const { return blocks_.at(comp_node).storage; }
+
+ private:
+  struct Block {
+    TensorStorage storage;
+    bool is_callers = false;
+  };
+
+  std::map<CompNode, Block> blocks_;
+};
+
+}  // namespace inlay::exec

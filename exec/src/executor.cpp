@@ -1,0 +1,193 @@
+#include "inlay/exec/executor.h"
+
+#include <utility>
+
+#include "dispatcher.h"
+#include "inlay/core/dim_analysis.h"
+#include "inlay/core/fail.h"
+
+namespace inlay::exec {
+namespace {
+
+// Receivers that never accept a plan would otherwise hang the caller.
+constexpr int kMaxRounds = 1000;
+
+}  // namespace
+
+Executor::Executor(std::shared_ptr<PlanSource> source, const event::ExecutableEvent& identity)
+    : source_(std::move(source)),
+      identity_(identity),
+      bindings_(std::make_unique<Bindings>(source_->signature())),
+      arenas_(std::make_unique<Arenas>()) {}
+
+Executor::~Executor() { abandon_run(); }
+
+void Executor::abandon_run() {
+  if (std::exchange(is_running_, false)) dispatcher_->drain();
+}
+
+void Executor::bind_input(size_t index, const HostTensorND& tensor) { bindings_->bind_input(index, tensor); }
+void Executor::bind_output(size_t index, const HostTensorND& buffer) {
+  bindings_->bind_output(index, buffer);
+}
+
+std::optional<VarLocation> Executor::locate(const VarNode& var) const {
+  const std::lock_guard lock(frame_mutex_);
+  return frame_ ? frame_->locate(var) : std::nullopt;
+}
+
+void Executor::plan_if_possible() {
+  if (source_->shapes().can_plan(bindings_->inputs())) select_plan(false);
+}
+
+void Executor::allocate_arenas() { arenas_->reserve(announced_plan().schedule); }
+
+Signature Executor::signature_of_plan() {
+  const Schedule& schedule = announced_plan().schedule;
+  Signature signature = source_->signature();
+  signature.fixed_dims = source_->shapes().planned_dims(dims_);
+  for (size_t index = 0; index < signature.inputs.size(); ++index) {
+    Signature::Input& input = signature.inputs[index];
+    input = {input.name, input.dtype,
+             input.declared_shape.value_or(schedule.values[schedule.inputs[index].value].type.shape)};
+  }
+  return signature;
+}
+
+void Executor::select_plan(bool for_run) {
+  const InputShapes& shapes = source_->shapes();
+  if (for_run) {
+    shapes.solve_for_run(bindings_->inputs(), dims_);
+  } else {
+    shapes.solve_for_plan(bindings_->inputs(), dims_);
+  }
+  shapes.write_key(bindings_->inputs(), dims_, wanted_key_);
+  if (plan_ && wanted_key_ == key_) return;
+
+  wait();
+  std::shared_ptr<LoadedPlan> plan = source_->plan_for(wanted_key_, bindings_->inputs(), dims_);
+  auto frame = std::make_shared<Frame>(plan);
+  dispatcher_ = std::make_unique<Dispatcher>(*source_, *frame);
+  {
+    const std::lock_guard lock(frame_mutex_);
+    frame_.swap(frame);
+  }
+  plan_ = std::move(plan);
+  key_ = wanted_key_;
+  is_announced_ = has_results_ = false;
+  if (source_->take_first_order()) signal<event::CompSeqOrderDetermined>();
+}
+
+bool Executor::announce() {
+  EventBus& events = source_->events();
+  const std::shared_ptr<LoadedPlan> announced = plan_;
+  bool rejected = false;
+  for (const Arena& arena : announced->plan().schedule.arenas) {
+    bool need_realloc = false;
+    events.signal(event::StaticMemAlloc{&need_realloc, arena.comp_node, arena.bytes});
+    rejected = rejected || need_realloc;
+  }
+  events.signal(event::StaticMemAlloc{nullptr, {}, 0});
+  return !rejected;
+}
+
+const Plan& Executor::announce_plan(bool for_run) {
+  for (int round = 0; round < kMaxRounds; ++round) {
+    select_plan(for_run);
+    if (is_announced_) return plan_->plan();
+    // Set first, so that a receiver may ask for the summary or supply an arena.
+    is_announced_ = true;
+    try {
+      is_announced_ = announce();
+    } catch (...) {
+      is_announced_ = false;
+      throw;
+    }
+  }
+  fail("receivers of StaticMemAlloc rejected {} plans in a row", kMaxRounds);
+}
+
+void Executor::set_arena(CompNode comp_node, void* block, size_t bytes) {
+  wait();
+  const bool can_plan = source_->shapes().can_plan(bindings_->inputs());
+  if (can_plan) select_plan(false);
+  arenas_->adopt(comp_node, block, bytes, can_plan ? &plan_->plan().schedule : nullptr);
+}
+
+void Executor::set_frame_dims() {
+  try {
+    frame_->set_dims(dims_);
+  } catch (const InvalidArgument& error) {
+    source_->shapes().blame_dims(error, dims_);
+  }
+}
+
+void Executor::begin_run() {
+  wait();
+  has_results_ = false;
+  source_->check_files();
+  const Plan& plan = announce_plan(true);
+  set_frame_dims();
+  arenas_->reserve(plan.schedule);
+  plan_->load(source_->run_options(), source_->weights());
+  last_loaded_ = plan_;
+  frame_->bind(*arenas_, *bindings_);
+  signal<event::CompSeqExecBeforeStart>();
+  is_running_ = is_dispatching_ = true;
+}
+
+void Executor::finish_run(std::exception_ptr error) {
+  std::exception_ptr queued = dispatcher_->drain();
+  is_running_ = is_dispatching_ = false;
+  // A kernel's error comes first, as a callback's may be no more than its consequence.
+  if (queued) error = std::move(queued);
+  has_results_ = !error;
+  if (!error) return signal<event::CompSeqExecFinished>();
+  frame_->release_dynamic();
+  signal<event::CompSeqExecError>();
+  std::rethrow_exception(error);
+}
+
+void Executor::execute() {
+  begin_run();
+  try {
+    dispatcher_->enqueue();
+  } catch (...) {
+    finish_run(std::current_exception());
+  }
+  is_dispatching_ = false;
+}
+
+void Executor::run() {
+  begin_run();
+  std::exception_ptr error;
+  try {
+    dispatcher_->is_all_on_host() ? dispatcher_->run_here() : dispatcher_->enqueue();
+  } catch (...) {
+    error = std::current_exception();
+  }
+  finish_run(error);
+}
+
+void Executor::wait() {
+  if (is_dispatching_) fail("a callback or receiver cannot start or wait for a run of its own executable");
+  if (is_running_) finish_run(nullptr);
+}
+
+std::optional<TensorShape> Executor::output_shape(size_t index) {
+  wait();
+  select_plan(true);
+  set_frame_dims();
+  const VarType& type = frame_->schedule().values[frame_->schedule().outputs[index]].type;
+  return type.has_known_shape() ? std::optional(evaluate_shape(type.shape, dims_)) : std::nullopt;
+}
+
+HostTensorND Executor::output(size_t index) {
+  wait();
+  if (!has_results_)
+    fail("output '{}' has no value, as the last run failed or there was none",
+         source_->signature().outputs[index].name);
+  return HostTensorND::make_proxy(frame_->tensor(frame_->schedule().outputs[index]));
+}
+
+}  // namespace inlay::exec

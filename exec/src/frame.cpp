@@ -1,0 +1,174 @@
+#include "frame.h"
+
+#include <algorithm>
+
+#include "inlay/core/dim_analysis.h"
+#include "inlay/core/fail.h"
+#include "inlay/core/inference.h"
+
+namespace inlay::exec {
+
+Frame::Frame(std::shared_ptr<LoadedPlan> loaded)
+    : loaded_(std::move(loaded)),
+      slots_(schedule().values.size()),
+      memory_(schedule().chunks.size()),
+      arena_blocks_(schedule().arenas.size()) {
+  const std::vector<const VarNode*>& vars = loaded_->origins().of_values;
+  for (ValueId id = 0; id < schedule().values.size(); ++id) {
+    const Value& value = schedule().values[id];
+    tensors_.emplace_back(value.comp_node, value.type.dtype);
+    if (value.sharing == Sharing::kNone) continue;
+    (schedule().is_dynamic(id) ? dynamic_ : schedule().packing_of(id) ? packed_ : planned_).push_back(id);
+    if (id < vars.size() && vars[id]) value_of_var_[vars[id]] = id;
+  }
+  for (const ValueId id : packed_)
+    slots_[id].layout = {evaluate_shape(schedule().values[id].type.shape), dtype::Float32()};
+  for (const Step& step : schedule().steps) {
+    for (size_t i = 0; i < step.inputs.size(); ++i)
+      slots_[step.inputs[i]].reads += schedule().needs(step, i) ? 1 : 0;
+  }
+}
+
+void Frame::set_dims(const DimValues& dims) {
+  if (is_laid_out_ && dims == dims_) return;
+  is_laid_out_ = false;
+  for (const Requirement& requirement : schedule().requirements) check_requirement(requirement, dims);
+  dims_ = dims;
+  for (const ValueId id : planned_) {
+    const Region& region = schedule().values[id].region;
+    slots_[id].layout = region.evaluate(dims);
+    slots_[id].offset = region.offset.evaluate(dims);
+  }
+  is_laid_out_ = true;
+}
+
+void Frame::bind_callers_chunks(Bindings& bindings) {
+  const auto note = [&](ValueId id, TensorStorage memory) {
+    const Chunk& chunk = schedule().chunk_of(id);
+    if (chunk.comp_node.is_host()) {
+      ranges_.push_back({memory.data.get(), memory.data.get() + memory.size,
+                         chunk.storage != StorageClass::kPersistent, schedule().values[id].name});
+    }
+    memory_[schedule().values[id].chunk] = std::move(memory);
+  };
+  for (size_t index = 0; index < schedule().inputs.size(); ++index) {
+    const ValueId id = schedule().inputs[index].value;
+    if (schedule().values[id].sharing != Sharing::kNone)
+      note(id, bindings.input_storage(index, schedule().chunk_of(id).comp_node));
+  }
+  for (size_t index = 0; index < schedule().outputs.size(); ++index) {
+    const ValueId id = schedule().outputs[index];
+    if (!schedule().is_dynamic(id)) note(id, bindings.output_storage(index, slots_[id].layout));
+  }
+}
+
+void Frame::check_overlaps() {
+  std::erase_if(ranges_, [](const Range& range) { return range.start == range.end; });
+  std::ranges::sort(ranges_, {}, &Range::start);
+  for (auto first = ranges_.begin(); first != ranges_.end(); ++first) {
+    for (auto second = first + 1; second != ranges_.end() && second->start < first->end; ++second) {
+      if (!first->is_written && !second->is_written) continue;
+      fail("the memory of '{}' overlaps that of '{}', and the run would write it", first->name, second->name);
+    }
+  }
+}
+
+void Frame::bind_own_chunks(const Arenas& arenas) {
+  for (size_t index = 0; index < arena_blocks_.size(); ++index) {
+    const Arena& arena = schedule().arenas[index];
+    arena_blocks_[index] = {arenas.block(arena.comp_node).data, arena.bytes};
+    const std::byte* const start = arena_blocks_[index].data.get();
+    if (arena.comp_node.is_host()) ranges_.push_back({start, start + arena.bytes, true, "the arena"});
+  }
+  const std::vector<Chunk>& chunks = schedule().chunks;
+  for (ChunkId id = 0; id < chunks.size(); ++id) {
+    if (chunks[id].storage == StorageClass::kStatic) {
+      const std::shared_ptr<std::byte>& base = arenas.block(chunks[id].comp_node).data;
+      memory_[id] = {{base, base.get() + chunks[id].offset}, *chunks[id].size};
+    } else if (const DeviceTensorND* weight = loaded_->weight(id)) {
+      memory_[id] = first_bytes(*weight, weight->layout());
+    }
+  }
+}
+
+void Frame::bind(const Arenas& arenas, Bindings& bindings) {
+  release_dynamic();
+  const std::lock_guard lock(mutex_);
+  ranges_.clear();
+  bind_own_chunks(arenas);
+  bind_callers_chunks(bindings);
+  check_overlaps();
+
+  for (const ValueId id : planned_) {
+    const ChunkId chunk = schedule().values[id].chunk;
+    const bool is_only_in_kernels = schedule().chunks[chunk].storage == StorageClass::kPersistent &&
+                                    !loaded_->weight(chunk) &&
+                                    schedule().values[*schedule().chunks[chunk].value].weight;
+    if (!is_only_in_kernels) tensors_[id].reset(memory_[chunk], slots_[id].layout, slots_[id].offset);
+  }
+  for (const ValueId id : packed_) {
+    if (const DeviceTensorND* weight = loaded_->weight(schedule().values[id].chunk)) tensors_[id] = *weight;
+  }
+  for (const ValueId id : dynamic_) slots_[id].reads_left = slots_[id].reads;
+  is_bound_ = true;
+}
+
+bool Frame::is_as_bound(ValueId id) const {
+  const DeviceTensorND& tensor = tensors_[id];
+  const Slot& slot = slots_[id];
+  if (tensor.dtype() != slot.layout.dtype || !tensor.shape().eq_shape(slot.layout)) return false;
+  return tensor.empty() || tensor.raw_ptr() == memory_[schedule().values[id].chunk].data.get() + slot.offset;
+}
+
+std::span<std::byte> Frame::static_bytes(ChunkId chunk) const {
+  return {memory_[chunk].data.get(), memory_[chunk].size};
+}
+
+void Frame::publish(ValueId id) {
+  {
+    const std::lock_guard lock(mutex_);
+    slots_[id].shown = tensors_[id];
+    slots_[id].last_shape = tensors_[id].shape();
+    slots_[id].last_address = tensors_[id].raw_ptr();
+  }
+  if (slots_[id].reads == 0 && !schedule().values[id].kept) release(id);
+}
+
+void Frame::finish_read(ValueId id) {
+  if (--slots_[id].reads_left == 0 && !schedule().values[id].kept) release(id);
+}
+
+void Frame::release(ValueId id) {
+  const Value& value = schedule().values[id];
+  const std::lock_guard lock(mutex_);
+  slots_[id].shown = tensors_[id] = DeviceTensorND(value.comp_node, value.type.dtype);
+}
+
+void Frame::release_dynamic() {
+  for (const ValueId id : dynamic_) release(id);
+}
+
+std::optional<VarLocation> Frame::locate(const VarNode& var) const {
+  const auto entry = value_of_var_.find(&var);
+  if (entry == value_of_var_.end()) return std::nullopt;
+  const ValueId id = entry->second;
+  const Value& value = schedule().values[id];
+  const bool is_dynamic = schedule().is_dynamic(id);
+  VarLocation location{.comp_node = value.comp_node,
+                       .is_static = !is_dynamic || has_any(value.flags, VarFlag::PERSISTENT_DEVICE_VALUE),
+                       .forced_dynamic = schedule().values[id].forced_dynamic};
+  const std::lock_guard lock(mutex_);
+  if (is_dynamic) {
+    location.tensor = slots_[id].shown;
+    location.shape = slots_[id].last_shape;
+    location.last_address = slots_[id].last_address;
+  } else if (is_bound_) {
+    location.shape = slots_[id].layout;
+    // A packed weight has no element where its layout says.
+    if (!schedule().packing_of(id)) location.tensor = tensors_[id];
+    location.last_address = location.tensor.raw_ptr();
+  }
+  return location;
+}
+
+}  // namespace inlay::exec

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <unordered_map>
+#include <vector>
+
+#include "arenas.h"
+#include "bindings.h"
+#include "inlay/core/graph_access.h"
+#include "inlay/exec/loaded_plan.h"
+
+namespace inlay::exec {
+
+/// The tensors of one plan's values in one executor. Planned ones are bound before a run. Dynamic ones
+/// are set by their producers' steps and released by their last readers', on whatever threads those run.
+class Frame {
+ public:
+  explicit Frame(std::shared_ptr<LoadedPlan> loaded);
+
+  const LoadedPlan& loaded() const { return *loaded_; }
+  const Schedule& schedule() const { return loaded_->plan().schedule; }
+  const DimValues& dims() const { return dims_; }
+
+  /// Checks the plan's requirements on `dims`, and lays out the planned values for them.
+  void set_dims(const DimValues& dims);
+  /// Points the planned values at this run's memory, and checks that what a run writes overlaps nothing else.
+  void bind(const Arenas& arenas, Bindings& bindings);
+
+  DeviceTensorND& tensor(ValueId id) { return tensors_[id]; }
+  /// Whether a planned value's tensor still is what `bind` made it.
+  bool is_as_bound(ValueId id) const;
+  std::span<std::byte> static_bytes(ChunkId chunk) const;
+  const TensorStorage& arena(size_t index) const { return arena_blocks_[index]; }
+
+  /// Tells that a dynamic value's tensor has been set, or that one of its reads is over.
+  void publish(ValueId id);
+  void finish_read(ValueId id);
+  void release_dynamic();
+
+  /// May be called from any thread at any time.
+  std::optional<VarLocation> locate(const VarNode& var) const;
+
+ private:
+  struct Slot {
+    TensorLayout layout;
+    ptrdiff_t offset = 0;
+    size_t reads = 0;
+    std::atomic<size_t> reads_left = 0;
+    /// These three are guarded by `mutex_`, for dynamic values. `shown` is a copy of the tensor.
+    DeviceTensorND shown;
+    std::optional<TensorShape> last_shape;
+    const void* last_address = nullptr;
+  };
+
+  struct Range {
+    const std::byte* start;
+    const std::byte* end;
+    bool is_written;
+    std::string_view name;
+  };
+
+  void bind_own_chunks(const Arenas& arenas);
+  void bind_callers_chunks(Bindings& bindings);
+  void check_overlaps();
+  void release(ValueId id);
+
+  std::shared_ptr<LoadedPlan> loaded_;
+  DimValues dims_;
+  bool is_laid_out_ = false;
+  bool is_bound_ = false;
+  std::vector<ValueId> planned_;
+  std::vector<ValueId> dynamic_;
+  /// Weights that are packed, whose tensors are their whole chunks.
+  std::vector<ValueId> packed_;
+  std::unordered_map<const VarNode*, ValueId> value_of_var_;
+
+  /// By value.
+  std::vector<DeviceTensorND> tensors_;
+  std::vector<Slot> slots_;
+  /// By chunk.
+  std::vector<TensorStorage> memory_;
+  std::vector<TensorStorage> arena_blocks_;
+  std::vector<Range> ranges_;
+  mutable std::mutex mutex_;
+};
+
+}  // namespace inlay::exec

@@ -1,0 +1,161 @@
+#include "inlay/exec/input_shapes.h"
+
+#include <algorithm>
+
+#include "inlay/core/dim_analysis.h"
+#include "inlay/core/fail.h"
+
+namespace inlay::exec {
+
+std::set<std::string> symbols_of(const std::optional<Dims>& shape) {
+  std::set<std::string> symbols;
+  for (const Dim& extent : shape.value_or(Dims())) collect_symbols(extent, symbols);
+  return symbols;
+}
+
+std::string quoted_list(const std::set<std::string>& names) {
+  std::string text;
+  for (const std::string& name : names) text += fmt::format("{}'{}'", text.empty() ? "" : ", ", name);
+  return text;
+}
+
+InputShapes::InputShapes(const Signature& signature)
+    : inputs_(signature.inputs), fixed_(signature.fixed_dims), bounds_(signature.max_dims) {
+  derive_rules();
+}
+
+bool InputShapes::add_rule(size_t input, size_t axis, std::set<std::string>& known) {
+  const Dim& extent = (*declared(input))[axis];
+  std::set<std::string> open;
+  collect_symbols(extent, open);
+  std::erase_if(open, [&](const std::string& symbol) { return known.contains(symbol); });
+  const auto linear = open.size() == 1 ? as_linear(extent, *open.begin()) : std::nullopt;
+  if (!linear) return false;
+  Rule rule{*open.begin(), input, axis, linear->first, linear->second};
+  if (const auto bound = bounds_.find(rule.symbol); bound != bounds_.end()) rule.most = bound->second;
+  rule.replans = !rule.most && inputs_[input].replans;
+  known.insert(rule.symbol);
+  rules_.push_back(std::move(rule));
+  return true;
+}
+
+void InputShapes::derive_rules() {
+  std::set<std::string> known;
+  for (const auto& [name, value] : fixed_) known.insert(name);
+  for (bool progress = true; progress;) {
+    progress = false;
+    for (size_t input = 0; input < inputs_.size(); ++input) {
+      for (size_t axis = 0; declared(input) && axis < declared(input)->size(); ++axis) {
+        progress = add_rule(input, axis, known) || progress;
+      }
+    }
+  }
+  for (size_t input = 0; input < inputs_.size(); ++input) {
+    for (const std::string& symbol : symbols_of(declared(input))) {
+      if (known.contains(symbol)) continue;
+      fail("dim '{}' of input '{}' cannot be worked out from the inputs' extents; fix it", symbol,
+           inputs_[input].name);
+    }
+  }
+}
+
+bool InputShapes::can_plan(InputTensors tensors) const {
+  return std::ranges::none_of(rules_, &Rule::replans) ||
+         std::ranges::all_of(rules_, [&](const Rule& rule) { return tensors[rule.input] != nullptr; });
+}
+
+void InputShapes::check_type(size_t input, const TensorND& tensor) const {
+  const DType dtype = inputs_[input].dtype;
+  if (tensor.dtype() != dtype) {
+    fail("input '{}' must be {}, not {}", inputs_[input].name, dtype.name(), tensor.dtype().name());
+  }
+  if (declared(input) && tensor.shape().ndim != declared(input)->size()) {
+    fail("input '{}' must have the shape {}, of rank {}, not {}", inputs_[input].name,
+         to_string(*declared(input)), declared(input)->size(), tensor.shape().to_string());
+  }
+}
+
+void InputShapes::check_extents(size_t input, const TensorND& tensor, const DimValues& values) const {
+  for (size_t axis = 0; declared(input) && axis < declared(input)->size(); ++axis) {
+    const Dim& extent = (*declared(input))[axis];
+    const int64_t wanted = extent.evaluate(values);
+    if (tensor.shape().extent(axis) == wanted) continue;
+    fail("input '{}' has the shape {}, but its axis {} must be {}{}", inputs_[input].name,
+         tensor.shape().to_string(), axis, extent.is_constant() ? "" : extent.to_string() + " = ", wanted);
+  }
+}
+
+void InputShapes::solve(InputTensors tensors, DimValues& values) const {
+  for (const auto& [name, value] : fixed_) values.set(name, value);
+  for (const Rule& rule : rules_) {
+    if (!tensors[rule.input]) continue;
+    const TensorND& tensor = *tensors[rule.input];
+    check_type(rule.input, tensor);
+    const int64_t value =
+        floor_div(Dim(tensor.shape(rule.axis)) - rule.rest.evaluate(values), rule.factor).value();
+    if (value < 0 || value > rule.most.value_or(value)) {
+      fail("input '{}' has the shape {}, which makes dim '{}' {}, {}", inputs_[rule.input].name,
+           tensor.shape().to_string(), rule.symbol, value,
+           value < 0 ? "below 0" : fmt::format("above its bound of {}", *rule.most));
+    }
+    values.set(rule.symbol, value);
+  }
+}
+
+void InputShapes::solve_for_plan(InputTensors tensors, DimValues& values) const {
+  if (std::ranges::none_of(rules_, &Rule::replans)) return;
+  std::set<std::string> unset;
+  for (const Rule& rule : rules_) {
+    if (rule.replans && !tensors[rule.input]) unset.insert(rule.symbol);
+  }
+  if (!unset.empty()) {
+    fail("nothing sets the dim{} {}: give a value, a bound or the inputs", unset.size() > 1 ? "s" : "",
+         quoted_list(unset));
+  }
+  solve(tensors, values);
+}
+
+void InputShapes::solve_for_run(InputTensors tensors, DimValues& values) const {
+  for (size_t input = 0; input < inputs_.size(); ++input) {
+    if (!tensors[input]) fail("input '{}' has no tensor; give it one with bind_input", inputs_[input].name);
+    check_type(input, *tensors[input]);
+  }
+  solve(tensors, values);
+  for (size_t input = 0; input < inputs_.size(); ++input) check_extents(input, *tensors[input], values);
+}
+
+void InputShapes::write_key(InputTensors tensors, const DimValues& values, std::vector<int64_t>& key) const {
+  key.clear();
+  for (const Rule& rule : rules_) {
+    if (rule.replans) key.push_back(*values.find(rule.symbol));
+  }
+  for (size_t input = 0; input < inputs_.size(); ++input) {
+    if (declared(input)) continue;
+    const TensorShape& shape = tensors[input]->shape();
+    key.push_back(static_cast<int64_t>(shape.ndim));
+    key.insert(key.end(), shape.shape, shape.shape + shape.ndim);
+  }
+}
+
+std::map<std::string, int64_t> InputShapes::planned_dims(const DimValues& values) const {
+  std::map<std::string, int64_t> dims = fixed_;
+  for (const Rule& rule : rules_) {
+    if (rule.replans) dims[rule.symbol] = *values.find(rule.symbol);
+  }
+  return dims;
+}
+
+void InputShapes::blame_dims(const InvalidArgument& error, const DimValues& values) const {
+  std::string text;
+  const auto separator = [&] { return text.empty() ? "" : ", "; };
+  for (const auto& [name, value] : fixed_) text += fmt::format("{}{} = {}", separator(), name, value);
+  for (const Rule& rule : rules_) {
+    const std::optional<int64_t> value = values.find(rule.symbol);
+    if (!value) continue;
+    text += fmt::format("{}{} = {} (input '{}', axis {})", separator(), rule.symbol, *value,
+                        inputs_[rule.input].name, rule.axis);
+  }
+  fail("{}{}{}", error.what(), text.empty() ? "" : "; the dims are ", text);
+}
+
+}  // namespace inlay::exec

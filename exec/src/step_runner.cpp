@@ -1,0 +1,182 @@
+#include "step_runner.h"
+
+#include <algorithm>
+#include <array>
+
+#include "inlay/core/device.h"
+#include "inlay/core/dim_analysis.h"
+#include "inlay/core/events.h"
+#include "inlay/core/fail.h"
+
+namespace inlay::exec {
+namespace {
+
+// All ones is a NaN in every float type.
+void fill_with_junk(CompNode comp_node, std::span<std::byte> bytes) {
+  std::array<std::byte, 16 << 10> junk;
+  junk.fill(std::byte{0xff});
+  for (size_t done = 0; done < bytes.size(); done += junk.size()) {
+    comp_node.device().copy_to_device(bytes.data() + done, junk.data(),
+                                      std::min(junk.size(), bytes.size() - done));
+  }
+}
+
+DeviceTensorND allocate(const Value& value, const VarType& type, const TensorShape& shape) {
+  const TensorLayout layout = Region::dense({type.dtype, to_dims(shape)}, value.order).evaluate({});
+  DeviceTensorND tensor(value.comp_node);
+  return tensor.reset(TensorStorage::allocate(value.comp_node, layout.span().dist_byte(), type.alignment),
+                      layout);
+}
+
+}  // namespace
+
+StepRunner::StepRunner(PlanSource& source, Frame& frame)
+    : source_(source),
+      frame_(frame),
+      schedule_(frame.schedule()),
+      wanted_contiguous_(schedule_.values.size()) {
+  const CpuBackend& cpu = *source.run_options().cpu;
+  for (const Step& step : schedule_.steps) {
+    Arguments& arguments = arguments_.emplace_back();
+    for (size_t i = 0; i < step.inputs.size(); ++i) {
+      const ValueId id = step.inputs[i];
+      const bool is_data = step.input_use(i) == InputUse::kDeviceValue;
+      arguments.inputs.push_back(is_data ? &frame.tensor(id) : &absent_);
+      if (is_data && !accepts_strides(step, i, cpu)) wanted_contiguous_[id] = true;
+      if (schedule_.needs(step, i) && schedule_.is_dynamic(id)) arguments.dynamic_inputs.push_back(id);
+    }
+    for (const ValueId id : step.outputs) {
+      arguments.outputs.push_back(&frame.tensor(id));
+      if (schedule_.is_dynamic(id)) arguments.dynamic_outputs.push_back(id);
+    }
+    if (!arguments.dynamic_outputs.empty()) arguments.view = frame.loaded().plan().forwarding(step, cpu).view;
+  }
+  if (source_.run_options().poison_dead_memory) schedule_poison();
+}
+
+void StepRunner::schedule_poison() {
+  for (ChunkId id = 0; id < schedule_.chunks.size(); ++id) {
+    const Chunk& chunk = schedule_.chunks[id];
+    if (chunk.storage != StorageClass::kStatic) continue;
+    size_t index = chunk.end_step;
+    while (index < arguments_.size() && schedule_.steps[index].comp_node != chunk.comp_node) ++index;
+    if (index < arguments_.size()) arguments_[index].to_poison.push_back(id);
+  }
+}
+
+void StepRunner::poison_arena(size_t arena) const {
+  if (!source_.run_options().poison_dead_memory) return;
+  fill_with_junk(schedule_.arenas[arena].comp_node,
+                 {frame_.arena(arena).data.get(), frame_.arena(arena).size});
+}
+
+bool StepRunner::has_work(size_t index) const {
+  const Arguments& arguments = arguments_[index];
+  return schedule_.steps[index].runs_kernel() || !arguments.dynamic_inputs.empty() ||
+         !arguments.to_poison.empty();
+}
+
+void StepRunner::run(size_t index) {
+  const Arguments& arguments = arguments_[index];
+  for (const ChunkId chunk : arguments.to_poison) {
+    fill_with_junk(schedule_.steps[index].comp_node, frame_.static_bytes(chunk));
+  }
+  if (schedule_.steps[index].runs_kernel()) compute(index);
+  for (const ValueId id : arguments.dynamic_outputs) frame_.publish(id);
+  for (const ValueId id : arguments.dynamic_inputs) frame_.finish_read(id);
+}
+
+const VarType& StepRunner::output_type(size_t index, size_t output) const {
+  if (schedule_.steps[index].kind == Step::Kind::kLate) return arguments_[index].late.outputs[output];
+  return schedule_.values[schedule_.steps[index].outputs[output]].type;
+}
+
+bool StepRunner::sizes_itself(size_t index, size_t output) const {
+  const Value& value = schedule_.values[schedule_.steps[index].outputs[output]];
+  return has_any(value.flags, VarFlag::NO_SYS_MEM_ALLOC) || !output_type(index, output).has_known_shape();
+}
+
+void StepRunner::compute(size_t index) {
+  const Step& step = schedule_.steps[index];
+  Arguments& arguments = arguments_[index];
+  const bool is_late = schedule_.steps[index].kind == Step::Kind::kLate;
+  if (is_late) {
+    arguments.late = resolve_late_step(step, frame_, source_.run_options(), source_.weights());
+    arguments.view = arguments.late.view;
+  }
+  const bool is_all_planned = !is_late && arguments.dynamic_outputs.empty();
+  if (!is_all_planned && !provide_outputs(index)) return;
+  bool has_elements = false;
+  for (size_t i = 0; i < step.outputs.size(); ++i) {
+    has_elements = has_elements || !arguments.outputs[i]->empty() || sizes_itself(index, i);
+  }
+  if (has_elements) launch(index, is_late ? *arguments.late.kernel : *frame_.loaded().kernel(index));
+
+  // Views and the caller's buffers would go on showing the planned bytes.
+  for (size_t i = 0; i < step.outputs.size(); ++i) {
+    if (schedule_.is_dynamic(step.outputs[i]) || frame_.is_as_bound(step.outputs[i])) continue;
+    fail("'{}' replaced or resized output {}, which it must fill where it lies", step.name, i);
+  }
+  // Readers were planned for the inferred type, so a kernel's own memory must have it.
+  for (size_t i = 0; !is_all_planned && i < step.outputs.size(); ++i) {
+    const VarType& type = output_type(index, i);
+    const TensorShape& shape = arguments.outputs[i]->shape();
+    if (type.has_known_shape() ? shape == evaluate_shape(type.shape, frame_.dims())
+                               : shape.ndim == type.rank())
+      continue;
+    fail("'{}' gave output {} the shape {}, but inferred {}", step.name, i, shape.to_string(),
+         to_string(type.shape));
+  }
+}
+
+bool StepRunner::provide_outputs(size_t index) {
+  const Step& step = schedule_.steps[index];
+  const Arguments& arguments = arguments_[index];
+  for (size_t i = 0; i < step.outputs.size(); ++i) {
+    const ValueId id = step.outputs[i];
+    if (sizes_itself(index, i)) continue;
+    const VarType& type = output_type(index, i);
+    const TensorShape shape = evaluate_shape(type.shape, frame_.dims());
+    if (!schedule_.is_dynamic(id)) {
+      if (shape == frame_.tensor(id).shape()) continue;
+      fail("'{}' has the shape {} in this run, but was planned as {}", step.name, shape.to_string(),
+           frame_.tensor(id).shape().to_string());
+    }
+    if (schedule_.values[id].sharing == Sharing::kViewIfPossible) {
+      const auto viewed = apply_view(*arguments.inputs[0], *arguments.view, shape, type.dtype, frame_.dims());
+      if (viewed && (!wanted_contiguous_[id] || viewed->layout().is_contiguous())) {
+        frame_.tensor(id) = *viewed;
+        return false;
+      }
+    }
+    frame_.tensor(id) = allocate(schedule_.values[id], type, shape);
+  }
+  return true;
+}
+
+void StepRunner::launch(size_t index, const Kernel& kernel) {
+  const Step& step = schedule_.steps[index];
+  KernelContext context{
+      arguments_[index].inputs, arguments_[index].outputs, {}, frame_.dims(), step.comp_node};
+  const std::optional<ChunkId> scratch = schedule_.steps[index].scratch;
+  TensorStorage dynamic_scratch;
+  if (scratch && schedule_.chunks[*scratch].storage == StorageClass::kStatic) {
+    context.workspace = frame_.static_bytes(*scratch);
+  } else if (scratch || schedule_.steps[index].kind == Step::Kind::kLate) {
+    const auto bytes =
+        static_cast<size_t>(std::max<int64_t>(kernel.workspace_bytes().evaluate(frame_.dims()), 0));
+    dynamic_scratch = TensorStorage::allocate(step.comp_node, bytes);
+    context.workspace = {dynamic_scratch.data.get(), bytes};
+  }
+  EventBus& events = source_.events();
+  const event::KernelEvent details{{frame_.loaded().origin_of(index), step.comp_node}, index, &frame_.dims()};
+  events.signal(event::BeforeKernel{details});
+  try {
+    kernel.run(context);
+  } catch (const InvalidArgument& error) {
+    fail("{} '{}': {}", step.op->name(), step.name, error.what());
+  }
+  events.signal(event::AfterKernel{details});
+}
+
+}  // namespace inlay::exec

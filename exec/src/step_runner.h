@@ -1,0 +1,54 @@
+#pragma once
+
+#include <vector>
+
+#include "frame.h"
+#include "inlay/exec/plan_source.h"
+#include "late_step.h"
+
+namespace inlay::exec {
+
+/// Runs single steps of a plan, as plain calls on the calling thread. Steps of different comp nodes may
+/// run at the same time. A step whose values are all planned allocates nothing.
+class StepRunner {
+ public:
+  StepRunner(PlanSource& source, Frame& frame);
+
+  /// Whether `run` does anything for this step.
+  bool has_work(size_t index) const;
+  /// For an output, this ends its read: its callback must have been called, and its copies be done.
+  void run(size_t index);
+  /// Fills the arenas with junk, if the options ask for that.
+  void poison_arena(size_t arena) const;
+
+ private:
+  struct Arguments {
+    std::vector<const DeviceTensorND*> inputs;
+    std::vector<DeviceTensorND*> outputs;
+    std::vector<ValueId> dynamic_inputs;
+    std::vector<ValueId> dynamic_outputs;
+    std::optional<View> view;
+    /// The chunks that die between the queue's previous step and this one.
+    std::vector<ChunkId> to_poison;
+    /// From the last run, which keeps its packed weights for the next.
+    LateStep late;
+  };
+
+  void schedule_poison();
+  void compute(size_t index);
+  /// Gives the dynamic outputs their memory. False if a view was all that the step had to do.
+  bool provide_outputs(size_t index);
+  void launch(size_t index, const Kernel& kernel);
+  bool sizes_itself(size_t index, size_t output) const;
+  const VarType& output_type(size_t index, size_t output) const;
+
+  PlanSource& source_;
+  Frame& frame_;
+  const Schedule& schedule_;
+  std::vector<bool> wanted_contiguous_;
+  std::vector<Arguments> arguments_;
+  /// Stands for the inputs that a kernel does not get.
+  const DeviceTensorND absent_;
+};
+
+}  // namespace inlay::exec
