@@ -73,6 +73,15 @@ bool TensorLayout::is_contiguous() const {
   return true;
 }
 
+bool TensorLayout::eq_layout(const TensorLayout& other) const {
+  if (dtype != other.dtype) fail("layouts of {} and {} cannot be compared", dtype.name(), other.dtype.name());
+  if (!eq_shape(other)) return false;
+  for (size_t axis = 0; axis < ndim; ++axis) {
+    if (shape[axis] != 1 && stride[axis] != other.stride[axis]) return false;
+  }
+  return true;
+}
+
 std::optional<TensorLayout> TensorLayout::try_reshape(const TensorShape& extents) const {
   if (extents.total_nr_elems() != total_nr_elems()) return std::nullopt;
   if (eq_shape(extents)) return *this;

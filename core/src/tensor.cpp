@@ -173,6 +173,14 @@ BasicTensorND<kHost> BasicTensorND<kHost>::make_proxy(const TensorND& source) {
   return proxy;
 }
 
+template <bool kHost>
+BasicTensorND<kHost> BasicTensorND<kHost>::operator[](std::initializer_list<Slice> slices) const {
+  SubTensorSpec part = SubTensorSpec::make_from_layout(layout());
+  int axis = 0;
+  for (const Slice& slice : slices) part.merge_with(slice.apply(part.layout(), axis++));
+  return sub(part);
+}
+
 template class BasicTensorND<true>;
 template class BasicTensorND<false>;
 

@@ -58,6 +58,9 @@ struct TensorLayout : TensorShape {
 
   Span span() const;
   bool is_contiguous() const;
+  /// Whether the shapes are equal, and the strides of all axes whose extent is not 1. `==` compares only
+  /// the shapes. Throws if the dtypes differ.
+  bool eq_layout(const TensorLayout& other) const;
   /// The same elements in the same order under another shape, if strides can express that.
   std::optional<TensorLayout> try_reshape(const TensorShape& extents) const;
   /// Repeats this layout to `extents`, aligning the last axes.

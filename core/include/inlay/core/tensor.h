@@ -1,11 +1,13 @@
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <initializer_list>
 #include <memory>
 
 #include "inlay/core/comp_node.h"
 #include "inlay/core/layout.h"
+#include "inlay/core/slice.h"
 
 namespace inlay {
 
@@ -54,9 +56,9 @@ class TensorND {
   void set_shape(const TensorShape& shape);
   void set_storage(TensorStorage storage, const TensorLayout& layout, ptrdiff_t offset);
   void queue_copy(const TensorND& source, bool resize);
+  [[noreturn]] void reject_element_type(DType wanted) const;
 
  private:
-  [[noreturn]] void reject_element_type(DType wanted) const;
   ptrdiff_t element_offset(std::initializer_list<size_t> index) const;
 
   CompNode comp_node_;
@@ -108,6 +110,13 @@ class BasicTensorND : public TensorND {
     view.reset(storage(), layout, raw_ptr() - storage().data.get() + offset);
     return view;
   }
+  /// The view that `spec` describes, in this tensor's dtype. A template, so that a braced list is a layout.
+  BasicTensorND sub(const std::same_as<SubTensorSpec> auto& spec) const {
+    if (spec.layout().dtype != dtype()) reject_element_type(spec.layout().dtype);
+    return sub(spec.layout(), spec.offset_byte());
+  }
+  /// A view with one slice for each of the first axes, as in `tensor[{{0, 5}, {1, 9, 2}}]`.
+  BasicTensorND operator[](std::initializer_list<Slice> slices) const;
 
   /// Takes the source's dtype and shape and queues a copy; `sync` waits for it.
   /// A copy from one host tensor to another is done at once.
