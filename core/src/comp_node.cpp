@@ -1,11 +1,13 @@
 #include "inlay/core/comp_node.h"
 
 #include <algorithm>
+#include <charconv>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
 #include <map>
 #include <mutex>
+#include <optional>
 
 #include "inlay/core/fail.h"
 #include "inlay/core/kernel.h"
@@ -59,6 +61,46 @@ class HostDevice final : public Device {
   }
 };
 
+// A queue of its own over another device's memory and kernels.
+class StreamDevice final : public Device {
+ public:
+  explicit StreamDevice(Device& owner) : Device(owner.traits()), owner_(owner) {}
+
+  void* allocate(size_t bytes, size_t alignment) override { return owner_.allocate(bytes, alignment); }
+  void release(void* address) override { owner_.release(address); }
+  void copy_to_device(void* address, const void* host, size_t bytes) override {
+    owner_.copy_to_device(address, host, bytes);
+  }
+  void copy_to_host(void* host, const void* address, size_t bytes) override {
+    owner_.copy_to_host(host, address, bytes);
+  }
+  std::unique_ptr<Kernel> make_kernel(const KernelRequest& request, const Backend& cpu) override {
+    return owner_.make_kernel(request, cpu);
+  }
+
+ private:
+  Device& owner_;
+};
+
+// A user's device has not promised that its kernels can run on a second queue.
+bool has_streams(const Device& device) {
+  return dynamic_cast<const HostDevice*>(&device) || dynamic_cast<const Simulator*>(&device);
+}
+
+struct StreamName {
+  std::string_view device;
+  int stream = 0;
+};
+
+std::optional<StreamName> parse_stream_name(std::string_view name) {
+  const size_t colon = name.rfind(':');
+  if (colon == std::string_view::npos) return std::nullopt;
+  StreamName parts{name.substr(0, colon)};
+  const char* const end = name.data() + name.size();
+  const auto [stop, error] = std::from_chars(name.data() + colon + 1, end, parts.stream);
+  return error == std::errc() && stop == end ? std::optional(parts) : std::nullopt;
+}
+
 bool is_numbered(std::string_view name, std::string_view prefix) {
   const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
   return name.starts_with(prefix) && name.size() > prefix.size() &&
@@ -75,6 +117,8 @@ std::string canonical_name(std::string_view name) {
 struct CompNode::Entry {
   std::string name;
   std::shared_ptr<Device> device;
+  /// Null in stream 0 itself.
+  const Entry* first_stream = nullptr;
 };
 
 class CompNode::Registry {
@@ -87,10 +131,20 @@ class CompNode::Registry {
 
   CompNode load(const std::string& name) {
     const std::lock_guard lock(mutex_);
-    if (const auto known = entries_.find(name); known != entries_.end()) return CompNode(&known->second);
-    if (is_numbered(name, "cpu")) return insert(name, std::make_shared<HostDevice>());
-    if (is_numbered(name, "sim")) return insert(name, std::make_shared<Simulator>());
-    fail("there is no comp node '{}'; the built-in ones are cpu0, cpu1, ... and sim0, sim1, ...", name);
+    if (const CompNode node = find_or_make(name); node.valid()) return node;
+    if (const std::optional<StreamName> parts = parse_stream_name(name)) {
+      const CompNode first = find_or_make(canonical_name(parts->device));
+      if (first.valid() && !first.entry_->first_stream) return stream_of(*first.entry_, parts->stream);
+    }
+    fail(
+        "there is no comp node '{}'; the built-in ones are cpu0, cpu1, ... and sim0, sim1, ..., with streams "
+        "such as cpu0:1",
+        name);
+  }
+
+  CompNode load_stream(const Entry& first, int stream) {
+    const std::lock_guard lock(mutex_);
+    return stream_of(first, stream);
   }
 
   CompNode add(const std::string& name, std::shared_ptr<Device> device) {
@@ -101,8 +155,29 @@ class CompNode::Registry {
   }
 
  private:
-  CompNode insert(const std::string& name, std::shared_ptr<Device> device) {
-    return CompNode(&entries_.emplace(name, Entry{name, std::move(device)}).first->second);
+  CompNode find_or_make(const std::string& name) {
+    if (const auto known = entries_.find(name); known != entries_.end()) return CompNode(&known->second);
+    if (is_numbered(name, "cpu")) return insert(name, std::make_shared<HostDevice>());
+    if (is_numbered(name, "sim")) return insert(name, std::make_shared<Simulator>());
+    return {};
+  }
+
+  CompNode stream_of(const Entry& first, int stream) {
+    if (stream == 0) return CompNode(&first);
+    const std::string name = fmt::format("{}:{}", first.name, stream);
+    if (const auto known = entries_.find(name); known != entries_.end()) {
+      if (known->second.first_stream != &first) fail("'{}' was added as a device of its own", name);
+      return CompNode(&known->second);
+    }
+    if (!has_streams(*first.device)) {
+      fail("there is no comp node '{}': only CPU nodes and simulators have streams", name);
+    }
+    return insert(name, std::make_shared<StreamDevice>(*first.device), &first);
+  }
+
+  CompNode insert(const std::string& name, std::shared_ptr<Device> device,
+                  const Entry* first_stream = nullptr) {
+    return CompNode(&entries_.emplace(name, Entry{name, std::move(device), first_stream}).first->second);
   }
 
   std::mutex mutex_;
@@ -133,6 +208,12 @@ Device& CompNode::device() const {
 bool CompNode::is_host() const { return device().traits().host_memory; }
 
 size_t CompNode::get_mem_addr_alignment() const { return device().traits().alignment; }
+
+CompNode CompNode::change_stream(int stream) const {
+  if (!entry_) fail("a comp node that is not valid has no streams; get one from CompNode::load");
+  const Entry& first = entry_->first_stream ? *entry_->first_stream : *entry_;
+  return stream == 0 ? CompNode(&first) : Registry::instance().load_stream(first, stream);
+}
 
 void CompNode::sync() const {
   if (entry_) entry_->device->sync();

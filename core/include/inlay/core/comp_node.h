@@ -13,10 +13,16 @@ class Device;
 /// A device with one in-order asynchronous queue. A cheap handle: nodes last as long as the process.
 class CompNode {
  public:
+  /// MegEngine's number for the stream that it keeps for copies. Here it is a stream like any other.
+  struct Stream {
+    static constexpr int COPY = -1;
+  };
+
   CompNode() = default;
 
   /// "cpu0", "cpu1", ... are queues over host memory; "sim0", "sim1", ... are simulated accelerators.
   /// MegEngine's "xpuN" means "cpuN", and its "xpux" and "cpux" mean "cpu0".
+  /// "cpu0:1" is stream 1 of "cpu0", and "cpu0:0" is "cpu0" itself.
   static CompNode load(std::string_view name);
   /// Makes a device known to `load` under a name that is not yet in use.
   static CompNode add(std::string name, std::shared_ptr<Device> device);
@@ -30,6 +36,9 @@ class CompNode {
   size_t get_mem_addr_alignment() const;
   /// Blocks until the queue is empty.
   void sync() const;
+  /// Another queue over the same memory. Every node is its device's stream 0 unless it was made here or
+  /// loaded with a stream's number. Only CPU nodes and simulators have other streams.
+  CompNode change_stream(int stream) const;
 
   friend bool operator==(CompNode a, CompNode b) = default;
   /// By name, so that maps of nodes have one order in every process.
