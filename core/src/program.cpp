@@ -116,7 +116,8 @@ bool writes_any_strides(const Node& node) {
 
 bool share_memory(CompNode a, CompNode b) {
   // What has no comp node lies in host memory.
-  return a == b || ((!a.valid() || a.is_host()) && (!b.valid() || b.is_host()));
+  if ((!a.valid() || a.is_host()) && (!b.valid() || b.is_host())) return true;
+  return a.valid() && b.valid() && a.change_stream(0) == b.change_stream(0);
 }
 
 }  // namespace inlay
