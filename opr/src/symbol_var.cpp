@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "inlay/core/builtin_operator.h"
-#include "inlay/core/dim_analysis.h"
 #include "inlay/core/elements.h"
 #include "inlay/core/fail.h"
 #include "inlay/opr/elemwise.h"
@@ -22,6 +21,24 @@ SymbolVar constant_beside(SymbolVar var, HostTensorND value) {
   return var.graph().insert_opr(std::move(source), {})->output(0);
 }
 
+HostTensorND one_element_vector(Scalar value) {
+  DType type = dtype::Float32();
+  if (value.is_integer()) {
+    type = dtype::Int64();
+    if (std::in_range<int32_t>(*value.to_tensor(type).ptr<int64_t>())) type = dtype::Int32();
+  }
+  return value.to_tensor(type, {1});
+}
+
+// Placement puts an operator and its data on one comp node, so another stream's data needs a copy.
+// What is known before the run needs none: each comp node that reads it has its own.
+bool needs_stream_copy(const Operator& op, size_t index, const VarNode& input, CompNode target) {
+  if (op.traits().crosses_comp_nodes || op.input_use(index) != InputUse::kDeviceValue) return false;
+  const CompNode source = input.comp_node();
+  if (!source.valid() || source == target || source.change_stream(0) != target.change_stream(0)) return false;
+  return !input.type().has_known_value() || input.owner_opr()->config().comp_node().valid();
+}
+
 }  // namespace
 
 HostTensorND Scalar::to_tensor(DType dtype, const TensorShape& shape) const {
@@ -35,28 +52,25 @@ VarNode* SymbolVar::checked() const {
 }
 
 SymbolVar SymbolVar::reshape(std::initializer_list<Dim> shape) const {
-  return reshape(opr::integers(graph(), shape));
+  return opr::Reshape::make(*this, shape);
 }
 
-SymbolVar SymbolVar::reshape(const TensorShape& shape) const {
-  return reshape(opr::integers(graph(), to_dims(shape)));
-}
+SymbolVar SymbolVar::reshape(const TensorShape& shape) const { return opr::Reshape::make(*this, shape); }
 
 SymbolVar SymbolVar::reshape(SymbolVar shape) const { return opr::Reshape::make(*this, shape); }
 
-SymbolVar SymbolVar::broadcast(const TensorShape& shape) const {
-  return opr::Broadcast::make(*this, opr::integers(graph(), to_dims(shape)));
-}
+SymbolVar SymbolVar::broadcast(const TensorShape& shape) const { return opr::Broadcast::make(*this, shape); }
+
+SymbolVar SymbolVar::broadcast_to_var(SymbolVar shape) const { return opr::Broadcast::make(*this, shape); }
 
 SymbolVar SymbolVar::symshape() const { return opr::GetVarShape::make(*this); }
 
 SymbolVar SymbolVar::make_scalar(Scalar value) const {
-  DType type = dtype::Float32();
-  if (value.is_integer()) {
-    type = dtype::Int64();
-    if (std::in_range<int32_t>(*value.to_tensor(type).ptr<int64_t>())) type = dtype::Int32();
-  }
-  return constant_beside(checked(), value.to_tensor(type, {1}));
+  return constant_beside(checked(), one_element_vector(value));
+}
+
+SymbolVar SymbolVar::make_scalar(Scalar value, Graph& graph, CompNode comp_node) {
+  return opr::ImmutableTensor::make(graph, one_element_vector(value), comp_node);
 }
 
 SymbolVar SymbolVar::make_scalar_dt(Scalar value) const {
@@ -83,7 +97,12 @@ SymbolVar set_priority(SymbolVar var, int priority) {
 SymbolVarArray apply(OperatorPtr op, const SymbolVarArray& inputs, const OperatorNodeConfig& config) {
   if (inputs.empty()) fail("{} was given no inputs", op ? op->name() : "apply");
   VarNodeArray nodes;
-  for (const SymbolVar input : inputs) nodes.push_back(input.node());
+  const CompNode target = config.comp_node();
+  for (const SymbolVar input : inputs) {
+    const bool is_copied =
+        op && input.node() && target.valid() && needs_stream_copy(*op, nodes.size(), *input.node(), target);
+    nodes.push_back(is_copied ? opr::Copy::make(input, target).node() : input.node());
+  }
   const VarNodeArray& outputs =
       inputs[0].graph().insert_opr(std::move(op), std::move(nodes), config)->output();
   return {outputs.begin(), outputs.end()};

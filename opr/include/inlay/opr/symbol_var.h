@@ -50,16 +50,23 @@ class SymbolVar {
   SymbolVar reshape(SymbolVar shape) const;
   SymbolVar flatten() const { return reshape({-1}); }
   SymbolVar broadcast(const TensorShape& shape) const;
+  /// To the value of an integer vector. A template, so that `{0}` and `{}` are shapes and not empty handles.
+  SymbolVar broadcast(const std::convertible_to<SymbolVar> auto& shape) const {
+    return broadcast_to_var(shape);
+  }
   /// The shape as an int64 vector.
   SymbolVar symshape() const;
 
   /// A constant of shape {1}: int32 (int64 if it does not fit) or float32, as the number is.
   SymbolVar make_scalar(Scalar value) const;
+  /// The same constant, pinned to `comp_node`.
+  static SymbolVar make_scalar(Scalar value, Graph& graph, CompNode comp_node);
   /// A constant of rank 0 and this var's dtype.
   SymbolVar make_scalar_dt(Scalar value) const;
 
  private:
   VarNode* checked() const;
+  SymbolVar broadcast_to_var(SymbolVar shape) const;
 
   VarNode* node_ = nullptr;
 };
@@ -92,7 +99,8 @@ SymbolVar operator/(Number auto a, SymbolVar b) { return operand_beside(b, a) / 
 /// Sets the priority of the operator that makes `var`, and returns `var`.
 SymbolVar set_priority(SymbolVar var, int priority);
 
-/// Inserts `op` into the graph of its inputs, of which there must be one at least.
+/// Inserts `op` into the graph of its inputs, of which there must be one at least. If the config names a
+/// comp node, data on another stream of that device is copied to it.
 SymbolVarArray apply(OperatorPtr op, const SymbolVarArray& inputs, const OperatorNodeConfig& config = {});
 
 }  // namespace inlay

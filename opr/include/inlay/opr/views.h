@@ -2,6 +2,8 @@
 
 // Operators that ask to be views of their input. Negative axes count from the end.
 
+#include <concepts>
+#include <initializer_list>
 #include <optional>
 #include <vector>
 
@@ -19,11 +21,29 @@ struct Reshape {
   static SymbolVar make(SymbolVar input, SymbolVar shape, const Param& param,
                         const OperatorNodeConfig& config = {});
   static SymbolVar make(SymbolVar input, SymbolVar shape) { return make(input, shape, Param()); }
+  static SymbolVar make(SymbolVar input, const TensorShape& shape, const Param& param = {std::nullopt, false},
+                        const OperatorNodeConfig& config = {});
+  static SymbolVar make(SymbolVar input, std::initializer_list<Dim> shape,
+                        const Param& param = {std::nullopt, false}, const OperatorNodeConfig& config = {});
+
+  /// With `Param::axis` as a plain number. Templates, so that `{}` is a `Param` and not axis 0.
+  template <class Shape>
+  static SymbolVar make(SymbolVar input, const Shape& shape, std::integral auto axis,
+                        const OperatorNodeConfig& config = {}) {
+    return make(input, shape, Param{static_cast<int>(axis)}, config);
+  }
+  static SymbolVar make(SymbolVar input, std::initializer_list<Dim> shape, std::integral auto axis,
+                        const OperatorNodeConfig& config = {}) {
+    return make(input, shape, Param{static_cast<int>(axis)}, config);
+  }
 };
 
 /// Repeats the input to the shape that broadcasting it with `shape` gives.
 struct Broadcast {
   static SymbolVar make(SymbolVar input, SymbolVar shape, const OperatorNodeConfig& config = {});
+  static SymbolVar make(SymbolVar input, const TensorShape& shape, const OperatorNodeConfig& config = {});
+  static SymbolVar make(SymbolVar input, std::initializer_list<Dim> shape,
+                        const OperatorNodeConfig& config = {});
 };
 
 /// Output axis `i` is input axis `pattern[i]`, or a new axis of extent 1 where that is -1. Axes left out
