@@ -4,19 +4,10 @@
 #include "inlay/core/fail.h"
 #include "inlay/opr/elementwise_op.h"
 #include "inlay/opr/make.h"
+#include "promotion.h"
 #include "splitting.h"
 
 namespace inlay::opr {
-namespace {
-
-DType common_dtype(DType a, DType b) {
-  if (a.is_float() != b.is_float()) return a.is_float() ? a : b;
-  if (a == dtype::Bool() || b == dtype::Bool()) return a == dtype::Bool() ? b : a;
-  if (a.size() != b.size()) return a.size() > b.size() ? a : b;
-  return a.is_unsigned() ? b : a;
-}
-
-}  // namespace
 
 std::string_view ElementwiseOp::name() const {
   size_t applied = 0;
