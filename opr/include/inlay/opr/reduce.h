@@ -2,7 +2,9 @@
 
 // Operators that combine the elements along axes. Negative axes count from the end.
 
+#include <concepts>
 #include <cstdint>
+#include <optional>
 
 #include "inlay/opr/symbol_var.h"
 
@@ -13,6 +15,8 @@ namespace inlay::opr {
 struct Reduce {
   enum class Mode : uint8_t { SUM, MEAN, MAX, MIN, PRODUCT, SUM_SQR, L1, L2, LOG_SUM, LOG_SUM_EXP };
   struct Param {
+    using Mode = Reduce::Mode;
+
     Mode mode = Mode::SUM;
     /// Whether reduced axes stay, with extent 1.
     bool keep_dims = true;
@@ -22,6 +26,21 @@ struct Reduce {
                         const OperatorNodeConfig& config = {});
   /// Over one axis, which stays.
   static SymbolVar make(SymbolVar input, Mode mode, int axis, const OperatorNodeConfig& config = {});
+
+  /// MegEngine's `{mode, axis}` or `{mode}`. It is no `Param`, whose second member is `keep_dims`.
+  struct AxisParam {
+    AxisParam(Mode reduction) : mode(reduction) {}
+    template <std::integral Axis>
+      requires(!std::same_as<Axis, bool>)
+    AxisParam(Mode reduction, Axis reduced) : mode(reduction), axis(static_cast<int>(reduced)) {}
+
+    Mode mode;
+    std::optional<int> axis;
+  };
+  /// Either over the param's axis, which stays, or to `target_shape`. That is an integer vector which
+  /// broadcasts to the input's shape; its length and the input's rank may add up to `TensorShape::MAX_NDIM`.
+  static SymbolVar make(SymbolVar input, const AxisParam& param, SymbolVar target_shape = {},
+                        const OperatorNodeConfig& config = {});
 };
 
 /// The mean and the maximum over all axes after the first two, which stay with extent 1.
