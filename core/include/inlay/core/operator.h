@@ -14,6 +14,9 @@
 
 namespace inlay {
 
+class OperatorNodeConfig;
+class SymbolVar;
+
 /// All that is known of a var before the run. The rank is always known; extents may not be.
 struct VarType {
   /// Integer and bool tensors of up to this many elements carry their `values`.
@@ -156,6 +159,13 @@ struct Split {
   std::variant<size_t, Combine> along;
   /// By input. Each piece gets the whole of those that are absent or left out at the end.
   std::vector<std::optional<InputWindow>> windows;
+
+  // This class is also `opr::Split`, since two classes of one name would be ambiguous in code that uses both
+  // namespaces. inlay/opr/split.h describes these members, which have no bearing on the ones above.
+  struct Options;
+  static std::vector<SymbolVar> make(SymbolVar input, const Options& options);
+  static std::vector<SymbolVar> make(SymbolVar input, const Options& options,
+                                     const OperatorNodeConfig& config);
 };
 
 enum class InputUse {
