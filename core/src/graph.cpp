@@ -99,6 +99,9 @@ VarTypes Graph::infer_with_current_shapes(const OperatorNodeBase& node) {
 
 OperatorNodeBase* Graph::insert_opr(OperatorPtr op, VarNodeArray inputs, const OperatorNodeConfig& config) {
   if (!op) fail("insert_opr was given no operator");
+  if (!config.comp_node_arr().empty()) {
+    fail("{} takes one comp node, not {}", op->name(), config.comp_node_arr().size());
+  }
   for (const VarNode* input : inputs) {
     if (!input) fail("{} was given an empty var", op->name());
     if (input->owner_graph() != this)
@@ -144,6 +147,12 @@ OperatorNodeBase* Graph::insert_opr(OperatorPtr op, VarNodeArray inputs, const O
   state_->distinct_nodes.insert(key);
   events_.signal(event::OprInserted{false, inserted});
   return inserted;
+}
+
+OperatorNodeConfig& OperatorNodeConfig::comp_node_arr(std::vector<CompNode> comp_nodes) {
+  comp_node(comp_nodes.size() == 1 ? comp_nodes[0] : CompNode());
+  if (comp_nodes.size() > 1) per_output_ = std::move(comp_nodes);
+  return *this;
 }
 
 std::string OperatorNodeBase::name() const {

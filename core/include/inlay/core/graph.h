@@ -26,11 +26,18 @@ class OperatorNodeConfig {
   const std::string& name() const { return name_; }
   CompNode comp_node() const { return comp_node_; }
   OperatorNodeConfig& name(std::string name) { return name_ = std::move(name), *this; }
-  OperatorNodeConfig& comp_node(CompNode comp_node) { return comp_node_ = comp_node, *this; }
+  OperatorNodeConfig& comp_node(CompNode comp_node) {
+    return comp_node_ = comp_node, per_output_.clear(), *this;
+  }
+  /// A comp node for each output, which only `opr::Split` takes. A list of one is the same as `comp_node`.
+  OperatorNodeConfig& comp_node_arr(std::vector<CompNode> comp_nodes);
+  /// Empty unless several were given.
+  const std::vector<CompNode>& comp_node_arr() const { return per_output_; }
 
  private:
   std::string name_;
   CompNode comp_node_;
+  std::vector<CompNode> per_output_;
 };
 
 /// One output of one operator. Where it lies is a fact about the graph's latest executable.
@@ -57,9 +64,10 @@ class VarNode {
   VarNode& add_flag(Flag flag);
   bool contain_flag(Flag flag) const;
 
-  /// Static vars keep their tensor after the run; dynamic ones are empty once released.
+  /// Static vars keep their tensor for as long as the executable lives; dynamic ones are empty once released.
   DeviceTensorND dev_tensor() const;
-  /// The address that the var last had. Null if it was fused away or never computed.
+  /// The address that the var last had, also once the executable is gone. Null if it was fused away or never
+  /// computed.
   const void* prev_dev_ptr() const;
 
  private:
