@@ -19,6 +19,18 @@ class SleepOp final : public BuiltinOperator {
   double seconds_;
 };
 
+/// A copy. Its kernel allocates the output, unless that has the input's shape already.
+class MarkDynamicOp final : public BuiltinOperator {
+ public:
+  std::string_view name() const override { return "mark_dynamic"; }
+  std::optional<std::string> parameters() const override { return ""; }
+  /// Not pure, or a constant would be folded through it.
+  OperatorTraits traits() const override { return {}; }
+  bool takes_any_rank() const override { return true; }
+  VarFlag output_flags(size_t) const override { return VarFlag::NO_SYS_STATIC_MEM_ALLOC; }
+  VarTypes infer(InferContext& context) const override;
+};
+
 /// Inputs: the size and the alignment.
 class AllocStorageOp final : public BuiltinOperator {
  public:

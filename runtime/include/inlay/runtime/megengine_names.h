@@ -19,6 +19,9 @@ using SyncEventConnecter = EventBus;
 using TensorShapeArray = std::vector<TensorShape>;
 
 template <class T>
+using SmallVector = std::vector<T>;
+
+template <class T>
 using Maybe = std::optional<T>;
 inline constexpr std::nullopt_t None = std::nullopt;
 
