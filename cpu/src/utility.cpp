@@ -21,6 +21,15 @@ class SleepKernel final : public Kernel {
   std::chrono::duration<double> length_;
 };
 
+class MarkDynamicKernel final : public Kernel {
+ public:
+  void run(KernelContext& context) const override {
+    const DeviceTensorND& input = context.input(0);
+    if (context.output(0).shape() != input.shape()) context.shape_alloc(0, input.shape());
+    copy_elements(context.output(0), input);
+  }
+};
+
 // What a reused range held before must never show in a result.
 class ZeroKernel final : public Kernel {
  public:
@@ -34,6 +43,7 @@ class ZeroKernel final : public Kernel {
 std::unique_ptr<Kernel> make_utility_kernel(const KernelRequest& request) {
   if (const auto* sleep = as<opr::SleepOp>(request.op))
     return std::make_unique<SleepKernel>(sleep->seconds());
+  if (as<opr::MarkDynamicOp>(request.op)) return std::make_unique<MarkDynamicKernel>();
   return as<opr::AllocStorageOp>(request.op) ? std::make_unique<ZeroKernel>() : nullptr;
 }
 
