@@ -6,9 +6,10 @@
 
 namespace inlay {
 
-/// The first element's address now. A static var keeps it after the run; a dynamic one does not.
+/// The first element's address now. A static var keeps it until the executable is destroyed; a dynamic one
+/// loses it in the run.
 const void* dev_ptr(SymbolVar var);
-/// The address that it last had.
+/// The address that the var last had, also once the executable is gone.
 const void* prev_dev_ptr(SymbolVar var);
 
 }  // namespace inlay
