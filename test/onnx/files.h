@@ -11,7 +11,16 @@ namespace inlay::test {
 
 using Strings = std::vector<std::string>;
 
-enum TypeCode { kFloat = 1, kInt32 = 6, kInt64 = 7, kBool = 9, kBFloat16 = 16 };
+enum TypeCode {
+  kFloat = 1,
+  kInt32 = 6,
+  kInt64 = 7,
+  kBool = 9,
+  kFloat16 = 10,
+  kDouble = 11,
+  kUint32 = 12,
+  kBFloat16 = 16
+};
 
 /// Parts of a graph. An extent that starts with a digit or a minus is a number, and any other a name.
 std::string graph_input(const std::string& name, const Strings& shape, int type = kFloat);

@@ -51,20 +51,6 @@ Field skip_field(CodedInputStream& stream, uint64_t stream_offset) {
   return field;
 }
 
-// Packed floats and doubles have the same bytes as raw data. Writers may split them into several fields,
-// which are then parsed as usual.
-bool holds_whole_tensor(const proto::TensorProto& tensor, const Field& field) {
-  using proto::TensorProto;
-  if (field.number == TensorProto::kRawDataFieldNumber) return true;
-  double bytes = 0;
-  if (field.number == TensorProto::kFloatDataFieldNumber && tensor.data_type() == TensorProto::FLOAT)
-    bytes = 4;
-  if (field.number == TensorProto::kDoubleDataFieldNumber && tensor.data_type() == TensorProto::DOUBLE)
-    bytes = 8;
-  for (const int64_t extent : tensor.dims()) bytes *= static_cast<double>(extent);
-  return bytes == field.payload_size;
-}
-
 Message* open_submessage(Message& message, int number) {
   const FieldDescriptor* field = message.GetDescriptor()->FindFieldByNumber(number);
   if (!field || field->type() != FieldDescriptor::TYPE_MESSAGE) return nullptr;
@@ -81,6 +67,31 @@ ProtoFile::ProtoFile(const std::filesystem::path& path, Message& message)
   if (size > std::numeric_limits<int>::max())
     fail("it has {} bytes, and a protobuf file ends at 2 GiB", size);
   parse(message, file_->map(0, size).data.get(), {0, size}, 0, kLargeFieldBytes);
+}
+
+// A message may come in parts, with its fields in any order, so the tensor's type and shape are not known
+// yet.
+bool ProtoFile::leave_in_file(proto::TensorProto& tensor, int field, Range payload) {
+  using proto::TensorProto;
+  if (field == TensorProto::kRawDataFieldNumber) {
+    // Of several strings the last one counts.
+    tensor.clear_raw_data();
+    data_left_in_file_[{&tensor, field}] = payload;
+    return true;
+  }
+  // Packed floats and doubles have the same bytes as raw data. Parts of a list join, and only the first is
+  // left.
+  const bool starts_floats = field == TensorProto::kFloatDataFieldNumber && tensor.float_data().empty() &&
+                             payload.size % sizeof(float) == 0;
+  const bool starts_doubles = field == TensorProto::kDoubleDataFieldNumber && tensor.double_data().empty() &&
+                              payload.size % sizeof(double) == 0;
+  return (starts_floats || starts_doubles) &&
+         data_left_in_file_.try_emplace({&tensor, field}, payload).second;
+}
+
+std::optional<ProtoFile::Range> ProtoFile::left_in_file(const proto::TensorProto& tensor, int field) const {
+  const auto entry = data_left_in_file_.find({&tensor, field});
+  return entry == data_left_in_file_.end() ? std::nullopt : std::optional(entry->second);
 }
 
 void ProtoFile::parse(Message& message, const std::byte* file, Range range, size_t depth, int least_opened) {
@@ -100,7 +111,7 @@ void ProtoFile::parse(Message& message, const std::byte* file, Range range, size
     parsed = end;
   };
   const bool is_graph = dynamic_cast<const proto::GraphProto*>(&message) != nullptr;
-  const auto* tensor = dynamic_cast<const proto::TensorProto*>(&message);
+  auto* const tensor = dynamic_cast<proto::TensorProto*>(&message);
 
   for (size_t nodes = 0; position() < range.offset + range.size;) {
     const uint64_t start = position();
@@ -112,8 +123,7 @@ void ProtoFile::parse(Message& message, const std::byte* file, Range range, size
     parse_until(start);
     const auto size = static_cast<uint64_t>(field.payload_size);
     const Range payload{position() - size, size};
-    if (tensor && holds_whole_tensor(*tensor, field)) {
-      data_left_in_file_[tensor] = payload;
+    if (tensor && leave_in_file(*tensor, field.number, payload)) {
       parsed = position();
     } else if (Message* inner = open_submessage(message, field.number)) {
       parse(*inner, file, payload, depth + 1, least_opened);

@@ -3,9 +3,10 @@
 #include <onnx/onnx_pb.h>
 
 #include <filesystem>
+#include <map>
 #include <memory>
+#include <optional>
 #include <span>
-#include <unordered_map>
 
 #include "files/file.h"
 #include "files/weight_folder.h"
@@ -37,12 +38,20 @@ class ProtoFile {
   /// Fields shorter than `least_opened` bytes are left to protobuf.
   void parse(google::protobuf::Message& message, const std::byte* file, Range range, size_t depth,
              int least_opened);
+  /// Whether the payload of the tensor's field was left in the file.
+  bool leave_in_file(proto::TensorProto& tensor, int field, Range payload);
+  std::optional<Range> left_in_file(const proto::TensorProto& tensor, int field) const;
+  ConstantPtr constant_in_file(Range data, const TensorLayout& layout) const;
+  template <class Real>
+  ConstantPtr real_constant(Range first, const google::protobuf::RepeatedField<Real>& rest,
+                            const TensorLayout& layout) const;
   ConstantPtr external_constant(const proto::TensorProto& tensor, const TensorLayout& layout);
 
   std::filesystem::path path_;
   std::shared_ptr<const File> file_;
   WeightFolder weight_folder_;
-  std::unordered_map<const google::protobuf::Message*, Range> data_left_in_file_;
+  /// By tensor and field number. What the message holds in the same field came later in the file.
+  std::map<std::pair<const proto::TensorProto*, int>, Range> data_left_in_file_;
 };
 
 }  // namespace inlay::onnx

@@ -74,15 +74,16 @@ HostTensorND densify(const HostTensorND& values, const HostTensorND& indices, co
   std::fill_n(dense.raw_ptr(), byte_count(layout), std::byte());
   const TensorShape extents =
       indices.shape().ndim == 1 ? TensorShape{layout.total_nr_elems()} : TensorShape(layout);
-  const int64_t* index = indices.ptr<int64_t>();
+  const std::byte* entry = indices.raw_ptr();
   const size_t width = layout.dtype.size();
   for (size_t i = 0; i < values.shape(0); ++i) {
     size_t place = 0;
-    for (size_t axis = 0; axis < extents.ndim; ++axis, ++index) {
-      if (*index < 0 || *index >= extents.extent(axis)) {
-        fail("the index {} is outside a sparse tensor of shape {}", *index, layout.to_string());
+    for (size_t axis = 0; axis < extents.ndim; ++axis, entry += indices.dtype().size()) {
+      const int64_t index = load_integer(entry, indices.dtype());
+      if (index < 0 || index >= extents.extent(axis)) {
+        fail("the index {} is outside a sparse tensor of shape {}", index, layout.to_string());
       }
-      place = place * extents[axis] + static_cast<size_t>(*index);
+      place = place * extents[axis] + static_cast<size_t>(index);
     }
     std::memcpy(dense.raw_ptr() + place * width, values.raw_ptr() + i * width, width);
   }
@@ -91,16 +92,38 @@ HostTensorND densify(const HostTensorND& values, const HostTensorND& indices, co
 
 }  // namespace
 
-ConstantPtr ProtoFile::constant(const proto::TensorProto& tensor) {
-  const TensorLayout layout = layout_of(tensor);
-  if (tensor.data_location() == proto::TensorProto::EXTERNAL) return external_constant(tensor, layout);
-  const auto left = data_left_in_file_.find(&tensor);
-  if (left == data_left_in_file_.end()) return std::make_shared<const Constant>(from_message(tensor, layout));
-  expect_data(left->second.size, byte_count(layout), "bytes", layout);
+ConstantPtr ProtoFile::constant_in_file(Range data, const TensorLayout& layout) const {
+  expect_data(data.size, byte_count(layout), "bytes", layout);
   return std::make_shared<const Constant>(
-      layout.dtype, layout, [name = path_.string(), file = file_, offset = left->second.offset, layout] {
+      layout.dtype, layout, [name = path_.string(), file = file_, offset = data.offset, layout] {
         return within(name, [&] { return load_tensor(*file, offset, layout); });
       });
+}
+
+template <class Real>
+ConstantPtr ProtoFile::real_constant(Range first, const google::protobuf::RepeatedField<Real>& rest,
+                                     const TensorLayout& layout) const {
+  if (rest.empty()) return constant_in_file(first, layout);
+  std::string bytes = file_->read_text(first.offset, first.size);
+  bytes.append(reinterpret_cast<const char*>(rest.data()), static_cast<size_t>(rest.size()) * sizeof(Real));
+  return std::make_shared<const Constant>(from_bytes(bytes, layout));
+}
+
+ConstantPtr ProtoFile::constant(const proto::TensorProto& tensor) {
+  using proto::TensorProto;
+  const TensorLayout layout = layout_of(tensor);
+  if (tensor.data_location() == TensorProto::EXTERNAL) return external_constant(tensor, layout);
+  const std::optional<Range> raw = left_in_file(tensor, TensorProto::kRawDataFieldNumber);
+  if (raw && !tensor.has_raw_data()) return constant_in_file(*raw, layout);
+  if (tensor.raw_data().empty()) {
+    const std::optional<Range> floats = left_in_file(tensor, TensorProto::kFloatDataFieldNumber);
+    const std::optional<Range> doubles = left_in_file(tensor, TensorProto::kDoubleDataFieldNumber);
+    if (floats && layout.dtype == dtype::Float32())
+      return real_constant(*floats, tensor.float_data(), layout);
+    if (doubles && layout.dtype == dtype::Float64())
+      return real_constant(*doubles, tensor.double_data(), layout);
+  }
+  return std::make_shared<const Constant>(from_message(tensor, layout));
 }
 
 ConstantPtr ProtoFile::external_constant(const proto::TensorProto& tensor, const TensorLayout& layout) {
@@ -119,12 +142,16 @@ ConstantPtr ProtoFile::external_constant(const proto::TensorProto& tensor, const
 
 ConstantPtr ProtoFile::constant(const proto::SparseTensorProto& tensor) {
   const ConstantPtr values = constant(tensor.values());
-  const ConstantPtr indices = constant(tensor.indices());
+  // Without values there is no need for indices.
+  const ConstantPtr indices =
+      tensor.indices().has_data_type()
+          ? constant(tensor.indices())
+          : std::make_shared<const Constant>(make_integer_tensor({}, {0}, dtype::Int64()));
   const TensorLayout layout =
       checked_layout({tensor.dims().data(), static_cast<size_t>(tensor.dims_size())}, values->layout().dtype);
   const size_t count = values->layout().total_nr_elems();
   const TensorLayout& places = indices->layout();
-  if (values->layout().ndim != 1 || places.dtype != dtype::Int64() ||
+  if (values->layout().ndim != 1 || !places.dtype.is_integer() ||
       (places != TensorShape{count} && places != TensorShape{count, layout.ndim})) {
     fail("the {} indices {} do not fit the values {} of a sparse tensor", places.dtype.name(),
          places.to_string(), values->layout().to_string());
