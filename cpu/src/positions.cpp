@@ -25,9 +25,12 @@ class IntegerRangeKernel final : public Kernel {
       : start_(start.values.value().front()), step_(step.values.value().front()) {}
 
   void run(KernelContext& context) const override {
-    const int64_t start = start_.evaluate(context.dims);
-    const int64_t step = step_.evaluate(context.dims);
-    generate<int64_t>(context.output(0), [&](int64_t i) { return start + i * step; });
+    // Every element fits an int64, but its distance from the start may not.
+    const auto start = static_cast<uint64_t>(start_.evaluate(context.dims));
+    const auto step = static_cast<uint64_t>(step_.evaluate(context.dims));
+    generate<int64_t>(context.output(0), [&](int64_t i) {
+      return static_cast<int64_t>(start + static_cast<uint64_t>(i) * step);
+    });
   }
 
  private:

@@ -57,12 +57,15 @@ SymbolVar grouped_product(SymbolVar a, SymbolVar shared, const OperatorNodeConfi
 
 SymbolVar scaled_scores(SymbolVar query, SymbolVar key, std::optional<float> scale,
                         const OperatorNodeConfig& config) {
-  const DType wide = working_dtype(query.dtype());
   const SymbolVar factor =
-      scale ? query.make_scalar_dt(*scale)
-            : TypeCvt::make(1 / sqrt(TypeCvt::make(extent(query, 3), wide)), query.dtype());
-  // Scaling first keeps float16 products in range.
+      scale ? query.make_scalar_dt(*scale) : 1 / sqrt(TypeCvt::make(extent(query, 3), query.dtype()));
   return grouped_product(query * factor, Dimshuffle::make(key, {0, 1, 3, 2}), config);
+}
+
+// A dtype that is no narrower than the queries' own asks for no extra rounding.
+DType softmax_dtype(const Attention::Param& param, DType query) {
+  const DType asked = param.softmax_dtype.value_or(query);
+  return asked == query ? working_dtype(query) : asked;
 }
 
 // Which keys each query may see for their positions alone; an empty handle if all.
@@ -130,21 +133,24 @@ SymbolVar angles(SymbolVar table, SymbolVar positions) {
 Attention::Result Attention::make(const Inputs& inputs, const Param& param,
                                   const OperatorNodeConfig& config) {
   check_attention(inputs, param);
-  const SymbolVar query = split_heads("attention", inputs.query, param.query_heads);
+  // Scores easily overflow float16, and the softmax magnifies their rounding.
+  const SymbolVar query = widened(split_heads("attention", inputs.query, param.query_heads));
   Result result;
   result.present_key = after_past(inputs.past_key, split_heads("attention", inputs.key, param.key_heads));
   result.present_value =
       after_past(inputs.past_value, split_heads("attention", inputs.value, param.key_heads));
 
-  const SymbolVar scores = result.scores = scaled_scores(query, result.present_key, param.scale, config);
+  const SymbolVar scores = result.scores =
+      scaled_scores(query, widened(result.present_key), param.scale, config);
   result.capped_scores = param.softcap > 0 ? tanh(scores / param.softcap) * param.softcap : scores;
   const SymbolVar bias = score_bias(inputs, param, scores);
   result.masked_scores = bias.node() ? result.capped_scores + bias : result.capped_scores;
 
-  const SymbolVar logits = TypeCvt::make(result.masked_scores, param.softmax_dtype.value_or(query.dtype()));
+  const SymbolVar logits = TypeCvt::make(result.masked_scores, softmax_dtype(param, inputs.query.dtype()));
   result.probabilities = TypeCvt::make(softmax(logits, -1), query.dtype());
-  const SymbolVar weights = TypeCvt::make(result.probabilities, result.present_value.dtype());
-  SymbolVar output = TypeCvt::make(grouped_product(weights, result.present_value, config), query.dtype());
+  const SymbolVar value = widened(result.present_value);
+  const SymbolVar weights = TypeCvt::make(result.probabilities, value.dtype());
+  SymbolVar output = TypeCvt::make(grouped_product(weights, value, config), query.dtype());
 
   // Softmax gives NaN for a query that sees no key. The output is mended apart, as it is far smaller.
   if (inputs.mask.node() || inputs.key_lengths.node() || param.left_window >= 0) {
@@ -152,7 +158,10 @@ Attention::Result Attention::make(const Inputs& inputs, const Param& param,
     result.probabilities = where(is_blind, query.make_scalar_dt(0), result.probabilities);
     output = where(is_blind, query.make_scalar_dt(0), output);
   }
-  result.output = in_form_of(inputs.query, output);
+  result.output = in_form_of(inputs.query, narrowed(output, inputs.query));
+  for (SymbolVar* stage :
+       {&result.scores, &result.capped_scores, &result.masked_scores, &result.probabilities})
+    *stage = narrowed(*stage, inputs.query);
   return result;
 }
 
@@ -172,10 +181,14 @@ SymbolVar RotaryEmbedding::make(SymbolVar input, SymbolVar cos, SymbolVar sin, S
     return reshape_to(source, shape);
   };
   const SymbolVarArray members = split_evenly(paired(parts[0], two), member_axis, 2);
-  const SymbolVar c = paired(angles(cos, positions), integer(x, 1));
-  const SymbolVar s = paired(angles(sin, positions), integer(x, 1));
+  const SymbolVar c = widened(paired(angles(cos, positions), integer(x, 1)));
+  const SymbolVar s = widened(paired(angles(sin, positions), integer(x, 1)));
+  const auto rounded = [&](SymbolVar member) {
+    return cos.dtype() == x.dtype() ? narrowed(member, x) : member;
+  };
   const SymbolVar rotated =
-      Concat::make({c * members[0] - s * members[1], s * members[0] + c * members[1]}, member_axis, config)
+      Concat::make({rounded(c * members[0] - s * members[1]), rounded(s * members[0] + c * members[1])},
+                   member_axis, config)
           .reshape(parts[0].symshape());
   return in_form_of(input, param.rotated_size == 0 ? rotated : Concat::make({rotated, parts[1]}, 3));
 }

@@ -51,6 +51,14 @@ DType working_dtype(DType dtype) {
   return dtype.is_float() && dtype.size() <= 4 ? DTypeEnum::Float32 : DTypeEnum::Float64;
 }
 
+SymbolVar widened(SymbolVar x) {
+  return x.dtype() == dtype::Float16() ? TypeCvt::make(x, dtype::Float32()) : x;
+}
+
+SymbolVar narrowed(SymbolVar result, SymbolVar original) {
+  return original.dtype() == dtype::Float16() ? TypeCvt::make(result, dtype::Float16()) : result;
+}
+
 size_t axis_of(std::string_view op, SymbolVar input, int64_t axis) {
   const auto rank = static_cast<int64_t>(input.rank());
   if (axis < -rank || axis >= rank) fail("{} of {}: there is no axis {}", op, input.type().to_string(), axis);

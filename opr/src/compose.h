@@ -35,6 +35,11 @@ SymbolVar less_equal(SymbolVar a, SymbolVar b);
 
 /// The float dtype in which to compute on `dtype` without needless rounding or overflow.
 DType working_dtype(DType dtype);
+/// Float16 as float32, and any other dtype as it is. A chain that starts here and ends in `narrowed` takes
+/// its attributes at full precision, and rounds once.
+SymbolVar widened(SymbolVar x);
+/// `result` as float16 if `original` is.
+SymbolVar narrowed(SymbolVar result, SymbolVar original);
 
 /// `normalize_axis`, with the operator and the input in the error.
 size_t axis_of(std::string_view op, SymbolVar input, int64_t axis);

@@ -17,12 +17,25 @@
 namespace inlay::opr {
 namespace {
 
-// Integers stay exact under a whole factor, and pass through float64 under any other.
+bool is_whole(float factor) { return std::abs(factor) < 0x1p63F && factor == std::trunc(factor); }
+
+// A factor of integers must be whole. It wraps as their product does.
 SymbolVar scaled(SymbolVar x, float factor) {
   if (factor == 1) return x;
-  const bool is_whole = std::abs(factor) < 0x1p62F && factor == std::trunc(factor);
-  return x.dtype().is_float() || is_whole ? x * x.make_scalar_dt(factor)
-                                          : TypeCvt::make(x, dtype::Float64()) * factor;
+  return x.dtype().is_float() ? x * factor : x * static_cast<int64_t>(factor);
+}
+
+struct GemmDtypes {
+  DType product;
+  DType sum;
+};
+
+// A product may lie outside its dtype although the result, after `alpha` and `c`, lies inside.
+GemmDtypes gemm_dtypes(DType dtype, const Gemm::Param& param, bool adds_c) {
+  if (dtype == dtype::Float16() && (param.alpha != 1 || adds_c)) return {dtype::Float32(), dtype::Float32()};
+  if (!dtype.is_integer() || (is_whole(param.alpha) && (!adds_c || is_whole(param.beta))))
+    return {dtype, dtype};
+  return {dtype.is_unsigned() ? DTypeEnum::Uint64 : DTypeEnum::Int64, dtype::Float64()};
 }
 
 // A character for each axis. The axes of an ellipsis are 1, 2, ... from its last one, and so below all
@@ -154,10 +167,19 @@ Operand contract(const Operand& a, const Operand& b, const Labels& needed, const
   return {reshape_to(product.var, shape), order};
 }
 
+// Whether a sum or product is an operand of another.
+bool has_partial_results(const std::vector<Operand>& operands, const Labels& wanted) {
+  if (operands.size() != 2) return operands.size() > 2;
+  const auto sums_alone = [&](const Operand& own, const Operand& other) {
+    return std::ranges::any_of(own.labels, [&](char label) { return !has(wanted + other.labels, label); });
+  };
+  return sums_alone(operands[0], operands[1]) || sums_alone(operands[1], operands[0]);
+}
+
 SymbolVar build_einsum(std::string equation, const SymbolVarArray& inputs, const OperatorNodeConfig& config) {
   std::erase(equation, ' ');
   const size_t arrow = equation.find("->");
-  const std::vector<Operand> operands = parse_operands(equation.substr(0, arrow), inputs);
+  std::vector<Operand> operands = parse_operands(equation.substr(0, arrow), inputs);
   const auto labels_from = [&](size_t first) {
     Labels labels;
     for (size_t i = first; i < operands.size(); ++i) labels += operands[i].labels;
@@ -165,23 +187,34 @@ SymbolVar build_einsum(std::string equation, const SymbolVarArray& inputs, const
   };
   const Labels wanted = parse_result(
       arrow == std::string::npos ? std::nullopt : std::optional(equation.substr(arrow + 2)), labels_from(0));
+  if (has_partial_results(operands, wanted)) {
+    for (Operand& operand : operands) operand.var = widened(operand.var);
+  }
   Operand result = simplified(operands[0], wanted + labels_from(1));
   for (size_t i = 1; i < operands.size(); ++i) {
     const Labels needed = wanted + labels_from(i + 1);
     result = contract(result, simplified(operands[i], needed + result.labels), needed, config);
   }
-  return result.arranged(wanted);
+  return narrowed(result.arranged(wanted), inputs[0]);
 }
 
 }  // namespace
 
 SymbolVar Gemm::make(SymbolVar a, SymbolVar b, SymbolVar c, const Param& param,
                      const OperatorNodeConfig& config) {
-  SymbolVar result =
-      scaled(MatrixMul::make(a, b, {param.transpose_a, param.transpose_b}, config), param.alpha);
-  if (c.node() && param.beta != 0) {
+  if (a.dtype() != b.dtype())
+    fail("gemm of {} and {}: they must have one dtype", a.type().to_string(), b.type().to_string());
+  const bool adds_c = c.node() && param.beta != 0;
+  const GemmDtypes dtypes = gemm_dtypes(a.dtype(), param, adds_c);
+  const SymbolVar product =
+      MatrixMul::make(TypeCvt::make(a, dtypes.product), TypeCvt::make(b, dtypes.product),
+                      {param.transpose_a, param.transpose_b}, config);
+  SymbolVar result = scaled(TypeCvt::make(product, dtypes.sum), param.alpha);
+  if (adds_c) {
     expect_rank("gemm", "c", c, 0, 2);
-    result = result + scaled(c, param.beta);
+    // A float `c` beside an integer product keeps its fractions until the sum is rounded.
+    const bool keeps_dtype = c.dtype().is_float() && !dtypes.sum.is_float();
+    result = result + scaled(keeps_dtype ? c : TypeCvt::make(c, dtypes.sum), param.beta);
   }
   return TypeCvt::make(result, a.dtype());
 }

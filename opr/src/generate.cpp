@@ -1,6 +1,7 @@
 #include "inlay/opr/generate.h"
 
 #include <cmath>
+#include <utility>
 
 #include "compose.h"
 #include "inlay/core/dim_analysis.h"
@@ -18,11 +19,29 @@ namespace {
 
 using Mode = Elemwise::Mode;
 
+// The distance between two int64 needs 64 bits without a sign.
+VarType constant_range(DType dtype, int64_t start, int64_t limit, int64_t step) {
+  const auto distance = [](int64_t low, int64_t high) {
+    return static_cast<uint64_t>(high) - static_cast<uint64_t>(low);
+  };
+  uint64_t length = 0;
+  if (step > 0 && start < limit) length = (distance(start, limit) - 1) / distance(0, step) + 1;
+  if (step < 0 && start > limit) length = (distance(limit, start) - 1) / distance(step, 0) + 1;
+  if (!std::in_range<int64_t>(length)) fail("from {} to {} by {} has too many elements", start, limit, step);
+  VarType type{dtype, {length}};
+  if (length > VarType::kMaxValues) return type;
+  type.values.emplace();
+  for (uint64_t i = 0; i < length; ++i) type.values->push_back(i == 0 ? start : type.values->back() + step);
+  return type;
+}
+
 VarType integer_range(std::span<const VarType> inputs) {
   const Dim start = scalar_operand(inputs[0], "the start");
   const Dim limit = scalar_operand(inputs[1], "the limit");
   const Dim step = scalar_operand(inputs[2], "the step");
   if (step == 0) fail("the step is 0");
+  if (start.is_constant() && limit.is_constant() && step.is_constant())
+    return constant_range(inputs[0].dtype, start.value(), limit.value(), step.value());
   // A step that may be 0 is left for the run to refuse.
   if (!step.is_constant() && !provably_at_least(step, 1)) return {inputs[0].dtype, {Dim::unknown()}};
   const Dim length = inlay::max(ceil_div(limit - start, step), 0);
@@ -79,7 +98,10 @@ SymbolVar one_hot(SymbolVar indices, SymbolVar depth, SymbolVar values, int axis
                   const OperatorNodeConfig& config) {
   const SymbolVar count = TypeCvt::make(as_scalar(depth), dtype::Int64());
   const SymbolVar index = unsqueeze(TypeCvt::make(indices, dtype::Int64()), integer(indices, axis));
-  const SymbolVar from_start = where(less(index, index.make_scalar_dt(0)), index + count, index);
+  // A uint64 beyond the int64s has become negative, and marks nothing.
+  const SymbolVar from_start = indices.dtype().is_unsigned()
+                                   ? index
+                                   : where(less(index, index.make_scalar_dt(0)), index + count, index);
   const SymbolVar classes = positions(count, indices.rank() - axis_of("one_hot", index, axis));
   const SymbolVar pair = values.reshape({2});
   return Elemwise::make(

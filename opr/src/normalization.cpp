@@ -48,8 +48,16 @@ SymbolVar per_channel(std::string_view op, SymbolVar vector, SymbolVar input) {
   return with_trailing_axes(vector, input.rank() - 2);
 }
 
-SymbolVar batch_weight(SymbolVar vector, SymbolVar input) {
-  return TypeCvt::make(per_channel("batch_norm", vector, input), working_dtype(input.dtype()));
+// The weights may be wider than the input.
+DType batch_dtype(SymbolVar input, const BatchNorm::Weights& weights) {
+  for (const SymbolVar weight : {weights.scale, weights.bias, weights.mean, weights.variance}) {
+    if (weight.dtype() == dtype::Float64()) return weight.dtype();
+  }
+  return working_dtype(input.dtype());
+}
+
+auto batch_weight_maker(SymbolVar input, DType dtype) {
+  return [=](SymbolVar vector) { return TypeCvt::make(per_channel("batch_norm", vector, input), dtype); };
 }
 
 void check_batch(SymbolVar input) {
@@ -110,8 +118,9 @@ SymbolVar layer_norm(SymbolVar input, SymbolVar scale, SymbolVar bias, const Nor
 
 NormStatistics layer_norm_statistics(SymbolVar input, const NormParam& param, DType dtype) {
   const SymbolVar axes = axis_list(input, axis_of("layer_norm", input, param.axis), input.rank());
-  const auto [mean, variance] = moments(TypeCvt::make(input, dtype), axes);
-  return {mean, 1 / sqrt(variance + param.epsilon)};
+  const DType wide = input.dtype() == dtype::Float64() ? input.dtype() : working_dtype(dtype);
+  const auto [mean, variance] = moments(TypeCvt::make(input, wide), axes);
+  return {TypeCvt::make(mean, dtype), TypeCvt::make(1 / sqrt(variance + param.epsilon), dtype)};
 }
 
 SymbolVar rms_norm(SymbolVar input, SymbolVar scale, const NormParam& param,
@@ -153,9 +162,9 @@ SymbolVar GroupNorm::make(SymbolVar input, SymbolVar scale, SymbolVar bias, cons
 SymbolVar BatchNorm::make(SymbolVar input, const Weights& weights, float epsilon,
                           const OperatorNodeConfig& config) {
   check_batch(input);
-  const SymbolVar factor =
-      batch_weight(weights.scale, input) / sqrt(batch_weight(weights.variance, input) + epsilon);
-  const SymbolVar shift = batch_weight(weights.bias, input) - batch_weight(weights.mean, input) * factor;
+  const auto weight = batch_weight_maker(input, batch_dtype(input, weights));
+  const SymbolVar factor = weight(weights.scale) / sqrt(weight(weights.variance) + epsilon);
+  const SymbolVar shift = weight(weights.bias) - weight(weights.mean) * factor;
   return TypeCvt::make(Elemwise::make({input * factor, shift}, Mode::ADD, config), input.dtype());
 }
 
@@ -164,17 +173,17 @@ BatchNorm::Training BatchNorm::make_training(SymbolVar input, const Weights& wei
   check_batch(input);
   Dims axes{0};
   for (size_t axis = 2; axis < input.rank(); ++axis) axes.emplace_back(axis);
-  const SymbolVar x = TypeCvt::make(input, working_dtype(input.dtype()));
+  const SymbolVar x = TypeCvt::make(input, batch_dtype(input, weights));
+  const auto weight = batch_weight_maker(input, x.dtype());
   const Moments batch = moments(x, integers(input.graph(), axes));
-  const SymbolVar scaled =
-      (x - batch.mean) * (batch_weight(weights.scale, input) / sqrt(batch.variance + epsilon));
-  const SymbolVar output = Elemwise::make({scaled, batch_weight(weights.bias, input)}, Mode::ADD, config);
+  const SymbolVar scaled = (x - batch.mean) * (weight(weights.scale) / sqrt(batch.variance + epsilon));
+  const SymbolVar output = Elemwise::make({scaled, weight(weights.bias)}, Mode::ADD, config);
 
   const auto like = [](SymbolVar value, SymbolVar given) {
     return TypeCvt::make(value.reshape(given.symshape()), given.dtype());
   };
   const auto running = [&](SymbolVar value, SymbolVar given) {
-    return like(batch_weight(given, input) * momentum + value * (1 - static_cast<double>(momentum)), given);
+    return like(weight(given) * momentum + value * (1 - static_cast<double>(momentum)), given);
   };
   return {TypeCvt::make(output, input.dtype()), running(batch.mean, weights.mean),
           running(batch.variance, weights.variance), like(batch.mean, weights.mean),

@@ -7,6 +7,7 @@
 #include "inlay/core/fail.h"
 #include "inlay/core/inference.h"
 #include "inlay/opr/elemwise.h"
+#include "inlay/opr/generate.h"
 #include "inlay/opr/make.h"
 #include "inlay/opr/reduce_op.h"
 #include "inlay/opr/views.h"
@@ -66,10 +67,27 @@ SymbolVar composed(SymbolVar input, SymbolVar axes, const Reduce::Param& param,
     return Reduce::make(terms, axes, {Mode::SUM, param.keep_dims}, config);
   };
   if (param.mode == Mode::L1) return sum(abs(input));
-  if (param.mode == Mode::SUM_SQR) return sum(input * input);
+  if (param.mode == Mode::SUM_SQR) return sum(widened(input) * widened(input));
   const SymbolVar x = TypeCvt::make(input, working_dtype(input.dtype()));
   if (param.mode == Mode::L2) return sqrt(sum(x * x));
   return param.mode == Mode::LOG_SUM ? log(sum(x)) : log_sum_exp(x, axes, param.keep_dims, config);
+}
+
+// The sum of 64-bit integers may overflow, although their mean cannot. So each is divided first, and the
+// remainders are summed apart.
+SymbolVar wide_integer_mean(SymbolVar x, SymbolVar axes, bool keep_dims, const OperatorNodeConfig& config) {
+  const auto sum = [&](SymbolVar terms) { return Reduce::make(terms, axes, {Mode::SUM, keep_dims}, config); };
+  const auto remainder = [](SymbolVar a, SymbolVar b) { return Elemwise::make({a, b}, Elemwise::Mode::MOD); };
+  const auto quotient = [](SymbolVar a, SymbolVar b) {
+    return Elemwise::make({a, b}, Elemwise::Mode::FLOOR_DIV);
+  };
+  const SymbolVar results = size(sum(x));
+  const SymbolVar count = TypeCvt::make(size(x) / max(results, results.make_scalar_dt(1)), x.dtype());
+  const SymbolVar rest = sum(remainder(x, count));
+  const SymbolVar floor = sum(quotient(x, count)) + quotient(rest, count);
+  // A mean rounds towards 0.
+  const SymbolVar zero = x.make_scalar_dt(0);
+  return where(less(floor, zero), floor + min(remainder(rest, count), x.make_scalar_dt(1)), floor);
 }
 
 SymbolVar global_pool(SymbolVar input, Mode mode, const OperatorNodeConfig& config) {
@@ -128,6 +146,8 @@ std::vector<Split> ReduceOp::splits(std::span<const VarType> inputs, std::span<c
 SymbolVar Reduce::make(SymbolVar input, SymbolVar axes, const Param& param,
                        const OperatorNodeConfig& config) {
   if (!axes.node()) axes = axis_list(input, 0, input.rank());
+  if (param.mode == Mode::MEAN && input.dtype().is_integer() && input.dtype().size() == sizeof(int64_t))
+    return wide_integer_mean(input, axes, param.keep_dims, config);
   if (param.mode <= Mode::PRODUCT) return make_var<ReduceOp>({input, axes}, config, param);
   if (input.dtype() == dtype::Bool())
     fail("reduce of {}: only MAX and MIN take bools", input.type().to_string());
