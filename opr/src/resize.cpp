@@ -9,6 +9,7 @@
 #include "inlay/core/inference.h"
 #include "inlay/opr/make.h"
 #include "inlay/opr/resize_op.h"
+#include "resize_scale.h"
 
 namespace inlay::opr {
 namespace {
@@ -23,33 +24,6 @@ std::vector<size_t> resized_axes(const Resize::Param& param, size_t rank) {
     axes.push_back(axis);
   }
   return axes;
-}
-
-// A float32 cannot hold 1/3 or 7/10, and taken at its word it would turn 10 elements into 6, not 7.
-// The fraction that it stands for also keeps a symbolic extent symbolic.
-Scale as_fraction(double scale) {
-  if (!(scale > 0 && scale < 0x1p31)) fail("a scale must be positive and below 2^31, but is {}", scale);
-  constexpr int kLargestDenominator = 1024;
-  for (int denominator = 1; denominator <= kLargestDenominator; ++denominator) {
-    const double numerator = std::round(scale * denominator);
-    if (static_cast<float>(numerator / denominator) == static_cast<float>(scale)) {
-      return {numerator, static_cast<double>(denominator)};
-    }
-  }
-  return {scale, 1};
-}
-
-Dim truncated(double extent) {
-  if (!(extent < 0x1p62)) fail("the resulting extent {} is too large", extent);
-  return static_cast<int64_t>(extent);
-}
-
-Dim scaled_extent(const Dim& extent, const Scale& scale) {
-  if (scale.output == std::floor(scale.output)) {
-    return floor_div(extent * static_cast<int64_t>(scale.output), static_cast<int64_t>(scale.input));
-  }
-  return extent.is_constant() ? truncated(static_cast<double>(extent.value()) * scale.output)
-                              : Dim::unknown();
 }
 
 // The one scale that fits the input inside `sizes`, or around them. Absent until all extents are numbers.
@@ -72,7 +46,8 @@ Dims extents_from_sizes(Resize::Aspect aspect, const Dims& shape, const std::vec
   const std::optional<Scale> scale = common_scale(aspect, shape, axes, sizes);
   if (!scale) return Dims(axes.size(), Dim::unknown());
   for (size_t i = 0; i < axes.size(); ++i) {
-    sizes[i] = truncated(static_cast<double>(shape[axes[i]].value()) * scale->output / scale->input + 0.5);
+    sizes[i] =
+        truncated_extent(static_cast<double>(shape[axes[i]].value()) * scale->output / scale->input + 0.5);
   }
   return sizes;
 }
@@ -80,8 +55,7 @@ Dims extents_from_sizes(Resize::Aspect aspect, const Dims& shape, const std::vec
 Dims extents_from_scales(const Dims& shape, const std::vector<size_t>& axes, const VarType& operand) {
   Dims extents(axes.size(), Dim::unknown());
   if (const std::optional<std::vector<double>> scales = real_operand(operand, "the scales")) {
-    for (size_t i = 0; i < axes.size(); ++i)
-      extents[i] = scaled_extent(shape[axes[i]], as_fraction((*scales)[i]));
+    for (size_t i = 0; i < axes.size(); ++i) extents[i] = scaled_extent(shape[axes[i]], (*scales)[i]);
   }
   return extents;
 }
