@@ -139,7 +139,7 @@ TEST_F(Import, ListsAllThatIsMissing) {
 }
 
 TEST_F(Import, RefusesOpsetsThatItDoesNotKnow) {
-  expect_refused<Unsupported>(x_to_y_ + node("Add", {"x", "x"}, {"y"}), {"Add of opset 6"}, 6);
+  expect_refused<Unsupported>(x_to_y_ + node("Add", {"x", "x"}, {"y"}), {"Add of opset 5"}, 5);
   expect_refused<Unsupported>(x_to_y_ + node("Add", {"x", "x"}, {"y"}), {"Add of opset 99"}, 99);
 }
 
@@ -148,7 +148,7 @@ TEST(SupportedOperators, AreSortedAndStateTheirOpsets) {
   EXPECT_TRUE(std::ranges::is_sorted(all, {}, &onnx::SupportedOperator::name));
   const auto upsample = std::ranges::find(all, "Upsample", &onnx::SupportedOperator::name);
   ASSERT_NE(upsample, all.end());
-  EXPECT_EQ(upsample->first_opset, 7);
+  EXPECT_EQ(upsample->first_opset, 1);
   EXPECT_EQ(upsample->last_opset, 9);
 }
 

@@ -99,6 +99,7 @@ TEST_F(FuseAttention, SeveralSteps) {
   const SymbolVar capped = opr::tanh(scores() / 2.F) * 2.F;
   const SymbolVar masked = where(bools({5, 7}), capped, number(kLowest)) - floats({2, 1, 1, 7});
   expect_one_step(attend(weights(opr::max(masked, number(-0.5F)))));
+  expect_one_step(attend(weights(opr::clip(masked, -0.5F, -kLowest))));
 }
 
 TEST_F(FuseAttention, QueriesThatSeeNoKey) {

@@ -3,6 +3,9 @@
 #include "inlay/opr/contraction.h"
 #include "inlay/opr/attention.h"
 #include "inlay/opr/blas.h"
+#include "inlay/opr/storage.h"
+#include "inlay/opr/views.h"
+#include "lower/legacy_broadcast.h"
 #include "lower/lowering.h"
 
 namespace inlay::onnx {
@@ -15,6 +18,8 @@ Results matmul(NodeView& node) {
 
 Results gemm(NodeView& node) {
   node.expect_same_dtype({0, 1, 2});
+  // It allowed what is now always allowed.
+  if (node.opset() < kFirstNumpyBroadcastOpset) node.ignore("broadcast");
   const opr::Gemm::Param param{.alpha = node.get("alpha", 1.0F),
                                .beta = node.get("beta", 1.0F),
                                .transpose_a = node.get("transA", false),
@@ -26,11 +31,23 @@ Results einsum(NodeView& node) {
   return opr::einsum(node.require<std::string>("equation"), node.all_inputs(), node.config());
 }
 
+// In opset 23 the mask broadcasts over the keys. From 24 on, keys past its last axis are hidden.
+SymbolVar attention_mask(NodeView& node) {
+  const SymbolVar mask = node.optional_input(3);
+  if (!mask.node() || (node.opset() >= 24 && mask.rank() > 0)) return mask;
+  constexpr int kLengthAxis = -2;
+  SymbolVar keys = opr::GetVarShape::make(node.input(1), kLengthAxis);
+  if (const SymbolVar past = node.optional_input(4); past.node())
+    keys = keys + opr::GetVarShape::make(past, kLengthAxis);
+  const bool has_all_keys = mask.rank() > 0 && keys.type().values == Dims{mask.type().shape.back()};
+  return has_all_keys ? mask : opr::Broadcast::make(mask, keys);
+}
+
 Results attention(NodeView& node) {
   const opr::Attention::Inputs inputs{.query = node.input(0),
                                       .key = node.input(1),
                                       .value = node.input(2),
-                                      .mask = node.optional_input(3),
+                                      .mask = attention_mask(node),
                                       .past_key = node.optional_input(4),
                                       .past_value = node.optional_input(5),
                                       .key_lengths = node.optional_input(6)};
@@ -61,7 +78,7 @@ Results rotary_embedding(NodeView& node) {
 constexpr Lowering kLowerings[] = {
     {"Attention", 23, attention},
     {"Einsum", 12, einsum},
-    {"Gemm", 7, gemm},
+    {"Gemm", 1, gemm},
     {"MatMul", 1, matmul},
     {"RotaryEmbedding", 23, rotary_embedding},
 };

@@ -1,8 +1,12 @@
+#include <algorithm>
+#include <limits>
+
 #include "inlay/core/fail.h"
 #include "inlay/opr/activation.h"
 #include "inlay/opr/elemwise.h"
 #include "inlay/opr/generate.h"
 #include "inlay/opr/io.h"
+#include "lower/legacy_broadcast.h"
 #include "lower/lowering.h"
 
 namespace inlay::onnx {
@@ -17,19 +21,28 @@ Results apply_unary(NodeView& node, Mode mode) {
   return Elemwise::make({node.input(0)}, mode, node.config());
 }
 
-Results apply_binary(NodeView& node, Mode mode, size_t left = 0) {
+Results apply_binary(NodeView& node, Mode mode, bool swaps = false) {
   node.expect_same_dtype({0, 1});
-  return Elemwise::make({node.input(left), node.input(1 - left)}, mode, node.config());
+  SymbolVarArray operands{node.input(0), right_operand(node)};
+  if (swaps) std::swap(operands[0], operands[1]);
+  return Elemwise::make(operands, mode, node.config());
 }
 
-SymbolVar combine_all(NodeView& node, Mode mode) {
+// The partial results are of `dtype`.
+SymbolVar combine_all(NodeView& node, Mode mode, DType dtype) {
   const SymbolVarArray inputs = node.all_inputs();
-  SymbolVar result = inputs[0];
+  SymbolVar result = TypeCvt::make(inputs[0], dtype);
   for (size_t i = 1; i < inputs.size(); ++i) {
     node.expect_same_dtype({0, i});
     result = Elemwise::make({result, inputs[i]}, mode, node.config());
   }
   return result;
+}
+
+// A partial sum may overflow float16, or lose a small term.
+SymbolVar wide_sum(NodeView& node) {
+  const DType dtype = node.input(0).dtype();
+  return combine_all(node, ADD, dtype == dtype::Float16() ? dtype::Float32() : dtype);
 }
 
 template <Mode kMode>
@@ -44,12 +57,12 @@ Results binary(NodeView& node) {
 
 template <Mode kMode>
 Results swapped(NodeView& node) {
-  return apply_binary(node, kMode, 1);
+  return apply_binary(node, kMode, true);
 }
 
 template <Mode kMode>
 Results variadic(NodeView& node) {
-  return combine_all(node, kMode);
+  return combine_all(node, kMode, node.input(0).dtype());
 }
 
 template <SymbolVar (*kBuild)(SymbolVar, float)>
@@ -57,7 +70,12 @@ Results with_alpha(NodeView& node) {
   return kBuild(node.input(0), node.get("alpha", 1.0F));
 }
 
-Results mean(NodeView& node) { return combine_all(node, ADD) / node.all_inputs().size(); }
+Results sum(NodeView& node) { return TypeCvt::make(wide_sum(node), node.input(0).dtype()); }
+
+Results mean(NodeView& node) {
+  return TypeCvt::make(wide_sum(node) / node.all_inputs().size(), node.input(0).dtype());
+}
+
 Results mod(NodeView& node) { return apply_binary(node, node.get("fmod", false) ? FMOD : MOD); }
 Results reciprocal(NodeView& node) { return 1 / node.input(0); }
 Results mish(NodeView& node) { return opr::mish(node.input(0)); }
@@ -66,7 +84,7 @@ Results leaky_relu(NodeView& node) { return opr::leaky_relu(node.input(0), node.
 
 Results prelu(NodeView& node) {
   node.expect_same_dtype({0, 1});
-  return opr::prelu(node.input(0), node.input(1));
+  return opr::prelu(node.input(0), prelu_slope(node));
 }
 
 Results selu(NodeView& node) {
@@ -97,11 +115,23 @@ Results bit_shift(NodeView& node) {
   return apply_binary(node, node.choose<Mode>("direction", {{"LEFT", SHL}, {"RIGHT", SHR}}));
 }
 
-// The result has the base's dtype, whatever the exponent's is.
+// Whether the integers are known, and every float dtype holds them.
+bool are_small(SymbolVar integers) {
+  constexpr int64_t kLargestExactInFloat16 = 2048;
+  const std::optional<Dims>& values = integers.type().values;
+  return values && std::ranges::all_of(*values, [](const Dim& value) {
+           return value.is_constant() && value.value() >= -kLargestExactInFloat16 &&
+                  value.value() <= kLargestExactInFloat16;
+         });
+}
+
+// The result has the base's dtype, whatever the exponent's is. A float and an integer meet in float64: an odd
+// exponent that is rounded loses the sign of the power.
 Results pow(NodeView& node) {
   const DType dtype = node.input(0).dtype();
-  const SymbolVar exponent = node.input(1);
-  const DType exact = dtype.is_integer() && exponent.dtype().is_float() ? dtype::Float64() : dtype;
+  const SymbolVar exponent = right_operand(node);
+  const bool is_mixed = dtype.is_float() != exponent.dtype().is_float();
+  const DType exact = is_mixed && !are_small(exponent) ? dtype::Float64() : dtype;
   return TypeCvt::make(Elemwise::make({TypeCvt::make(node.input(0), exact), exponent}, POW, node.config()),
                        dtype);
 }
@@ -111,20 +141,28 @@ Results where(NodeView& node) {
   return Elemwise::make({node.input(0), node.input(1), node.input(2)}, WHERE, node.config());
 }
 
-SymbolVar clip_bound(NodeView& node, std::string_view attribute, size_t index) {
-  if (node.opset() < 11) {
-    const std::optional<float> bound = node.find<float>(attribute);
-    return bound ? node.input(0).make_scalar_dt(*bound) : SymbolVar();
-  }
+double largest_finite(DType dtype) {
+  if (dtype == dtype::Float16()) return 65504;
+  return dtype == dtype::Float32() ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
+}
+
+// A bound that is left out is the finite number at the end that `sign` names, so an infinity is clipped too.
+// Integers need none, and get an empty handle.
+SymbolVar clip_bound(NodeView& node, std::string_view attribute, size_t index, float sign) {
+  const SymbolVar input = node.input(0);
+  if (node.opset() < 11)
+    return input.make_scalar_dt(node.get(attribute, sign * std::numeric_limits<float>::max()));
   const SymbolVar bound = node.optional_input(index);
+  if (!bound.node() && input.dtype().is_float())
+    return input.make_scalar_dt(sign * largest_finite(input.dtype()));
   return bound.node() && bound.rank() > 0 ? bound.reshape(TensorShape()) : bound;
 }
 
 Results clip(NodeView& node) {
   node.expect_same_dtype({0, 1, 2});
   SymbolVar result = node.input(0);
-  if (const SymbolVar least = clip_bound(node, "min", 1); least.node()) result = opr::max(result, least);
-  if (const SymbolVar most = clip_bound(node, "max", 2); most.node()) result = opr::min(result, most);
+  if (const SymbolVar least = clip_bound(node, "min", 1, -1); least.node()) result = opr::max(result, least);
+  if (const SymbolVar most = clip_bound(node, "max", 2, 1); most.node()) result = opr::min(result, most);
   return result;
 }
 
@@ -143,6 +181,8 @@ bool is_left_out_or_zero(SymbolVar operand) { return !operand.node() || operand.
 
 Results dropout(NodeView& node) {
   const SymbolVar input = node.input(0);
+  if (node.opset() < 7 && !node.get("is_test", false) && node.get("ratio", 0.5F) != 0)
+    throw Unsupported("training mode");
   node.ignore(node.opset() < 12 ? "ratio" : "seed");
   if (node.opset() >= 12) {
     node.optional_input(1);
@@ -157,8 +197,8 @@ constexpr Lowering kLowerings[] = {
     {"Abs", 6, unary<ABS>},
     {"Acos", 7, unary<ACOS>},
     {"Acosh", 9, unary<ACOSH>},
-    {"Add", 7, binary<ADD>},
-    {"And", 7, binary<AND>},
+    {"Add", 6, binary<ADD>},
+    {"And", 1, binary<AND>},
     {"Asin", 7, unary<ASIN>},
     {"Asinh", 9, unary<ASINH>},
     {"Atan", 7, unary<ATAN>},
@@ -175,15 +215,15 @@ constexpr Lowering kLowerings[] = {
     {"Clip", 6, clip},
     {"Cos", 7, unary<COS>},
     {"Cosh", 9, unary<COSH>},
-    {"Div", 7, binary<TRUE_DIV>},
-    {"Dropout", 7, dropout},
+    {"Div", 6, binary<TRUE_DIV>},
+    {"Dropout", 6, dropout},
     {"Elu", 6, with_alpha<opr::elu>},
-    {"Equal", 7, binary<EQ>},
+    {"Equal", 1, binary<EQ>},
     {"Erf", 9, erf},
     {"Exp", 6, unary<EXP>},
     {"Floor", 6, unary<FLOOR>},
     {"Gelu", 20, gelu},
-    {"Greater", 7, swapped<LT>},
+    {"Greater", 1, swapped<LT>},
     {"GreaterOrEqual", 12, swapped<LEQ>},
     {"HardSigmoid", 6, hard_sigmoid},
     {"HardSwish", 14, unary<H_SWISH>},
@@ -191,7 +231,7 @@ constexpr Lowering kLowerings[] = {
     {"IsInf", 10, is_inf},
     {"IsNaN", 9, unary<ISNAN>},
     {"LeakyRelu", 6, leaky_relu},
-    {"Less", 7, binary<LT>},
+    {"Less", 1, binary<LT>},
     {"LessOrEqual", 12, binary<LEQ>},
     {"Log", 6, unary<LOG>},
     {"Max", 6, variadic<MAX>},
@@ -199,12 +239,12 @@ constexpr Lowering kLowerings[] = {
     {"Min", 6, variadic<MIN>},
     {"Mish", 18, mish},
     {"Mod", 10, mod},
-    {"Mul", 7, binary<MUL>},
+    {"Mul", 6, binary<MUL>},
     {"Neg", 6, unary<NEGATE>},
     {"Not", 1, unary<NOT>},
-    {"Or", 7, binary<OR>},
-    {"PRelu", 7, prelu},
-    {"Pow", 7, pow},
+    {"Or", 1, binary<OR>},
+    {"PRelu", 6, prelu},
+    {"Pow", 1, pow},
     {"Reciprocal", 6, reciprocal},
     {"Relu", 6, unary<RELU>},
     {"Round", 11, unary<ROUND>},
@@ -216,14 +256,14 @@ constexpr Lowering kLowerings[] = {
     {"Softplus", 1, unary<SOFTPLUS>},
     {"Softsign", 1, softsign},
     {"Sqrt", 6, unary<SQRT>},
-    {"Sub", 7, binary<SUB>},
-    {"Sum", 6, variadic<ADD>},
+    {"Sub", 6, binary<SUB>},
+    {"Sum", 6, sum},
     {"Swish", 24, with_alpha<opr::swish>},
     {"Tan", 7, unary<TAN>},
     {"Tanh", 6, unary<TANH>},
     {"ThresholdedRelu", 10, with_alpha<opr::thresholded_relu>},
     {"Where", 9, where},
-    {"Xor", 7, binary<XOR>},
+    {"Xor", 1, binary<XOR>},
 };
 
 }  // namespace

@@ -59,16 +59,33 @@ Results group_norm(NodeView& node) {
   return opr::GroupNorm::make(node.input(0), node.input(1), node.input(2), param, node.config());
 }
 
-Results batch_norm(NodeView& node) {
-  if (node.opset() < 9 && !node.get("spatial", true)) throw Unsupported("statistics for each element");
-  const opr::BatchNorm::Weights weights{node.input(1), node.input(2), node.input(3), node.input(4)};
+bool is_training(NodeView& node) {
+  if (node.opset() >= 14) return node.get("training_mode", false);
+  if (node.opset() < 7 && node.get("is_test", false)) return false;
+  return node.wants_output(1) || node.wants_output(2) || node.wants_output(3) || node.wants_output(4);
+}
+
+Results normalize_batch(NodeView& node, SymbolVar input, const opr::BatchNorm::Weights& weights) {
   const float momentum = node.get("momentum", 0.9F);
-  const bool trains = node.opset() < 14 ? node.wants_output(1) : node.get("training_mode", false);
-  if (!trains) return opr::BatchNorm::make(node.input(0), weights, epsilon(node), node.config());
+  if (!is_training(node)) return opr::BatchNorm::make(input, weights, epsilon(node), node.config());
   const opr::BatchNorm::Training result =
-      opr::BatchNorm::make_training(node.input(0), weights, epsilon(node), momentum, node.config());
+      opr::BatchNorm::make_training(input, weights, epsilon(node), momentum, node.config());
   return {result.output, result.running_mean, result.running_variance, result.batch_mean,
           result.batch_variance};
+}
+
+Results batch_norm(NodeView& node) {
+  const SymbolVar input = node.input(0);
+  const auto [scale, bias, mean, variance] =
+      opr::BatchNorm::Weights{node.input(1), node.input(2), node.input(3), node.input(4)};
+  const bool is_spatial = node.opset() >= 9 || node.get("spatial", true);
+  if (is_spatial || scale.rank() <= 1) return normalize_batch(node, input, {scale, bias, mean, variance});
+  // Each element of a sample has weights of its own, as if it were a channel.
+  Results results = normalize_batch(node, opr::flatten(input, 1),
+                                    {scale.flatten(), bias.flatten(), mean.flatten(), variance.flatten()});
+  for (size_t i = 0; i < results.vars.size(); ++i)
+    results.vars[i] = results.vars[i].reshape((i == 0 ? input : mean).symshape());
+  return results;
 }
 
 Results lp_normalization(NodeView& node) {
@@ -84,7 +101,7 @@ Results lrn(NodeView& node) {
 }
 
 constexpr Lowering kLowerings[] = {
-    {"BatchNormalization", 7, batch_norm},
+    {"BatchNormalization", 6, batch_norm},
     {"GroupNormalization", 18, group_norm},
     {"Hardmax", 1, along_axis<opr::hardmax>},
     {"InstanceNormalization", 6, instance_norm},

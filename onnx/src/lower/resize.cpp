@@ -21,7 +21,9 @@ Results resize_by_scales(NodeView& node, SymbolVar scales) {
 
 Results upsample(NodeView& node) {
   if (node.opset() >= 9) return resize_by_scales(node, node.input(1));
-  const auto scales = node.require<std::vector<float>>("scales");
+  const auto scales = node.opset() >= 7 ? node.require<std::vector<float>>("scales")
+                                        : std::vector<float>{1, 1, node.require<float>("height_scale"),
+                                                             node.require<float>("width_scale")};
   const std::vector<double> reals(scales.begin(), scales.end());
   return resize_by_scales(node, opr::ImmutableTensor::make(
                                     node.graph(), make_real_tensor(reals, {reals.size()}, dtype::Float32())));
@@ -66,7 +68,7 @@ Results resize(NodeView& node) {
 
 constexpr Lowering kLowerings[] = {
     {"Resize", 10, resize},
-    {"Upsample", 7, upsample, 9},
+    {"Upsample", 1, upsample, 9},
 };
 
 }  // namespace
