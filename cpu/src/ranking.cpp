@@ -60,7 +60,7 @@ class ArgBestKernel final : public Kernel {
     parallel_for_each(threads_, lines, 4 * input.layout.extent(param_.axis), [&](const Offsets& at) {
       const Line<T> line(input, param_.axis, at[kInput]);
       int64_t winner = 0;
-      T best = line[0];
+      T best = line.length > 0 ? line[0] : T();
       line.scan(1, [&](int64_t index, T value) {
         if (param_.last_of_equals ? beats(best, value) : !beats(value, best)) return;
         winner = index;

@@ -1,5 +1,7 @@
 #include "inlay/opr/ranking.h"
 
+#include <utility>
+
 #include "compose.h"
 #include "inlay/core/fail.h"
 #include "inlay/opr/elemwise.h"
@@ -22,13 +24,15 @@ SymbolVar arg_best(SymbolVar input, const ArgParam& param, bool largest, const O
 }  // namespace
 
 std::optional<std::string> ArgBestOp::parameters() const {
-  return fmt::format("{} {} {}", param_.axis, param_.largest, param_.last_of_equals);
+  return fmt::format("{} {} {} {}", param_.axis, param_.largest, param_.last_of_equals,
+                     param_.allows_empty_axis);
 }
 
 VarTypes ArgBestOp::infer(InferContext& context) const {
   Dims shape = context.input(0).shape;
-  context.require_at_least(shape[param_.axis], 1, "the extent of the searched axis");
-  shape[param_.axis] = 1;
+  const Dim searched = std::exchange(shape[param_.axis], 1);
+  if (!param_.allows_empty_axis)
+    context.require_at_least(searched, inlay::min(product(shape), 1), "the extent of the searched axis");
   return {{dtype::Int64(), shape}};
 }
 
@@ -58,8 +62,10 @@ SymbolVar argmin(SymbolVar input, const ArgParam& param, const OperatorNodeConfi
 }
 
 SymbolVar hardmax(SymbolVar input, int axis, const OperatorNodeConfig& config) {
-  const size_t later_axes = input.rank() - axis_of("hardmax", input, axis) - 1;
-  const SymbolVar best = argmax(input, {.axis = axis}, config);
+  const size_t searched = axis_of("hardmax", input, axis);
+  const size_t later_axes = input.rank() - searched - 1;
+  const SymbolVar best =
+      make_var<ArgBestOp>({input}, config, ArgBestOp::Param{.axis = searched, .allows_empty_axis = true});
   return TypeCvt::make(equal(best, positions(extent(input, axis), later_axes)), input.dtype());
 }
 

@@ -11,14 +11,11 @@ Dim WindowAxis::count_windows(InferContext& context, const Dim& extent, const Di
                               bool ceil_mode) const {
   context.require_at_least(taps, 1, "the window's taps");
   if (padding != Window::Padding::kExplicit) return ceil_div(extent, stride);
-  const Dim needed = ceil_mode ? span(taps) - (stride - 1) : span(taps);
-  if (!needed.is_constant() || needed.value() > 1 + pad_begin + pad_end) {
-    context.require_at_least(extent + pad_begin + pad_end, needed, "the padded extent under a window");
-  }
-  if (!ceil_mode) return floor_div(extent + pad_begin + pad_end - span(taps), stride) + 1;
+  if (!ceil_mode) return inlay::max(floor_div(extent + pad_begin + pad_end - span(taps), stride) + 1, 0);
   // Rounding up adds no window that starts in the padding at the end.
   const Dim slack = pad_end - span(taps) + stride;
-  return ceil_div(extent + pad_begin + slack - inlay::min(inlay::max(slack, 0), stride), stride);
+  return inlay::max(ceil_div(extent + pad_begin + slack - inlay::min(inlay::max(slack, 0), stride), stride),
+                    0);
 }
 
 WindowAxis WindowAxis::resolved(int64_t extent, int64_t taps, int64_t windows) const {

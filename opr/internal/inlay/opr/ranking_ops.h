@@ -11,6 +11,8 @@ class ArgBestOp final : public BuiltinOperator {
     size_t axis = 0;
     bool largest = true;
     bool last_of_equals = false;
+    /// Whether an empty axis gives 0, rather than an error.
+    bool allows_empty_axis = false;
   };
 
   explicit ArgBestOp(const Param& param) : param_(param) {}

@@ -26,7 +26,7 @@ struct WindowAxis {
     return (taps - 1) * dilation + 1;
   }
 
-  /// How many windows fit `extent`. States that one does, unless the axis is empty.
+  /// How many windows fit `extent`: none if a window is larger than the padded extent.
   Dim count_windows(InferContext& context, const Dim& extent, const Dim& taps, bool ceil_mode = false) const;
 
   /// The same axis with explicit pads, for when `windows` windows slide over `extent` elements.
