@@ -4,6 +4,9 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
+#include <iterator>
+#include <set>
 
 #include "inlay/core/error.h"
 #include "onnx/loaded_model.h"
@@ -15,26 +18,32 @@ namespace fs = std::filesystem;
 
 struct Suite {
   const char* folder;
-  size_t least_passing;
+  /// The file in test/onnx/passing_cases that names the cases which must pass.
+  const char* passing;
 };
 
-constexpr Suite kSuites[] = {{INLAY_TEST_DATA_DIR "/onnx-tests/node", 1150},
-                             {"/usr/share/libonnx-testdata/data/node", 690}};
+constexpr Suite kSuites[] = {
+    {INLAY_TEST_DATA_DIR "/onnx-tests/node", "onnx_1.22_node.txt"},
+    {"/usr/share/libonnx-testdata/data/node", "debian_1.12_node.txt"},
+    {"/usr/share/libonnx-testdata/data/pytorch-converted", "debian_1.12_pytorch_converted.txt"},
+    {"/usr/share/libonnx-testdata/data/pytorch-operator", "debian_1.12_pytorch_operator.txt"},
+};
+
+std::set<std::string> passing_cases(const Suite& suite) {
+  std::ifstream file(fs::path("test/onnx/passing_cases") / suite.passing);
+  return {std::istream_iterator<std::string>(file), std::istream_iterator<std::string>()};
+}
 
 class Conformance : public testing::Test {
  protected:
   void SetUp() override {
     for (const Suite& suite : kSuites) {
-      if (!fs::exists(suite.folder)) continue;
-      cases_ = subfolders(suite.folder, "test_");
-      least_passing_ = suite.least_passing;
-      return;
+      if (fs::exists(suite.folder)) suites_.push_back(suite);
     }
-    GTEST_SKIP() << "ONNX's test data is missing; install libonnx-testdata";
+    if (suites_.empty()) GTEST_SKIP() << "ONNX's test data is missing; install libonnx-testdata";
   }
 
-  std::vector<fs::path> cases_;
-  size_t least_passing_ = 0;
+  std::vector<Suite> suites_;
 };
 
 bool names_what_is_missing(const std::string& message) {
@@ -43,21 +52,32 @@ bool names_what_is_missing(const std::string& message) {
          message.find("\n  Dropout: training mode") != std::string::npos;
 }
 
-// Every case that is imported must pass below, so this counts those that pass.
-TEST_F(Conformance, EachCaseIsImportedOrRefusedByName) {
+// Every case that is imported must pass below, so this pins those that pass.
+void expect_imported_or_refused_by_name(const Suite& suite) {
+  const std::set<std::string> passing = passing_cases(suite);
+  ASSERT_FALSE(passing.empty()) << suite.passing << " cannot be read; run the test in the project's root";
+  const std::vector<fs::path> cases = subfolders(suite.folder, "test_");
+  ASSERT_FALSE(cases.empty()) << suite.folder;
   size_t imported = 0;
-  for (const fs::path& folder : cases_) {
+  for (const fs::path& folder : cases) {
+    const std::string name = folder.filename();
     try {
       const LoadedModel model(folder / "model.onnx");
       ++imported;
+      if (!passing.contains(name))
+        std::printf("%s is supported: add it to %s\n", name.c_str(), suite.passing);
     } catch (const Unsupported& refusal) {
+      EXPECT_FALSE(passing.contains(name)) << "it must pass: " << refusal.what();
       EXPECT_TRUE(names_what_is_missing(refusal.what())) << refusal.what();
     } catch (const Error& error) {
       ADD_FAILURE() << error.what();
     }
   }
-  std::printf("%zu of %zu cases are supported\n", imported, cases_.size());
-  EXPECT_GE(imported, least_passing_);
+  std::printf("%zu of %zu cases in %s are supported\n", imported, cases.size(), suite.folder);
+}
+
+TEST_F(Conformance, EachCaseIsImportedOrRefusedByName) {
+  for (const Suite& suite : suites_) expect_imported_or_refused_by_name(suite);
 }
 
 onnx::Tolerance backend_tolerance(DType dtype) {
@@ -89,11 +109,13 @@ class ConformanceShard : public Conformance, public testing::WithParamInterface<
  protected:
   void expect_right_answers(const char* comp_node) {
     const char* const filter = std::getenv("INLAY_ONNX_CASES");
-    for (size_t i = GetParam(); i < cases_.size(); i += kShards) {
-      const std::string name = cases_[i].filename();
-      if (filter && name.find(filter) == std::string::npos) continue;
-      const std::string faults = faults_of(cases_[i], CompNode::load(comp_node));
-      if (!faults.empty()) ADD_FAILURE() << name << ": " << faults;
+    for (const Suite& suite : suites_) {
+      const std::vector<fs::path> cases = subfolders(suite.folder, "test_");
+      for (size_t i = GetParam(); i < cases.size(); i += kShards) {
+        if (filter && cases[i].filename().string().find(filter) == std::string::npos) continue;
+        const std::string faults = faults_of(cases[i], CompNode::load(comp_node));
+        if (!faults.empty()) ADD_FAILURE() << cases[i].string() << ": " << faults;
+      }
     }
   }
 };
