@@ -83,6 +83,12 @@ void expect_number(const VarType& input) {
   if (input.dtype == dtype::Bool()) fail("it takes numbers, not bools");
 }
 
+Dim has_elements(const Dims& shape) {
+  Dim least = 1;
+  for (const Dim& extent : shape) least = inlay::min(least, inlay::max(extent, 0));
+  return least;
+}
+
 std::optional<std::vector<double>> real_operand(const VarType& operand, std::string_view what) {
   if (!operand.dtype.is_float() || operand.rank() > 1) {
     fail("{} must be a float scalar or vector, not {}", what, operand.to_string());

@@ -51,6 +51,8 @@ void expect_float(std::string_view op, SymbolVar input);
 
 void expect_float(const VarType& input);
 void expect_number(const VarType& input);
+/// 1 or 0. An empty result reads nothing, and so asks nothing of the input's extents.
+Dim has_elements(const Dims& shape);
 /// The elements of a float scalar or vector, if they are known yet.
 std::optional<std::vector<double>> real_operand(const VarType& operand, std::string_view what);
 

@@ -32,12 +32,14 @@ VarTypes PadOp::infer(InferContext& context) const {
   context.require_equal(product(context.input(1).shape), 1, "the value's element count and 1");
   const auto [front, back] = amounts(context.inputs());
   Dims shape;
-  for (size_t axis = 0; axis < input.rank(); ++axis) {
+  for (size_t axis = 0; axis < input.rank(); ++axis)
     shape.push_back(input.shape[axis] + front[axis] + back[axis]);
-    if (mode_ == Padding::Mode::CONSTANT) continue;
+  if (mode_ == Padding::Mode::CONSTANT) return {{input.dtype, shape}};
+  const Dim is_filled = has_elements(shape);
+  for (size_t axis = 0; axis < input.rank(); ++axis) {
     const Dim kept = input.shape[axis] + inlay::min(front[axis], 0) + inlay::min(back[axis], 0);
     const Dim added = inlay::max(front[axis], 0) + inlay::max(back[axis], 0);
-    context.require_at_least(kept, inlay::min(added, 1),
+    context.require_at_least(kept * is_filled, inlay::min(added, 1) * is_filled,
                              fmt::format("what is left of axis {} to repeat", axis));
   }
   return {{input.dtype, shape}};

@@ -32,7 +32,7 @@ VarTypes ArgBestOp::infer(InferContext& context) const {
   Dims shape = context.input(0).shape;
   const Dim searched = std::exchange(shape[param_.axis], 1);
   if (!param_.allows_empty_axis)
-    context.require_at_least(searched, inlay::min(product(shape), 1), "the extent of the searched axis");
+    context.require_at_least(searched, has_elements(shape), "the extent of the searched axis");
   return {{dtype::Int64(), shape}};
 }
 

@@ -89,10 +89,10 @@ VarTypes ResizeOp::infer(InferContext& context) const {
       has_sizes_ ? extents_from_sizes(param_.aspect, input.shape, axes, integer_operand(target, "the sizes"))
                  : extents_from_scales(input.shape, axes, target);
   Dims shape = input.shape;
+  for (size_t i = 0; i < axes.size(); ++i) shape[axes[i]] = extents[i];
   for (size_t i = 0; i < axes.size(); ++i) {
-    shape[axes[i]] = extents[i];
     if (!has_sizes_ || extents[i] == input.shape[axes[i]]) continue;
-    context.require_at_least(input.shape[axes[i]], inlay::min(extents[i], 1), "the extent of a sampled axis");
+    context.require_at_least(input.shape[axes[i]], has_elements(shape), "the extent of a sampled axis");
   }
   return {{input.dtype, shape}};
 }

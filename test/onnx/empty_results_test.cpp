@@ -11,6 +11,15 @@ TEST_F(EmptyResults, ComeFromSearchingAnEmptyAxis) {
   expect_error([&] { run_node("ArgMax", 13, {ones({0, 2})}); }, {"searched axis"});
 }
 
+TEST_F(EmptyResults, NeedNoElementToRepeat) {
+  const HostTensorND pads = i64({4}, {0, 1, 0, 1});
+  const std::string edge = string_attribute("mode", "edge");
+  EXPECT_TRUE(is(run_node("Pad", 18, {ones({0, 0}), pads}, edge), ones({0, 2})));
+  expect_error([&] { run_node("Pad", 18, {ones({1, 0}), pads}, edge); }, {"repeat"});
+  EXPECT_TRUE(
+      is(run_node("Resize", 11, {ones({0, 0}), ones({0}), ones({0}), i64({2}, {0, 3})}), ones({0, 3})));
+}
+
 TEST_F(EmptyResults, ComeFromAWindowThatIsLargerThanItsInput) {
   const HostTensorND x = ones({1, 1, 2, 4});
   for (const int64_t taps : {3, 4, 9}) {

@@ -37,13 +37,17 @@ TEST_F(MathOperators, EqualExtentsAreEqualInForm) {
   EXPECT_EQ(opr::matmul(var({n_, 1, 2, 3}), var({5, 3, n_})).type().shape, (Dims{n_, 5, 2, n_}));
 }
 
+TEST_F(MathOperators, AWindowThatIsLargerThanItsInputGivesNoResult) {
+  EXPECT_EQ(opr::conv(var({1, 4, 5, 5}), var({6, 4, 6, 3})).type().shape, (Dims{1, 6, 0, 3}));
+  EXPECT_EQ(opr::max_pool(var({1, 1, 4}), {{9}}).type().shape, (Dims{1, 1, 0}));
+}
+
 TEST_F(MathOperators, BadConvolutionsAreRefused) {
   const SymbolVar x = var({1, 4, 5, 5});
   const SymbolVar filter = var({6, 4, 3, 3});
   expect_error([&] { opr::conv(x, var({6, 3, 3, 3})); },
                {"conv", "(1, 4, 5, 5)", "(6, 3, 3, 3)", "channels"});
   expect_error([&] { opr::conv(x, var({6, 4, 3})); }, {"rank"});
-  expect_error([&] { opr::conv(x, var({6, 4, 6, 3})); }, {"padded extent"});
   expect_error([&] { opr::conv(x, var({6, 4, 0, 3})); }, {"taps"});
   expect_error([&] { opr::conv(x, var({6, 4, 3, 3}, dtype::Float64())); }, {"float64"});
   expect_error([&] { opr::conv(x, filter, var({5})); }, {"bias"});
@@ -68,7 +72,6 @@ TEST_F(MathOperators, BadProductsAndPoolsAreRefused) {
   expect_error([&] { opr::max_pool(var({4, 4}), {{2}}); }, {"spatial"});
   expect_error([&] { opr::max_pool(var({1, 1, 4}), {}); }, {"kernel"});
   expect_error([&] { opr::max_pool(var({1, 1, n_, n_}), {{1 << 20, 1 << 20}}); }, {"too large"});
-  expect_error([&] { opr::max_pool(var({1, 1, 4}), {{5}}); }, {"max_pool", "padded extent"});
   expect_error([&] { opr::average_pool(var({1, 1, 4}, dtype::Int32()), {{2}}); }, {"int32"});
 }
 
