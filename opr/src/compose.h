@@ -35,6 +35,11 @@ SymbolVar less_equal(SymbolVar a, SymbolVar b);
 
 /// The float dtype in which to compute on `dtype` without needless rounding or overflow.
 DType working_dtype(DType dtype);
+/// Float16 as float32, and any other dtype as it is. A chain that starts here and ends in `narrowed` takes
+/// its attributes at full precision, and rounds once.
+SymbolVar widened(SymbolVar x);
+/// `result` as float16 if `original` is.
+SymbolVar narrowed(SymbolVar result, SymbolVar original);
 
 /// `normalize_axis`, with the operator and the input in the error.
 size_t axis_of(std::string_view op, SymbolVar input, int64_t axis);
@@ -46,6 +51,8 @@ void expect_float(std::string_view op, SymbolVar input);
 
 void expect_float(const VarType& input);
 void expect_number(const VarType& input);
+/// 1 or 0. An empty result reads nothing, and so asks nothing of the input's extents.
+Dim has_elements(const Dims& shape);
 /// The elements of a float scalar or vector, if they are known yet.
 std::optional<std::vector<double>> real_operand(const VarType& operand, std::string_view what);
 
