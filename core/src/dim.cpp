@@ -6,13 +6,14 @@
 
 #include "checked_math.h"
 #include "dim_form.h"
+#include "dim_sharing.h"
 #include "inlay/core/dim_analysis.h"
 
 namespace inlay {
 namespace {
 
-// An expression that grows past this becomes unknown, which bounds the time and depth of all work on dims.
-constexpr size_t kMaxWeight = 400;
+// An operation on more atoms than this is shared, which bounds the time and depth of a walk over a tree.
+constexpr size_t kMaxUnsharedWeight = 32;
 
 bool atom_before(const AtomPtr& a, const AtomPtr& b) { return DimForm::compare(a, b) < 0; }
 
@@ -31,7 +32,7 @@ std::vector<Term> terms_with_constant(const Dim& dim) {
   return terms;
 }
 
-int64_t evaluate_atom(const Atom& atom, const DimValues& values) {
+int64_t compute_atom(const Atom& atom, const DimValues& values) {
   if (atom.kind == Atom::Kind::kSymbol) {
     const std::optional<int64_t> value = values.find(atom.name);
     if (!value) fail("dim '{}' has no value", atom.name);
@@ -43,8 +44,21 @@ int64_t evaluate_atom(const Atom& atom, const DimValues& values) {
     case Atom::Kind::kFloorDiv: return floor_quotient(left, right);
     case Atom::Kind::kMin: return std::min(left, right);
     case Atom::Kind::kMax: return std::max(left, right);
+    case Atom::Kind::kGroup: return left;
     default: return left == 1 ? right : left;
   }
+}
+
+int64_t evaluate_atom(const Atom& atom, const DimValues& values) {
+  if (!atom.shared) return compute_atom(atom, values);
+  const auto extend_key = [&](const Atom& symbol, MemoKey& key) {
+    key.push_back(compute_atom(symbol, values));
+  };
+  const auto compute = [&](const Atom& part) {
+    const int64_t value = compute_atom(part, values);
+    return Interval{value, value};
+  };
+  return memoized(atom, &SharedAtom::values, extend_key, compute).low;
 }
 
 std::string operand_text(const Dim& dim) {
@@ -53,6 +67,13 @@ std::string operand_text(const Dim& dim) {
 
 std::string atom_text(const Atom& atom) {
   if (atom.kind == Atom::Kind::kSymbol) return atom.name;
+  if (atom.shared) {
+    std::string symbols;
+    for (const AtomPtr& symbol : atom.shared->symbols)
+      symbols += (symbols.empty() ? "" : ", ") + symbol->name;
+    return fmt::format("expr_{:016x}({})", atom.shared->id, symbols);
+  }
+  if (atom.kind == Atom::Kind::kGroup) return "(" + atom.left.to_string() + ")";
   if (atom.kind == Atom::Kind::kFloorDiv) {
     return fmt::format("floor({}/{})", operand_text(atom.left), operand_text(atom.right));
   }
@@ -107,17 +128,24 @@ Dim DimForm::sum(int64_t constant, std::vector<Term> terms) {
     }
   }
   std::erase_if(merged.list, [](const Term& term) { return term.coefficient == 0; });
-  const auto weight = [](const Dim& dim) { return dim.terms_ ? dim.terms_->weight : 0; };
   for (const Term& term : merged.list) {
-    for (const AtomPtr& atom : term.factors) merged.weight += 1 + weight(atom->left) + weight(atom->right);
+    merged.factor_count += term.factors.size();
+    for (const AtomPtr& atom : term.factors) {
+      merged.weight += atom->shared ? 1 : 1 + weight(atom->left) + weight(atom->right);
+      if (atom->shared) merged.depth = std::max(merged.depth, atom->shared->depth);
+    }
   }
-  if (merged.weight > kMaxWeight) return Dim::unknown();
+  if (merged.factor_count > kMaxFactors) return Dim::unknown();
   Dim dim = constant;
   if (!merged.list.empty()) dim.terms_ = std::make_shared<const Dim::Terms>(std::move(merged));
   return dim;
 }
 
-Dim DimForm::of(Atom atom) { return sum(0, {{1, {std::make_shared<const Atom>(std::move(atom))}}}); }
+Dim DimForm::of(Atom atom) {
+  const bool is_large =
+      weight(atom.left) + weight(atom.right) > kMaxUnsharedWeight || depth(atom.left) + depth(atom.right) > 0;
+  return sum(0, {{1, {is_large ? share(std::move(atom)) : std::make_shared<const Atom>(std::move(atom))}}});
+}
 
 const Atom* DimForm::sole_atom(const Dim& dim) {
   const std::span<const Term> list = terms(dim);
@@ -142,6 +170,8 @@ std::strong_ordering DimForm::compare(const AtomPtr& a, const AtomPtr& b) {
   if (a == b) return std::strong_ordering::equal;
   if (a->kind != b->kind) return a->kind <=> b->kind;
   if (a->kind == Atom::Kind::kSymbol) return a->name <=> b->name;
+  if (a->shared && b->shared) return a->shared->id <=> b->shared->id;
+  if (a->shared || b->shared) return a->shared ? std::strong_ordering::greater : std::strong_ordering::less;
   const auto order = compare(a->left, b->left);
   return order != 0 ? order : compare(a->right, b->right);
 }

@@ -6,6 +6,7 @@
 
 #include "checked_math.h"
 #include "dim_form.h"
+#include "dim_sharing.h"
 #include "inlay/core/dim_analysis.h"
 
 namespace inlay {
@@ -16,6 +17,8 @@ constexpr int64_t kInfinity = Interval::kInfinity;
 constexpr int kMaxCaseSplits = 4;
 // Counted in steps, not seconds, so that a bound is the same on every machine.
 constexpr int kMaxBoxSplits = 2000;
+// More boxes overflow the memos of shared atoms, so the search goes on only while its bound is far off.
+constexpr int kSharedBoxSplits = 128;
 
 bool is_infinite(int64_t end) { return end >= kInfinity || end <= -kInfinity; }
 
@@ -37,6 +40,7 @@ Interval range_of_quotient(Interval dividend, Interval divisor) {
     const Interval above = range_of_quotient(dividend, {0, divisor.high});
     return {std::min(below.low, above.low), std::max(below.high, above.high)};
   }
+  if (divisor.high == 0) return {0, 0};
   const int64_t least_divisor = std::max<int64_t>(divisor.low, 1);
   const int64_t most_divisor = std::max<int64_t>(divisor.high, 1);
   const auto divide = [](int64_t end, int64_t by) {
@@ -48,15 +52,25 @@ Interval range_of_quotient(Interval dividend, Interval divisor) {
   return range;
 }
 
+Interval range_of_symbol(const Atom& symbol, const SymbolRanges& narrowed) {
+  for (const auto& [name, range] : narrowed) {
+    if (name == symbol.name) return range;
+  }
+  return symbol.range;
+}
+
 Interval range_of_atom(const Atom& atom, const SymbolRanges& narrowed) {
   if (narrowed.empty()) return atom.range;
-  if (atom.kind != Kind::kSymbol) {
-    return range_of_operation(atom.kind, range_of(atom.left, narrowed), range_of(atom.right, narrowed));
-  }
-  for (const auto& [name, range] : narrowed) {
-    if (name == atom.name) return range;
-  }
-  return atom.range;
+  if (atom.kind == Kind::kSymbol) return range_of_symbol(atom, narrowed);
+  const auto compute = [&](const Atom& part) {
+    return range_of_operation(part.kind, range_of(part.left, narrowed), range_of(part.right, narrowed));
+  };
+  if (!atom.shared) return compute(atom);
+  const auto extend_key = [&](const Atom& symbol, MemoKey& key) {
+    const Interval range = range_of_symbol(symbol, narrowed);
+    key.insert(key.end(), {range.low, range.high});
+  };
+  return memoized(atom, &SharedAtom::ranges, extend_key, compute);
 }
 
 bool provably_not_negative(const Dim& dim, int splits);
@@ -67,6 +81,7 @@ bool provable_by_cases(const Dim& others, int64_t coefficient, const Atom& atom,
     return provably_not_negative(others + operand * coefficient, splits - 1);
   };
   if (atom.kind == Kind::kSymbol) return false;
+  if (atom.kind == Kind::kGroup) return holds_with(atom.left);
   if (atom.kind == Kind::kFloorDiv) {
     if (!atom.right.is_constant()) return false;
     // divisor * floor(x / divisor) lies in [x - divisor + 1, x], and the sum is a whole number.
@@ -92,17 +107,19 @@ bool provably_not_negative(const Dim& dim, int splits) {
   return false;
 }
 
-void collect_ranges(const Dim& dim, SymbolRanges& ranges) {
-  for (const Term& term : DimForm::terms(dim)) {
-    for (const AtomPtr& atom : term.factors) {
-      const auto same_name = [&](const auto& entry) { return entry.first == atom->name; };
-      if (atom->kind == Kind::kSymbol && std::ranges::none_of(ranges, same_name)) {
-        ranges.emplace_back(atom->name, atom->range);
-      }
-      collect_ranges(atom->left, ranges);
-      collect_ranges(atom->right, ranges);
-    }
-  }
+// Most claims that are false fail at a corner, which is far cheaper to try than a proof by cases.
+bool is_negative_at_a_corner(const Dim& dim) {
+  constexpr int64_t kLarge = 1 << 16;
+  SymbolRanges corner;
+  collect_ranges(dim, corner);
+  for (auto& [name, range] : corner) range.low = range.high = range.high == kInfinity ? kLarge : range.high;
+  if (range_of(dim, corner).high < 0) return true;
+  for (auto& [name, range] : corner) range = {0, 0};
+  return range_of(dim, corner).high < 0;
+}
+
+bool has_shared_atoms(std::span<const Dim> dims) {
+  return std::ranges::any_of(dims, [](const Dim& dim) { return DimForm::depth(dim) > 0; });
 }
 
 int64_t bound_of_product(std::span<const Dim> factors, const SymbolRanges& box) {
@@ -122,11 +139,14 @@ int64_t tighten(std::span<const Dim> factors, SymbolRanges whole) {
   };
   std::priority_queue<Box, std::vector<Box>, decltype(lower)> open;
   open.emplace(bound_of_product(factors, whole), std::move(whole));
+  int64_t reached = 0;
   for (int split = 0; split < kMaxBoxSplits; ++split) {
     auto [bound, box] = open.top();
     SymbolRanges corner = box;
     for (auto& [name, range] : corner) range.low = range.high == kInfinity ? range.low : range.high;
-    if (bound_of_product(factors, corner) == bound) break;
+    reached = std::max(reached, bound_of_product(factors, corner));
+    if (reached >= bound) break;
+    if (split >= kSharedBoxSplits && bound - reached <= reached / 4 && has_shared_atoms(factors)) break;
     open.pop();
     Interval& widest = std::ranges::max_element(box, {}, width)->second;
     const Interval parent = widest;
@@ -137,6 +157,27 @@ int64_t tighten(std::span<const Dim> factors, SymbolRanges whole) {
     }
   }
   return open.top().first;
+}
+
+// Factors with no symbol in common are searched apart: a search's cost is exponential in its symbols.
+int64_t tighten_each_component(std::span<const Dim> factors) {
+  Interval total{0, 1};
+  for (Dims left(factors.begin(), factors.end()); !left.empty();) {
+    Dims component;
+    SymbolRanges box;
+    const auto is_linked = [&](const Dim& factor) {
+      SymbolRanges own;
+      collect_ranges(factor, own);
+      const auto name = &SymbolRanges::value_type::first;
+      return std::ranges::find_first_of(own, box, {}, name, name) != own.end();
+    };
+    for (auto next = left.begin(); next != left.end(); next = std::ranges::find_if(left, is_linked)) {
+      collect_ranges(component.emplace_back(*next), box);
+      left.erase(next);
+    }
+    total = total * Interval{0, tighten(component, std::move(box))};
+  }
+  return total.high;
 }
 
 }  // namespace
@@ -150,6 +191,7 @@ Interval operator*(Interval a, Interval b) {
 
 Interval range_of_operation(Kind kind, Interval left, Interval right) {
   switch (kind) {
+    case Kind::kGroup: return left;
     case Kind::kFloorDiv: return range_of_quotient(left, right);
     case Kind::kMin: return {std::min(left.low, right.low), std::min(left.high, right.high)};
     case Kind::kMax: return {std::max(left.low, right.low), std::max(left.high, right.high)};
@@ -157,6 +199,15 @@ Interval range_of_operation(Kind kind, Interval left, Interval right) {
       if (left.low > 1 || left.high < 1) return left;
       if (left.low == left.high) return right;
       return {std::min(left.low, right.low), std::max(left.high, right.high)};
+  }
+}
+
+void collect_ranges(const Dim& dim, SymbolRanges& ranges) {
+  std::vector<AtomPtr> symbols;
+  collect_symbol_atoms(dim, symbols);
+  for (const AtomPtr& symbol : symbols) {
+    if (std::ranges::find(ranges, symbol->name, &SymbolRanges::value_type::first) == ranges.end())
+      ranges.emplace_back(symbol->name, symbol->range);
   }
 }
 
@@ -180,7 +231,9 @@ bool provably_at_least(const Dim& a, const Dim& b) {
   if (left.low >= right.high) return true;
   if (left.high < right.low) return false;
   try {
-    return provably_not_negative(a - b, kMaxCaseSplits);
+    const Dim difference = a - b;
+    if (provably_not_negative(difference, 0)) return true;
+    return !is_negative_at_a_corner(difference) && provably_not_negative(difference, kMaxCaseSplits);
   } catch (const InvalidArgument&) {
     return false;  // The proof's own arithmetic overflowed.
   }
@@ -196,8 +249,10 @@ std::optional<int64_t> upper_bound(std::span<const Dim> factors, BoundMethod met
   SymbolRanges box;
   for (const Dim& factor : factors) collect_ranges(factor, box);
   const int64_t bound =
-      method == BoundMethod::kTight ? tighten(factors, box) : bound_of_product(factors, box);
+      method == BoundMethod::kTight ? tighten_each_component(factors) : bound_of_product(factors, box);
   if (bound < kInfinity) return bound;
+  // The intervals of a deep expression may overflow although its values are small.
+  if (has_shared_atoms(factors)) return std::nullopt;
   if (std::ranges::any_of(box, [](const auto& entry) { return entry.second.high == kInfinity; })) {
     return std::nullopt;
   }

@@ -16,14 +16,22 @@ struct Interval {
   int64_t high = kInfinity;
 };
 
+/// A sum whose terms have more factors than this becomes unknown, which bounds the time of arithmetic.
+constexpr size_t kMaxFactors = 1600;
+
+struct SharedAtom;
+
 /// A symbol, or an operation that a polynomial cannot express.
 struct Atom {
-  enum class Kind { kSymbol, kFloorDiv, kMin, kMax, kBroadcast };
+  /// A group is its left operand in parentheses, which products do not multiply out.
+  enum class Kind { kSymbol, kFloorDiv, kMin, kMax, kBroadcast, kGroup };
   Kind kind;
   std::string name;
   Dim left;
   Dim right;
   Interval range;
+  /// Set for a large operation, and for each operation above one. See `dim_sharing.h`.
+  std::shared_ptr<SharedAtom> shared;
 };
 using AtomPtr = std::shared_ptr<const Atom>;
 
@@ -37,13 +45,19 @@ struct Term {
 struct Dim::Terms {
   /// Higher degrees first, without zeros or like terms.
   std::vector<Term> list;
-  /// Atoms in the whole tree.
+  size_t factor_count = 0;
+  /// Atoms in the whole tree, with a shared one counted as 1.
   size_t weight = 0;
+  /// The longest chain of shared atoms.
+  size_t depth = 0;
 };
 
 struct DimForm {
   static int64_t constant(const Dim& dim) { return dim.constant_; }
   static std::span<const Term> terms(const Dim& dim);
+  static size_t factor_count(const Dim& dim) { return dim.terms_ ? dim.terms_->factor_count : 0; }
+  static size_t weight(const Dim& dim) { return dim.terms_ ? dim.terms_->weight : 0; }
+  static size_t depth(const Dim& dim) { return dim.terms_ ? dim.terms_->depth : 0; }
   /// Normalises the sum. Terms without factors join the constant.
   static Dim sum(int64_t constant, std::vector<Term> terms);
   static Dim of(Atom atom);
@@ -54,9 +68,28 @@ struct DimForm {
   static std::strong_ordering compare(const AtomPtr& a, const AtomPtr& b);
 };
 
+/// The atom for an operation, without simplification.
+Dim make_operation(Atom::Kind kind, Dim left, Dim right);
+/// `min` or `max`, as `kind` says.
+Dim extremum(Atom::Kind kind, const Dim& a, const Dim& b);
+
+/// A dim as the `min` or `max` of two others: `3 - max(n, 2)` is the `min` of `3 - n` and 1.
+struct Branches {
+  Atom::Kind kind;
+  Dim first;
+  Dim second;
+};
+/// Absent unless exactly one term is a multiple of a `min` or `max`.
+std::optional<Branches> branches_of(const Dim& dim);
+
+/// Appends the symbols of `dim` that `symbols` lacks.
+void collect_symbol_atoms(const Dim& dim, std::vector<AtomPtr>& symbols);
+
 /// Narrower ranges for some symbols.
 using SymbolRanges = std::vector<std::pair<std::string_view, Interval>>;
 
+/// Appends the symbols of `dim` that `ranges` lacks, with their whole ranges.
+void collect_ranges(const Dim& dim, SymbolRanges& ranges);
 Interval range_of(const Dim& dim, const SymbolRanges& narrowed = {});
 Interval range_of_operation(Atom::Kind kind, Interval left, Interval right);
 Interval operator*(Interval a, Interval b);

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <numeric>
+#include <unordered_map>
 
 #include "checked_math.h"
 #include "dim_form.h"
+#include "dim_sharing.h"
 #include "inlay/core/dim_analysis.h"
 
 namespace inlay {
@@ -12,12 +14,25 @@ namespace {
 
 using Kind = Atom::Kind;
 
-Dim make_operation(Kind kind, Dim left, Dim right) {
-  if (left.is_unknown() || right.is_unknown()) return Dim::unknown();
-  if (kind != Kind::kFloorDiv && DimForm::compare(right, left) < 0) std::swap(left, right);
-  const Interval range = range_of_operation(kind, range_of(left), range_of(right));
-  if (range.low == range.high && range.high != Interval::kInfinity) return range.low;
-  return DimForm::of({kind, {}, std::move(left), std::move(right), range});
+// Two divisions become one up to this divisor, which keeps the coefficients far from overflow.
+constexpr int64_t kMaxComposedDivisor = int64_t{1} << 31;
+
+// The quotient of `coefficient * atom + constant`, where it has a simpler form than a division.
+std::optional<Dim> divide_one_atom(const Dim& dividend, int64_t divisor) {
+  if (DimForm::factor_count(dividend) != 1) return std::nullopt;
+  const Term& term = DimForm::terms(dividend).front();
+  const Atom& atom = *term.factors[0];
+  // Any function of an atom with two values is linear in it.
+  if (atom.range.low == 0 && atom.range.high == 1) {
+    const int64_t constant = DimForm::constant(dividend);
+    const Dim at_zero = floor_quotient(constant, divisor);
+    const Dim at_one = floor_quotient(checked_add(constant, term.coefficient), divisor);
+    return at_zero + (at_one - at_zero) * DimForm::sum(0, {{1, term.factors}});
+  }
+  // Division is monotonic, so a clamp can move outside it, to merge with the next clamp.
+  const std::optional<Branches> clamp = atom.shared ? std::nullopt : branches_of(dividend);
+  if (!clamp || !(clamp->first.is_constant() || clamp->second.is_constant())) return std::nullopt;
+  return extremum(clamp->kind, floor_div(clamp->first, divisor), floor_div(clamp->second, divisor));
 }
 
 Dim divide_by_positive(const Dim& dividend, int64_t divisor) {
@@ -40,11 +55,13 @@ Dim divide_by_positive(const Dim& dividend, int64_t divisor) {
   const int64_t leftover = constant % divisor + (constant % divisor < 0 ? divisor : 0);
   const Dim remainder = DimForm::sum(leftover / common, rest);
   divisor /= common;
+  if (const std::optional<Dim> simpler = divide_one_atom(remainder, divisor)) return quotient + *simpler;
   // floor((floor(x / a) + y) / b) is floor((x + a * y) / (a * b)): strided layers compose to one division.
   for (const Term& term : rest) {
     const Atom& inner = *term.factors[0];
     if (term.coefficient != 1 || term.factors.size() != 1) continue;
     if (inner.kind != Kind::kFloorDiv || !inner.right.is_constant()) continue;
+    if (inner.right.value() > kMaxComposedDivisor / divisor) continue;
     const Dim others = remainder - DimForm::sum(0, {term});
     return quotient + floor_div(inner.left + inner.right * others, inner.right * divisor);
   }
@@ -74,22 +91,71 @@ std::optional<Dim> divide_exactly(Dim dividend, const Dim& divisor) {
 bool absorbs(const Dim& whole, const Dim& part) {
   if (whole == part) return true;
   const Atom* atom = DimForm::sole_atom(whole);
-  return atom && atom->kind == Kind::kBroadcast && (absorbs(atom->left, part) || absorbs(atom->right, part));
+  if (!atom || atom->kind != Kind::kBroadcast) return false;
+  if (atom->shared) return atom->left == part || atom->right == part;
+  return absorbs(atom->left, part) || absorbs(atom->right, part);
 }
 
-Dim rebuild(const Atom& atom, const std::function<Dim(const std::string&)>& replace) {
-  if (atom.kind == Kind::kSymbol) return replace(atom.name);
-  const Dim left = substitute(atom.left, replace);
-  const Dim right = substitute(atom.right, replace);
-  switch (atom.kind) {
-    case Kind::kFloorDiv: return right == 0 ? Dim(0) : floor_div(left, right);
-    case Kind::kMin: return min(left, right);
-    case Kind::kMax: return max(left, right);
-    default: return broadcast_extent(left, right);
+class Substitution {
+ public:
+  explicit Substitution(const std::function<Dim(const std::string&)>& replace) : replace_(replace) {}
+
+  Dim apply(const Dim& dim) {
+    if (dim.is_unknown()) return dim;
+    Dim result = DimForm::constant(dim);
+    for (const Term& term : DimForm::terms(dim)) {
+      Dim value = term.coefficient;
+      for (const AtomPtr& factor : term.factors) value = value * apply(factor);
+      result = result + value;
+    }
+    return result;
   }
-}
+
+ private:
+  bool is_unchanged(const Atom& symbol) const {
+    const Dim replacement = replace_(symbol.name);
+    const Atom* atom = DimForm::sole_atom(replacement);
+    return atom && atom->kind == Kind::kSymbol && atom->name == symbol.name &&
+           atom->range.high == symbol.range.high;
+  }
+
+  Dim apply(const AtomPtr& atom) {
+    if (!atom->shared) return rebuild(*atom);
+    if (std::ranges::all_of(atom->shared->symbols, [&](const AtomPtr& s) { return is_unchanged(*s); }))
+      return DimForm::sum(0, {{1, {atom}}});
+    visit_shared(
+        *atom, [&](const Atom& part) { return rebuilt_.contains(&part); },
+        [&](const Atom& part) { rebuilt_.emplace(&part, rebuild(part)); });
+    return rebuilt_.at(atom.get());
+  }
+
+  Dim rebuild(const Atom& atom) {
+    if (atom.kind == Kind::kSymbol) return replace_(atom.name);
+    const Dim left = apply(atom.left);
+    const Dim right = apply(atom.right);
+    switch (atom.kind) {
+      case Kind::kFloorDiv: return floor_div_or_zero(left, right);
+      case Kind::kBroadcast: return broadcast_extent(left, right);
+      case Kind::kGroup: return make_operation(Kind::kGroup, left, right);
+      default: return extremum(atom.kind, left, right);
+    }
+  }
+
+  const std::function<Dim(const std::string&)>& replace_;
+  std::unordered_map<const Atom*, Dim> rebuilt_;
+};
 
 }  // namespace
+
+Dim make_operation(Kind kind, Dim left, Dim right) {
+  if (left.is_unknown() || right.is_unknown()) return Dim::unknown();
+  const bool commutes = kind != Kind::kFloorDiv && kind != Kind::kGroup;
+  if (commutes && DimForm::compare(right, left) < 0) std::swap(left, right);
+  const Interval range = range_of_operation(kind, range_of(left), range_of(right));
+  if (range.low == range.high && range.low > -Interval::kInfinity && range.high < Interval::kInfinity)
+    return range.low;
+  return DimForm::of({kind, {}, std::move(left), std::move(right), range});
+}
 
 Dim bounded_symbol(std::string name, int64_t most) {
   return DimForm::of({Kind::kSymbol, std::move(name), {}, {}, {0, most}});
@@ -106,47 +172,53 @@ Dim floor_div(const Dim& a, const Dim& b) {
   return exact ? *exact : make_operation(Kind::kFloorDiv, a, b);
 }
 
+Dim floor_div_or_zero(const Dim& a, const Dim& b) {
+  if (b == 0) return 0;
+  if (b.is_constant() || a.is_unknown() || b.is_unknown()) return floor_div(a, b);
+  const std::optional<Dim> exact = divide_exactly(a, b);
+  return exact ? *exact * min(max(b, -b), 1) : make_operation(Kind::kFloorDiv, a, b);
+}
+
 Dim ceil_div(const Dim& a, const Dim& b) {
   if (b.is_constant() && b.value() > 0 && !a.is_constant()) return floor_div(a + b - 1, b);
   return -floor_div(-a, b);
-}
-
-Dim min(const Dim& a, const Dim& b) {
-  if (provably_at_least(b, a)) return a;
-  return provably_at_least(a, b) ? b : make_operation(Kind::kMin, a, b);
-}
-
-Dim max(const Dim& a, const Dim& b) {
-  if (provably_at_least(a, b)) return a;
-  return provably_at_least(b, a) ? b : make_operation(Kind::kMax, a, b);
 }
 
 Dim broadcast_extent(const Dim& a, const Dim& b) {
   if (a == 1) return b;
   if (b == 1 || a.is_constant() || absorbs(a, b)) return a;
   if (b.is_constant() || absorbs(b, a)) return b;
+  // No run has a negative extent, so a window's `n - 2` is a crop's `max(n - 2, 0)`.
+  if (provably_at_least(max(a, 0), b) && provably_at_least(max(b, 0), a)) return a;
   return make_operation(Kind::kBroadcast, a, b);
 }
 
 Dim substitute(const Dim& dim, const std::function<Dim(const std::string&)>& replace) {
-  if (dim.is_unknown()) return dim;
-  Dim result = DimForm::constant(dim);
+  return Substitution(replace).apply(dim);
+}
+
+void collect_symbol_atoms(const Dim& dim, std::vector<AtomPtr>& symbols) {
+  const auto add = [&](const AtomPtr& symbol) {
+    if (std::ranges::find(symbols, symbol->name, &Atom::name) == symbols.end()) symbols.push_back(symbol);
+  };
   for (const Term& term : DimForm::terms(dim)) {
-    Dim value = term.coefficient;
-    for (const AtomPtr& factor : term.factors) value = value * rebuild(*factor, replace);
-    result = result + value;
+    for (const AtomPtr& factor : term.factors) {
+      if (factor->kind == Kind::kSymbol) {
+        add(factor);
+      } else if (factor->shared) {
+        std::ranges::for_each(factor->shared->symbols, add);
+      } else {
+        collect_symbol_atoms(factor->left, symbols);
+        collect_symbol_atoms(factor->right, symbols);
+      }
+    }
   }
-  return result;
 }
 
 void collect_symbols(const Dim& dim, std::set<std::string>& symbols) {
-  for (const Term& term : DimForm::terms(dim)) {
-    for (const AtomPtr& factor : term.factors) {
-      if (factor->kind == Kind::kSymbol) symbols.insert(factor->name);
-      collect_symbols(factor->left, symbols);
-      collect_symbols(factor->right, symbols);
-    }
-  }
+  std::vector<AtomPtr> atoms;
+  collect_symbol_atoms(dim, atoms);
+  for (const AtomPtr& atom : atoms) symbols.insert(atom->name);
 }
 
 std::optional<std::pair<int64_t, Dim>> as_linear(const Dim& dim, const std::string& symbol) {

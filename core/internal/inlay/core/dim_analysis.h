@@ -16,12 +16,29 @@ Dim bounded_symbol(std::string name, int64_t most);
 /// `b` where `a` is 1, else `a`: the extent that broadcasting gives if it is allowed.
 Dim broadcast_extent(const Dim& a, const Dim& b);
 
+/// As `floor_div`, but 0 wherever `b` is 0, as in the kernels. So n / n is `min(n, 1)`.
+Dim floor_div_or_zero(const Dim& a, const Dim& b);
+
 /// True only if `a >= b` for all values. False may also mean that no proof was found.
 bool provably_at_least(const Dim& a, const Dim& b);
 
 /// A bound on the product of `factors` over all values that make none of them negative.
 /// Absent if there is none; throws if it does not fit 63 bits.
 std::optional<int64_t> upper_bound(std::span<const Dim> factors, BoundMethod method = BoundMethod::kTight);
+
+/// Whether `dim` is in [least, most] for all values. A symbol without a bound counts as small, which keeps
+/// a graph's types symbolic while it is built: whoever relies on the answer in a run must check it there.
+bool stays_within(const Dim& dim, int64_t least, int64_t most);
+/// The least and the largest dim that an integer or bool dtype holds.
+std::pair<int64_t, int64_t> integer_limits(DType dtype);
+/// Whether `value` never wraps in `dtype`. Int32 and int64 get the benefit of the doubt of `stays_within`.
+bool can_hold(DType dtype, const Dim& value);
+
+/// Whether `dim` is known, and so far from the size limit that a few more sums keep it known.
+bool is_short(const Dim& dim);
+/// Makes the product of `shape`, and so each of its strides, short: long sums are no longer multiplied out.
+/// An extent that is nested too deeply becomes unknown.
+void shorten(Dims& shape);
 
 Dim substitute(const Dim& dim, const std::function<Dim(const std::string& symbol)>& replace);
 void collect_symbols(const Dim& dim, std::set<std::string>& symbols);
