@@ -99,12 +99,51 @@ void drop_unusable_values(VarType& type) {
   if (!usable) type.values.reset();
 }
 
+// A kernel's integers wrap and dims do not, so a value that may not fit its dtype is left to the kernel.
+void drop_values_that_may_wrap(InferContext& context, VarType& type) {
+  if (!type.values) return;
+  for (Dim& value : *type.values) {
+    if (!is_short(value) || !can_hold(type.dtype, value)) value = Dim::unknown();
+    if (type.dtype != dtype::Int32() || value.is_constant() || value.is_unknown()) continue;
+    // Only symbols without a bound leave these two for the run to check.
+    const auto [least, most] = integer_limits(type.dtype);
+    context.require_at_least(value, least, "an int32");
+    context.require_at_least(most, value, "the largest int32");
+  }
+}
+
+bool has_unknown(const View& view) {
+  if (const auto* bytes = std::get_if<BytesView>(&view)) return bytes->offset.is_unknown();
+  const auto* selection = std::get_if<AxisView>(&view);
+  return selection && std::ranges::any_of(selection->axes, [](const AxisView::Axis& axis) {
+           return axis.start.is_unknown() || axis.step.is_unknown();
+         });
+}
+
+// A check or a view that holds an unknown needs the operator to be inferred again during the run. If the
+// unknown comes from an expression that outgrew its limit, only an unknown extent brings that about.
+void leave_to_the_run(const Operator& op, std::span<const VarType> inputs, VarTypes& outputs) {
+  bool has_symbols = false;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const VarType& input = inputs[i];
+    if (!input.has_known_shape() || (op.input_use(i) == InputUse::kHostValue && !input.has_known_value()))
+      return;
+    has_symbols = has_symbols || !all_constant(input.shape) || (input.values && !all_constant(*input.values));
+  }
+  if (!has_symbols || !std::ranges::all_of(outputs, &VarType::has_known_shape)) return;
+  for (VarType& output : outputs) {
+    std::ranges::fill(output.shape, Dim::unknown());
+    output.values.reset();
+  }
+}
+
 Inferred infer_and_check(const Operator& op, std::span<const VarType> inputs) {
   InferContext context(inputs);
   VarTypes outputs = op.infer(context);
   const bool may_state_values = op.traits().pure || op.traits().outputs_on_host;
   const bool is_builtin = dynamic_cast<const BuiltinOperator*>(&op) != nullptr;
   for (VarType& output : outputs) {
+    shorten(output.shape);
     check_output(context, output);
     // An operator that returns an input's type as it is does not mean to say that the data is the same.
     const auto shares_data = [&](const VarType& input) {
@@ -116,12 +155,23 @@ Inferred infer_and_check(const Operator& op, std::span<const VarType> inputs) {
     };
     if (std::ranges::any_of(inputs, shares_data)) output = {output.dtype, output.shape};
   }
-  if (const std::optional<View> view = op.forwarding(inputs, outputs).view) {
+  const std::optional<View> view = op.forwarding(inputs, outputs).view;
+  if (view) {
     check_view(context, *view, outputs);
-    outputs[0].values = values_through_view(inputs[0], *view, outputs[0]);
+    if (!is_builtin || !outputs[0].values)
+      outputs[0].values = values_through_view(inputs[0], *view, outputs[0]);
   }
-  std::ranges::for_each(outputs, drop_unusable_values);
-  return {std::move(outputs), context.requirements()};
+  // Shapes and the user's own expressions have no kernel to fall back on.
+  const bool computes_values = is_builtin && !inputs.empty() && !op.traits().outputs_on_host;
+  for (VarType& output : outputs) {
+    drop_unusable_values(output);
+    if (computes_values) drop_values_that_may_wrap(context, output);
+  }
+  std::vector<Requirement> requirements = context.requirements();
+  const auto is_unknown = [](const Requirement& r) { return r.left.is_unknown() || r.right.is_unknown(); };
+  if (std::erase_if(requirements, is_unknown) > 0 || (view && has_unknown(*view)))
+    leave_to_the_run(op, inputs, outputs);
+  return {std::move(outputs), std::move(requirements)};
 }
 
 std::string symbol_values(const Requirement& requirement, const DimValues& values) {

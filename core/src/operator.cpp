@@ -20,8 +20,6 @@ const VarType& InferContext::input(size_t index) const {
 }
 
 void InferContext::require(Relation relation, const Dim& left, const Dim& right, std::string_view what) {
-  // An operator with an unknown extent is inferred again during the run.
-  if (left.is_unknown() || right.is_unknown()) return;
   Requirement requirement{relation, left, right, std::string(what)};
   if (left.is_constant() && right.is_constant()) return check_requirement(requirement, {});
   requirements_.push_back(std::move(requirement));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "inlay/core/dim_analysis.h"
+#include "inlay/core/error.h"
 
 namespace inlay {
 namespace {
@@ -25,6 +26,26 @@ Dims dense_strides(const Dims& shape, AxisOrder order) {
     if (!channels_last || axis != 1) place(axis);
   }
   return strides;
+}
+
+std::optional<Region> viewed_region(const Region& input, const View& view, const VarType& output) {
+  Region result{output.dtype, output.shape, Dims(output.rank()), input.offset};
+  if (const auto* selection = std::get_if<AxisView>(&view)) {
+    for (size_t axis = 0; axis < selection->axes.size(); ++axis) {
+      const auto& [output_axis, start, step] = selection->axes[axis];
+      result.offset = result.offset + start * input.strides[axis] * input.dtype.size();
+      // The step of a single element may be huge, and is never taken.
+      if (!output_axis || output.shape[*output_axis] == 1 || output.shape[*output_axis] == 0) continue;
+      result.strides[*output_axis] = result.strides[*output_axis] + step * input.strides[axis];
+    }
+  } else if (const auto* bytes = std::get_if<BytesView>(&view)) {
+    if (!input.is_contiguous()) return std::nullopt;
+    result.strides = dense_strides(output.shape, AxisOrder::kRowMajor);
+    result.offset = input.offset + bytes->offset;
+  } else if (!reshape_strides(input.shape, input.strides, output.shape, result.strides)) {
+    return std::nullopt;
+  }
+  return result;
 }
 
 }  // namespace
@@ -80,24 +101,14 @@ bool reshape_strides(std::span<const Dim> shape, std::span<const Dim> strides, s
 }
 
 std::optional<Region> apply_view(const Region& input, const View& view, const VarType& output) {
-  Region result{output.dtype, output.shape, Dims(output.rank()), input.offset};
-  if (const auto* selection = std::get_if<AxisView>(&view)) {
-    for (size_t axis = 0; axis < selection->axes.size(); ++axis) {
-      const auto& [output_axis, start, step] = selection->axes[axis];
-      result.offset = result.offset + start * input.strides[axis] * input.dtype.size();
-      // The step of a single element may be huge, and is never taken.
-      if (!output_axis || output.shape[*output_axis] == 1 || output.shape[*output_axis] == 0) continue;
-      result.strides[*output_axis] = result.strides[*output_axis] + step * input.strides[axis];
-    }
-  } else if (const auto* bytes = std::get_if<BytesView>(&view)) {
-    if (!input.is_contiguous()) return std::nullopt;
-    result.strides = dense_strides(output.shape, AxisOrder::kRowMajor);
-    result.offset = input.offset + bytes->offset;
-  } else if (!reshape_strides(input.shape, input.strides, output.shape, result.strides)) {
-    return std::nullopt;
+  try {
+    std::optional<Region> result = viewed_region(input, view, output);
+    if (!result || !is_short(result->offset) || !std::ranges::all_of(result->strides, is_short))
+      return std::nullopt;
+    return result;
+  } catch (const InvalidArgument&) {
+    return std::nullopt;  // A stride or an offset overflows, as those of an empty or one-element axis may.
   }
-  if (result.offset.is_unknown() || any_unknown(result.strides)) return std::nullopt;
-  return result;
 }
 
 std::optional<DeviceTensorND> apply_view(const DeviceTensorND& input, const View& view,

@@ -70,6 +70,7 @@ const char* obstacle_in_any_order(const Program& program, const StorageMap& stor
     return "one is dynamic";
   if (target.comp_node != own.comp_node) return "that is on another comp node";
   if (!input.region.has_layout_of(output.region)) return "their layouts differ";
+  if (!is_short(input.region.offset)) return "the expression for its offset is too long";
   if (own.alignment > 1) return "it needs an alignment of its own";
   if (own.storage == StorageClass::kCallerOutput &&
       (target.storage != StorageClass::kStatic || !fills_chunk(program, input.region, target))) {

@@ -1,3 +1,4 @@
+#include "inlay/core/dim_analysis.h"
 #include "inlay/core/fail.h"
 #include "inlay/mem/forwarding.h"
 #include "sharing.h"
@@ -57,6 +58,7 @@ class PartPlacer {
     if (own.comp_node != target.comp_node) return "that is on another comp node";
     if (storage_.bindings[id].kept) return "it must last to the end of the run";
     if (own.alignment > 1) return "it needs an alignment of its own";
+    if (!is_short(window.offset)) return "the expression for its offset is too long";
     if (!window.is_contiguous()) {
       if (!writes_any_strides(producer)) return "its producer writes only contiguous results";
       if (wanted_contiguous_[id]) return "a reader needs it contiguous";

@@ -1,7 +1,6 @@
 #include "formula_values.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "inlay/core/dim_analysis.h"
 #include "inlay/core/error.h"
@@ -14,17 +13,19 @@ using Kind = Formula::Term::Kind;
 Dim is_less(const Dim& a, const Dim& b) { return inlay::min(inlay::max(b - a, 0), 1); }
 Dim is_unequal(const Dim& a, const Dim& b) { return is_less(a, b) + is_less(b, a); }
 
-// The kernels give 0 for a divisor of 0, and so do dims unless the divisor cancels, as in n / n.
-Dim floor_quotient(const Dim& a, const Dim& b) {
-  const Dim quotient = floor_div(a, b);
-  return !b.is_constant() && quotient * b == a ? quotient * is_unequal(b, 0) : quotient;
+Dim truncated_quotient(const Dim& a, const Dim& b) {
+  const Dim above_zero = inlay::max(a, 0);
+  const Dim below_zero = inlay::max(-a, 0);
+  const auto over = [&](const Dim& magnitude) {
+    return floor_div_or_zero(above_zero, magnitude) - floor_div_or_zero(below_zero, magnitude);
+  };
+  // One of the two divisors is 0, and so is its quotient.
+  return over(inlay::max(b, 0)) - over(inlay::max(-b, 0));
 }
 
-Dim truncated_quotient(const Dim& a, const Dim& b) {
-  if (a.is_constant() && b.is_constant())
-    return (a.value() < 0) == (b.value() < 0) ? floor_div(a, b) : ceil_div(a, b);
-  if (!provably_at_least(b, 0)) return Dim::unknown();
-  return floor_quotient(inlay::max(a, 0), b) - floor_quotient(inlay::max(-a, 0), b);
+// The kernels give 0 for a divisor of 0.
+Dim remainder(const Dim& a, const Dim& b, const Dim& quotient) {
+  return (a - quotient * b) * is_unequal(b, 0);
 }
 
 Dim apply_mode(const Formula::Term& term, const Dim& a, const Dim& b, const Dim& c) {
@@ -37,9 +38,9 @@ Dim apply_mode(const Formula::Term& term, const Dim& a, const Dim& b, const Dim&
     case Mode::SUB: return a - b;
     case Mode::MUL: return a * b;
     case Mode::TRUE_DIV: return truncated_quotient(a, b);
-    case Mode::FLOOR_DIV: return floor_quotient(a, b);
-    case Mode::MOD: return provably_at_least(b, 1) ? a - floor_div(a, b) * b : Dim::unknown();
-    case Mode::FMOD: return provably_at_least(b, 1) ? a - truncated_quotient(a, b) * b : Dim::unknown();
+    case Mode::FLOOR_DIV: return floor_div_or_zero(a, b);
+    case Mode::MOD: return remainder(a, b, floor_div(a, b));
+    case Mode::FMOD: return remainder(a, b, truncated_quotient(a, b));
     case Mode::MAX: return inlay::max(a, b);
     case Mode::MIN: return inlay::min(a, b);
     case Mode::EQ: return 1 - is_unequal(a, b);
@@ -51,12 +52,6 @@ Dim apply_mode(const Formula::Term& term, const Dim& a, const Dim& b, const Dim&
     case Mode::OR: return is_logical ? inlay::max(a, b) : Dim::unknown();
     default: return Dim::unknown();
   }
-}
-
-// Arithmetic that could wrap is left to the kernels. An expression in dims is taken to fit an int32.
-bool holds(DType dtype, const Dim& value) {
-  if (dtype == dtype::Int32()) return !value.is_constant() || std::in_range<int32_t>(value.value());
-  return dtype == dtype::Int64() || dtype == dtype::Bool();
 }
 
 Dim broadcast_element(const VarType& input, const Dims& shape, int64_t element) {
@@ -84,7 +79,8 @@ Dim evaluate_element(const Formula& formula, std::span<const VarType> inputs, co
     if (term.kind == Kind::kCast)
       result = term.dtype == dtype::Bool() ? is_unequal(operand(0), 0) : operand(0);
     if (term.kind == Kind::kApply) result = apply_mode(term, operand(0), operand(1), operand(2));
-    results.push_back(holds(term.dtype, result) ? result : Dim::unknown());
+    // Arithmetic that could wrap is left to the kernels.
+    results.push_back(can_hold(term.dtype, result) ? result : Dim::unknown());
   }
   return results.back();
 }

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "inlay/core/dim_analysis.h"
 #include "inlay/core/fail.h"
 #include "inlay/core/inference.h"
 #include "inlay/opr/make.h"
@@ -55,6 +56,10 @@ class ShapeFuncOp final : public OverwritingOp {
     const VarType& destination = context.input(0);
     if (!destination.dtype.is_integer() || destination.shape != Dims{answer.size()}) {
       fail("the destination must be an integer vector of {}", answer.size());
+    }
+    for (const Dim& extent : answer) {
+      context.require_at_least(integer_limits(destination.dtype).second, extent,
+                               fmt::format("the largest {}", destination.dtype.name()));
     }
     return {{destination.dtype, destination.shape, answer}};
   }

@@ -38,12 +38,17 @@ std::vector<Loop> merged_loops_of(const Region& region) {
   return merged;
 }
 
+// Reaches are clamped in elements, not bytes: a proof depends on the form, and the planner's is in elements.
 bool ends_below(const Region& lower, const Region& upper) {
-  Dim end = lower.offset + lower.dtype.size();
-  for (const Loop& loop : loops_of(lower)) end = end + max((loop.extent - 1) * loop.step, 0);
-  Dim start = upper.offset;
-  for (const Loop& loop : loops_of(upper)) start = start + min((loop.extent - 1) * loop.step, 0);
-  return provably_at_least(start, end);
+  const auto reach = [](const Region& region, size_t axis) {
+    return (region.shape[axis] - 1) * region.strides[axis];
+  };
+  Dim last = 0;
+  for (size_t axis = 0; axis < lower.shape.size(); ++axis) last = last + max(reach(lower, axis), 0);
+  Dim first = 0;
+  for (size_t axis = 0; axis < upper.shape.size(); ++axis) first = first + min(reach(upper, axis), 0);
+  return provably_at_least(upper.offset + first * upper.dtype.size(),
+                           lower.offset + (last + 1) * lower.dtype.size());
 }
 
 bool is_selection_of(const Region& output, const AxisView& view, const Region& input) {

@@ -60,7 +60,9 @@ class Folder {
         facts_(program_.values.size()) {
     for (size_t id = 0; id < facts_.size(); ++id) facts_[id].built_rank = program_.values[id].type.rank();
     for (size_t i = 0; i < program_.inputs.size(); ++i) {
-      program_.values[program_.inputs[i].value].type.shape = shapes.inputs[i];
+      Dims& shape = program_.values[program_.inputs[i].value].type.shape;
+      shape = shapes.inputs[i];
+      shorten(shape);
     }
     for (const Node& node : program_.nodes) {
       const auto* host = as<opr::EpilogueHost>(node.op);
