@@ -21,17 +21,36 @@ Dim from_start(const Dim& index, const Dim& extent) {
   return index + extent * inlay::min(inlay::max(-index, 0), 1);
 }
 
-Dim clamp_index(const Dim& index, const Dim& extent, const Dim& least, const Dim& most) {
-  if (index.is_constant() && index.value() >= kBeyondAnyExtent) return most;
-  if (index.is_constant() && index.value() <= -kBeyondAnyExtent) return inlay::min(least, most);
-  return inlay::min(inlay::max(from_start(index, extent), least), most);
+/// The position that an interval's bound stands for, before it is clamped to the axis.
+Dim position_of(const Dim& bound, const Dim& extent) {
+  if (bound.is_constant() && bound.value() >= kBeyondAnyExtent) return extent;
+  if (bound.is_constant() && bound.value() <= -kBeyondAnyExtent) return -1;
+  return from_start(bound, extent);
 }
+
+// An empty interval may start anywhere, so a start is not clamped to the extent where that takes a `min`.
+Dim forward_start(const Dim& begin, const Dim& extent) {
+  const Dim first = inlay::max(begin, 0);
+  return first.is_constant() && provably_at_least(first, extent) ? extent : first;
+}
+
+// The least of several differences, not a difference of clamps, which would not merge with the next crop's.
+Dim forward_length(const Dim& begin, const Dim& end, const Dim& extent) {
+  return inlay::max(inlay::min(inlay::min(end - begin, extent - begin), inlay::min(end, extent)), 0);
+}
+
+Dim backward_length(const Dim& first, const Dim& end) {
+  return inlay::max(inlay::min(first - end, first + 1), 0);
+}
+
+/// The planner asks for a view many times, and simplifying the extents costs far more than the view does.
+enum class Wanted { kViewAndShape, kViewAlone };
 
 // Starts with the whole tensor, and narrows it axis by axis.
 class SelectionBuilder {
  public:
-  explicit SelectionBuilder(const Dims& shape)
-      : extents_(shape), counts_(shape.begin(), shape.end()), axes_(shape.size()) {}
+  SelectionBuilder(const Dims& shape, Wanted wanted)
+      : extents_(shape), wanted_(wanted), counts_(shape.begin(), shape.end()), axes_(shape.size()) {}
 
   void take_index(size_t axis, const Dim& index) {
     if (index.is_constant() && extents_[axis].is_constant()) {
@@ -50,17 +69,17 @@ class SelectionBuilder {
     if (!step.is_constant()) return take_unknown(axis);
     const int64_t stride = std::clamp(step.value(), -kBeyondAnyExtent, kBeyondAnyExtent);
     const Dim& extent = extents_[axis];
-    Dim first;
-    Dim length;
-    if (stride > 0) {
-      first = begin ? clamp_index(*begin, extent, 0, extent) : 0;
-      length = (end ? clamp_index(*end, extent, 0, extent) : extent) - first;
-    } else {
-      first = begin ? clamp_index(*begin, extent, least_backward_start, extent - 1) : extent - 1;
-      length = first - (end ? clamp_index(*end, extent, -1, extent - 1) : -1);
-    }
-    counts_[axis] = ceil_div(inlay::max(length, 0), std::abs(stride));
+    const auto position = [&](const std::optional<Dim>& bound, const Dim& open) {
+      return bound ? position_of(*bound, extent) : open;
+    };
+    const Dim from = position(begin, stride > 0 ? 0 : extent - 1);
+    const Dim first = stride > 0 ? forward_start(from, extent)
+                                 : inlay::min(inlay::max(from, least_backward_start), extent - 1);
     axes_[axis] = {.start = first, .step = stride};
+    if (wanted_ == Wanted::kViewAlone) return;
+    const Dim length = stride > 0 ? forward_length(from, position(end, extent), extent)
+                                  : backward_length(first, position(end, -1));
+    counts_[axis] = ceil_div(length, std::abs(stride));
   }
 
   void take_unknown(size_t axis) { counts_[axis] = axes_[axis].start = axes_[axis].step = Dim::unknown(); }
@@ -77,14 +96,15 @@ class SelectionBuilder {
 
  private:
   const Dims& extents_;
+  Wanted wanted_;
   /// Absent for a dropped axis.
   std::vector<std::optional<Dim>> counts_;
   std::vector<AxisView::Axis> axes_;
 };
 
 Selection select_by_forms(const std::vector<IndexerForm>& forms, const Dims& shape,
-                          std::span<const VarType> indices, bool keeps_an_axis) {
-  SelectionBuilder builder(shape);
+                          std::span<const VarType> indices, bool keeps_an_axis, Wanted wanted) {
+  SelectionBuilder builder(shape, wanted);
   std::vector<bool> taken(shape.size());
   size_t next = 0;
   const auto operand_if = [&](bool present) {
@@ -135,12 +155,21 @@ std::vector<IndexerForm> split_indexers(const std::vector<AxisIndexer>& indexers
 class SelectingOp : public ViewOp {
  public:
   VarTypes infer(InferContext& context) const override {
-    return {{context.input(0).dtype, select(context.inputs()).shape}};
+    return {{context.input(0).dtype, select(context.inputs(), Wanted::kViewAndShape).shape}};
   }
 
  protected:
-  View view(std::span<const VarType> inputs, const VarType&) const final { return select(inputs).view; }
-  virtual Selection select(std::span<const VarType> inputs) const = 0;
+  View view(std::span<const VarType> inputs, const VarType& output) const final {
+    AxisView selection = select(inputs, Wanted::kViewAlone).view;
+    // A step that is never taken must not multiply the stride, which a chain of crops would overflow.
+    for (AxisView::Axis& axis : selection.axes) {
+      if (!axis.output_axis || axis.step == 1) continue;
+      const Dim& count = output.shape[*axis.output_axis];
+      if (!count.is_constant() && provably_at_least(1, count)) axis.step = 1;
+    }
+    return selection;
+  }
+  virtual Selection select(std::span<const VarType> inputs, Wanted wanted) const = 0;
 };
 
 class SubtensorOp final : public SelectingOp {
@@ -154,8 +183,8 @@ class SubtensorOp final : public SelectingOp {
   }
 
  private:
-  Selection select(std::span<const VarType> inputs) const override {
-    return select_by_forms(forms_, inputs[0].shape, inputs.subspan(1), keeps_an_axis_);
+  Selection select(std::span<const VarType> inputs, Wanted wanted) const override {
+    return select_by_forms(forms_, inputs[0].shape, inputs.subspan(1), keeps_an_axis_, wanted);
   }
 
   std::vector<IndexerForm> forms_;
@@ -168,7 +197,7 @@ class SliceOp final : public SelectingOp {
   std::string_view name() const override { return "slice"; }
 
  private:
-  Selection select(std::span<const VarType> inputs) const override {
+  Selection select(std::span<const VarType> inputs, Wanted wanted) const override {
     const Dims starts = integer_operand(inputs[1], "the starts");
     const Dims ends = integer_operand(inputs[2], "the ends");
     const Dims steps = integer_operand(inputs[4], "the steps");
@@ -176,7 +205,7 @@ class SliceOp final : public SelectingOp {
     if (starts.size() != count || ends.size() != count || steps.size() != count) {
       fail("its starts, ends, axes and steps must be equally many");
     }
-    SelectionBuilder builder(inputs[0].shape);
+    SelectionBuilder builder(inputs[0].shape, wanted);
     if (const std::optional<std::vector<size_t>> axes = axes_operand(inputs[3], inputs[0].rank())) {
       for (size_t i = 0; i < count; ++i) builder.take_interval((*axes)[i], starts[i], ends[i], steps[i], 0);
     } else {
@@ -200,7 +229,7 @@ class DiagonalOp final : public SelectingOp {
   }
 
  private:
-  Selection select(std::span<const VarType> inputs) const override {
+  Selection select(std::span<const VarType> inputs, Wanted) const override {
     Selection selection{.shape = inputs[0].shape};
     selection.shape.erase(selection.shape.begin() + static_cast<ptrdiff_t>(dropped_));
     for (size_t axis = 0; axis < inputs[0].rank(); ++axis) {
@@ -223,7 +252,7 @@ Dim scalar_operand(const VarType& operand, std::string_view what) {
 }
 
 Selection SetSubtensorOp::region(std::span<const VarType> inputs) const {
-  return select_by_forms(forms_, inputs[0].shape, inputs.subspan(2), true);
+  return select_by_forms(forms_, inputs[0].shape, inputs.subspan(2), true, Wanted::kViewAndShape);
 }
 
 std::optional<std::string> SetSubtensorOp::parameters() const { return describe(forms_); }
