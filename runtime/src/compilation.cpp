@@ -50,7 +50,7 @@ Compilation::Compilation(std::shared_ptr<ComputingGraph> graph, WeightCache& wei
 }
 
 std::shared_ptr<LoadedPlan> Compilation::plan_for(const std::vector<int64_t>& key, InputTensors tensors,
-                                                  const DimValues& values) {
+                                                  const DimValues& values, bool fixes_all) {
   const std::lock_guard lock(mutex_);
   const auto known = std::ranges::find_if(plans_, [&](const auto& entry) { return entry.first == key; });
   if (known != plans_.end()) {
@@ -58,8 +58,8 @@ std::shared_ptr<LoadedPlan> Compilation::plan_for(const std::vector<int64_t>& ke
     return known->second;
   }
   try {
-    plan::Plan plan =
-        plan::make_plan(program_, shapes_.choose(tensors, values), options_, cpu::backend(), weights_);
+    plan::Plan plan = plan::make_plan(program_, shapes_.choose(tensors, values, fixes_all), options_,
+                                      cpu::backend(), weights_);
     plans_.emplace_front(key, std::make_shared<LoadedPlan>(std::move(plan)));
   } catch (const InvalidArgument& error) {
     blame_dims(error, values);

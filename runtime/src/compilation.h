@@ -29,7 +29,7 @@ class Compilation {
 
   /// The plan for these inputs, from the cache or new.
   std::shared_ptr<LoadedPlan> plan_for(const std::vector<int64_t>& key, InputTensors tensors,
-                                       const DimValues& values);
+                                       const DimValues& values, bool fixes_all);
   size_t plan_count() const { return plan_count_; }
   /// True once: for the caller that is to report the first plan's order.
   bool take_first_order() { return !order_reported_.exchange(true); }

@@ -41,11 +41,13 @@ void AsyncExecutable::Impl::select_plan(bool for_run) {
   } else {
     shapes.solve_for_plan(bindings_.inputs(), dims_);
   }
-  shapes.write_key(bindings_.inputs(), dims_, wanted_key_);
+  const bool fixes_all = exceptional_dims_ == dims_;
+  shapes.write_key(bindings_.inputs(), dims_, fixes_all, wanted_key_);
   if (plan_ && wanted_key_ == key_) return;
 
   wait();
-  std::shared_ptr<LoadedPlan> plan = compilation_->plan_for(wanted_key_, bindings_.inputs(), dims_);
+  std::shared_ptr<LoadedPlan> plan =
+      compilation_->plan_for(wanted_key_, bindings_.inputs(), dims_, fixes_all);
   auto frame = std::make_shared<Frame>(plan);
   dispatcher_ = std::make_unique<Dispatcher>(*compilation_, *frame);
   {
@@ -98,16 +100,31 @@ void AsyncExecutable::Impl::set_frame_dims() {
   try {
     frame_->set_dims(dims_);
   } catch (const InvalidArgument& error) {
-    compilation_->blame_dims(error, dims_);
+    if (!select_fixed_plan()) compilation_->blame_dims(error, dims_);
+  }
+}
+
+// Some requirements only keep a symbolic plan simple, as that a reshape's entry is not 0.
+bool AsyncExecutable::Impl::select_fixed_plan() {
+  exceptional_dims_ = dims_;
+  try {
+    select_plan(true);
+    frame_->set_dims(dims_);
+    return true;
+  } catch (const InvalidArgument&) {
+    exceptional_dims_.reset();
+    return false;
   }
 }
 
 void AsyncExecutable::Impl::begin_run() {
   wait();
   has_results_ = false;
-  const plan::Plan& plan = announced_plan(true);
-  set_frame_dims();
-  arenas_.reserve(plan);
+  do {
+    announced_plan(true);
+    set_frame_dims();
+  } while (!is_announced_);
+  arenas_.reserve(plan_->plan());
   plan_->load_weights(compilation_->weights());
   last_loaded_ = plan_;
   frame_->bind(arenas_, bindings_);

@@ -33,6 +33,8 @@ class AsyncExecutable::Impl {
   /// False if a receiver rejects the plan.
   bool announce();
   void set_frame_dims();
+  /// Changes to a plan for the present dims alone. False if those are wrong for the graph itself.
+  bool select_fixed_plan();
   void begin_run();
   /// Ends the run, and rethrows `error` or else a queue's.
   void finish_run(std::exception_ptr error);
@@ -47,6 +49,8 @@ class AsyncExecutable::Impl {
   Bindings bindings_;
   Arenas arenas_;
   DimValues dims_;
+  /// The latest dims that broke a requirement of the symbolic plan, and so got a plan of their own.
+  std::optional<DimValues> exceptional_dims_;
   std::vector<int64_t> key_;
   std::vector<int64_t> wanted_key_;
 

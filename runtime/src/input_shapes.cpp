@@ -151,10 +151,11 @@ void InputShapes::solve_for_run(InputTensors tensors, DimValues& values) const {
   for (size_t input = 0; input < inputs_.size(); ++input) check_extents(input, *tensors[input], values);
 }
 
-void InputShapes::write_key(InputTensors tensors, const DimValues& values, std::vector<int64_t>& key) const {
-  key.clear();
+void InputShapes::write_key(InputTensors tensors, const DimValues& values, bool fixes_all,
+                            std::vector<int64_t>& key) const {
+  key.assign(1, fixes_all ? 1 : 0);
   for (const Rule& rule : rules_) {
-    if (rule.replans) key.push_back(*values.find(rule.symbol));
+    if (rule.replans || fixes_all) key.push_back(*values.find(rule.symbol));
   }
   for (size_t input = 0; input < inputs_.size(); ++input) {
     if (declared(input)) continue;
@@ -164,12 +165,12 @@ void InputShapes::write_key(InputTensors tensors, const DimValues& values, std::
   }
 }
 
-plan::ShapeChoice InputShapes::choose(InputTensors tensors, const DimValues& values) const {
+plan::ShapeChoice InputShapes::choose(InputTensors tensors, const DimValues& values, bool fixes_all) const {
   plan::ShapeChoice choice;
   for (const auto& [name, most] : bounds_) choice.symbols[name] = bounded_symbol(name, most);
   for (const auto& [name, value] : fixed_) choice.symbols[name] = value;
   for (const Rule& rule : rules_) {
-    if (rule.replans) choice.symbols[rule.symbol] = *values.find(rule.symbol);
+    if (rule.replans || fixes_all) choice.symbols[rule.symbol] = *values.find(rule.symbol);
   }
   for (size_t input = 0; input < inputs_.size(); ++input) {
     choice.inputs.push_back(declared(input) ? choice.resolve(*declared(input))

@@ -27,9 +27,10 @@ class InputShapes {
   /// Finds all values, and checks every input against its declared type and the bounds.
   void solve_for_run(InputTensors tensors, DimValues& values) const;
 
-  /// Equal keys mean equal plans.
-  void write_key(InputTensors tensors, const DimValues& values, std::vector<int64_t>& key) const;
-  plan::ShapeChoice choose(InputTensors tensors, const DimValues& values) const;
+  /// Equal keys mean equal plans. With `fixes_all` the plan is for these values alone, whatever the bounds.
+  void write_key(InputTensors tensors, const DimValues& values, bool fixes_all,
+                 std::vector<int64_t>& key) const;
+  plan::ShapeChoice choose(InputTensors tensors, const DimValues& values, bool fixes_all) const;
 
   /// As in "height = 50 (input 'image', axis 2)", for error messages.
   std::string describe(const DimValues& values) const;
