@@ -13,7 +13,7 @@ namespace inlay::opr {
 namespace {
 
 // Equal extents cancel first, which keeps the expression simple and gives empty tensors their answer.
-Dim missing_extent(Dims old_extents, const Dims& other_extents) {
+Dim missing_extent(InferContext& context, Dims old_extents, const Dims& other_extents) {
   Dim divisor = 1;
   for (const Dim& extent : other_extents) {
     const auto match = std::ranges::find(old_extents, extent);
@@ -23,7 +23,32 @@ Dim missing_extent(Dims old_extents, const Dims& other_extents) {
       old_extents.erase(match);
     }
   }
+  // At 0 other extents cancel, so that size gets a plan of its own.
+  if (!divisor.is_constant()) context.require_at_least(divisor, 1, "the product of the given extents");
   return divisor == 0 ? Dim(0) : floor_div(product(old_extents), divisor);
+}
+
+// A symbolic entry may be 0 or -1 in some runs, and then stands for another extent. An expression that said
+// so would hide which extents are equal, and cost real models their views. So the entry is taken as written,
+// under a requirement: the sizes that break it get a plan of their own.
+Dim symbolic_extent(InferContext& context, const Dim& entry, size_t axis, bool zero_keeps_extent) {
+  if (provably_at_least(-1, entry)) return Dim::unknown();
+  if (!zero_keeps_extent) return entry;
+  const Dims& input = context.input(0).shape;
+  const Dim kept = axis < input.size() ? input[axis] : 1;
+  if (axis < input.size() && all_constant(input) && provably_at_least(entry, 0))
+    return entry + kept * inlay::max(1 - entry, 0);
+  if (entry != kept)
+    context.require_at_least(entry, inlay::min(kept, 1), fmt::format("entry {} of the shape", axis));
+  return entry;
+}
+
+/// Whether the element counts always differ, unless a symbolic entry is 0 or -1.
+bool fits_only_by_special_entries(const Dims& input, const Dims& shape) {
+  const auto is_plain = [](const Dim& entry) { return entry.is_constant() || provably_at_least(entry, 1); };
+  if (std::ranges::all_of(shape, is_plain)) return false;
+  const Dim excess = product(shape) - product(input);
+  return excess.is_constant() && excess != 0;
 }
 
 class ReshapeOp final : public ViewOp {
@@ -41,6 +66,10 @@ class ReshapeOp final : public ViewOp {
     Dims shape = asked;
     if (param_.axis) shape[normalize_axis(*param_.axis, shape.size())] = -1;
     for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (!shape[axis].is_constant()) {
+        shape[axis] = symbolic_extent(context, shape[axis], axis, param_.zero_keeps_extent);
+        continue;
+      }
       if (shape[axis] != 0 || !param_.zero_keeps_extent) continue;
       if (axis >= input.rank())
         fail("the shape {} keeps axis {}, which the input lacks", to_string(asked), axis);
@@ -50,11 +79,12 @@ class ReshapeOp final : public ViewOp {
     if (const auto open = std::ranges::find(shape, Dim(-1)); open != shape.end()) {
       Dims others = shape;
       others.erase(others.begin() + (open - shape.begin()));
-      *open = any_unknown(others) ? Dim::unknown() : missing_extent(input.shape, others);
+      *open = any_unknown(others) ? Dim::unknown() : missing_extent(context, input.shape, others);
     }
     if (all_constant(shape) && all_constant(input.shape) && product(shape) != product(input.shape)) {
       fail("it cannot take the shape {}", to_string(asked));
     }
+    if (fits_only_by_special_entries(input.shape, shape)) std::ranges::fill(shape, Dim::unknown());
     return {{input.dtype, shape}};
   }
 
