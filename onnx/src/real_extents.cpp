@@ -5,6 +5,7 @@
 #include <cmath>
 #include <set>
 
+#include "exact_extent.h"
 #include "inlay/core/dim_analysis.h"
 #include "inlay/core/elements.h"
 #include "inlay/opr/elemwise.h"
@@ -20,6 +21,8 @@ constexpr int64_t kLargestDenominator = 1024;
 constexpr double kLargestConstant = 16384;
 // More would be weights, which import does not read.
 constexpr size_t kMostConstantElements = 8;
+// Every float keeps a list of its steps, so a long chain would take quadratic time.
+constexpr size_t kMostSteps = 1024;
 
 /// Whether scaling the node's float inputs by a positive number scales its result by the same.
 bool keeps_scale(const Node& node) {
@@ -37,7 +40,7 @@ SymbolVar floor_quotient(SymbolVar integer, int64_t divisor) {
 
 bool is_symbolic(SymbolVar integer) {
   const std::optional<Dims>& values = integer.type().values;
-  return values && !any_unknown(*values) && !all_constant(*values);
+  return values && !all_constant(*values);
 }
 
 }  // namespace
@@ -46,20 +49,32 @@ SymbolVar RealExtents::follow(const FlatNode& node, const SymbolVarArray& inputs
   const bool is_cast = node.source->op.type == "Cast" || node.source->op.type == "CastLike";
   const auto is_followed = [&](SymbolVar input) { return fractions_.contains(input.node()); };
   if (is_cast && result.dtype().is_integer() && is_followed(inputs[0])) {
-    const auto& [numerator, denominator] = fractions_.at(inputs[0].node());
-    const SymbolVar whole =
-        opr::TypeCvt::make(denominator == 1 ? numerator : numerator / denominator, result.dtype());
-    return is_symbolic(whole) ? whole : result;
+    const auto& [numerator, denominator, steps] = fractions_.at(inputs[0].node());
+    const SymbolVar whole = denominator == 1 ? numerator : numerator / denominator;
+    return std::ranges::any_of(steps, is_symbolic) ? exact_extent(result, whole, steps) : result;
   }
   if (!result.dtype().is_float() || result.dtype() == dtype::Float16()) return result;
   std::optional<Fraction> fraction;
-  if (is_cast && inputs[0].type().values) {
+  if (is_cast && inputs[0].type().values && inputs[0].dtype() != dtype::Uint64()) {
     fraction = {opr::TypeCvt::make(inputs[0], dtype::Int64())};
   } else if (std::ranges::any_of(inputs, is_followed)) {
     fraction = is_cast ? exact_fraction_of(inputs[0]) : repeat(node, inputs);
   }
-  if (fraction && fraction->denominator <= kLargestDenominator) fractions_.emplace(result.node(), *fraction);
+  if (fraction && fraction->denominator <= kLargestDenominator) record(result, std::move(*fraction), inputs);
   return result;
+}
+
+void RealExtents::record(SymbolVar result, Fraction fraction, const SymbolVarArray& inputs) {
+  SymbolVarArray& steps = fraction.steps;
+  steps.push_back(fraction.numerator);
+  for (const SymbolVar input : inputs) {
+    if (const auto known = fractions_.find(input.node()); known != fractions_.end())
+      steps.insert(steps.end(), known->second.steps.begin(), known->second.steps.end());
+  }
+  const auto id = [](SymbolVar step) { return step.node()->id(); };
+  std::ranges::sort(steps, {}, id);
+  steps.erase(std::ranges::unique(steps, {}, id).begin(), steps.end());
+  if (steps.size() <= kMostSteps) fractions_.emplace(result.node(), std::move(fraction));
 }
 
 std::optional<RealExtents::Fraction> RealExtents::fraction_of(SymbolVar real) const {
@@ -93,7 +108,7 @@ std::optional<RealExtents::Fraction> RealExtents::repeat(const FlatNode& node,
   const std::string& op = node.source->op.type;
   if (keeps_scale(*node.source)) return repeat_on_numerators(node, inputs);
   if (op == "Floor" || op == "Ceil") {
-    const auto [numerator, denominator] = fraction_of(inputs[0]).value();
+    const auto [numerator, denominator, steps] = fraction_of(inputs[0]).value();
     return Fraction{floor_quotient(op == "Ceil" ? numerator + (denominator - 1) : numerator, denominator)};
   }
   if (op != "Mul" && op != "Div") return std::nullopt;

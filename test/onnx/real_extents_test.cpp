@@ -46,6 +46,11 @@ TEST_F(RealExtents, FollowASamePadding) {
                              [](float n) { return std::max(std::ceil(n / 3) * 3 - n, 1.0F) / 2; }));
 }
 
+TEST_F(RealExtents, FollowAnExtentThatCancels) {
+  EXPECT_TRUE(expect_lengths(node("Add", {"n", "3.00"}, {"a"}) + node("Sub", {"a", "n"}, {"r"}),
+                             [](float) { return 3.0F; }));
+}
+
 TEST_F(RealExtents, RoundNegativeFractionsAsFloatsDo) {
   const std::string shifted = node("Mul", {"n", "0.75"}, {"a"}) + node("Add", {"a", "-5.0"}, {"b"});
   EXPECT_TRUE(expect_lengths(shifted + node("Neg", {"b"}, {"r"}), [](float n) { return n * 0.75F - 5; }));
@@ -53,6 +58,36 @@ TEST_F(RealExtents, RoundNegativeFractionsAsFloatsDo) {
                              [](float n) { return std::floor(n * 0.75F - 5); }));
   EXPECT_TRUE(
       expect_lengths(shifted + node("Ceil", {"b"}, {"r"}), [](float n) { return std::ceil(n * 0.75F - 5); }));
+}
+
+TEST_F(RealExtents, RoundAsFloatsDoBeyondTheSignificand) {
+  constexpr float kAlmostOne = 1023.0F / 1024;
+  const std::string to_int64 = int_attribute("to", kInt64);
+  const std::string graph = graph_input("x", {"0", "n"}) + graph_output("y") + graph_output("z") +
+                            node("Constant", {}, {"c"}, float_attribute("value_float", kAlmostOne)) +
+                            node("Shape", {"x"}, {"shape"}) +
+                            node("Cast", {"shape"}, {"n"}, int_attribute("to", kFloat)) +
+                            node("Add", {"n", "c"}, {"sum"}) + node("Cast", {"sum"}, {"y"}, to_int64) +
+                            node("Sub", {"sum", "n"}, {"small"}) + node("Cast", {"small"}, {"z"}, to_int64);
+  for (const int64_t n : {7, 40'000, (1 << 24) + 1}) {
+    for (const std::string_view mode : {"replanned", "fixed", "bounded"}) {
+      LoadedModel loaded = load(graph);
+      if (mode == "fixed") loaded.options().fixed_dims["n"] = n;
+      if (mode == "bounded") loaded.options().max_dims["n"] = n;
+      const auto outputs = loaded.run({tensor_of({0, static_cast<size_t>(n)}, Floats())});
+      const auto real = static_cast<float>(n);
+      EXPECT_EQ(values_of<int64_t>(outputs[0]).at(1), static_cast<int64_t>(real + kAlmostOne)) << mode;
+      EXPECT_EQ(values_of<int64_t>(outputs[1]).at(1), static_cast<int64_t>(real + kAlmostOne - real)) << mode;
+    }
+  }
+}
+
+TEST_F(RealExtents, AreStaticOnlyUnderBoundsThatKeepThemExact) {
+  LoadedModel loaded = load_sized_by(node("Mul", {"n", "0.75"}, {"r"}));
+  EXPECT_TRUE(loaded.compile().summary().dynamic_tensors.empty());
+  loaded.options().max_dims["n"] = 1 << 23;
+  EXPECT_FALSE(loaded.compile().summary().dynamic_tensors.empty());
+  EXPECT_EQ(loaded.run({*random_tensor({10})})[0].shape(), TensorShape{7});
 }
 
 TEST_F(RealExtents, LeaveInexactArithmeticToTheKernels) {
