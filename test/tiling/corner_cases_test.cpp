@@ -37,7 +37,7 @@ TEST_F(BudgetCorner, DepthwiseConvolutionOfBoundedChannels) {
   const SymbolVar mixed = opr::conv(smooth, constant({128, 1, 3, 3}), {}, {.groups = 128});
   const SymbolVar y = opr::softmax(opr::softmax(mixed, 2), 3);
   graph->options().max_dims = {{"channels", 128}};
-  EXPECT_GT(check_every_budget(*graph, {{x}, {y}, {{{"channels", 128}}}}), 0U);
+  EXPECT_GT(check_every_budget(*graph, {{x}, {y}, {{{"channels", 128}}}}).with_loops, 0U);
 }
 
 TEST_F(BudgetCorner, WorkMayOverflowWhereSizesDoNot) {
@@ -127,7 +127,7 @@ TEST_F(BudgetCorner, SumOfManyPiecesKeepsItsPrecision) {
   const SymbolVar rows = opr::Broadcast::make(x, opr::integers(*graph, {kRows, 8}));
   const SymbolVar wide = opr::softmax(opr::matmul(rows, constant({8, 1024})), 1) + 1;
   const SymbolVar y = opr::Reduce::make(wide, opr::Reduce::Mode::SUM, 0);
-  EXPECT_GT(check_every_budget(*graph, {{x}, {y}, {{}}, 4e-6}), 0U);
+  EXPECT_GT(check_every_budget(*graph, {{x}, {y}, {{}}, 4e-6}).with_loops, 0U);
 }
 
 /// The identity, with a kernel on `KeepingDevice` alone.
@@ -173,7 +173,7 @@ TEST_F(BudgetCorner, OperatorThatOnlyItsDeviceCanRunEndsALoop) {
   const SymbolVar x = declare({200, 8});
   const SymbolVar kept = inlay::apply(std::make_shared<const Keep>(), {opr::matmul(x, constant({8, 64}))})[0];
   const SymbolVar y = mlp(opr::matmul(kept, constant({64, 8})));
-  EXPECT_GT(check_every_budget(*graph, {{x}, {y}, {{}}}), 0U);
+  EXPECT_GT(check_every_budget(*graph, {{x}, {y}, {{}}}).with_loops, 0U);
 }
 
 }  // namespace

@@ -64,24 +64,47 @@ void expect_close(const Results& actual, const Results& expected, double toleran
 
 }  // namespace
 
-size_t check_every_budget(ComputingGraph& graph, const Subject& subject) {
+Coverage& Coverage::operator+=(const Coverage& other) {
+  further_sizes += other.further_sizes;
+  skipped_sizes += other.skipped_sizes;
+  budgets += other.budgets;
+  skipped_budgets += other.skipped_budgets;
+  with_loops += other.with_loops;
+  return *this;
+}
+
+void Coverage::expect_few_skipped(double share_of_sizes, double share_of_budgets) const {
+  const auto check = [](const std::string& what, size_t skipped, size_t all, double share) {
+    const std::string count = std::to_string(skipped) + " of " + std::to_string(all);
+    testing::Test::RecordProperty("skipped_" + what, count);
+    EXPECT_LE(static_cast<double>(skipped), share * static_cast<double>(all))
+        << count << " " << what << " were skipped";
+  };
+  check("sizes", skipped_sizes, further_sizes, share_of_sizes);
+  check("budgets", skipped_budgets, budgets, share_of_budgets);
+}
+
+Coverage check_every_budget(ComputingGraph& graph, const Subject& subject) {
   graph.options().poison_dead_memory = true;
   graph.options().sweep = true;
   Runner plain(graph, subject);
   graph.options().sweep = false;
   std::map<size_t, Results> expected{{0, plain.run(subject.sizes[0])}};
   const std::vector<PlanSummary::TradeOff> sweep = plain.func().summary().sweep;
+  Coverage coverage{.further_sizes = subject.sizes.size() - 1, .budgets = sweep.size()};
   for (size_t i = 1; i < subject.sizes.size(); ++i) {
     try {
       expected.emplace(i, plain.run(subject.sizes[i]));
     } catch (const InvalidArgument&) {
-      continue;
+      ++coverage.skipped_sizes;
     }
   }
 
-  size_t with_loops = 0;
   for (const PlanSummary::TradeOff& offer : sweep) {
-    if (offer.loops + offer.recomputed == 0) continue;
+    if (offer.loops + offer.recomputed == 0) {
+      ++coverage.skipped_budgets;
+      continue;
+    }
     SCOPED_TRACE("budget " + std::to_string(offer.arena_bytes));
     graph.options().memory_budget = offer.arena_bytes;
     Runner tiled(graph, subject);
@@ -90,10 +113,10 @@ size_t check_every_budget(ComputingGraph& graph, const Subject& subject) {
       expect_close(tiled.run(subject.sizes[index]), results, subject.tolerance);
     }
     EXPECT_LE(tiled.func().arena_bytes(), offer.arena_bytes);
-    with_loops += offer.loops > 0 ? 1 : 0;
+    coverage.with_loops += offer.loops > 0 ? 1 : 0;
   }
   graph.options().memory_budget.reset();
-  return with_loops;
+  return coverage;
 }
 
 }  // namespace inlay::test

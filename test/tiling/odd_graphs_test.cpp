@@ -31,7 +31,7 @@ class OddGraph {
     choose_options();
   }
 
-  size_t check() { return check_every_budget(*graph_, subject_); }
+  Coverage check() { return check_every_budget(*graph_, subject_); }
 
  private:
   int64_t between(int64_t least, int64_t most) {
@@ -248,12 +248,13 @@ class OddGraph {
 
 void check_graphs(uint32_t first_seed, uint32_t usual_count) {
   const uint32_t count = scaled_count(usual_count);
-  size_t with_loops = 0;
+  Coverage coverage;
   for (uint32_t seed = first_seed; seed < first_seed + count && !testing::Test::HasFailure(); ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
-    ASSERT_NO_THROW(with_loops += OddGraph(seed).check());
+    ASSERT_NO_THROW(coverage += OddGraph(seed).check());
   }
-  EXPECT_GT(with_loops, count / 2);
+  EXPECT_GT(coverage.with_loops, count / 2);
+  coverage.expect_few_skipped(0.15, 0.45);
 }
 
 TEST(Tiling, ChangesNoResultOfOddGraphs) { check_graphs(0, 12); }

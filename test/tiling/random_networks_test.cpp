@@ -12,7 +12,7 @@ namespace {
 /// How a network is compiled, beyond its budget.
 enum class Variant { kFixed, kBounded, kUnfused, kCallbacks, kThreads, kSimulator };
 
-size_t check_network(uint32_t seed, Variant variant) {
+Coverage check_network(uint32_t seed, Variant variant) {
   const std::shared_ptr<ComputingGraph> graph = ComputingGraph::make();
   const RandomNetwork network(*graph, seed);
   const int64_t batch = network.size().extent(0);
@@ -36,13 +36,14 @@ size_t check_network(uint32_t seed, Variant variant) {
 
 void check_networks(Variant variant, uint32_t usual_count) {
   const uint32_t count = scaled_count(usual_count);
-  size_t with_loops = 0;
+  Coverage coverage;
   for (uint32_t index = 0; index < count && !testing::Test::HasFailure(); ++index) {
     const uint32_t seed = index * 10 + static_cast<uint32_t>(variant);
     SCOPED_TRACE("seed " + std::to_string(seed));
-    with_loops += check_network(seed, variant);
+    coverage += check_network(seed, variant);
   }
-  EXPECT_GT(with_loops, 2 * count);
+  EXPECT_GT(coverage.with_loops, 2 * count);
+  coverage.expect_few_skipped(0.15, 0.25);
 }
 
 TEST(Tiling, ChangesNoResult) { check_networks(Variant::kFixed, 6); }
