@@ -60,7 +60,7 @@ void Compilation::check_files() const {
 }
 
 std::shared_ptr<LoadedPlan> Compilation::plan_for(const std::vector<int64_t>& key, InputTensors tensors,
-                                                  const DimValues& values) {
+                                                  const DimValues& values, bool fixes_all) {
   const std::lock_guard lock(mutex_);
   const auto known = std::ranges::find_if(plans_, [&](const auto& entry) { return entry.first == key; });
   if (known != plans_.end()) {
@@ -70,8 +70,8 @@ std::shared_ptr<LoadedPlan> Compilation::plan_for(const std::vector<int64_t>& ke
   try {
     // A plan and its constants serve later callers too, whose mode may be another.
     const ScopedFloatMode mode(FloatMode::standard());
-    plan::Plan plan =
-        plan::make_plan(program_, shapes_.choose(tensors, values), options_, cpu::backend(), weights_);
+    plan::Plan plan = plan::make_plan(program_, shapes_.choose(tensors, values, fixes_all), options_,
+                                      cpu::backend(), weights_);
     plans_.emplace_front(key, std::make_shared<LoadedPlan>(std::move(plan)));
   } catch (const InvalidArgument& error) {
     blame_dims(error, values);

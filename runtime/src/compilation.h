@@ -31,7 +31,7 @@ class Compilation {
 
   /// The plan for these inputs, from the cache or new.
   std::shared_ptr<LoadedPlan> plan_for(const std::vector<int64_t>& key, InputTensors tensors,
-                                       const DimValues& values);
+                                       const DimValues& values, bool fixes_all);
   size_t plan_count() const { return plan_count_; }
   /// Throws if a file that holds constants of the program has changed.
   void check_files() const;
