@@ -3,6 +3,9 @@ inlay_add_layer(cpu USES core opr LIBRARIES hwy::hwy Boost::headers)
 # Their plain loops are vectorised only at this level.
 set_source_files_properties(src/attention_head.cpp src/reduce.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
+# Unoptimised, g++ 12 cannot compile some of Highway's AVX-512 functions.
+target_compile_options(inlay_cpu PRIVATE $<$<OR:$<CONFIG:Debug>,$<CONFIG:>>:-Og>)
+
 # Each vector target is another copy of the kernels to compile. Those of unknown width cannot hold a
 # tile in an array of registers.
 set(unwanted_targets "HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV")

@@ -31,6 +31,7 @@ void apply(const opr::AttentionOp::Step& step, float* scores, const float* opera
     case Mode::MUL: return combine([](Floats a, Floats b) HWY_ATTR { return a * b; });
     case Mode::TRUE_DIV: return combine([](Floats a, Floats b) HWY_ATTR { return a / b; });
     case Mode::MAX: return combine([](Floats a, Floats b) HWY_ATTR { return vec::maximum(a, b); });
+    case Mode::MIN: return combine([](Floats a, Floats b) HWY_ATTR { return vec::minimum(a, b); });
     case Mode::WHERE:
       return combine([&](Floats a, Floats b) HWY_ATTR { return hn::IfThenElse(b == splat(0), a, fill); });
     default:

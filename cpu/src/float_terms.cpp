@@ -119,6 +119,7 @@ HWY_INLINE Floats multiply(Floats a, Floats b) { return a * b; }
 HWY_INLINE Floats divide(Floats a, Floats b) { return a / b; }
 HWY_INLINE Floats maximum(Floats a, Floats b) { return vec::maximum(a, b); }
 HWY_INLINE Floats minimum(Floats a, Floats b) { return vec::minimum(a, b); }
+HWY_INLINE Floats prelu(Floats x, Floats slope) { return hn::IfThenElse(x < splat(0), x * slope, x); }
 HWY_INLINE Truths equal(Floats a, Floats b) { return a == b; }
 HWY_INLINE Truths less(Floats a, Floats b) { return a < b; }
 HWY_INLINE Truths less_or_equal(Floats a, Floats b) { return a <= b; }
@@ -160,6 +161,7 @@ TermFunction term_for_target(opr::Mode mode) {
     case TRUE_DIV: return kBinary<divide>;
     case MAX: return kBinary<maximum>;
     case MIN: return kBinary<minimum>;
+    case PRELU: return kBinary<prelu>;
     case EQ: return kComparison<equal>;
     case LT: return kComparison<less>;
     case LEQ: return kComparison<less_or_equal>;

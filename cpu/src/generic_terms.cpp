@@ -80,6 +80,7 @@ double apply_arithmetic(Mode mode, double a, double b, DType) {
     }
     case FMOD: return std::fmod(a, b);
     case POW: return std::pow(a, b);
+    case PRELU: return a < 0 ? a * b : a;
     case MAX: return std::isnan(b) ? b : std::max(a, b);
     case MIN: return std::isnan(b) ? b : std::min(a, b);
     default: return apply_unary(mode, a);

@@ -7,6 +7,7 @@
 
 #include "element_runs.h"
 #include "families.h"
+#include "long_sums.h"
 #include "row_math.h"
 #include "sampler.h"
 #include "walk.h"
@@ -71,7 +72,7 @@ class Cursor {
   size_t rank_ = 0;
 };
 
-// It interpolates in `T`: float for float32 and float16, else double.
+// It interpolates in `T`: float for float32 and float16, unless the sums are long, and else double.
 template <class T>
 class ResizeKernel final : public Kernel {
  public:
@@ -164,13 +165,29 @@ class ResizeKernel final : public Kernel {
   const RowMath<T>& math_ = RowMath<T>::get();
 };
 
+// With antialiasing, the filter widens as the image shrinks.
+bool has_long_sums(const ResizeOp& op, const KernelRequest& request) {
+  double taps = 1;
+  for (size_t axis = 0; op.param().antialias && axis < request.inputs[0].rank(); ++axis) {
+    const Dim& before = request.inputs[0].shape[axis];
+    const Dim& after = request.outputs[0].shape[axis];
+    if (before == after) continue;
+    if (!before.is_constant() || !after.is_constant()) return true;
+    taps *= 4 * std::max(static_cast<double>(before.value()) /
+                             static_cast<double>(std::max<int64_t>(after.value(), 1)),
+                         1.0);
+  }
+  return taps > kSectionTerms;
+}
+
 }  // namespace
 
 std::unique_ptr<Kernel> make_resize_kernel(const KernelRequest& request) {
   const auto* resize = as<ResizeOp>(request.op);
   if (!resize) return nullptr;
   const DType dtype = request.outputs[0].dtype;
-  if (dtype.is_float() && dtype.size() <= 4) return std::make_unique<ResizeKernel<float>>(*resize, request);
+  if (dtype.is_float() && dtype.size() <= 4 && !has_long_sums(*resize, request))
+    return std::make_unique<ResizeKernel<float>>(*resize, request);
   return std::make_unique<ResizeKernel<double>>(*resize, request);
 }
 

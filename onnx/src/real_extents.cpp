@@ -8,6 +8,7 @@
 #include "exact_extent.h"
 #include "inlay/core/dim_analysis.h"
 #include "inlay/core/elements.h"
+#include "inlay/core/stored_constant.h"
 #include "inlay/opr/elemwise.h"
 #include "inlay/opr/io.h"
 #include "lower/lowering.h"
@@ -81,7 +82,9 @@ std::optional<RealExtents::Fraction> RealExtents::fraction_of(SymbolVar real) co
   if (const auto known = fractions_.find(real.node()); known != fractions_.end()) return known->second;
   const ConstantPtr& constant = real.type().constant;
   if (!constant || constant->layout().total_nr_elems() > kMostConstantElements) return std::nullopt;
-  const HostTensorND data = constant->load();
+  const std::optional<HostTensorND> loaded = try_load(*constant);
+  if (!loaded) return std::nullopt;
+  const HostTensorND& data = *loaded;
   std::vector<double> numerators;
   int64_t denominator = 1;
   for (size_t i = 0; i < data.shape().total_nr_elems(); ++i) {
@@ -106,6 +109,8 @@ std::optional<RealExtents::Fraction> RealExtents::exact_fraction_of(SymbolVar re
 std::optional<RealExtents::Fraction> RealExtents::repeat(const FlatNode& node,
                                                          const SymbolVarArray& inputs) const {
   const std::string& op = node.source->op.type;
+  // Before opset 7, an attribute could say how the operands broadcast.
+  if (node.source->opset < 7 && inputs.size() > 1) return std::nullopt;
   if (keeps_scale(*node.source)) return repeat_on_numerators(node, inputs);
   if (op == "Floor" || op == "Ceil") {
     const auto [numerator, denominator, steps] = fraction_of(inputs[0]).value();

@@ -16,18 +16,7 @@ SymbolVar below_zero(SymbolVar x, SymbolVar replacement) {
 }
 
 SymbolVar expm1(SymbolVar x) { return Elemwise::make({x}, Mode::EXPM1); }
-SymbolVar sign(SymbolVar x) { return Elemwise::make({x}, Mode::SIGN); }
 SymbolVar negative_part(SymbolVar x) { return min(x, x.make_scalar_dt(0)); }
-
-// `slope` where `x` is negative, and a finite number elsewhere, so that its product with 0 is 0. An infinite
-// or NaN slope is the quotient of 1, -1 or 0 by a divisor that is 0 for a negative `x` alone. The comparisons
-// read the slope only, and fold with it.
-SymbolVar slope_below_zero(SymbolVar x, SymbolVar slope) {
-  const SymbolVar is_finite = less(abs(slope), slope.make_scalar_dt(std::numeric_limits<double>::infinity()));
-  const SymbolVar direction = where(equal(slope, slope), sign(slope), slope.make_scalar_dt(0));
-  const SymbolVar offset = where(is_finite, slope.make_scalar_dt(2), slope.make_scalar_dt(1));
-  return where(is_finite, slope, direction) / (sign(x) + offset);
-}
 
 }  // namespace
 
@@ -37,14 +26,11 @@ SymbolVar slope_below_zero(SymbolVar x, SymbolVar slope) {
 SymbolVar leaky_relu(SymbolVar x, float alpha) {
   expect_float("leaky_relu", x);
   const SymbolVar wide = widened(x);
-  if (!std::isfinite(alpha)) return narrowed(below_zero(wide, wide * alpha), x);
-  return narrowed(
-      alpha > 0 && alpha <= 1 ? max(wide, wide * alpha) : relu(wide) + negative_part(wide) * alpha, x);
+  return narrowed(prelu(wide, wide.make_scalar_dt(alpha)), x);
 }
 
 SymbolVar prelu(SymbolVar x, SymbolVar slope) {
-  if (x.dtype() != dtype::Float32() || slope.dtype() != x.dtype()) return below_zero(x, x * slope);
-  return relu(x) + negative_part(x) * slope_below_zero(x, slope);
+  return x.dtype().is_float() ? Elemwise::make({x, slope}, Mode::PRELU) : below_zero(x, x * slope);
 }
 
 SymbolVar elu(SymbolVar x, float alpha) {

@@ -83,9 +83,9 @@ SymbolVar visible_keys(const Attention::Inputs& inputs, const Attention::Param& 
     own = own + (lengths - extent(scores, 2));
     limit(less(keys, lengths));
   }
-  if (param.is_causal) limit(less_equal(keys, own));
-  if (param.left_window >= 0) limit(less_equal(own - keys, integer(scores, param.left_window)));
-  if (param.right_window >= 0) limit(less_equal(keys - own, integer(scores, param.right_window)));
+  if (param.is_causal) limit(is_at_most(keys, own));
+  if (param.left_window >= 0) limit(is_at_most(own - keys, integer(scores, param.left_window)));
+  if (param.right_window >= 0) limit(is_at_most(keys - own, integer(scores, param.right_window)));
   return visible;
 }
 

@@ -45,7 +45,7 @@ SymbolVar positions(SymbolVar count, size_t trailing_axes) {
 
 SymbolVar equal(SymbolVar a, SymbolVar b) { return Elemwise::make({a, b}, Elemwise::Mode::EQ); }
 SymbolVar less(SymbolVar a, SymbolVar b) { return Elemwise::make({a, b}, Elemwise::Mode::LT); }
-SymbolVar less_equal(SymbolVar a, SymbolVar b) { return Elemwise::make({a, b}, Elemwise::Mode::LEQ); }
+SymbolVar is_at_most(SymbolVar a, SymbolVar b) { return Elemwise::make({a, b}, Elemwise::Mode::LEQ); }
 
 DType working_dtype(DType dtype) {
   return dtype.is_float() && dtype.size() <= 4 ? DTypeEnum::Float32 : DTypeEnum::Float64;

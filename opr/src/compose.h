@@ -31,7 +31,7 @@ SymbolVar positions(SymbolVar count, size_t trailing_axes = 0);
 
 SymbolVar equal(SymbolVar a, SymbolVar b);
 SymbolVar less(SymbolVar a, SymbolVar b);
-SymbolVar less_equal(SymbolVar a, SymbolVar b);
+SymbolVar is_at_most(SymbolVar a, SymbolVar b);
 
 /// The float dtype in which to compute on `dtype` without needless rounding or overflow.
 DType working_dtype(DType dtype);

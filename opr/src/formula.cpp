@@ -13,7 +13,7 @@ using Kind = Formula::Term::Kind;
 bool within(Mode mode, Mode first, Mode last) { return mode >= first && mode <= last; }
 
 bool takes(Mode mode, DType dtype) {
-  if (within(mode, Mode::ACOS, Mode::ISNAN)) return dtype.is_float();
+  if (within(mode, Mode::ACOS, Mode::ISNAN) || mode == Mode::PRELU) return dtype.is_float();
   if (mode == Mode::NOT || within(mode, Mode::AND, Mode::XOR)) return !dtype.is_float();
   if (within(mode, Mode::SHL, Mode::SHR)) return dtype.is_integer();
   return mode >= Mode::EQ || dtype != dtype::Bool();
@@ -39,8 +39,8 @@ std::string_view name_of(Mode mode) {
       "gelu_tanh", "h_swish",  "log",       "log1p", "round", "sigmoid", "silu",  "sin",   "sinh",
       "softplus",  "sqrt",     "tan",       "tanh",  "isinf", "isnan",   "not",   "add",   "sub",
       "mul",       "true_div", "floor_div", "mod",   "fmod",  "pow",     "max",   "min",   "and",
-      "or",        "xor",      "shl",       "shr",   "eq",    "lt",      "leq",   "where"};
-  static_assert(std::size(kNames) == static_cast<size_t>(Mode::WHERE) + 1);
+      "or",        "xor",      "shl",       "shr",   "eq",    "lt",      "leq",   "where", "prelu"};
+  static_assert(std::size(kNames) == static_cast<size_t>(Mode::PRELU) + 1);
   return kNames[static_cast<size_t>(mode)];
 }
 

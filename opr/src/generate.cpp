@@ -119,7 +119,7 @@ SymbolVar trilu(SymbolVar input, SymbolVar diagonal, bool upper, const OperatorN
   const SymbolVar edge = diagonal.node() ? as_scalar(diagonal) : integer(input, 0);
   if (!edge.dtype().is_integer()) fail("trilu: the diagonal must be an integer, not {}", edge.dtype().name());
   const SymbolVar numbers = diagonal_numbers(input);
-  const SymbolVar is_kept = upper ? less_equal(edge, numbers) : less_equal(numbers, edge);
+  const SymbolVar is_kept = upper ? is_at_most(edge, numbers) : is_at_most(numbers, edge);
   return Elemwise::make({is_kept, input, input.make_scalar_dt(0)}, Mode::WHERE, config);
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "inlay/core/dim_analysis.h"
 #include "inlay/opr/matmul_op.h"
@@ -91,11 +90,6 @@ class Matcher {
       return false;
     }
     const std::optional<Mode> mode = single_mode(node);
-    // A Clip with a lower bound alone ends in this bound, which changes no finite score.
-    if (mode == Mode::MIN && editor_.scalar(node->inputs[1]) == std::numeric_limits<float>::max() &&
-        editor_.shape(node->inputs[0]) == editor_.shape(scores)) {
-      return match_scores(node->inputs[0], depth + 1);
-    }
     for (size_t side = 0; mode && side < node->inputs.size(); ++side) {
       if (!may_be_scores(*node, *mode, side) || !match_scores(node->inputs[side], depth + 1)) continue;
       note_step(*node, *mode, side);
@@ -108,7 +102,8 @@ class Matcher {
     switch (mode) {
       case Mode::ADD:
       case Mode::MUL:
-      case Mode::MAX: return true;
+      case Mode::MAX:
+      case Mode::MIN: return true;
       case Mode::SUB:
       case Mode::TRUE_DIV:
       case Mode::TANH: return side == 0;

@@ -71,6 +71,8 @@ struct Elemwise {
     LEQ,
     // A bool and two of any type.
     WHERE,
+    // Two floats.
+    PRELU,  ///< The first, times the second where the first is negative.
   };
 
   /// Operands of different dtypes are converted as for `operator+`.

@@ -26,8 +26,8 @@ class AttentionOp final : public BuiltinOperator {
 
   /// Maths on each score.
   struct Step {
-    /// ADD, SUB, MUL, TRUE_DIV or MAX of the score and the operand, or TANH of the score. WHERE puts `fill`
-    /// in the score's place where the operand is not 0.
+    /// ADD, SUB, MUL, TRUE_DIV, MAX or MIN of the score and the operand, or TANH of the score. WHERE puts
+    /// `fill` in the score's place where the operand is not 0.
     Mode mode = Mode::ADD;
     /// The numbers that a bool operand stands for.
     float if_true = 1;
