@@ -45,7 +45,7 @@ void Executor::allocate_arenas() { arenas_->reserve(announced_plan().schedule); 
 Signature Executor::signature_of_plan() {
   const Schedule& schedule = announced_plan().schedule;
   Signature signature = source_->signature();
-  signature.fixed_dims = source_->shapes().planned_dims(dims_);
+  signature.fixed_dims = source_->shapes().planned_dims(dims_, exceptional_dims_ == dims_);
   for (size_t index = 0; index < signature.inputs.size(); ++index) {
     Signature::Input& input = signature.inputs[index];
     input = {input.name, input.dtype,
@@ -61,11 +61,12 @@ void Executor::select_plan(bool for_run) {
   } else {
     shapes.solve_for_plan(bindings_->inputs(), dims_);
   }
-  shapes.write_key(bindings_->inputs(), dims_, wanted_key_);
+  const bool fixes_all = exceptional_dims_ == dims_;
+  shapes.write_key(bindings_->inputs(), dims_, fixes_all, wanted_key_);
   if (plan_ && wanted_key_ == key_) return;
 
   wait();
-  std::shared_ptr<LoadedPlan> plan = source_->plan_for(wanted_key_, bindings_->inputs(), dims_);
+  std::shared_ptr<LoadedPlan> plan = source_->plan_for(wanted_key_, bindings_->inputs(), dims_, fixes_all);
   auto frame = std::make_shared<Frame>(plan);
   dispatcher_ = std::make_unique<Dispatcher>(*source_, *frame);
   {
@@ -118,7 +119,20 @@ void Executor::set_frame_dims() {
   try {
     frame_->set_dims(dims_);
   } catch (const InvalidArgument& error) {
-    source_->shapes().blame_dims(error, dims_);
+    if (!select_fixed_plan()) source_->shapes().blame_dims(error, dims_);
+  }
+}
+
+// Some requirements only keep a symbolic plan simple, as that a reshape's entry is not 0.
+bool Executor::select_fixed_plan() {
+  exceptional_dims_ = dims_;
+  try {
+    select_plan(true);
+    frame_->set_dims(dims_);
+    return true;
+  } catch (const InvalidArgument&) {
+    exceptional_dims_.reset();
+    return false;
   }
 }
 
@@ -126,9 +140,11 @@ void Executor::begin_run() {
   wait();
   has_results_ = false;
   source_->check_files();
-  const Plan& plan = announce_plan(true);
-  set_frame_dims();
-  arenas_->reserve(plan.schedule);
+  do {
+    announce_plan(true);
+    set_frame_dims();
+  } while (!is_announced_);
+  arenas_->reserve(plan_->plan().schedule);
   plan_->load(source_->run_options(), source_->weights());
   last_loaded_ = plan_;
   frame_->bind(*arenas_, *bindings_);

@@ -124,10 +124,10 @@ void InputShapes::solve_for_run(InputTensors tensors, DimValues& values) const {
   for (size_t input = 0; input < inputs_.size(); ++input) check_extents(input, *tensors[input], values);
 }
 
-void InputShapes::write_key(InputTensors tensors, const DimValues& values, std::vector<int64_t>& key) const {
-  key.clear();
+void InputShapes::write_key(InputTensors tensors, const DimValues& values, bool fixes_all, std::vector<int64_t>& key) const {
+  key.assign(1, fixes_all ? 1 : 0);
   for (const Rule& rule : rules_) {
-    if (rule.replans) key.push_back(*values.find(rule.symbol));
+    if (rule.replans || fixes_all) key.push_back(*values.find(rule.symbol));
   }
   for (size_t input = 0; input < inputs_.size(); ++input) {
     if (declared(input)) continue;
@@ -137,10 +137,10 @@ void InputShapes::write_key(InputTensors tensors, const DimValues& values, std::
   }
 }
 
-std::map<std::string, int64_t> InputShapes::planned_dims(const DimValues& values) const {
+std::map<std::string, int64_t> InputShapes::planned_dims(const DimValues& values, bool fixes_all) const {
   std::map<std::string, int64_t> dims = fixed_;
   for (const Rule& rule : rules_) {
-    if (rule.replans) dims[rule.symbol] = *values.find(rule.symbol);
+    if (rule.replans || fixes_all) dims[rule.symbol] = *values.find(rule.symbol);
   }
   return dims;
 }

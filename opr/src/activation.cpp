@@ -1,5 +1,6 @@
 #include "inlay/opr/activation.h"
 
+#include <cmath>
 #include <limits>
 
 #include "compose.h"
@@ -15,48 +16,62 @@ SymbolVar below_zero(SymbolVar x, SymbolVar replacement) {
 }
 
 SymbolVar expm1(SymbolVar x) { return Elemwise::make({x}, Mode::EXPM1); }
+SymbolVar negative_part(SymbolVar x) { return min(x, x.make_scalar_dt(0)); }
 
 }  // namespace
 
 // Floats take forms without a comparison where they can: a chain that holds only floats can be an epilogue.
+// Those forms multiply the unused branch, which is 0, by `alpha`, and so need a finite `alpha`.
 
 SymbolVar leaky_relu(SymbolVar x, float alpha) {
   expect_float("leaky_relu", x);
-  return alpha > 0 && alpha <= 1 ? max(x, x * alpha) : prelu(x, x.make_scalar_dt(alpha));
+  const SymbolVar wide = widened(x);
+  return narrowed(prelu(wide, wide.make_scalar_dt(alpha)), x);
 }
 
 SymbolVar prelu(SymbolVar x, SymbolVar slope) {
-  if (!x.dtype().is_float()) return below_zero(x, x * slope);
-  return relu(x) + min(x, x.make_scalar_dt(0)) * slope;
+  return x.dtype().is_float() ? Elemwise::make({x, slope}, Mode::PRELU) : below_zero(x, x * slope);
 }
 
 SymbolVar elu(SymbolVar x, float alpha) {
   expect_float("elu", x);
-  return relu(x) + expm1(min(x, x.make_scalar_dt(0))) * alpha;
+  const SymbolVar wide = widened(x);
+  const SymbolVar curve = expm1(negative_part(wide)) * alpha;
+  return narrowed(std::isfinite(alpha) ? relu(wide) + curve : below_zero(wide, curve), x);
 }
 
-SymbolVar selu(SymbolVar x, float alpha, float gamma) { return elu(x, alpha) * gamma; }
+SymbolVar selu(SymbolVar x, float alpha, float gamma) { return narrowed(elu(widened(x), alpha) * gamma, x); }
 
 SymbolVar celu(SymbolVar x, float alpha) {
   expect_float("celu", x);
-  return relu(x) + min(expm1(x / alpha) * alpha, x.make_scalar_dt(0));
+  const SymbolVar wide = widened(x);
+  return narrowed(relu(wide) + negative_part(expm1(wide / alpha) * alpha), x);
 }
 
-SymbolVar hard_sigmoid(SymbolVar x, float alpha, float beta) { return clip(x * alpha + beta, 0, 1); }
+SymbolVar hard_sigmoid(SymbolVar x, float alpha, float beta) {
+  return narrowed(clip(widened(x) * alpha + beta, 0, 1), x);
+}
 
-SymbolVar mish(SymbolVar x) { return x * tanh(Elemwise::make({x}, Mode::SOFTPLUS)); }
+SymbolVar mish(SymbolVar x) {
+  const SymbolVar wide = widened(x);
+  return narrowed(wide * tanh(Elemwise::make({wide}, Mode::SOFTPLUS)), x);
+}
 
 SymbolVar softsign(SymbolVar x) {
   expect_float("softsign", x);
-  return x / (abs(x) + 1);
+  const SymbolVar wide = widened(x);
+  return narrowed(wide / (abs(wide) + 1), x);
 }
 
 SymbolVar swish(SymbolVar x, float alpha) {
-  return alpha == 1 ? Elemwise::make({x}, Mode::SILU) : x * sigmoid(x * alpha);
+  if (alpha == 1) return Elemwise::make({x}, Mode::SILU);
+  const SymbolVar wide = widened(x);
+  return narrowed(wide * sigmoid(wide * alpha), x);
 }
 
 SymbolVar thresholded_relu(SymbolVar x, float alpha) {
-  return where(less(operand_beside(x, alpha), x), x, x.make_scalar_dt(0));
+  const SymbolVar exact = TypeCvt::make(x, working_dtype(x.dtype()));
+  return where(less(exact.make_scalar_dt(alpha), exact), x, x.make_scalar_dt(0));
 }
 
 SymbolVar is_inf(SymbolVar x, bool positive, bool negative) {

@@ -47,9 +47,4 @@ std::vector<Split> AttentionOp::splits(std::span<const VarType> inputs,
   return splits;
 }
 
-// A query has been read in full before its result is written, and no other result depends on it.
-Forwarding AttentionOp::forwarding(std::span<const VarType>, std::span<const VarType>) const {
-  return {.overwrites = {{.output = 0, .input = kQuery}}};
-}
-
 }  // namespace inlay::opr

@@ -45,10 +45,18 @@ SymbolVar positions(SymbolVar count, size_t trailing_axes) {
 
 SymbolVar equal(SymbolVar a, SymbolVar b) { return Elemwise::make({a, b}, Elemwise::Mode::EQ); }
 SymbolVar less(SymbolVar a, SymbolVar b) { return Elemwise::make({a, b}, Elemwise::Mode::LT); }
-SymbolVar less_equal(SymbolVar a, SymbolVar b) { return Elemwise::make({a, b}, Elemwise::Mode::LEQ); }
+SymbolVar is_at_most(SymbolVar a, SymbolVar b) { return Elemwise::make({a, b}, Elemwise::Mode::LEQ); }
 
 DType working_dtype(DType dtype) {
   return dtype.is_float() && dtype.size() <= 4 ? DTypeEnum::Float32 : DTypeEnum::Float64;
+}
+
+SymbolVar widened(SymbolVar x) {
+  return x.dtype() == dtype::Float16() ? TypeCvt::make(x, dtype::Float32()) : x;
+}
+
+SymbolVar narrowed(SymbolVar result, SymbolVar original) {
+  return original.dtype() == dtype::Float16() ? TypeCvt::make(result, dtype::Float16()) : result;
 }
 
 size_t axis_of(std::string_view op, SymbolVar input, int64_t axis) {
@@ -73,6 +81,12 @@ void expect_float(const VarType& input) {
 
 void expect_number(const VarType& input) {
   if (input.dtype == dtype::Bool()) fail("it takes numbers, not bools");
+}
+
+Dim has_elements(const Dims& shape) {
+  Dim least = 1;
+  for (const Dim& extent : shape) least = inlay::min(least, inlay::max(extent, 0));
+  return least;
 }
 
 std::optional<std::vector<double>> real_operand(const VarType& operand, std::string_view what) {

@@ -4,19 +4,10 @@
 #include "inlay/core/fail.h"
 #include "inlay/opr/elementwise_op.h"
 #include "inlay/opr/make.h"
+#include "promotion.h"
 #include "splitting.h"
 
 namespace inlay::opr {
-namespace {
-
-DType common_dtype(DType a, DType b) {
-  if (a.is_float() != b.is_float()) return a.is_float() ? a : b;
-  if (a == dtype::Bool() || b == dtype::Bool()) return a == dtype::Bool() ? b : a;
-  if (a.size() != b.size()) return a.size() > b.size() ? a : b;
-  return a.is_unsigned() ? b : a;
-}
-
-}  // namespace
 
 std::string_view ElementwiseOp::name() const {
   size_t applied = 0;
@@ -36,15 +27,6 @@ VarTypes ElementwiseOp::infer(InferContext& context) const {
 std::vector<Split> ElementwiseOp::splits(std::span<const VarType> inputs,
                                          std::span<const VarType> outputs) const {
   return split_free_axes(inputs, inputs.size(), outputs[0].shape, [](size_t) { return true; });
-}
-
-Forwarding ElementwiseOp::forwarding(std::span<const VarType> inputs, std::span<const VarType>) const {
-  Forwarding forwarding;
-  // Writing an element destroys only that element, which has been read from every input by then.
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    forwarding.overwrites.push_back({.input = i, .tolerates_same_input = true});
-  }
-  return forwarding;
 }
 
 SymbolVar Elemwise::make(const SymbolVarArray& inputs, Mode mode, const OperatorNodeConfig& config) {

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "inlay/core/dim_analysis.h"
 #include "inlay/core/fail.h"
 #include "inlay/core/inference.h"
 #include "inlay/opr/make.h"
@@ -33,7 +34,7 @@ class ShapeOfOp final : public BuiltinOperator {
 };
 
 // Inputs: the destination, then the shapes.
-class ShapeFuncOp final : public OverwritingOp {
+class ShapeFuncOp final : public BuiltinOperator {
  public:
   ShapeFuncOp(OperatorPtr described, VarTypes its_inputs, size_t its_output)
       : described_(std::move(described)), its_inputs_(std::move(its_inputs)), its_output_(its_output) {}
@@ -55,6 +56,10 @@ class ShapeFuncOp final : public OverwritingOp {
     const VarType& destination = context.input(0);
     if (!destination.dtype.is_integer() || destination.shape != Dims{answer.size()}) {
       fail("the destination must be an integer vector of {}", answer.size());
+    }
+    for (const Dim& extent : answer) {
+      context.require_at_least(integer_limits(destination.dtype).second, extent,
+                               fmt::format("the largest {}", destination.dtype.name()));
     }
     return {{destination.dtype, destination.shape, answer}};
   }

@@ -2,19 +2,19 @@
 
 #include "inlay/core/dim_analysis.h"
 #include "inlay/core/fail.h"
-#include "inlay/core/kernel_choice.h"
+#include "inlay/exec/loop.h"
 #include "passes.h"
 
 namespace inlay::plan {
 
-Program choose_kernels(Program program, const Backend& cpu, int threads) {
+Program choose_kernels(Program program, int threads) {
   std::erase_if(program.nodes, [](const Node& node) { return as<ConstantSource>(node.op) != nullptr; });
   std::set<std::string> missing;
   for (Node& node : program.nodes) {
     if (!is_operator(node) || program.is_late(node)) continue;
     const VarTypes inputs = program.types_of(node.inputs);
     const VarTypes outputs = program.types_of(node.outputs);
-    node.kernel = choose_kernel({node.op, inputs, outputs, threads}, node.comp_node, cpu);
+    node.kernel = exec::make_step_kernel({node.op, inputs, outputs, threads}, node.comp_node, *program.cpu);
     if (!node.kernel)
       missing.insert(
           fmt::format("{} of {}", node.op->name(), (inputs.empty() ? outputs : inputs)[0].dtype.name()));

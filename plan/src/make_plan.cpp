@@ -7,7 +7,7 @@
 #include "inlay/core/kernel_choice.h"
 #include "inlay/mem/classify.h"
 #include "inlay/mem/forwarding.h"
-#include "inlay/plan/verify.h"
+#include "inlay/exec/verify.h"
 #include "inlay/rewrite/choose_direct_sums.h"
 #include "inlay/rewrite/choose_layouts.h"
 #include "inlay/rewrite/fold_padding.h"
@@ -20,7 +20,7 @@
 #include "inlay/rewrite/split_products.h"
 #include "passes.h"
 #include "tiling/fit_budget.h"
-#include "tiling/loop_kernel.h"
+#include "inlay/core/program_text.h"
 
 namespace inlay::plan {
 namespace {
@@ -36,42 +36,56 @@ KernelTest kernel_test(const Backend& cpu, int threads) {
   };
 }
 
-// The rewrites that leave fewer tensors, or let more of them share bytes.
-Program remove_tensors(Program program, const GraphOptions& options, const KernelTest& has_kernel,
-                       WeightCache& cache) {
-  if (runs_in_place(options) && options.seq_opt.enable_concat_in_place)
-    program = rewrite::nest_concats(std::move(program));
-  if (!options.enable_fusion || options.graph_opt_level == 0) return program;
-  program = prune(rewrite::split_products(std::move(program), has_kernel, cache));
-  if (options.fusion.attention) program = prune(rewrite::fuse_attention(std::move(program), has_kernel));
-  if (options.fusion.padding) program = prune(rewrite::fold_padding(std::move(program), has_kernel));
-  program = prune(rewrite::hoist_views(std::move(program), has_kernel));
-  if (options.fusion.hidden_layers) {
-    program = prune(rewrite::split_hidden_layers(std::move(program), has_kernel, cache));
+/// A program on its way through the passes.
+class Pipeline {
+ public:
+  Pipeline(Program program, const GraphOptions& options) : program_(std::move(program)), options_(options) {}
+
+  /// Runs `pass(program, arguments...)`, and drops what that leaves unused.
+  template <class Pass, class... Arguments>
+  void run(std::string_view name, const Pass& pass, Arguments&&... arguments) {
+    program_ = prune(pass(std::move(program_), arguments...));
+    if (options_.after_pass) options_.after_pass(name, to_text(program_));
   }
-  program = rewrite::fuse(std::move(program), has_kernel);
-  if (options.fusion.prologues) program = rewrite::fuse_prologues(std::move(program), has_kernel);
-  return program;
+
+  Program take() && { return std::move(program_); }
+
+ private:
+  Program program_;
+  const GraphOptions& options_;
+};
+
+// The rewrites that leave fewer tensors, or let more of them share bytes.
+void remove_tensors(Pipeline& passes, const GraphOptions& options, const KernelTest& has_kernel, WeightCache& cache) {
+  using namespace rewrite;
+  if (runs_in_place(options) && options.seq_opt.enable_concat_in_place) passes.run("nest_concats", nest_concats);
+  if (!options.enable_fusion || options.graph_opt_level == 0) return;
+  passes.run("split_products", split_products, has_kernel, cache);
+  if (options.fusion.attention) passes.run("fuse_attention", fuse_attention, has_kernel);
+  if (options.fusion.padding) passes.run("fold_padding", fold_padding, has_kernel);
+  passes.run("hoist_views", hoist_views, has_kernel);
+  if (options.fusion.hidden_layers) passes.run("split_hidden_layers", split_hidden_layers, has_kernel, cache);
+  passes.run("fuse", fuse, has_kernel);
+  if (options.fusion.prologues) passes.run("fuse_prologues", fuse_prologues, has_kernel);
 }
 
-// From the final nodes to a verified plan. Under a budget it runs for each program that is tried.
-Plan lay_out(Program program, const GraphOptions& options, const Backend& kernels) {
-  program = choose_kernels(std::move(program), kernels, options.threads);
+// From the final nodes to a plan. Under a budget it runs for each program that is tried.
+Plan lay_out(Program program, const GraphOptions& options) {
+  program = choose_kernels(std::move(program), options.threads);
   const mem::StorageMap separate =
       mem::classify_storage(program, {options.force_dynamic_alloc, options.force_output_dynamic_alloc,
                                       options.static_across_comp_nodes, options.bound_method});
   const mem::StorageMap viewed = mem::forward_views(program, separate, options.seq_opt.enable_mem_plan_opt);
   Plan plan = pack_arenas(complete_steps(schedule(std::move(program), separate, options), options), options);
-  verify_plan(plan);
-  plan.summary = summarize(plan, viewed, options);
+  plan.figures = count_figures(plan, viewed, options);
   return plan;
 }
 
-void check_capacities(const Plan& plan) {
-  for (const Arena& arena : plan.arenas) {
+void check_capacities(const exec::Schedule& schedule) {
+  for (const exec::Arena& arena : schedule.arenas) {
     const std::optional<size_t> capacity = arena.comp_node.device().traits().capacity;
     size_t needed = arena.bytes;
-    for (const mem::Chunk& chunk : plan.storage.chunks) {
+    for (const mem::Chunk& chunk : schedule.chunks) {
       if (chunk.comp_node == arena.comp_node && chunk.storage == mem::StorageClass::kPersistent) {
         needed += chunk.size.value_or(0);
       }
@@ -86,27 +100,29 @@ void check_capacities(const Plan& plan) {
 
 }  // namespace
 
-Plan make_plan(Program program, const ShapeChoice& shapes, const GraphOptions& options, const Backend& cpu,
-               WeightCache& cache) {
+CompiledPlan make_plan(Program program, const ShapeChoice& shapes, const GraphOptions& options, const CpuBackend& cpu, WeightCache& cache) {
   const auto start = std::chrono::steady_clock::now();
   const KernelTest has_kernel = kernel_test(cpu, options.threads);
-
+  const auto place_and_connect = [&](Program nodes) {
+    return insert_transfers(place(std::move(nodes), options.default_comp_node, options.insert_copies), has_kernel);
+  };
+  program.cpu = &cpu;
   program = rewrite::choose_direct_sums(std::move(program), !options.enable_winograd);
+  Pipeline passes(std::move(program), options);
   // Folding comes before placement, so that shape arithmetic drags no data to the host.
-  program = prune(rewrite::infer_and_fold(std::move(program), shapes, cpu, cache));
-  program = insert_transfers(place(std::move(program), options.default_comp_node, options.insert_copies),
-                             has_kernel);
-  program = remove_tensors(std::move(program), options, has_kernel, cache);
-  program = rewrite::choose_layouts(prune(std::move(program)));
+  passes.run("infer_and_fold", rewrite::infer_and_fold, shapes, cpu, cache);
+  passes.run("place", place_and_connect);
+  remove_tensors(passes, options, has_kernel, cache);
+  passes.run("choose_layouts", rewrite::choose_layouts);
 
-  const BackendWithLoops kernels(cpu);
-  const LayOut finish = [&](Program nodes) { return lay_out(std::move(nodes), options, kernels); };
-  Plan plan = fit_budget(finish(std::move(program)), options, cpu, finish);
-  check_capacities(plan);
-
-  plan.summary.plan_ms =
-      std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
-  return plan;
+  const LayOut finish = [&](Program nodes) { return lay_out(std::move(nodes), options); };
+  const Plan draft = fit_budget(finish(std::move(passes).take()), options, cpu, finish);
+  if (options.after_pass) options.after_pass("fit_budget", to_text(draft.program));
+  CompiledPlan compiled = lower(draft, cache);
+  exec::verify_plan(compiled.plan, cpu);
+  check_capacities(compiled.plan.schedule);
+  compiled.plan.figures.plan_ms = std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+  return compiled;
 }
 
 }  // namespace inlay::plan

@@ -5,6 +5,7 @@
 #include "inlay/mem/colouring.h"
 #include "inlay/mem/pack.h"
 #include "passes.h"
+#include "inlay/mem/lifetimes.h"
 
 namespace inlay::plan {
 namespace {
@@ -50,8 +51,8 @@ std::vector<int64_t> choose_offsets(std::span<const mem::Buffer> buffers, const 
   return mem::pack(buffers).offsets;
 }
 
-Arena pack_arena(CompNode comp_node, const std::vector<mem::Chunk*>& chunks, const GraphOptions& options) {
-  Arena arena{.comp_node = comp_node, .alignment = alignment_on(comp_node, options)};
+exec::Arena pack_arena(CompNode comp_node, const std::vector<mem::Chunk*>& chunks, const GraphOptions& options) {
+  exec::Arena arena{.comp_node = comp_node, .alignment = alignment_on(comp_node, options)};
   std::vector<mem::Buffer> buffers;
   for (const mem::Chunk* chunk : chunks) {
     const size_t alignment = std::max(chunk->alignment, alignment_on(comp_node, options));
@@ -90,8 +91,13 @@ Plan pack_arenas(Plan plan, const GraphOptions& options) {
     std::vector<mem::Chunk*>& on_node = static_chunks[chunk.comp_node];
     if (chunk.storage == mem::StorageClass::kStatic && *chunk.size > 0) on_node.push_back(&chunk);
   }
-  for (const auto& [comp_node, chunks] : static_chunks)
-    plan.arenas.push_back(pack_arena(comp_node, chunks, options));
+  for (const auto& [comp_node, chunks] : static_chunks) {
+    exec::Arena& arena = plan.arenas.emplace_back(pack_arena(comp_node, chunks, options));
+    const std::vector<size_t> live = mem::live_bytes(plan.storage.chunks, plan.steps.size(), [&](const Chunk& chunk) {
+      return chunk.comp_node == arena.comp_node ? footprint(chunk, options) : 0;
+    });
+    arena.peak_step = static_cast<size_t>(std::ranges::max_element(live) - live.begin());
+  }
   return plan;
 }
 

@@ -5,6 +5,7 @@
 #include "inlay/plan/options.h"
 #include "inlay/plan/plan.h"
 #include "inlay/rewrite/kernel_test.h"
+#include "inlay/plan/make_plan.h"
 
 namespace inlay::plan {
 
@@ -34,7 +35,7 @@ inline bool is_operator(const Node& node) {
 Program insert_transfers(Placed placed, const KernelTest& has_kernel);
 
 /// Gives the nodes their kernels. Constants, which need none and take no step, leave the list.
-Program choose_kernels(Program program, const Backend& cpu, int threads);
+Program choose_kernels(Program program, int threads);
 /// The chunk for the scratch of the node's kernel, if it needs any, without its steps.
 std::optional<mem::Chunk> scratch_of(const Node& node, const GraphOptions& options);
 
@@ -53,6 +54,10 @@ Plan pack_arenas(Plan plan, const GraphOptions& options);
 size_t footprint(const mem::Chunk& chunk, const GraphOptions& options);
 
 /// `unshared` is the plan's storage before anything was put in place.
-PlanSummary summarize(const Plan& plan, const mem::StorageMap& unshared, const GraphOptions& options);
+exec::PlanFigures count_figures(const Plan& plan, const mem::StorageMap& unshared, const GraphOptions& options);
+
+CompiledPlan lower(const Plan& draft, WeightCache& cache);
+/// The node's operator without the operands that describe it, if it is a view. The node must not be late.
+OperatorPtr as_known_view(const Program& program, const Node& node);
 
 }  // namespace inlay::plan

@@ -102,7 +102,8 @@ class Matcher {
     switch (mode) {
       case Mode::ADD:
       case Mode::MUL:
-      case Mode::MAX: return true;
+      case Mode::MAX:
+      case Mode::MIN: return true;
       case Mode::SUB:
       case Mode::TRUE_DIV:
       case Mode::TANH: return side == 0;

@@ -1,9 +1,50 @@
 #include "inlay/rewrite/constant_parts.h"
 
+
 #include "inlay/core/dim.h"
 #include "inlay/core/elements.h"
+#include "inlay/core/constant_pieces.h"
 
 namespace inlay::rewrite {
+
+namespace {
+
+/// For positions that no single step walks through.
+class PickedRecipe final : public PieceRecipe {
+ public:
+  PickedRecipe(ConstantPtr whole, size_t axis, Positions positions)
+      : whole_(std::move(whole)), axis_(axis), positions_(std::move(positions)) {}
+
+  HostTensorND read(PieceReader& reader, const Box& box) const override {
+    TensorShape shape;
+    for (const BoxAxis& axis : box) shape[shape.ndim++] = static_cast<size_t>(axis.count);
+    const HostTensorND piece(CompNode(), shape, whole_->layout().dtype);
+    const BoxAxis& picked = box[axis_];
+    const auto position = [&](int64_t i) { return positions_.at(picked.start + i * picked.step); };
+    Box from = box;
+    Box to = whole_box(shape);
+    for (int64_t first = 0, end = 1; first < picked.count; first = end++) {
+      while (end < picked.count && position(end) == position(end - 1) + 1) ++end;
+      from[axis_] = {position(first), end - first};
+      to[axis_] = {first, end - first};
+      copy_elements(view_of_box(piece, to), reader.read(whole_, from));
+    }
+    return piece;
+  }
+
+ private:
+  ConstantPtr whole_;
+  size_t axis_;
+  Positions positions_;
+};
+
+}  // namespace
+
+int64_t Positions::at(int64_t number) const {
+  int64_t position = first;
+  for (auto loop = loops.rbegin(); loop != loops.rend(); number /= loop++->count) position += number % loop->count * loop->step;
+  return position;
+}
 
 int64_t Positions::count() const {
   int64_t total = 1;
@@ -15,27 +56,14 @@ ConstantPtr part_of(const ConstantPtr& whole, size_t axis, const Positions& posi
   Dims key{whole->id(), axis, positions.first};
   for (const auto [count, step] : positions.loops) key.insert(key.end(), {count, step});
   return cache.get<Constant>("part " + to_string(key), [&] {
-    const TensorLayout& layout = whole->layout();
-    const auto inner =
-        static_cast<ptrdiff_t>(TensorShape(layout.extents().subspan(axis + 1)).total_nr_elems());
-    TensorLayout window({}, layout.dtype);
-    const auto add_axis = [&](int64_t extent, ptrdiff_t stride) {
-      if (extent == 1) return;
-      window[window.ndim] = static_cast<size_t>(extent);
-      window.stride[window.ndim++] = stride;
-    };
-    for (size_t outer = 0; outer < axis; ++outer) add_axis(layout.extent(outer), layout.stride[outer]);
-    for (const auto [count, step] : positions.loops) add_axis(count, step * inner);
-    add_axis(inner, 1);
-    const ptrdiff_t offset = positions.first * inner * static_cast<ptrdiff_t>(layout.dtype.size());
-
-    TensorShape shape = layout;
+    TensorShape shape = whole->layout();
     shape[axis] = static_cast<size_t>(positions.count());
-    return std::make_shared<const Constant>(layout.dtype, shape, [whole, window, offset, shape] {
-      HostTensorND part(CompNode(), shape, window.dtype);
-      copy_elements(part, whole->load().sub(window, offset));
-      return part;
-    });
+    if (positions.loops.size() != 1)
+      return make_piecewise(whole->layout().dtype, shape, std::make_shared<const PickedRecipe>(whole, axis, positions));
+    AxisView view;
+    for (size_t each = 0; each < shape.ndim; ++each) view.axes.push_back({each});
+    view.axes[axis] = {axis, positions.first, positions.loops[0].step};
+    return viewed(whole, view, shape);
   });
 }
 

@@ -11,8 +11,8 @@
 namespace inlay::rewrite {
 namespace {
 
-OperatorPtr reshape_to(const Dims& shape) {
-  return std::make_shared<const KnownViewOp>("reshape", ReshapeView(), shape);
+OperatorPtr known_view(const char* name, const View& view, DType dtype, const Dims& shape) {
+  return std::make_shared<const KnownViewOp>(KnownViewOp::Param{name, view, dtype, shape});
 }
 
 }  // namespace
@@ -85,7 +85,7 @@ ValueId Editor::reshaped(ValueId id, const Dims& wanted, const Node& place) {
   if (shape(id) == wanted) return id;
   const Node* const node = producer(id, place);
   if (node && is_reshape(*node) && shape(node->inputs[0]) == wanted) return node->inputs[0];
-  return add(reshape_to(wanted), {id}, {dtype(id), wanted}, place);
+  return add(known_view("reshape", ReshapeView(), dtype(id), wanted), {id}, {dtype(id), wanted}, place);
 }
 
 ValueId Editor::transposed(ValueId id, const Permutation& order, const Node& place) {
@@ -96,7 +96,7 @@ ValueId Editor::transposed(ValueId id, const Permutation& order, const Node& pla
     view.axes[axis].output_axis = extents.size();
     extents.push_back(program_.values[id].type.shape[axis]);
   }
-  return add(std::make_shared<const KnownViewOp>("transpose", view, extents), {id}, {dtype(id), extents},
+  return add(known_view("transpose", view, dtype(id), extents), {id}, {dtype(id), extents},
              place);
 }
 
@@ -104,7 +104,7 @@ ValueId Editor::cropped(ValueId id, const Dims& starts, const Dims& extents, con
   if (shape(id) == extents) return id;
   AxisView view;
   for (const Dim& start : starts) view.axes.push_back({.output_axis = view.axes.size(), .start = start});
-  return add(std::make_shared<const KnownViewOp>("slice", view, extents), {id}, {dtype(id), extents}, place);
+  return add(known_view("slice", view, dtype(id), extents), {id}, {dtype(id), extents}, place);
 }
 
 void Editor::replace(const Node& node, OperatorPtr op, std::vector<ValueId> inputs) {
@@ -114,7 +114,7 @@ void Editor::replace(const Node& node, OperatorPtr op, std::vector<ValueId> inpu
 }
 
 void Editor::replace_by_view(const Node& node, ValueId source) {
-  replace(node, reshape_to(shape(node.outputs[0])), {source});
+  replace(node, known_view("reshape", ReshapeView(), dtype(source), shape(node.outputs[0])), {source});
 }
 
 Program Editor::finish() && {

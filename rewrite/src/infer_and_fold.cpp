@@ -12,6 +12,7 @@
 #include "inlay/core/kernel_choice.h"
 #include "inlay/opr/elementwise_op.h"
 #include "inlay/rewrite/count_work.h"
+#include "piecewise_folds.h"
 
 namespace inlay::rewrite {
 namespace {
@@ -26,6 +27,9 @@ constexpr size_t kMaxRecipeLength = 64;
 // The most bytes that one plan reads and writes to compute constants. A few nodes can ask for terabytes.
 constexpr double kMaxPlanningCost = 128 << 20;
 constexpr double kFlopsPerByte = 16;
+// An operator that cannot be folded in pieces holds its operands whole, outside the announced memory. It is
+// left to the run if one of them is larger than this and than the constants that it comes from.
+constexpr size_t kMostUnannouncedBytes = 4 << 20;
 
 size_t bytes_of(const Constant& constant) { return constant.layout().span().dist_byte(); }
 
@@ -60,7 +64,9 @@ class Folder {
         facts_(program_.values.size()) {
     for (size_t id = 0; id < facts_.size(); ++id) facts_[id].built_rank = program_.values[id].type.rank();
     for (size_t i = 0; i < program_.inputs.size(); ++i) {
-      program_.values[program_.inputs[i].value].type.shape = shapes.inputs[i];
+      Dims& shape = program_.values[program_.inputs[i].value].type.shape;
+      shape = shapes.inputs[i];
+      shorten(shape);
     }
     for (const Node& node : program_.nodes) {
       const auto* host = as<opr::EpilogueHost>(node.op);
@@ -92,8 +98,9 @@ class Folder {
     /// For a constant: the bytes of the stored constants behind it, and the operators in its recipe.
     size_t source_bytes = 0;
     size_t recipe_length = 0;
-    /// What loading it costs, in bytes.
+    /// What reading some of its elements costs, in bytes: once, and for each.
     double cost = 0;
+    double element_cost = 0;
     /// Its operator refers to a symbol, so that it is no function of its inputs alone.
     bool names_symbol = false;
     CompNode preferred;
@@ -132,7 +139,7 @@ class Folder {
       if (may_name_symbols && type.values) type.values = shapes_.resolve(*type.values);
       if (source) {
         facts.source_bytes = bytes_of(*type.constant);
-        facts.cost = static_cast<double>(facts.source_bytes);
+        facts.element_cost = static_cast<double>(type.dtype.size());
         facts.preferred = source->preferred_comp_node();
       }
     }
@@ -147,7 +154,7 @@ class Folder {
     });
   }
 
-  ConstantPtr recipe_for(const Node& node, size_t output, bool compute_now) {
+  ConstantPtr recipe_for(const Node& node, size_t output, const ConstantPtr& piecewise, bool compute_now) {
     std::string key = "fold " + std::to_string(output) + identity_of(*node.op);
     std::vector<ConstantPtr> inputs;
     for (const ValueId input : node.inputs) {
@@ -155,8 +162,9 @@ class Folder {
       key += " " + std::to_string(inputs.back()->id());
     }
     return cache_.get<Constant>(key, [&] {
-      Constant::Loader loader = [op = node.op, inputs, &cpu = cpu_, output] {
-        return evaluate(op, inputs, cpu)[output];
+      if (piecewise && !compute_now && bytes_of(*piecewise) > kRememberedBytes) return piecewise;
+      Constant::Loader loader = [op = node.op, inputs, piecewise, &cpu = cpu_, output] {
+        return piecewise ? piecewise->load() : evaluate(op, inputs, cpu)[output];
       };
       if (compute_now) return std::make_shared<const Constant>(loader());
       const VarType& type = program_.values[node.outputs[output]].type;
@@ -175,6 +183,7 @@ class Folder {
       derived.source_bytes = std::max(derived.source_bytes, facts_[input].source_bytes);
       derived.recipe_length += facts_[input].recipe_length;
       derived.cost += facts_[input].cost;
+      derived.element_cost += facts_[input].element_cost;
       if (!derived.preferred.valid()) derived.preferred = facts_[input].preferred;
     }
     for (size_t i = 0; i < node.outputs.size(); ++i) {
@@ -196,21 +205,39 @@ class Folder {
     return static_cast<double>(work.bytes.value()) + static_cast<double>(work.flops.value()) / kFlopsPerByte;
   }
 
+  /// Of computing the node's operands whole, and then the node. Absent if an operand is too large for that.
+  std::optional<double> cost_when_whole(const Node& node) const {
+    double cost = own_cost(node);
+    for (const ValueId id : node.inputs) {
+      const Constant& operand = *program_.values[id].type.constant;
+      if (bytes_of(operand) > std::max(kMostUnannouncedBytes, facts_[id].source_bytes)) return std::nullopt;
+      cost += facts_[id].cost + facts_[id].element_cost * static_cast<double>(operand.layout().total_nr_elems());
+    }
+    return cost;
+  }
+
   /// Does nothing if planning might load the result and cannot afford to. The run then computes it.
   void fold(const Node& node, size_t output, const Facts& derived) {
     VarType& type = program_.values[node.outputs[output]].type;
+    const ConstantPtr piecewise = fold_piecewise(program_, node);
+    const std::optional<double> once = piecewise ? derived.cost : cost_when_whole(node);
+    if (!once) return;
+    double cost = *once;
+    double element_cost = static_cast<double>(type.dtype.size()) + (piecewise ? derived.element_cost : 0);
+    const int64_t elements = product(type.shape).value();
     const bool compute_now = derived.recipe_length > kMaxRecipeLength;
-    const bool may_be_operand = product(type.shape).value() <= static_cast<int64_t>(VarType::kMaxValues);
-    double cost = derived.cost + own_cost(node);
-    if (compute_now || may_be_operand) {
-      if (spent_ + cost > kMaxPlanningCost) return;
-      spent_ += std::exchange(cost, 0);
+    if (compute_now || elements <= static_cast<int64_t>(VarType::kMaxValues)) {
+      const double total = cost + element_cost * static_cast<double>(elements);
+      if (spent_ + total > kMaxPlanningCost) return;
+      spent_ += total;
+      cost = element_cost = 0;
     }
-    type = type_of_constant(recipe_for(node, output, compute_now));
+    type = type_of_constant(recipe_for(node, output, piecewise, compute_now));
     Facts& facts = facts_[node.outputs[output]];
     facts.source_bytes = derived.source_bytes;
     facts.recipe_length = compute_now ? 0 : derived.recipe_length;
     facts.cost = cost;
+    facts.element_cost = element_cost;
   }
 
   bool is_worth_replacing(const Node& node) const {

@@ -26,7 +26,7 @@ class Compilation final : public exec::PlanSource {
   size_t output_index(SymbolVar output) const;
 
   std::shared_ptr<exec::LoadedPlan> plan_for(const std::vector<int64_t>& key, exec::InputTensors tensors,
-                                             const DimValues& values) override;
+                                             const DimValues& values, bool fixes_all) override;
   size_t plan_count() const override { return plan_count_; }
   WeightCache& weights() override { return weights_; }
   EventBus& events() override { return graph_->event(); }
@@ -35,7 +35,7 @@ class Compilation final : public exec::PlanSource {
   Compilation(Setup setup, std::shared_ptr<ComputingGraph> graph, WeightCache& weights, Program program,
               const VarNodeArray& caller_outputs);
 
-  plan::ShapeChoice choose_shapes(exec::InputTensors tensors, const DimValues& values) const;
+  plan::ShapeChoice choose_shapes(exec::InputTensors tensors, const DimValues& values, bool fixes_all) const;
 
   std::shared_ptr<ComputingGraph> graph_;
   WeightCache& weights_;

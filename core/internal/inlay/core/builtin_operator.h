@@ -8,7 +8,8 @@
 
 namespace inlay {
 
-/// A pure operator whose kernels read and write any strides.
+/// A pure operator that states only mathematics. Which strides and overwrites its kernel takes is for a back
+/// end's `Abilities` to say.
 class BuiltinOperator : public Operator {
  public:
   /// Operators with parameters must override this, or unequal ones would be merged.

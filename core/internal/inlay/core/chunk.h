@@ -61,7 +61,8 @@ enum class Sharing {
 
 /// Whether the two nodes' kernels can read each other's memory. What has no comp node lies in the host's.
 inline bool share_memory(CompNode a, CompNode b) {
-  return a == b || ((!a.valid() || a.is_host()) && (!b.valid() || b.is_host()));
+  if ((!a.valid() || a.is_host()) && (!b.valid() || b.is_host())) return true;
+  return a == b || (a.valid() && b.valid() && a.change_stream(0) == b.change_stream(0));
 }
 
 }  // namespace inlay

@@ -58,6 +58,8 @@ class Executor {
   /// False if a receiver rejects the plan.
   bool announce();
   void set_frame_dims();
+  /// Changes to a plan for the present dims alone. False if there is none.
+  bool select_fixed_plan();
   void begin_run();
   /// Ends the run, and rethrows `error` or else a queue's.
   void finish_run(std::exception_ptr error);
@@ -73,6 +75,8 @@ class Executor {
   std::unique_ptr<Arenas> arenas_;
 
   DimValues dims_;
+  /// The latest dims that broke a requirement of the symbolic plan, and so got a plan of their own.
+  std::optional<DimValues> exceptional_dims_;
   std::vector<int64_t> key_;
   std::vector<int64_t> wanted_key_;
   /// These three are null until the first plan.

@@ -31,10 +31,10 @@ class InputShapes {
   /// Finds all values, and checks every input against its declared type and the bounds.
   void solve_for_run(InputTensors tensors, DimValues& values) const;
 
-  /// Equal keys mean equal plans.
-  void write_key(InputTensors tensors, const DimValues& values, std::vector<int64_t>& key) const;
-  /// The symbols that have one value in the plan for `values`.
-  std::map<std::string, int64_t> planned_dims(const DimValues& values) const;
+  /// With `fixes_all`, a plan is for these values alone, whatever the bounds. Equal keys mean equal plans.
+  void write_key(InputTensors tensors, const DimValues& values, bool fixes_all, std::vector<int64_t>& key) const;
+  /// The symbols that have one value in that plan.
+  std::map<std::string, int64_t> planned_dims(const DimValues& values, bool fixes_all) const;
 
   /// Rethrows an error about shapes with the dims' values and the inputs that they come from.
   [[noreturn]] void blame_dims(const InvalidArgument& error, const DimValues& values) const;

@@ -100,6 +100,9 @@ struct Loop {
   size_t lasting_bytes = 0;
   size_t scratch_bytes = 0;
   std::vector<MayOverwrite> overwrites;
+  /// Of all stages together.
+  Dim flops;
+  Dim bytes;
 
   /// The whole types of a stage's operands, given those of the loop's inputs.
   VarTypes operand_types(const Stage& stage, std::span<const VarType> input_types) const;

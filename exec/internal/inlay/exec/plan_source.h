@@ -33,9 +33,9 @@ class PlanSource {
   PlanSource& operator=(const PlanSource&) = delete;
   virtual ~PlanSource() = default;
 
-  /// The plan for these inputs. Equal keys mean equal plans.
+  /// The plan for these inputs. The arguments are those of `InputShapes::write_key`.
   virtual std::shared_ptr<LoadedPlan> plan_for(const std::vector<int64_t>& key, InputTensors tensors,
-                                               const DimValues& values) = 0;
+                                               const DimValues& values, bool fixes_all) = 0;
   virtual size_t plan_count() const = 0;
   virtual WeightCache& weights() = 0;
   virtual EventBus& events() = 0;

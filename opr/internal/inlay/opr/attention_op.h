@@ -26,8 +26,8 @@ class AttentionOp final : public BuiltinOperator {
 
   /// Maths on each score.
   struct Step {
-    /// ADD, SUB, MUL, TRUE_DIV or MAX of the score and the operand, or TANH of the score. WHERE puts `fill`
-    /// in the score's place where the operand is not 0.
+    /// ADD, SUB, MUL, TRUE_DIV, MAX or MIN of the score and the operand, or TANH of the score. WHERE puts
+    /// `fill` in the score's place where the operand is not 0.
     Mode mode = Mode::ADD;
     /// The numbers that a bool operand stands for.
     float if_true = 1;
@@ -56,7 +56,6 @@ class AttentionOp final : public BuiltinOperator {
   std::optional<std::string> parameters() const override;
   VarTypes infer(InferContext& context) const override;
   std::vector<Split> splits(std::span<const VarType> inputs, std::span<const VarType> outputs) const override;
-  Forwarding forwarding(std::span<const VarType> inputs, std::span<const VarType> outputs) const override;
 
   VarType output_type() const;
 

@@ -7,7 +7,7 @@
 
 namespace inlay::opr {
 
-/// A formula over its broadcast inputs. The output may have the address and layout of any of them.
+/// A formula over its broadcast inputs.
 class ElementwiseOp final : public BuiltinOperator {
  public:
   explicit ElementwiseOp(Formula formula) : formula_(std::move(formula)) {}
@@ -19,7 +19,6 @@ class ElementwiseOp final : public BuiltinOperator {
   bool takes_any_rank() const override { return true; }
   VarTypes infer(InferContext& context) const override;
   std::vector<Split> splits(std::span<const VarType> inputs, std::span<const VarType> outputs) const override;
-  Forwarding forwarding(std::span<const VarType> inputs, std::span<const VarType> outputs) const override;
 
  private:
   Formula formula_;
@@ -28,14 +27,13 @@ class ElementwiseOp final : public BuiltinOperator {
 /// An operator with one float32 output that can apply a formula to each result before storing it.
 /// The formula is all float32. Its input 0 is that result, and its input `k` is the operator's input
 /// `own_input_count() + k - 1`, which broadcasts to the output's shape without enlarging it.
-/// The output may have the address and layout of one of those further inputs, never of an own one.
 class EpilogueHost : public BuiltinOperator {
  public:
   virtual size_t own_input_count() const = 0;
   virtual const std::optional<Formula>& epilogue() const = 0;
   /// The same operator with this epilogue in place of the present one.
   virtual OperatorPtr with_epilogue(Formula epilogue) const = 0;
-  /// Whether the kernel is faster with this input as a constant, which it packs.
+  /// Whether this input holds the weights, which are worth folding into a constant whatever their size.
   virtual bool is_weight(size_t input) const = 0;
 };
 

@@ -43,7 +43,7 @@ class GatherOp final : public BuiltinOperator {
 };
 
 /// Inputs: the data, the indices and the updates.
-class ScatterOp final : public OverwritingOp {
+class ScatterOp final : public BuiltinOperator {
  public:
   ScatterOp(const Picking& picking, ScatterMode mode) : picking_(picking), mode_(mode) {}
   const Picking& picking() const { return picking_; }

@@ -21,8 +21,8 @@ struct Selection {
   Dims shape;
 };
 
-/// Inputs: the target, the value, then the indices. The output may have the target's address.
-class SetSubtensorOp final : public OverwritingOp {
+/// Inputs: the target, the value, then the indices.
+class SetSubtensorOp final : public BuiltinOperator {
  public:
   explicit SetSubtensorOp(std::vector<IndexerForm> forms) : forms_(std::move(forms)) {}
   /// The part of the target that the value is broadcast to.

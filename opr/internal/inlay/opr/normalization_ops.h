@@ -4,7 +4,7 @@
 
 namespace inlay::opr {
 
-class SoftmaxOp final : public OverwritingOp {
+class SoftmaxOp final : public BuiltinOperator {
  public:
   SoftmaxOp(size_t axis, bool is_log) : axis_(axis), is_log_(is_log) {}
   size_t axis() const { return axis_; }
@@ -21,7 +21,7 @@ class SoftmaxOp final : public OverwritingOp {
 };
 
 /// Inputs: the data, then a scale and a bias that broadcast to it.
-class NormalizeOp final : public OverwritingOp {
+class NormalizeOp final : public BuiltinOperator {
  public:
   struct Param {
     /// The statistics are taken over this axis and all later ones.

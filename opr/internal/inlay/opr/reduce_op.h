@@ -22,7 +22,7 @@ class ReduceOp final : public BuiltinOperator {
 };
 
 /// Inputs: the data and the axis.
-class CumsumOp final : public OverwritingOp {
+class CumsumOp final : public BuiltinOperator {
  public:
   explicit CumsumOp(const Cumsum::Param& param) : param_(param) {}
   const Cumsum::Param& param() const { return param_; }

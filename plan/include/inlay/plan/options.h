@@ -5,6 +5,8 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <functional>
+#include <string_view>
 
 #include "inlay/core/comp_node.h"
 #include "inlay/core/dim.h"
@@ -98,6 +100,9 @@ struct GraphOptions {
   bool enable_winograd = true;
   /// Kernels take denormal floats for 0, as operands and as results. Some CPUs are far slower on them.
   bool flush_denormals = false;
+
+  /// For hunting faults: gets the name of each of the planner's passes, and the program after it as text.
+  std::function<void(std::string_view pass, const std::string& program)> after_pass;
 };
 
 }  // namespace inlay

@@ -6,7 +6,7 @@
 #include "inlay/core/kernel.h"
 #include "inlay/core/program.h"
 #include "inlay/mem/storage.h"
-#include "inlay/plan/summary.h"
+#include "inlay/exec/plan.h"
 
 namespace inlay::plan {
 
@@ -22,15 +22,7 @@ struct Step {
   std::vector<size_t> waits;
 };
 
-struct Arena {
-  CompNode comp_node;
-  size_t bytes = 0;
-  /// Of the arena's own address.
-  size_t alignment = 1;
-  size_t lower_bound = 0;
-};
-
-/// Valid for all values of the symbols that keep their bounds and meet the program's requirements.
+/// The planner's own form of a plan, which `lower` turns into a schedule.
 struct Plan {
   /// Its nodes are the sequence. Constants have no node: they are the values that nobody makes.
   Program program;
@@ -38,9 +30,9 @@ struct Plan {
   std::vector<Step> steps;
   mem::StorageMap storage;
   /// By comp node name.
-  std::vector<Arena> arenas;
+  std::vector<exec::Arena> arenas;
   int threads = 1;
-  PlanSummary summary;
+  exec::PlanFigures figures;
 };
 
 }  // namespace inlay::plan

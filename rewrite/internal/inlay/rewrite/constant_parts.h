@@ -22,6 +22,8 @@ struct Positions {
   std::vector<Loop> loops;
 
   int64_t count() const;
+  /// The position that the loops visit as this number.
+  int64_t at(int64_t number) const;
 };
 
 /// `whole` with only these positions of `axis`. Plans that ask for the same part get the same constant.

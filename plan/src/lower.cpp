@@ -1,0 +1,245 @@
+// Turns the planner's result into a schedule, which keeps only what a run needs, and decides how each weight
+// is held.
+
+#include <algorithm>
+
+#include "inlay/core/known_view.h"
+#include "inlay/exec/loop.h"
+#include "inlay/rewrite/constant_parts.h"
+#include "inlay/rewrite/count_work.h"
+#include "passes.h"
+#include "weight_table.h"
+
+namespace inlay::plan {
+namespace {
+
+using Kind = exec::Step::Kind;
+
+class Lowering {
+ public:
+  Lowering(const Plan& draft, WeightCache& cache)
+      : draft_(draft),
+        program_(draft.program),
+        cache_(cache),
+        producers_(program_.producers()),
+        value_ids_(program_.values.size()),
+        chunk_ids_(draft.storage.chunks.size()) {}
+
+  CompiledPlan run() && {
+    schedule_.requirements = program_.requirements;
+    schedule_.arenas = draft_.arenas;
+    schedule_.values.reserve(program_.values.size());
+    for (const ProgramInput& input : program_.inputs) {
+      input_indices_[input.value] = schedule_.inputs.size();
+      const bool is_read = draft_.storage.bindings[input.value].kind != Sharing::kNone;
+      schedule_.inputs.push_back({is_read ? with_bytes(input.value) : value_for(input.value), input.source->param().on_device});
+    }
+    // All products first, so that a table which comes before its product can share the packed bytes.
+    schedule_.steps.resize(program_.nodes.size());
+    std::vector<std::vector<std::optional<ValueId>>> packed;
+    for (size_t index = 0; index < program_.nodes.size(); ++index) packed.push_back(pack_weights(index));
+    for (size_t index = 0; index < program_.nodes.size(); ++index) lower_step(index, packed[index]);
+    result_.plan.figures = draft_.figures;
+    return std::move(result_);
+  }
+
+ private:
+  /// The value as far as an operator may know it beforehand.
+  ValueId value_for(ValueId id) {
+    if (value_ids_[id]) return *value_ids_[id];
+    const Value& value = program_.values[id];
+    value_ids_[id] = schedule_.values.size();
+    schedule_.values.push_back({value.name, value.type, value.comp_node, value.flags, value.order});
+    schedule_.values.back().type.constant = nullptr;
+    note_origin(*value_ids_[id], value);
+    return *value_ids_[id];
+  }
+
+  void note_origin(ValueId lowered, const Value& value) {
+    result_.origins.of_values.resize(schedule_.values.size());
+    result_.origins.of_values[lowered] = value.origin;
+  }
+
+  ValueId with_weight(ValueId id) {
+    const ValueId lowered = value_for(id);
+    const Value& value = program_.values[id];
+    schedule_.values[lowered].weight = weights_.weight_for(value.type.constant, std::nullopt, value.name);
+    return lowered;
+  }
+
+  ValueId with_bytes(ValueId id) {
+    const ValueId lowered = producers_[id] ? value_for(id) : with_weight(id);
+    if (schedule_.values[lowered].sharing != Sharing::kNone) return lowered;
+    const mem::Binding& binding = draft_.storage.bindings[id];
+    const ChunkId chunk = chunk_for(binding.chunk);
+    const ValueId container = binding.kind == Sharing::kPart ? value_for(binding.container) : 0;
+    exec::Value& value = schedule_.values[lowered];
+    value.sharing = binding.kind;
+    value.chunk = chunk;
+    value.region = binding.region;
+    value.container = container;
+    value.kept = binding.kept;
+    value.dynamic_reason = binding.dynamic_reason;
+    value.forced_dynamic = binding.forced_dynamic;
+    value.refusal = binding.refusal;
+    return lowered;
+  }
+
+  ChunkId chunk_for(ChunkId id) {
+    if (chunk_ids_[id]) return *chunk_ids_[id];
+    Chunk chunk = draft_.storage.chunks[id];
+    if (chunk.value) chunk.value = value_for(*chunk.value);
+    chunk.bound_output = chunk.storage == StorageClass::kCallerOutput ? value_for(chunk.bound_output) : 0;
+    schedule_.chunks.push_back(chunk);
+    return *(chunk_ids_[id] = schedule_.chunks.size() - 1);
+  }
+
+  /// By input of the step, the packed value that stands for it. A loop gets further inputs for them.
+  std::vector<std::optional<ValueId>> pack_weights(size_t index) {
+    const Node& node = program_.nodes[index];
+    std::vector<std::optional<ValueId>> packed(node.inputs.size());
+    const auto is_constant = [&](ValueId id) { return program_.values[id].type.constant != nullptr; };
+    schedule_.steps[index].op = node.op;
+    if (std::ranges::none_of(node.inputs, is_constant)) return packed;
+    const VarTypes inputs = program_.types_of(node.inputs);
+    if (const auto* loop = as<exec::LoopOp>(node.op)) {
+      schedule_.steps[index].op = std::make_shared<const exec::LoopOp>(pack_loop(loop->loop(), node, inputs, packed));
+      return packed;
+    }
+    const VarTypes outputs = program_.types_of(node.outputs);
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const auto packing = inputs[i].constant ? program_.abilities(node).packing({node.op, inputs, outputs}, i) : std::nullopt;
+      if (!packing) continue;
+      const Value& value = program_.values[node.inputs[i]];
+      packed[i] = weights_.packed_value(inputs[i].constant, *packing, node.comp_node, value.name);
+      note_origin(*packed[i], value);
+    }
+    return packed;
+  }
+
+  exec::Loop pack_loop(exec::Loop loop, const Node& node, const VarTypes& inputs, std::vector<std::optional<ValueId>>& packed) {
+    std::vector<bool> is_read(inputs.size());
+    for (exec::Stage& stage : loop.stages) {
+      const VarTypes operands = loop.operand_types(stage, inputs);
+      for (size_t i = 0; i < operands.size(); ++i) {
+        if (stage.operands[i].producer) continue;
+        const size_t input = stage.operands[i].input;
+        if (!operands[i].constant || !program_.abilities(node).packing({stage.op, operands, {&stage.type, 1}}, i)) {
+          is_read[input] = true;
+          continue;
+        }
+        stage.packed_operand = i;
+        for (const auto& [first_row, value] : pack_tiles(stage, operands, node, program_.values[node.inputs[input]].name)) {
+          stage.packed_tiles.push_back({first_row, packed.size()});
+          packed.emplace_back(value);
+        }
+      }
+    }
+    for (size_t input = 0; input < inputs.size(); ++input) {
+      if (!is_read[input]) loop.inputs[input].use = InputUse::kShape;
+    }
+    loop.inputs.resize(packed.size());
+    return loop;
+  }
+
+  /// The first row and the packed weights of each tile that has weights of its own.
+  std::vector<std::pair<int64_t, ValueId>> pack_tiles(const exec::Stage& stage, const VarTypes& operands, const Node& node, const std::string& name) {
+    const size_t i = stage.packed_operand;
+    const std::optional<InputWindow>& window = stage.split.windows[i];
+    std::vector<std::pair<int64_t, ValueId>> tiles;
+    for (const exec::Rows rows : window ? exec::list_tiles(stage) : std::vector<exec::Rows>{{0, stage.most_rows}}) {
+      const VarTypes types = exec::tile_types(stage, operands, rows);
+      const KernelRequest request{stage.op, std::span(types).first(operands.size()), {&types.back(), 1}};
+      ConstantPtr constant = operands[i].constant;
+      std::string label = name;
+      if (window) {
+        const exec::Rows part = rows.through(*window).within(constant->layout().extent(window->axis));
+        constant = rewrite::part_of(constant, window->axis, {part.begin, {{part.count()}}}, cache_);
+        label += "[" + std::to_string(part.begin) + ":" + std::to_string(part.end) + "]";
+      }
+      const Packing packing = program_.abilities(node).packing(request, i).value();
+      tiles.emplace_back(rows.begin, weights_.packed_value(constant, packing, node.comp_node, label));
+    }
+    return tiles;
+  }
+
+  ValueId lower_input(const Node& node, const Operator& op, size_t input) {
+    const ValueId id = node.inputs[input];
+    const Value& value = program_.values[id];
+    if (op.input_use(input) == InputUse::kShape && value.type.has_known_shape()) return value_for(id);
+    if (!program_.needs(node, input)) return value.type.values && value.type.dtype.is_integer() ? value_for(id) : with_weight(id);
+    if (const auto packing = value.type.constant ? weights_.packing_at_hand(*value.type.constant, node.comp_node) : std::nullopt) {
+      const VarTypes inputs = program_.types_of(node.inputs);
+      if (program_.abilities(node).reads_packed({node.op, inputs, program_.types_of(node.outputs)}, input, *packing))
+        return weights_.value_at_hand(*value.type.constant, node.comp_node, value.name);
+    }
+    return with_bytes(id);
+  }
+
+  void choose_kind(exec::Step& step, size_t index) {
+    const Node& node = program_.nodes[index];
+    if (is_operator(node)) {
+      step.kind = draft_.steps[index].is_late ? Kind::kLate : draft_.steps[index].kernel ? Kind::kKernel : Kind::kView;
+      return;
+    }
+    step.op = nullptr;
+    const auto* const sink = as<SinkOp>(node.op);
+    step.kind = !sink ? Kind::kInput : sink->kind() == SinkOp::Kind::kCallback ? Kind::kCallback : Kind::kOutput;
+    step.index = sink ? sink->index() : input_indices_.at(node.outputs[0]);
+  }
+
+  void lower_step(size_t index, const std::vector<std::optional<ValueId>>& packed) {
+    const Node& node = program_.nodes[index];
+    const Step& planned = draft_.steps[index];
+    exec::Step& step = schedule_.steps[index];
+    const OperatorPtr op = step.op;
+    step.name = node.name;
+    step.comp_node = node.comp_node;
+    choose_kind(step, index);
+    const bool may_be_view = step.kind == Kind::kView || step.kind == Kind::kKernel;
+    const OperatorPtr view = may_be_view ? as_known_view(program_, node) : nullptr;
+    if (view) step.op = view;
+    for (size_t i = 0; i < (view ? 1 : packed.size()); ++i) step.inputs.push_back(packed[i] ? *packed[i] : lower_input(node, *op, i));
+    for (const ValueId id : node.outputs) step.outputs.push_back(with_bytes(id));
+    if (planned.workspace) {
+      step.scratch = chunk_for(*planned.workspace);
+      step.scratch_bytes = planned.kernel->workspace_bytes();
+    }
+    step.waits = planned.waits;
+    const auto* const loop = as<exec::LoopOp>(op);
+    const rewrite::Work work = loop ? rewrite::Work{loop->loop().flops, loop->loop().bytes} : rewrite::count_work(program_, node);
+    step.flops = work.flops;
+    step.bytes = work.bytes;
+    if (step.kind == Kind::kOutput) {
+      schedule_.outputs.resize(std::max(schedule_.outputs.size(), step.index + 1));
+      schedule_.outputs[step.index] = step.inputs[0];
+    }
+    result_.origins.of_steps.push_back(node.origin);
+  }
+
+  const Plan& draft_;
+  const Program& program_;
+  WeightCache& cache_;
+  std::vector<std::optional<size_t>> producers_;
+  /// By the draft's ids, those in the schedule.
+  std::vector<std::optional<ValueId>> value_ids_;
+  std::vector<std::optional<ChunkId>> chunk_ids_;
+  std::map<ValueId, size_t> input_indices_;
+
+  CompiledPlan result_;
+  exec::Schedule& schedule_ = result_.plan.schedule;
+  WeightTable weights_{result_.plan};
+};
+
+}  // namespace
+
+OperatorPtr as_known_view(const Program& program, const Node& node) {
+  std::optional<View> view = program.forwarding(node).view;
+  if (!view) return nullptr;
+  const VarType& type = program.values[node.outputs[0]].type;
+  return std::make_shared<const KnownViewOp>(KnownViewOp::Param{std::string(node.op->name()), *std::move(view), type.dtype, type.shape});
+}
+
+CompiledPlan lower(const Plan& draft, WeightCache& cache) { return Lowering(draft, cache).run(); }
+
+}  // namespace inlay::plan
