@@ -35,7 +35,7 @@ Peak find_peak(std::span<const Buffer> buffers) {
 
 int64_t least_end(const Buffer& buffer) { return buffer.offset.value_or(0) + buffer.size; }
 
-/// The largest of them by name, and how many others there are.
+/// Names the largest of the buffers, and counts the others.
 std::string list_live_buffers(std::span<const Buffer> buffers, int64_t time) {
   constexpr size_t kMostNamed = 12;
   std::vector<std::pair<int64_t, size_t>> live;

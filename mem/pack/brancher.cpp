@@ -7,7 +7,7 @@ namespace {
 
 constexpr Ordering kOrderings[] = {Ordering::kWidth, Ordering::kArea, Ordering::kLoad, Ordering::kSize};
 constexpr double kNoise = 1;
-/// What a block gains for each end that touches the valley's wall, and again if its top is flush with it.
+/// The priority that a box gains for each end that touches a wall of the valley, and again for a flush top.
 constexpr double kContactBonus = 4;
 /// How much of what was learnt about hard sections outlasts a restart.
 constexpr double kWeightKept = 0.25;
@@ -48,7 +48,7 @@ Move Brancher::choose(Span component, int focus) {
     const Span near{std::max(component.first, focus - reach), std::min(component.last, focus + reach)};
     if (const auto forced = compare_valleys(component, near, best)) return *forced;
   }
-  return best_block(component, best);
+  return best_box(component, best);
 }
 
 int64_t Brancher::take_steps() { return std::exchange(steps_, 0); }
@@ -73,7 +73,7 @@ std::optional<Move> Brancher::examine(Span component, Span valley, Spot& best) {
   const Contents contents = count_candidates(component, valley);
   if (contents.pinned_here) return Place{*contents.pinned_here, true};
   const Span cause{std::max(valley.first - 1, component.first), std::min(valley.last + 1, component.last)};
-  // A section that no block is placed on now loses at least this much.
+  // A section that no box is placed on now loses at least this much.
   const int64_t loss = std::min(contents.rim - skyline_.floor(valley.first), contents.smallest_candidate);
   steps_ += 2 * valley.width() + 10;
   int candidates = 0;
@@ -89,7 +89,7 @@ std::optional<Move> Brancher::examine(Span component, Span valley, Spot& best) {
     if (options < best.score * weights_[s]) best = {options / weights_[s], s, valley};
   }
   if (contents.smallest_candidate != kUnbounded) return std::nullopt;
-  // Losing room that a block could drop into leads only to placements that a lower one stands for.
+  // If a box could drop into the room that would be lost, another branch has a lower placement.
   if (contents.lowest_top <= contents.rim) return DeadEnd{cause, std::nullopt};
   return Raise{valley, contents.rim, cause};
 }
@@ -102,32 +102,32 @@ Brancher::Contents Brancher::count_candidates(Span component, Span valley) {
                       valley.last < component.last ? skyline_.floor(valley.last) : kUnbounded)};
   std::fill_n(candidate_changes_.begin() + valley.first, valley.width() + 1, 0);
   skyline_.for_each_unplaced(valley, valley.last, [&](int index) {
-    const Block& block = skyline_.block(index);
-    const int64_t bottom = block.plain ? level : skyline_.lowest_level(index, level);
-    if (!block.plain && skyline_.is_pinned(index)) {
+    const Box& box = skyline_.box(index);
+    const int64_t bottom = box.plain ? level : skyline_.lowest_level(index, level);
+    if (!box.plain && skyline_.is_pinned(index)) {
       if (bottom == level) contents.pinned_here = index;
       contents.rim = std::min(contents.rim, bottom);
       return;
     }
-    if (block.solid) contents.lowest_top = std::min(contents.lowest_top, bottom + block.size);
-    if (skyline_.is_banned(index, level) && (block.solid || bottom == level)) return;
+    if (box.solid) contents.lowest_top = std::min(contents.lowest_top, bottom + box.size);
+    if (skyline_.is_banned(index, level) && (box.solid || bottom == level)) return;
     if (bottom > level) {
       contents.rim = std::min(contents.rim, bottom);
       return;
     }
-    contents.smallest_candidate = std::min(contents.smallest_candidate, block.size);
-    ++candidate_changes_[block.span.first];
-    --candidate_changes_[block.span.last];
+    contents.smallest_candidate = std::min(contents.smallest_candidate, box.size);
+    ++candidate_changes_[box.span.first];
+    --candidate_changes_[box.span.last];
   });
   return contents;
 }
 
 bool Brancher::is_candidate(int index, int64_t level) {
   return !skyline_.is_banned(index, level) &&
-         (skyline_.block(index).plain || skyline_.lowest_level(index, level) == level);
+         (skyline_.box(index).plain || skyline_.lowest_level(index, level) == level);
 }
 
-Place Brancher::best_block(Span component, const Spot& spot) {
+Place Brancher::best_box(Span component, const Spot& spot) {
   const Span valley = spot.valley;
   const int64_t level = skyline_.floor(spot.section);
   const auto contacts = [&](bool touches, int wall, int64_t top) {
@@ -138,17 +138,16 @@ Place Brancher::best_block(Span component, const Spot& spot) {
   int best = 0;
   double best_priority = std::numeric_limits<double>::lowest();
   skyline_.for_each_unplaced({valley.first, spot.section + 1}, valley.last, [&](int index) {
-    const Block& block = skyline_.block(index);
-    if (block.span.last <= spot.section || !is_candidate(index, level)) return;
-    if (block.span == component) spanning = index;
-    const int64_t top = level + block.size;
-    const double priority =
-        priorities_[block.item] +
-        kContactBonus * (contacts(block.span.first == valley.first, valley.first - 1, top) +
-                         contacts(block.span.last == valley.last, valley.last, top));
+    const Box& box = skyline_.box(index);
+    if (box.span.last <= spot.section || !is_candidate(index, level)) return;
+    if (box.span == component) spanning = index;
+    const int64_t top = level + box.size;
+    const double priority = priorities_[box.item] +
+                            kContactBonus * (contacts(box.span.first == valley.first, valley.first - 1, top) +
+                                             contacts(box.span.last == valley.last, valley.last, top));
     if (priority > best_priority) std::tie(best, best_priority) = std::pair(index, priority);
   });
-  // A block that spans all the rest can trade places with whatever lies under it.
+  // A box that spans all the rest can trade places with whatever lies under it.
   if (spanning && all_plain_ && skyline_.allows_swaps()) return {*spanning, true};
   return {best, false};
 }

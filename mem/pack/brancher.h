@@ -7,9 +7,9 @@
 
 namespace inlay::mem {
 
-/// A block to put on the floor. Unless that is forced, the alternative is to ban it there.
+/// A box to put on the floor. Unless that is forced, the alternative is to ban it there.
 struct Place {
-  int block;
+  int box;
   bool forced;
 };
 
@@ -35,7 +35,7 @@ class Brancher {
   int hardest_in(Span span) const;
   double weight(int section) const { return weights_[section]; }
 
-  /// `component` is a maximal run of sections that unplaced blocks join. If it is wide, only the valleys
+  /// `component` is a maximal run of sections that unplaced boxes join. If it is wide, only the valleys
   /// around the section `focus` are compared.
   Move choose(Span component, int focus);
 
@@ -52,9 +52,9 @@ class Brancher {
 
   /// What lies within a valley.
   struct Contents {
-    int64_t rim;                              // The next level up where a block could start.
-    int64_t smallest_candidate = kUnbounded;  // Of the blocks that can be placed now.
-    int64_t lowest_top = kUnbounded;          // Of the blocks that could be dropped into it.
+    int64_t rim;                              // The next level up where a box could start.
+    int64_t smallest_candidate = kUnbounded;  // Of the boxes that can be placed now.
+    int64_t lowest_top = kUnbounded;          // Of the boxes that could be dropped into it.
     std::optional<int> pinned_here;
   };
 
@@ -62,7 +62,7 @@ class Brancher {
   std::optional<Move> examine(Span component, Span valley, Spot& best);
   Contents count_candidates(Span component, Span valley);
   bool is_candidate(int index, int64_t level);
-  Place best_block(Span component, const Spot& spot);
+  Place best_box(Span component, const Spot& spot);
 
   const Problem& problem_;
   Skyline& skyline_;

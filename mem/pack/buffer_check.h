@@ -8,7 +8,7 @@
 
 namespace inlay::mem {
 
-/// Checks buffers one after another. Those that pass can be stacked in any order without overflow, so the
+/// Checks buffers one after another. Buffers that pass can be stacked in any order without overflow, so the
 /// rest of the packer adds sizes and offsets unchecked.
 class BufferCheck {
  public:

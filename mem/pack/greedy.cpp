@@ -48,7 +48,7 @@ class Greedy final : public Strategy {
       const auto hint = [&](int i) { return static_cast<uint64_t>(problem_.items[i].hint); };
       return first_fit(problem_, least_first(count, hint), most_holes(), budget);
     }
-    // A round of the orderings ends with the classic: the largest first, each into the lowest hole.
+    // A round of the orderings ends with first fit decreasing: the largest first, each into the lowest hole.
     const int turn = build % (kOrderingCount + 1);
     const bool classic = turn == kOrderingCount;
     std::vector<double> ranks = priorities(problem_, classic ? Ordering::kSize : static_cast<Ordering>(turn));

@@ -13,7 +13,7 @@ constexpr int64_t kStepsBetweenTurns = 100;
 constexpr int64_t kTallestSearched = kUnbounded / 4;
 constexpr int kMostItemsForPairs = 40;
 constexpr int kFewestItemsForRepair = 60;
-/// With fewer items the greedy passes are a long shot, and with more a search of the whole problem is.
+/// Below this many items a search of the whole problem is the better bet, and above it the greedy passes are.
 constexpr int kManyItems = 3000;
 constexpr int64_t kLongShot = 4;
 

@@ -19,7 +19,7 @@ class Portfolio {
  private:
   struct Lane {
     std::unique_ptr<Strategy> strategy;
-    int64_t cost;  // What each of its steps counts for.
+    int64_t cost;  // The weight of each of the strategy's steps in `charged`.
     int64_t charged = 0;
   };
 

@@ -7,7 +7,8 @@ namespace inlay::mem {
 namespace {
 
 /// Dropping every item as far as it goes leaves offsets that are sums of sizes, pins and window edges,
-/// rounded up to alignments. So the unit divides the former, and divides or is a multiple of each alignment.
+/// rounded up to alignments. So the unit must divide all sizes, pins and window edges, and must divide or be
+/// a multiple of each alignment.
 int64_t common_unit(const Problem& problem) {
   int64_t unit = 0;
   for (const Piece& piece : problem.pieces) unit = std::gcd(std::gcd(piece.low, piece.high), unit);

@@ -48,7 +48,7 @@ struct Item {
   int64_t alignment = 1;
   int64_t pin = kNoOffset;
   int64_t hint = kNoOffset;  ///< In bytes, as only the order of hints is used.
-  int source = 0;            ///< Its index in what the problem was made from.
+  int source = 0;            ///< Its index among the buffers or items that the problem was made from.
   int first_piece = 0;
   int piece_count = 0;
 
@@ -72,7 +72,7 @@ struct Problem {
   }
   /// Whether the item is a single rectangle that starts at its offset and has its size.
   bool is_solid(const Item& item) const;
-  /// Whether it is also free to lie at any multiple of the grain.
+  /// Whether the item is solid, and free to lie at any multiple of the grain.
   bool is_plain(const Item& item) const {
     return is_solid(item) && !item.pinned() && item.alignment == grain;
   }

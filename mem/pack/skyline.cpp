@@ -10,12 +10,12 @@ Skyline::Skyline(const Problem& problem)
   for (int i = 0; i < problem.size(); ++i) {
     const Item& item = problem.items[i];
     for (const Piece& piece : problem.pieces_of(item)) {
-      blocks_.push_back(
+      boxes_.push_back(
           {piece.span, piece.high - piece.low, piece.low, i, problem.is_solid(item), problem.is_plain(item)});
       ++starting_before_[piece.span.first + 1];
     }
   }
-  std::ranges::stable_sort(blocks_, {}, [](const Block& block) { return block.span.first; });
+  std::ranges::stable_sort(boxes_, {}, [](const Box& box) { return box.span.first; });
   std::partial_sum(starting_before_.begin(), starting_before_.end(), starting_before_.begin());
 }
 
@@ -25,13 +25,13 @@ void Skyline::reset(int64_t capacity) {
   floor_.assign(problem_.sections, 0);
   unplaced_load_ = problem_.loads();
   joining_.assign(problem_.sections + 1, 0);
-  for (const Block& block : blocks_) {
-    ++joining_[block.span.first + 1];
-    --joining_[block.span.last];
+  for (const Box& box : boxes_) {
+    ++joining_[box.span.first + 1];
+    --joining_[box.span.last];
   }
   std::partial_sum(joining_.begin(), joining_.end(), joining_.begin());
-  unplaced_.assign(blocks_.size() / 64 + 1, ~uint64_t{0});
-  banned_at_.assign(blocks_.size(), kNoOffset);
+  unplaced_.assign(boxes_.size() / 64 + 1, ~uint64_t{0});
+  banned_at_.assign(boxes_.size(), kNoOffset);
   offsets_.clear();
   obstacles_.clear();
   for (const Item& item : problem_.items) {
@@ -39,65 +39,65 @@ void Skyline::reset(int64_t capacity) {
     offsets_.push_back(item.pin);
   }
   trail_.clear();
-  steps_ += 10 * std::ssize(blocks_);
+  steps_ += 10 * std::ssize(boxes_);
 }
 
 int64_t Skyline::lowest_level(int index, int64_t level) {
-  const Block& block = blocks_[index];
-  if (is_pinned(index)) return offsets_[block.item] + block.low;
-  const Item& item = problem_.items[block.item];
-  int64_t offset = std::max<int64_t>(level - block.low, 0);
-  if (!block.solid) {
+  const Box& box = boxes_[index];
+  if (is_pinned(index)) return offsets_[box.item] + box.low;
+  const Item& item = problem_.items[box.item];
+  int64_t offset = std::max<int64_t>(level - box.low, 0);
+  if (!box.solid) {
     for (const Piece& piece : problem_.pieces_of(item)) {
       for (int s = piece.span.first; s < piece.span.last; ++s)
         offset = std::max(offset, floor_[s] - piece.low);
     }
     steps_ += item.span.width();
   }
-  return round_up(offset, item.alignment) + block.low;
+  return round_up(offset, item.alignment) + box.low;
 }
 
 std::optional<DeadEnd> Skyline::place(int index) {
-  const Block& block = blocks_[index];
-  const int64_t level = floor_[block.span.first];
+  const Box& box = boxes_[index];
+  const int64_t level = floor_[box.span.first];
   if (!is_pinned(index)) {
-    const Item& item = problem_.items[block.item];
-    const int64_t offset = level - block.low;
-    if (offset > capacity_ - item.size || meets_pin(block.item, offset))
+    const Item& item = problem_.items[box.item];
+    const int64_t offset = level - box.low;
+    if (offset > capacity_ - item.size || meets_pin(box.item, offset))
       return DeadEnd{item.span, std::nullopt};
-    pin(block.item, offset);
+    pin(box.item, offset);
   }
-  move_block(index, 1);
+  move_box(index, 1);
   trail_.push_back({Change::kPlaced, index, {}, 0});
-  if (block.plain && allows_swaps()) {
-    // A block of the same span that failed here would fail on top of this one too, as the two could swap.
-    for_each_unplaced({block.span.first, block.span.first + 1}, block.span.last, [&](int other) {
-      if (blocks_[other].span == block.span && blocks_[other].plain && is_banned(other, level)) {
-        set_ban(other, level + block.size);
+  if (box.plain && allows_swaps()) {
+    // A box of the same span that failed here would fail on top of this one too, as the two could swap.
+    for_each_unplaced({box.span.first, box.span.first + 1}, box.span.last, [&](int other) {
+      if (boxes_[other].span == box.span && boxes_[other].plain && is_banned(other, level)) {
+        set_ban(other, level + box.size);
       }
     });
   }
-  return check_basins_beside(block.span);
+  return check_basins_beside(box.span);
 }
 
 void Skyline::ban(int index) {
-  const Block& block = blocks_[index];
-  const Item& item = problem_.items[block.item];
+  const Box& box = boxes_[index];
+  const Item& item = problem_.items[box.item];
   const auto is_twin = [&](int other) {
-    const Item& other_item = problem_.items[blocks_[other].item];
-    return block.solid && blocks_[other].solid && other_item.span == item.span &&
-           other_item.size == item.size && other_item.alignment == item.alignment && !other_item.pinned();
+    const Item& other_item = problem_.items[boxes_[other].item];
+    return box.solid && boxes_[other].solid && other_item.span == item.span && other_item.size == item.size &&
+           other_item.alignment == item.alignment && !other_item.pinned();
   };
-  for_each_unplaced({block.span.first, block.span.first + 1}, block.span.last, [&](int other) {
-    if (other == index || is_twin(other)) set_ban(other, floor_[block.span.first]);
+  for_each_unplaced({box.span.first, box.span.first + 1}, box.span.last, [&](int other) {
+    if (other == index || is_twin(other)) set_ban(other, floor_[box.span.first]);
   });
 }
 
 void Skyline::raise(Span valley, int64_t level) {
   const int64_t previous = floor_[valley.first];
-  // Lost room holds nothing up, so a banned block stays banned. One with gaps may find support elsewhere.
+  // No box can rest on lost room, so a banned box stays banned. An item with gaps may find support elsewhere.
   for_each_unplaced(valley, valley.last, [&](int index) {
-    if (blocks_[index].solid && is_banned(index, previous)) set_ban(index, level);
+    if (boxes_[index].solid && is_banned(index, previous)) set_ban(index, level);
   });
   std::fill_n(floor_.begin() + valley.first, valley.width(), level);
   trail_.push_back({Change::kRaised, 0, valley, previous});
@@ -108,7 +108,7 @@ void Skyline::undo_to(size_t mark) {
   for (; trail_.size() > mark; trail_.pop_back()) {
     const Change& change = trail_.back();
     switch (change.kind) {
-      case Change::kPlaced: move_block(change.index, -1); break;
+      case Change::kPlaced: move_box(change.index, -1); break;
       case Change::kRaised:
         std::fill_n(floor_.begin() + change.span.first, change.span.width(), change.previous);
         break;
@@ -123,10 +123,10 @@ void Skyline::undo_to(size_t mark) {
 
 int64_t Skyline::take_steps() { return std::exchange(steps_, 0); }
 
-/// Moves a block from the unplaced onto the floor (direction 1), or back (-1).
-void Skyline::move_block(int index, int direction) {
-  const Span span = blocks_[index].span;
-  const int64_t size = direction * blocks_[index].size;
+/// Moves a box from the unplaced onto the floor (direction 1), or back (-1).
+void Skyline::move_box(int index, int direction) {
+  const Span span = boxes_[index].span;
+  const int64_t size = direction * boxes_[index].size;
   for (int s = span.first; s < span.last; ++s) {
     floor_[s] += size;
     unplaced_load_[s] -= size;
@@ -153,7 +153,7 @@ bool Skyline::meets_pin(int item, int64_t offset) {
   });
 }
 
-/// A basin is a run of sections that all lie lower than both of its walls. A block that was just placed is a
+/// A basin is a run of sections that all lie lower than both of its walls. A box that was just placed is a
 /// wall for one basin at each new height that the floor reaches on the way out from it.
 std::optional<DeadEnd> Skyline::check_basins_beside(Span span) {
   const int64_t top = floor_[span.first];
@@ -180,8 +180,8 @@ std::optional<DeadEnd> Skyline::check_basins_beside(Span span) {
 std::optional<DeadEnd> Skyline::check_basin(Span basin) {
   std::fill_n(load_changes_.begin() + basin.first, basin.width() + 1, 0);
   for_each_unplaced(basin, basin.last, [&](int index) {
-    load_changes_[blocks_[index].span.first] += blocks_[index].size;
-    load_changes_[blocks_[index].span.last] -= blocks_[index].size;
+    load_changes_[boxes_[index].span.first] += boxes_[index].size;
+    load_changes_[boxes_[index].span.last] -= boxes_[index].size;
   });
   steps_ += basin.width();
   const int64_t room = ceiling_ - std::min(floor_[basin.first - 1], floor_[basin.last]);

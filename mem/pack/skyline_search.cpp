@@ -56,23 +56,23 @@ std::optional<DeadEnd> SkylineSearch::advance() {
     return std::nullopt;
   }
   const auto [index, forced] = std::get<Place>(move);
-  const Block& block = skyline_.block(index);
-  push_frame(forced ? Frame::kForced : Frame::kPlaced, index, problem_.items[block.item].span, {});
-  focus_ = std::clamp(focus_, block.span.first, block.span.last - 1);
+  const Box& box = skyline_.box(index);
+  push_frame(forced ? Frame::kForced : Frame::kPlaced, index, problem_.items[box.item].span, {});
+  focus_ = std::clamp(focus_, box.span.first, box.span.last - 1);
   if (const auto dead_end = skyline_.place(index)) return dead_end;
-  split_component(block.span);
+  split_component(box.span);
   return std::nullopt;
 }
 
-void SkylineSearch::push_frame(Frame::Kind kind, int block, Span touched, Span cause) {
-  frames_.push_back({kind, block, touched, cause, skyline_.mark(), component_, components_.size()});
+void SkylineSearch::push_frame(Frame::Kind kind, int box, Span touched, Span cause) {
+  frames_.push_back({kind, box, touched, cause, skyline_.mark(), component_, components_.size()});
 }
 
 bool SkylineSearch::jump_back(Span cause) {
   for (; !frames_.empty(); frames_.pop_back()) {
     Frame& frame = frames_.back();
-    // A ban matters only within a valley that holds the whole block.
-    const bool to_blame = frame.kind == Frame::kBanned ? cause.contains(skyline_.block(frame.block).span)
+    // A ban matters only within a valley that holds the whole box.
+    const bool to_blame = frame.kind == Frame::kBanned ? cause.contains(skyline_.box(frame.box).span)
                                                        : cause.meets(frame.touched);
     if (!to_blame) continue;
     cause = cause.joined(frame.kind == Frame::kBanned || frame.kind == Frame::kRaised ? frame.cause
@@ -83,7 +83,7 @@ bool SkylineSearch::jump_back(Span cause) {
     components_.resize(frame.component_count);
     frame.kind = Frame::kBanned;
     frame.cause = cause;
-    skyline_.ban(frame.block);
+    skyline_.ban(frame.box);
     return true;
   }
   return false;

@@ -34,16 +34,16 @@ class SkylineSearch final : public CapacitySearch {
 
   struct Frame {
     enum Kind { kPlaced, kForced, kBanned, kRaised } kind;
-    int block;
+    int box;
     Span touched;
-    Span cause;  // Why a ban or a raise was due.
+    Span cause;  // The sections whose state forced a ban or a raise.
     size_t skyline_mark;
     int component;
     size_t component_count;
   };
 
   std::optional<DeadEnd> advance();
-  void push_frame(Frame::Kind kind, int block, Span touched, Span cause);
+  void push_frame(Frame::Kind kind, int box, Span touched, Span cause);
   /// Returns whether an alternative was left.
   bool jump_back(Span cause);
   void split_component(Span changed);

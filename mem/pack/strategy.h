@@ -28,7 +28,7 @@ struct Goal {
 
   bool is_settled(const Best& best) const { return best.height <= height || best.proved > height; }
 
-  /// A height below `current` and not below the goal: as often a bold step as a timid one.
+  /// A height below `current` and not below the goal: at a random distance, small as often as large.
   int64_t step_down_from(int64_t current, Random& random) const {
     constexpr int kHalvings = 6;
     if (random.one_in(kHalvings)) return current - 1;
@@ -36,7 +36,7 @@ struct Goal {
   }
 };
 
-/// One way to better what is known. It keeps its state from turn to turn.
+/// One way to find a lower placement or a higher proved bound. It keeps its state from turn to turn.
 class Strategy {
  public:
   virtual ~Strategy() = default;
