@@ -67,7 +67,7 @@ class AnyTaps {
 
 // For the means of windows with more taps than a section of a sum.
 struct ManyTaps : AnyTaps {
-  using AnyTaps::AnyTaps;
+  HWY_INLINE ManyTaps(const Slide& slide, int64_t position) : AnyTaps(slide, position) {}
 
   // Each section ends with a carry. What that leaves is the start of the next.
   template <class Tag>
