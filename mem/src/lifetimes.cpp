@@ -1,51 +1,73 @@
 #include "inlay/mem/lifetimes.h"
 
-#include <algorithm>
 #include <numeric>
 
 namespace inlay::mem {
+namespace {
+
+/// How many bytes of a step's results lie in chunks that its inputs have already paid for.
+size_t reused_bytes(const LiveModel& model, std::span<const ChunkUse> uses, size_t step) {
+  const LiveModel::Access& access = model.nodes[step];
+  for (const LiveModel::Overwrite& overwrite : access.overwrites) {
+    if (!uses[model.tensors[overwrite.input].chunk].outlives(step))
+      return std::max(overwrite.saved_bytes, access.part_bytes);
+  }
+  return access.part_bytes;
+}
+
+}  // namespace
+
+std::vector<ChunkUse> find_chunk_uses(const LiveModel& model, const Timeline* timeline) {
+  std::vector<ChunkUse> uses(model.chunks.size());
+  const std::vector<bool> kept = model.kept_chunks();
+  for (ChunkId id = 0; id < uses.size(); ++id) uses[id].kept = kept[id];
+  for (size_t step = 0; step < model.nodes.size(); ++step) {
+    model.for_each_touch(step, [&](ChunkId id, bool is_written) {
+      ChunkUse& use = uses[id];
+      const CompNode owner = model.chunks[id].comp_node;
+      if (is_written) use.first_step = std::min(use.first_step, step);
+      if (is_written || !timeline || owner == model.nodes[step].comp_node) {
+        use.last_own_step = step;
+      } else {
+        use.others_done = std::max(use.others_done, timeline->first_position_after(step, owner));
+      }
+    });
+  }
+  return uses;
+}
 
 std::vector<ChunkUse> find_chunk_uses(const Program& program, const StorageMap& storage,
                                       const Timeline& timeline) {
-  std::vector<ChunkUse> uses(storage.chunks.size());
-  for (size_t step = 0; step < program.nodes.size(); ++step) {
-    const Node& node = program.nodes[step];
-    bool touches_bytes = true;
-    for (const ValueId output : node.outputs) {
-      const Binding& binding = storage.bindings[output];
-      ChunkUse& use = uses[binding.chunk];
-      use.kept |= binding.kept;
-      if (binding.kind == Binding::Kind::kView) {
-        touches_bytes = false;
-        continue;
-      }
-      use.first_step = std::min(use.first_step, step);
-      use.last_own_step = step;
-    }
-    if (!touches_bytes) continue;
-    for (const ValueId input : program.needed_inputs(node)) {
-      ChunkUse& use = uses[storage.bindings[input].chunk];
-      const CompNode owner = storage.chunk_of(input).comp_node;
-      if (owner == node.comp_node) {
-        use.last_own_step = step;
-      } else {
-        use.others_done = std::max(use.others_done, timeline.first_position_after(step, owner));
-      }
-    }
-  }
-  return uses;
+  return find_chunk_uses(model_accesses(program, storage), &timeline);
 }
 
 StorageMap assign_lifetimes(const Program& program, StorageMap storage, const Timeline& timeline) {
   const std::vector<ChunkUse> uses = find_chunk_uses(program, storage, timeline);
   for (ChunkId id = 0; id < uses.size(); ++id) {
     const ChunkUse& use = uses[id];
-    // No step makes a constant.
-    storage.chunks[id].first_step = use.first_step < program.nodes.size() ? use.first_step : 0;
-    storage.chunks[id].end_step =
-        use.kept ? program.nodes.size() : std::max(use.last_own_step + 1, use.others_done);
+    storage.chunks[id].first_step = use.first_step == ChunkUse::kNeverWritten ? 0 : use.first_step;
+    storage.chunks[id].end_step = use.end_step(program.nodes.size());
   }
   return storage;
+}
+
+LiveBytes count_live_bytes(const LiveModel& model, std::span<const ChunkUse> uses) {
+  const size_t steps = model.nodes.size();
+  std::vector<size_t> born_at(steps);
+  std::vector<size_t> freed_before(steps + 1);
+  for (ChunkId id = 0; id < uses.size(); ++id) {
+    if (uses[id].first_step == ChunkUse::kNeverWritten) continue;
+    born_at[uses[id].first_step] += model.chunks[id].bytes;
+    if (!uses[id].kept) freed_before[uses[id].end_step(steps)] += model.chunks[id].bytes;
+  }
+  LiveBytes live{.before = std::vector<size_t>(steps + 1), .during = std::vector<size_t>(steps)};
+  for (size_t step = 0; step < steps; ++step) {
+    const size_t held = live.before[step] + born_at[step];
+    const size_t reused = std::min(born_at[step], reused_bytes(model, uses, step));
+    live.during[step] = held - reused + model.nodes[step].scratch_bytes;
+    live.before[step + 1] = held - freed_before[step + 1];
+  }
+  return live;
 }
 
 std::vector<size_t> live_bytes(std::span<const Chunk> chunks, size_t steps,

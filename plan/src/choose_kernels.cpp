@@ -1,9 +1,9 @@
 #include <set>
 
-#include "inlay/core/dim_analysis.h"
 #include "inlay/core/fail.h"
 #include "inlay/core/kernel_choice.h"
 #include "passes.h"
+#include "size_rules.h"
 
 namespace inlay::plan {
 
@@ -26,13 +26,7 @@ Program choose_kernels(Program program, const Backend& cpu, int threads) {
 }
 
 std::optional<mem::Chunk> scratch_of(const Node& node, const GraphOptions& options) {
-  const Dim bytes = node.kernel ? node.kernel->workspace_bytes() : 0;
-  if (bytes == 0) return std::nullopt;
-  const std::optional<size_t> size = upper_bound({&bytes, 1}, options.bound_method);
-  return mem::Chunk{.storage = size ? mem::StorageClass::kStatic : mem::StorageClass::kDynamic,
-                    .comp_node = node.comp_node,
-                    .size = size,
-                    .alignment = alignof(std::max_align_t)};
+  return mem::scratch_of(node, size_rules(options));
 }
 
 Plan complete_steps(Plan plan, const GraphOptions& options) {

@@ -1,5 +1,5 @@
-// The live bytes after some tasks depend only on which they are, so both searches work on sets of
-// finished tasks, and meet each set once.
+// The live bytes depend only on which tasks have finished, not on their order. So the exact search and the
+// beam search both work on sets of finished tasks, and visit each set once.
 
 #include "order_search.h"
 
@@ -22,35 +22,9 @@ using Task = OrderProblem::Task;
 using Order = std::vector<uint32_t>;
 using Successors = std::vector<std::vector<uint32_t>>;
 
-// What making a state costs besides the work that is counted, in steps.
+// The fixed effort of making a state. A unit of effort is about one look at a task.
 constexpr int64_t kStateCost = 60;
 constexpr uint32_t kNoMove = std::numeric_limits<uint32_t>::max();
-
-struct Effect {
-  int64_t during = 0;
-  int64_t after = 0;
-};
-
-/// How a task changes the live bytes, given which others are done.
-template <class IsDone>
-Effect effect_of(const OrderProblem& problem, uint32_t id, const IsDone& is_done) {
-  const Task& task = problem.tasks[id];
-  const auto dies = [&](const OrderProblem::Block& block) {
-    return !block.kept && std::all_of(block.users.rbegin(), block.users.rend(),
-                                      [&](uint32_t user) { return user == id || is_done(user); });
-  };
-  Effect effect{.during = task.scratch};
-  for (const uint32_t index : task.blocks) {
-    const OrderProblem::Block& block = problem.blocks[index];
-    const int64_t born = std::ranges::none_of(block.users, is_done) ? block.size : 0;
-    effect.during += born;
-    effect.after += born - (dies(block) ? block.size : 0);
-  }
-  const auto taken = std::ranges::find_if(
-      task.overwrites, [&](const auto& offer) { return dies(problem.blocks[offer.input]); });
-  if (taken != task.overwrites.end()) effect.during -= problem.blocks[taken->output].size;
-  return effect;
-}
 
 uint64_t hash_of(uint64_t task) {
   uint64_t bits = (task + 1) * 0x9E3779B97F4A7C15;
@@ -61,7 +35,7 @@ uint64_t hash_of(uint64_t task) {
 
 class SegmentSearch {
  public:
-  /// `floor` is a peak that the whole order will have anyway, so that anything up to it is free.
+  /// `floor` is a peak that the whole order will reach anyway, so a lower peak in this segment gains nothing.
   SegmentSearch(const OrderProblem& problem, const Successors& successors, const Segment& segment,
                 int64_t floor)
       : problem_(problem),
@@ -71,12 +45,12 @@ class SegmentSearch {
         floor_(floor),
         best_peak_(segment.peak) {}
 
-  /// Returns the steps that it took.
+  /// Returns the effort that the search spent.
   int64_t run(int64_t effort) {
     // The narrowest beam often finds the best order, which leaves the exact search less to look at.
     run_beam(1, effort / 4);
     if (best_peak_ > floor_ && !search_exactly(effort * 2 / 3)) search_by_beam(effort);
-    return steps_;
+    return spent_;
   }
   int64_t peak() const { return best_peak_; }
   /// Empty if the starting order is the best that was found.
@@ -89,9 +63,9 @@ class SegmentSearch {
     uint32_t done_count = 0;
     uint64_t hash = 0;
     int64_t live = 0;
-    /// What any order through this state reaches, in the past or in the future.
+    /// A lower bound on the peak of every order that passes through this state.
     int64_t peak = 0;
-    /// By task, from `FuturePeaks`; and the highest among the tasks to come.
+    /// Each task's bound from `FuturePeaks`, and the highest bound among the unfinished tasks.
     std::vector<int64_t> future;
     int64_t highest_future = 0;
     /// An index into `moves_`.
@@ -108,18 +82,18 @@ class SegmentSearch {
   }
 
   bool is_ready(const State& state, uint32_t task) {
-    ++steps_;
+    ++spent_;
     return task < segment_.end &&
            std::ranges::all_of(
                problem_.tasks[task].predecessors, [&](uint32_t other) { return is_done(state, other); });
   }
 
-  Effect effect(const State& state, uint32_t task) {
-    return effect_of(problem_, task, [&](uint32_t other) { return ++steps_, is_done(state, other); });
+  TaskEffect effect(const State& state, uint32_t task) {
+    return effect_of(problem_, task, [&](uint32_t other) { return ++spent_, is_done(state, other); });
   }
 
   std::vector<uint32_t> candidates(const State& state) {
-    steps_ += static_cast<int64_t>(state.ready.size());
+    spent_ += static_cast<int64_t>(state.ready.size());
     int least = std::numeric_limits<int>::max();
     for (const uint32_t task : state.ready) least = std::min(least, problem_.tasks[task].priority);
     std::vector<uint32_t> allowed = state.ready;
@@ -128,19 +102,19 @@ class SegmentSearch {
   }
 
   void look_ahead(State& state, uint32_t task) {
-    for (const uint32_t block : problem_.tasks[task].blocks) {
-      const auto has_made_it = [&](uint32_t user) { return is_done(state, user); };
-      if (std::ranges::none_of(problem_.blocks[block].users, has_made_it))
-        future_.add_block(block, state.future);
+    for (const uint32_t chunk : problem_.tasks[task].chunks) {
+      const auto has_finished = [&](uint32_t user) { return is_done(state, user); };
+      if (std::ranges::none_of(problem_.chunks[chunk].users, has_finished))
+        future_.add_chunk(chunk, state.future);
     }
 
     state.future[task - segment_.begin] = std::numeric_limits<int64_t>::min();
     state.highest_future = std::ranges::max(state.future);
     state.peak = std::max(state.peak, state.highest_future);
-    steps_ += static_cast<int64_t>(state.future.size() / 2);
+    spent_ += static_cast<int64_t>(state.future.size() / 2);
   }
 
-  void take(State& state, uint32_t task, const Effect& change) {
+  void take(State& state, uint32_t task, const TaskEffect& change) {
     state.peak = std::max(state.peak, state.live + change.during);
     state.live += change.after;
     if (!state.future.empty()) look_ahead(state, task);
@@ -158,11 +132,11 @@ class SegmentSearch {
   // A task that raises neither the peak nor the live bytes cannot do better later, so there is no choice
   // to make. This contracts views, in-place chains and shrinking steps.
   void take_free_tasks(State& state, int64_t limit) {
-    for (bool has_moved = true; has_moved && steps_ < limit;) {
+    for (bool has_moved = true; has_moved && spent_ < limit;) {
       has_moved = false;
       const std::vector<uint32_t> allowed = candidates(state);
       for (auto task = allowed.rbegin(); task != allowed.rend() && !has_moved; ++task) {
-        const Effect change = effect(state, *task);
+        const TaskEffect change = effect(state, *task);
         has_moved = change.after <= 0 && state.live + change.during <= state.peak;
         if (has_moved) take(state, *task, change);
       }
@@ -181,7 +155,7 @@ class SegmentSearch {
   }
 
   State after(State state, uint32_t task, int64_t limit) {
-    steps_ += kStateCost + static_cast<int64_t>(state.done.size() / 64);
+    spent_ += kStateCost + static_cast<int64_t>(state.done.size() / 64);
     take(state, task, effect(state, task));
     take_free_tasks(state, limit);
     return state;
@@ -195,10 +169,10 @@ class SegmentSearch {
     std::ranges::reverse(best_order_);
   }
 
-  // Dijkstra's search for the path with the lowest summit. It raises the floor only when nothing is
-  // left below it, and otherwise goes deep, so the first order that it finishes is the best.
+  // Dijkstra's search for the path with the lowest peak. States are taken by rising peak, and at equal peaks
+  // the most advanced state goes first. So the first complete order is the best.
   bool search_exactly(int64_t limit) {
-    // The peak, the tasks left, the live bytes, the state.
+    // The peak, the number of tasks left, the live bytes, and the state's index.
     using Choice = std::tuple<int64_t, size_t, int64_t, size_t>;
     std::priority_queue<Choice, std::vector<Choice>, std::greater<>> choices;
     std::vector<State> states;
@@ -211,48 +185,48 @@ class SegmentSearch {
       choices.emplace(state.peak, state.done.size() - state.done_count, state.live, states.size());
       states.push_back(std::move(state));
     };
-    for (offer(start()); !choices.empty() && steps_ < limit;) {
+    for (offer(start()); !choices.empty() && spent_ < limit;) {
       const State state = std::move(states[std::get<3>(choices.top())]);
       choices.pop();
       floor_ = state.peak;
       if (state.ready.empty()) return record(state), true;
       if (least_peak.at(state.hash) < state.peak) continue;
       for (const uint32_t task : candidates(state)) {
-        if (steps_ >= limit) return false;
+        if (spent_ >= limit) return false;
         if (state.live + effect(state, task).during < best_peak_) offer(after(state, task, limit));
       }
     }
     return choices.empty();
   }
 
-  // Ever wider beams, each of which has to beat the one before.
+  // Runs ever wider beams. Each beam keeps only the states that could beat the best order so far.
   void search_by_beam(int64_t limit) {
-    for (size_t width = 4; steps_ < limit && best_peak_ > floor_; width *= 4) {
+    for (size_t width = 4; spent_ < limit && best_peak_ > floor_; width *= 4) {
       moves_.clear();
       if (run_beam(width, limit)) return;
     }
   }
 
-  /// True if it was wide enough to drop nothing.
+  /// Returns whether the beam was wide enough to drop no state.
   bool run_beam(size_t width, int64_t limit) {
     std::map<uint32_t, std::vector<State>> by_done_count;
     by_done_count[0].push_back(start());
     bool is_complete = true;
-    while (!by_done_count.empty() && steps_ < limit) {
+    while (!by_done_count.empty() && spent_ < limit) {
       std::vector<State> layer = std::move(by_done_count.extract(by_done_count.begin()).mapped());
       std::ranges::stable_sort(layer, {}, [](const State& state) {
         return std::tuple(state.peak, state.highest_future, state.live);
       });
       std::unordered_set<uint64_t> seen;
       for (const State& state : layer) {
-        if (state.peak >= best_peak_ || steps_ >= limit || !seen.insert(state.hash).second) continue;
+        if (state.peak >= best_peak_ || spent_ >= limit || !seen.insert(state.hash).second) continue;
         if (seen.size() > width) {
           is_complete = false;
           break;
         }
         if (state.ready.empty()) record(state);
         for (const uint32_t task : candidates(state)) {
-          if (steps_ >= limit) break;
+          if (spent_ >= limit) break;
           State next = after(state, task, limit);
           if (next.peak < best_peak_) by_done_count[next.done_count].push_back(std::move(next));
         }
@@ -269,11 +243,11 @@ class SegmentSearch {
   int64_t best_peak_;
   Order best_order_;
   std::vector<Move> moves_;
-  int64_t steps_ = 0;
+  int64_t spent_ = 0;
 };
 
 // A task ends a segment if all earlier tasks lead to it and all later ones follow from it.
-std::vector<Segment> cut_into_segments(const OrderProblem& problem, const Successors& successors) {
+std::vector<Segment> find_segments(const OrderProblem& problem, const Successors& successors) {
   const auto count = static_cast<uint32_t>(problem.tasks.size());
   std::vector<int64_t> earliest_need(count + 1, count);
   for (uint32_t task = count; task-- > 0;) {
@@ -286,7 +260,7 @@ std::vector<Segment> cut_into_segments(const OrderProblem& problem, const Succes
   int64_t live = 0;
   uint32_t furthest_lead = 0;
   for (uint32_t task = 0; task < count; ++task) {
-    const Effect change = effect_of(problem, task, [&](uint32_t other) { return other < task; });
+    const TaskEffect change = effect_of(problem, task, [&](uint32_t other) { return other < task; });
     open.peak = std::max(open.peak, live + change.during);
     live += change.after;
     open.end = task + 1;
@@ -303,11 +277,8 @@ int64_t largest_single_need(const OrderProblem& problem) {
   int64_t largest = 0;
   for (const Task& task : problem.tasks) {
     int64_t need = task.scratch;
-    for (const uint32_t block : task.blocks) need += problem.blocks[block].size;
-    int64_t saved = 0;
-    for (const OrderProblem::Overwrite& offer : task.overwrites)
-      saved = std::max(saved, problem.blocks[offer.output].size);
-    largest = std::max(largest, need - saved);
+    for (const uint32_t chunk : task.chunks) need += problem.chunks[chunk].size;
+    largest = std::max(largest, need - task.most_saved());
   }
   return largest;
 }
@@ -321,8 +292,8 @@ std::vector<uint32_t> search_order(const OrderProblem& problem, int64_t effort) 
   for (const uint32_t task : order) {
     for (const uint32_t earlier : problem.tasks[task].predecessors) successors[earlier].push_back(task);
   }
-  // The highest first: what it cannot get rid of, the others need not.
-  std::vector<Segment> segments = cut_into_segments(problem, successors);
+  // The segment with the highest peak goes first: no other segment needs to get below its result.
+  std::vector<Segment> segments = find_segments(problem, successors);
   std::ranges::stable_sort(segments, std::greater(), &Segment::peak);
   int64_t floor = largest_single_need(problem);
   for (size_t i = 0; i < segments.size() && segments[i].peak > floor; ++i) {

@@ -7,9 +7,10 @@
 #include <tuple>
 #include <utility>
 
-#include "inlay/mem/forwarding.h"
+#include "inlay/mem/live_model.h"
 #include "order_search.h"
 #include "passes.h"
+#include "size_rules.h"
 
 namespace inlay::plan {
 namespace {
@@ -20,11 +21,11 @@ void remove_repeats(std::vector<T>& list) {
   list.erase(std::unique(list.begin(), list.end()), list.end());
 }
 
-/// For each node, those that must come before it, without repeats.
+/// For each node, the nodes that must come before it, without repeats.
 std::vector<std::vector<size_t>> predecessors_of(const Program& program) {
   const std::vector<std::optional<size_t>> producers = program.producers();
   std::vector<std::vector<size_t>> predecessors(program.nodes.size());
-  // Different priorities are the user's own way to order side effects.
+  // Side effects keep their order only within one priority: across priorities the user has chosen the order.
   std::map<int, size_t> last_side_effect;
   for (size_t index = 0; index < program.nodes.size(); ++index) {
     const Node& node = program.nodes[index];
@@ -40,7 +41,8 @@ std::vector<std::vector<size_t>> predecessors_of(const Program& program) {
   return predecessors;
 }
 
-/// Among ready operators of one priority, the least `rank` goes first. It is asked as they become ready.
+/// Among ready operators of one priority, the least `rank` goes first. An operator is ranked once, when it
+/// becomes ready.
 NodeOrder order_by(const Program& program,
                    const std::function<int64_t(size_t node, int64_t operators_done)>& rank) {
   std::vector<std::vector<size_t>> successors(program.nodes.size());
@@ -75,55 +77,6 @@ NodeOrder order_by(const Program& program,
   return order;
 }
 
-std::vector<uint32_t> chunks_touched(const Program& program, const mem::StorageMap& storage,
-                                     const Node& node) {
-  if (storage.bindings[node.outputs[0]].kind == mem::Binding::Kind::kView) return {};
-  std::vector<ValueId> values = program.needed_inputs(node);
-  values.insert(values.end(), node.outputs.begin(), node.outputs.end());
-  std::vector<uint32_t> chunks;
-  for (const ValueId id : values) {
-    if (storage.chunk_of(id).storage == mem::StorageClass::kStatic)
-      chunks.push_back(static_cast<uint32_t>(storage.bindings[id].chunk));
-  }
-  remove_repeats(chunks);
-  return chunks;
-}
-
-// Inputs and callbacks are left out: they take no bytes, and go as soon as they can.
-OrderProblem state_problem(const Program& program, const mem::StorageMap& storage, const NodeOrder& operators,
-                           const GraphOptions& options) {
-  OrderProblem problem{.blocks = std::vector<OrderProblem::Block>(storage.chunks.size())};
-  for (size_t id = 0; id < storage.chunks.size(); ++id) {
-    problem.blocks[id].size = static_cast<int64_t>(footprint(storage.chunks[id], options));
-  }
-  for (const mem::Binding& binding : storage.bindings) {
-    if (binding.kept) problem.blocks[binding.chunk].kept = true;
-  }
-  const std::vector<std::vector<size_t>> predecessors = predecessors_of(program);
-  std::vector<std::optional<uint32_t>> task_of(program.nodes.size());
-  for (const size_t index : operators) {
-    const Node& node = program.nodes[index];
-    const uint32_t id = *(task_of[index] = static_cast<uint32_t>(problem.tasks.size()));
-    OrderProblem::Task task{.blocks = chunks_touched(program, storage, node), .priority = node.priority};
-    if (const std::optional<mem::Chunk> scratch = scratch_of(node, options)) {
-      task.scratch = static_cast<int64_t>(footprint(*scratch, options));
-    }
-    for (const size_t earlier : predecessors[index]) {
-      if (task_of[earlier]) task.predecessors.push_back(*task_of[earlier]);
-    }
-    for (const uint32_t block : task.blocks) problem.blocks[block].users.push_back(id);
-    if (runs_in_place(options)) {
-      for (const auto& [output, input] : mem::possible_overwrites(program, storage, node)) {
-        // Writing over a part of a larger chunk keeps all of that alive, which saves nothing for certain.
-        if (problem.blocks[output].size != problem.blocks[input].size) continue;
-        task.overwrites.push_back({static_cast<uint32_t>(output), static_cast<uint32_t>(input)});
-      }
-    }
-    problem.tasks.push_back(std::move(task));
-  }
-  return problem;
-}
-
 }  // namespace
 
 NodeOrder insertion_order(const Program& program) {
@@ -134,11 +87,30 @@ NodeOrder depth_first_order(const Program& program) {
   return order_by(program, [](size_t, int64_t operators_done) { return -operators_done; });
 }
 
+OrderProblem make_order_problem(const Program& program, const mem::StorageMap& storage,
+                                const NodeOrder& operators, const GraphOptions& options) {
+  mem::LiveModel model = mem::model_live_bytes(program, storage, size_rules(options));
+  if (runs_in_place(options)) mem::add_possible_overwrites(model, program, storage);
+  OrderProblem problem = index_live_model(model, operators);
+  const std::vector<std::vector<size_t>> predecessors = predecessors_of(program);
+  std::vector<std::optional<uint32_t>> task_of(program.nodes.size());
+  for (uint32_t id = 0; id < operators.size(); ++id) {
+    const size_t node = operators[id];
+    task_of[node] = id;
+    problem.tasks[id].priority = program.nodes[node].priority;
+    for (const size_t earlier : predecessors[node]) {
+      if (task_of[earlier]) problem.tasks[id].predecessors.push_back(*task_of[earlier]);
+    }
+  }
+  return problem;
+}
+
 NodeOrder searched_order(const Program& program, const mem::StorageMap& storage, const NodeOrder& start,
                          const GraphOptions& options) {
+  // Inputs and callbacks are no tasks: they take no bytes, and run as soon as they can.
   NodeOrder operators = start;
   std::erase_if(operators, [&](size_t index) { return !is_operator(program.nodes[index]); });
-  const OrderProblem problem = state_problem(program, storage, operators, options);
+  const OrderProblem problem = make_order_problem(program, storage, operators, options);
   std::vector<int64_t> position(program.nodes.size());
   int64_t next = 0;
   for (const uint32_t task : search_order(problem, options.seq_opt.order_effort))

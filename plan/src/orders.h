@@ -8,6 +8,7 @@
 
 #include "inlay/mem/storage.h"
 #include "inlay/plan/options.h"
+#include "order_problem.h"
 
 namespace inlay::plan {
 
@@ -21,5 +22,9 @@ NodeOrder depth_first_order(const Program& program);
 /// the search chooses the overwrites together with the order.
 NodeOrder searched_order(const Program& program, const mem::StorageMap& storage, const NodeOrder& start,
                          const GraphOptions& options);
+
+/// The problem that `searched_order` solves, with a task for each of `operators`.
+OrderProblem make_order_problem(const Program& program, const mem::StorageMap& storage,
+                                const NodeOrder& operators, const GraphOptions& options);
 
 }  // namespace inlay::plan

@@ -5,12 +5,13 @@
 #include "inlay/mem/colouring.h"
 #include "inlay/mem/pack.h"
 #include "passes.h"
+#include "size_rules.h"
 
 namespace inlay::plan {
 namespace {
 
 size_t alignment_on(CompNode comp_node, const GraphOptions& options) {
-  return options.alignment.value_or(comp_node.get_mem_addr_alignment());
+  return size_rules(options).alignment_on(comp_node);
 }
 
 // As dims, for their checked arithmetic.
@@ -73,9 +74,7 @@ Arena pack_arena(CompNode comp_node, const std::vector<mem::Chunk*>& chunks, con
 }  // namespace
 
 size_t footprint(const mem::Chunk& chunk, const GraphOptions& options) {
-  if (chunk.storage != mem::StorageClass::kStatic || *chunk.size == 0) return 0;
-  const Dim padded = Dim(*chunk.size) + chunk.comp_node.device().traits().padding;
-  return static_cast<size_t>(round_up(padded, static_cast<int64_t>(alignment_on(chunk.comp_node, options))));
+  return mem::footprint(chunk, size_rules(options));
 }
 
 Plan pack_arenas(Plan plan, const GraphOptions& options) {
@@ -88,7 +87,7 @@ Plan pack_arenas(Plan plan, const GraphOptions& options) {
   std::map<CompNode, std::vector<mem::Chunk*>> static_chunks;
   for (mem::Chunk& chunk : plan.storage.chunks) {
     std::vector<mem::Chunk*>& on_node = static_chunks[chunk.comp_node];
-    if (chunk.storage == mem::StorageClass::kStatic && *chunk.size > 0) on_node.push_back(&chunk);
+    if (mem::is_in_arena(chunk) && *chunk.size > 0) on_node.push_back(&chunk);
   }
   for (const auto& [comp_node, chunks] : static_chunks)
     plan.arenas.push_back(pack_arena(comp_node, chunks, options));

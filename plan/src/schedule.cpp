@@ -11,6 +11,7 @@
 #include "inlay/mem/lifetimes.h"
 #include "orders.h"
 #include "passes.h"
+#include "size_rules.h"
 
 namespace inlay::plan {
 namespace {
@@ -24,7 +25,7 @@ constexpr size_t kRefinementEffort = 30'000;
 class Scheduler {
  public:
   Scheduler(Program program, const StorageMap& separate, const GraphOptions& options)
-      : program_(std::move(program)), separate_(separate), options_(options) {
+      : program_(std::move(program)), separate_(separate), options_(options), rules_(size_rules(options)) {
     check_total_size();
     if (options.seq_opt.enable_reorder) plain_orders_.push_back(depth_first_order(program_));
     NodeOrder inserted = insertion_order(program_);
@@ -42,7 +43,8 @@ class Scheduler {
     }
     put_in_order(best.order);
     const mem::Timeline timeline(program_);
-    Plan plan{.storage = finish(best.shared, timeline), .threads = options_.threads};
+    Plan plan{.storage = mem::assign_lifetimes(program_, with_overwrites(best.shared, timeline), timeline),
+              .threads = options_.threads};
     plan.steps.reserve(program_.nodes.size());
     for (size_t step = 0; step < program_.nodes.size(); ++step)
       plan.steps.push_back({.waits = timeline.waits(step)});
@@ -54,7 +56,7 @@ class Scheduler {
   struct Candidate {
     /// Values that stay out of the concats that read them.
     std::set<ValueId> excluded;
-    /// With parts and views, which do not depend on the order.
+    /// The storage with its parts and views, which do not depend on the order.
     StorageMap shared;
     NodeOrder order;
     /// Live bytes by step.
@@ -75,18 +77,18 @@ class Scheduler {
     return parts;
   }
 
-  // From here on, sizes are added and subtracted unchecked.
+  // After this check, sizes can be added and subtracted without overflow.
   void check_total_size() const {
     size_t room = std::numeric_limits<int64_t>::max() / 2;
     const auto take = [&](const mem::Chunk& chunk, const std::string& name) {
-      const size_t bytes = std::max(chunk.size.value_or(0), footprint(chunk, options_));
+      const size_t bytes = std::max(chunk.size.value_or(0), mem::footprint(chunk, rules_));
       if (bytes > room)
         fail("with the {} bytes of '{}', the sum of all sizes overflows 62 bits", bytes, name);
       room -= bytes;
     };
     for (const mem::Chunk& chunk : separate_.chunks) take(chunk, program_.values[*chunk.value].name);
     for (const Node& node : program_.nodes) {
-      if (const std::optional<mem::Chunk> scratch = scratch_of(node, options_)) take(*scratch, node.name);
+      if (const std::optional<mem::Chunk> scratch = mem::scratch_of(node, rules_)) take(*scratch, node.name);
     }
   }
 
@@ -105,21 +107,17 @@ class Scheduler {
                               options_.seq_opt.enable_mem_plan_opt);
   }
 
-  /// For the nodes in their present order.
-  StorageMap finish(const StorageMap& shared, const mem::Timeline& timeline) const {
-    return mem::assign_lifetimes(
-        program_, mem::forward_overwrites(program_, shared, timeline, runs_in_place(options_)), timeline);
+  /// Grants the overwrites that the nodes' present order allows.
+  StorageMap with_overwrites(const StorageMap& shared, const mem::Timeline& timeline) const {
+    return mem::forward_overwrites(program_, shared, timeline, runs_in_place(options_));
   }
 
+  /// The live bytes during each step of `order`.
   std::vector<size_t> measure(const StorageMap& shared, const NodeOrder& order) {
     put_in_order(order);
-    std::vector<size_t> live =
-        mem::live_bytes(finish(shared, mem::Timeline(program_)).chunks, order.size(),
-                        [&](const mem::Chunk& chunk) { return footprint(chunk, options_); });
-    for (size_t step = 0; step < order.size(); ++step) {
-      if (const std::optional<mem::Chunk> scratch = scratch_of(program_.nodes[step], options_))
-        live[step] += footprint(*scratch, options_);
-    }
+    const mem::Timeline timeline(program_);
+    const mem::LiveModel model = mem::model_live_bytes(program_, with_overwrites(shared, timeline), rules_);
+    std::vector<size_t> live = mem::count_live_bytes(model, mem::find_chunk_uses(model, &timeline)).during;
     NodeOrder back(order.size());
     for (size_t step = 0; step < order.size(); ++step) back[order[step]] = step;
     put_in_order(back);
@@ -142,7 +140,7 @@ class Scheduler {
     return best;
   }
 
-  /// By chunk, the parts that are written by the first peak step, inside a concat that comes after it.
+  /// By chunk, the parts that are written no later than the first peak step, and whose concat runs after it.
   std::map<mem::ChunkId, std::vector<ValueId>> early_parts(const Candidate& candidate) const {
     const auto peak_step =
         static_cast<size_t>(std::ranges::max_element(candidate.live) - candidate.live.begin());
@@ -187,6 +185,7 @@ class Scheduler {
   Program program_;
   const StorageMap& separate_;
   const GraphOptions& options_;
+  mem::SizeRules rules_;
   std::vector<NodeOrder> plain_orders_;
 };
 

@@ -33,18 +33,18 @@ Dim add_work(const Dim& a, const Dim& b) {
 
 class LoopBuilder {
  public:
-  LoopBuilder(const Sketch& sketch, const LoopChoice& choice, const Outline& outline,
+  LoopBuilder(const TilingGraph& graph, const LoopChoice& choice, const LoopPartition& partition,
               BoundMethod bound_method)
-      : sketch_(sketch),
-        program_(sketch.program),
+      : graph_(graph),
+        program_(graph.program),
         choice_(choice),
-        outline_(outline),
+        partition_(partition),
         bound_method_(bound_method),
-        loop_{.stages = outline.stages, .timings = time_stages(outline.stages, choice.stride)} {}
+        loop_{.stages = partition.stages, .timings = time_stages(partition.stages, choice.tile_size)} {}
 
   Node run() && {
-    const Node& first = program_.nodes[outline_.inside.front()];
-    const Node& last = program_.nodes[outline_.inside.back()];
+    const Node& first = program_.nodes[partition_.inside.front()];
+    const Node& last = program_.nodes[partition_.inside.back()];
     node_ = {.name = fmt::format("{} to {}", first.name, last.name),
              .comp_node = last.comp_node,
              .priority = last.priority,
@@ -52,7 +52,7 @@ class LoopBuilder {
     loop_.members.resize(loop_.stages.size());
     for (size_t stage = 0; stage < loop_.stages.size(); ++stage) add_member(stage);
     place_blocks();
-    for (const Overwrite& offer : find_overwrites(sketch_, choice_.stretch, outline_)) {
+    for (const Overwrite& offer : find_overwrites(graph_, choice_.range, partition_)) {
       if (is_safe(offer, loop_.stages, loop_.timings))
         loop_.overwrites.push_back({*loop_.members[offer.writer].output, input_for(offer.value)});
     }
@@ -81,20 +81,20 @@ class LoopBuilder {
   }
 
   void add_member(size_t stage) {
-    const size_t step = outline_.inside[stage];
+    const size_t step = partition_.inside[stage];
     const Node& node = program_.nodes[step];
     Loop::Member& member = loop_.members[stage];
     member.op = node.op;
     member.name = node.name;
     member.input_types = program_.types_of(node.inputs);
     member.output_type = program_.values[node.outputs[0]].type;
-    member.split = sketch_.cut_on(step, choice_.stretch.track)->split;
-    member.view = sketch_.steps[step].forwarding.view;
+    member.split = graph_.axis_in(step, choice_.range.group)->split;
+    member.view = graph_.operations[step].forwarding.view;
     const auto [counted, axis] = rows_of(node, member.split);
     member.extent = program_.values[counted].type.shape[axis];
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const Stage::Operand& operand = loop_.stages[stage].operands[i];
-      const bool is_outside = !operand.maker && node.op->input_use(i) == InputUse::kDeviceValue;
+      const bool is_outside = !operand.producer && node.op->input_use(i) == InputUse::kDeviceValue;
       member.inputs.push_back(is_outside ? std::optional(input_for(node.inputs[i])) : std::nullopt);
       if (is_outside && !operand.window && !node.op->accepts_strides(i))
         loop_.accepts_strides[*member.inputs[i]] = false;
@@ -183,10 +183,10 @@ class LoopBuilder {
     loop_.scratch_bytes = loop_.lasting_bytes + static_cast<size_t>(placement.height);
   }
 
-  const Sketch& sketch_;
+  const TilingGraph& graph_;
   const Program& program_;
   const LoopChoice& choice_;
-  const Outline& outline_;
+  const LoopPartition& partition_;
   BoundMethod bound_method_;
   Loop loop_;
   Node node_;
@@ -194,20 +194,20 @@ class LoopBuilder {
 
 }  // namespace
 
-Program build_loops(const Sketch& sketch, std::span<const LoopChoice> choices, BoundMethod bound_method) {
-  Program program = sketch.program;
+Program build_loops(const TilingGraph& graph, std::span<const LoopChoice> choices, BoundMethod bound_method) {
+  Program program = graph.program;
   program.nodes.clear();
-  const auto keep = [&](size_t step) { program.nodes.push_back(sketch.program.nodes[step]); };
+  const auto keep = [&](size_t step) { program.nodes.push_back(graph.program.nodes[step]); };
   size_t next = 0;
   for (const LoopChoice& choice : choices) {
-    while (next < choice.stretch.first) keep(next++);
-    const Outline outline = make_outline(sketch, choice.stretch);
-    std::ranges::for_each(outline.before, keep);
-    program.nodes.push_back(LoopBuilder(sketch, choice, outline, bound_method).run());
-    std::ranges::for_each(outline.after, keep);
-    next = choice.stretch.end;
+    while (next < choice.range.first) keep(next++);
+    const LoopPartition partition = partition_range(graph, choice.range);
+    std::ranges::for_each(partition.before, keep);
+    program.nodes.push_back(LoopBuilder(graph, choice, partition, bound_method).run());
+    std::ranges::for_each(partition.after, keep);
+    next = choice.range.end;
   }
-  while (next < sketch.steps.size()) keep(next++);
+  while (next < graph.operations.size()) keep(next++);
   return program;
 }
 

@@ -1,15 +1,15 @@
 #pragma once
 
-#include "outline.h"
+#include "loop_partition.h"
 
 namespace inlay::plan {
 
 struct LoopChoice {
-  Stretch stretch;
-  Stride stride;
+  LoopRange range;
+  TileSize tile_size;
 };
 
-/// The sketch's program with a `LoopOp` for each choice. They are in order, and their stretches apart.
-Program build_loops(const Sketch& sketch, std::span<const LoopChoice> choices, BoundMethod bound_method);
+/// The graph's program with a `LoopOp` for each choice. The choices are in order, and their ranges disjoint.
+Program build_loops(const TilingGraph& graph, std::span<const LoopChoice> choices, BoundMethod bound_method);
 
 }  // namespace inlay::plan

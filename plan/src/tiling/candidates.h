@@ -1,17 +1,19 @@
 #pragma once
 
 #include "build_loops.h"
-#include "estimate.h"
+#include "cost_model.h"
 
 namespace inlay::plan {
 
+/// A loop that the search may choose.
 struct Candidate {
   LoopChoice loop;
   Cost cost;
 };
 
-/// Loops that would lower the bytes alive during their stretches, in the order of their first steps. It
-/// starts at the peak, and stops when `effort` is used up; a unit of that is one stage at one pace.
-std::vector<Candidate> find_candidates(const Sketch& sketch, int64_t& effort);
+/// Loops that would lower the peak of live bytes within their ranges, sorted by their first steps. Ranges
+/// with the highest peaks are tried first, until `effort` is used up. Timing one stage at one tile size
+/// costs 1.
+std::vector<Candidate> find_candidates(const TilingGraph& graph, int64_t& effort);
 
 }  // namespace inlay::plan

@@ -1,4 +1,4 @@
-// The search's sizes are estimates, so each recipe is judged by the plan that it really gives.
+// The search's sizes are estimates, so each tiling is judged by the plan that it really gives.
 
 #include "fit_budget.h"
 
@@ -14,7 +14,7 @@ namespace {
 /// What `lean` may cost, by the estimate.
 constexpr double kLeanTime = 1.1;
 constexpr size_t kLeanTrials = 2;
-/// A recipe may fit a budget although its estimate is this many times as much.
+/// A tiling may fit a budget although its estimate is this many times as much.
 constexpr double kEstimateSlack = 1.15;
 
 std::string describe_peak(const PlanSummary& summary) {
@@ -37,9 +37,9 @@ class Chooser {
       : options_(options),
         lay_out_(lay_out),
         plain_(std::move(plain)),
-        recipes_(search_recipes(make_sketch(plain_, options, cpu))),
-        trade_offs_(recipes_.size() + 1) {
-    recipes_.insert(recipes_.begin(), Recipe());
+        tilings_(search_tilings(make_tiling_graph(plain_, options, cpu))),
+        trade_offs_(tilings_.size() + 1) {
+    tilings_.insert(tilings_.begin(), Tiling());
     trade_offs_[kPlain] = plain_.summary.trade_off;
   }
 
@@ -61,16 +61,16 @@ class Chooser {
   Plan& plan(size_t index) {
     if (index == kPlain) return plain_;
     if (index == last_index_) return last_;
-    const Recipe& recipe = recipes_[index];
-    last_ = lay_out_(build_loops(*recipe.sketch, recipe.loops, options_.bound_method));
+    const Tiling& tiling = tilings_[index];
+    last_ = lay_out_(build_loops(*tiling.graph, tiling.loops, options_.bound_method));
     last_index_ = index;
     describe_loops(last_);
     PlanSummary& summary = last_.summary;
     // What planning saves is measured from whole tensors.
     summary.no_reuse_bytes = plain_.summary.no_reuse_bytes;
     summary.estimate.unplanned = plain_.summary.estimate.unplanned;
-    summary.trade_off = {summary.arena_bytes, recipe.relative_time, recipe.loops.size(),
-                         recipe.sketch->recomputed};
+    summary.trade_off = {summary.arena_bytes, tiling.relative_time, tiling.loops.size(),
+                         tiling.graph->rematerialised};
     return last_;
   }
 
@@ -82,7 +82,7 @@ class Chooser {
 
   size_t choose_lean() {
     size_t last = kPlain;
-    while (last + 1 < recipes_.size() && recipes_[last + 1].relative_time <= kLeanTime) ++last;
+    while (last + 1 < tilings_.size() && tilings_[last + 1].relative_time <= kLeanTime) ++last;
     size_t best = kPlain;
     for (size_t index = last - std::min(last, kLeanTrials - 1); index <= last; ++index) {
       if (bytes_of(index) < bytes_of(best)) best = index;
@@ -91,14 +91,14 @@ class Chooser {
   }
 
   size_t choose_within(size_t budget) {
-    for (size_t index = 1; index < recipes_.size(); ++index) {
+    for (size_t index = 1; index < tilings_.size(); ++index) {
       const bool may_fit =
-          static_cast<double>(recipes_[index].bytes) <= kEstimateSlack * static_cast<double>(budget);
+          static_cast<double>(tilings_[index].bytes) <= kEstimateSlack * static_cast<double>(budget);
       if (may_fit && bytes_of(index) <= budget) return index;
     }
-    // Before a refusal every recipe is tried, so that the size in it is one that a second request will get.
+    // Before a refusal every tiling is tried, so that the size in it is one that a second request will get.
     size_t smallest = kPlain;
-    for (size_t index = 1; index < recipes_.size(); ++index) {
+    for (size_t index = 1; index < tilings_.size(); ++index) {
       if (bytes_of(index) <= budget) return index;
       if (bytes_of(index) < bytes_of(smallest)) smallest = index;
     }
@@ -110,7 +110,7 @@ class Chooser {
 
   std::vector<PlanSummary::TradeOff> list_trade_offs() {
     std::vector<PlanSummary::TradeOff> listed;
-    for (size_t index = 0; index < recipes_.size(); ++index) {
+    for (size_t index = 0; index < tilings_.size(); ++index) {
       if (listed.empty() || bytes_of(index) < listed.back().arena_bytes) listed.push_back(trade_off(index));
     }
     return listed;
@@ -120,7 +120,7 @@ class Chooser {
   const LayOut& lay_out_;
   Plan plain_;
   /// The first stands for the plain plan.
-  std::vector<Recipe> recipes_;
+  std::vector<Tiling> tilings_;
   std::vector<std::optional<PlanSummary::TradeOff>> trade_offs_;
   Plan last_;
   size_t last_index_ = kPlain;

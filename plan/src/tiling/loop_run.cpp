@@ -147,7 +147,7 @@ class LoopRun {
   }
 
   DeviceTensorND operand_of(size_t stage, size_t index) const {
-    const std::optional<size_t> maker = loop_.stages[stage].operands[index].maker;
+    const std::optional<size_t> maker = loop_.stages[stage].operands[index].producer;
     return maker ? result_of(*maker) : context_.input(loop_.members[stage].inputs[index].value());
   }
 
@@ -168,7 +168,7 @@ class LoopRun {
     for (size_t i = 0; i < member.inputs.size(); ++i) {
       const Stage::Operand& operand = loop_.stages[stage].operands[i];
       places_[i] = {};
-      if (kernel.packs(i) || (!operand.maker && !member.inputs[i])) {
+      if (kernel.packs(i) || (!operand.producer && !member.inputs[i])) {
         operands_[i] = {};
         continue;
       }

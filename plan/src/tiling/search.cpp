@@ -1,50 +1,53 @@
-// Each candidate loop and each plain step is an edge between two borders of the sequence, so the fastest way
-// under a limit on bytes is a shortest path. Recomputation changes the sequence, and is tried around that.
+// Each candidate loop and each untiled step is an edge between two positions of the sequence, so the fastest
+// plan under a limit on bytes is a shortest path. Rematerialising a tensor changes the sequence, so an outer
+// loop adds one such tensor at a time and searches again.
 
 #include "search.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "recompute.h"
+#include "rematerialise.h"
 
 namespace inlay::plan {
 namespace {
 
-/// In stages paced, of some tens of nanoseconds each.
+/// A unit of effort is the timing of one stage at one tile size, which takes some tens of nanoseconds.
 constexpr int64_t kEffort = 10'000'000;
-constexpr int64_t kEffortOfASketchedStep = 10;
-constexpr size_t kMostRecomputations = 16;
-/// Each recipe is at most this share of the one before, but for the smallest.
+constexpr int64_t kEffortOfACopiedStep = 10;
+constexpr size_t kMostRematerialisations = 16;
+/// A tiling is listed only if the next smaller one needs at most this share of its bytes.
 constexpr double kSpacing = 0.96;
-/// The search for the smallest ends when there is none under this share of the last.
+/// The search for smaller tilings ends when none fits in this share of the last one's bytes.
 constexpr double kFinestSpacing = 0.9999;
 
 struct Path {
   std::vector<LoopChoice> loops;
   Cost cost;
-  /// The steps during which the most is held.
+  /// The steps [peak_first, peak_end) of the edge with the most live bytes.
   size_t peak_first = 0;
   size_t peak_end = 0;
   double weight = 0;
 };
 
-class Landscape {
+/// The edges for one sequence of steps, and the shortest paths through them.
+class CandidateGraph {
  public:
-  Landscape(Sketch sketch, int64_t& effort)
-      : sketch_(std::make_shared<const Sketch>(std::move(sketch))),
-        candidates_(find_candidates(*sketch_, effort)) {
-    for (size_t step = 0; step < sketch_->steps.size(); ++step)
-      steps_.push_back(estimate_step(*sketch_, step));
+  CandidateGraph(TilingGraph graph, int64_t& effort)
+      : graph_(std::make_shared<const TilingGraph>(std::move(graph))),
+        candidates_(find_candidates(*graph_, effort)) {
+    for (size_t step = 0; step < graph_->operations.size(); ++step)
+      step_costs_.push_back(step_cost(*graph_, step));
   }
 
-  const std::shared_ptr<const Sketch>& sketch() const { return sketch_; }
+  const std::shared_ptr<const TilingGraph>& graph() const { return graph_; }
 
   std::optional<Path> fastest_within(size_t bytes) const {
     return lightest([&](const Cost& cost) { return cost.bytes <= bytes ? cost.nanoseconds : kBlocked; });
   }
 
-  /// Weighs bytes by a high power. Unlike the peak, that falls when just one of several equal peaks does.
+  /// The path with the least sum of its edges' bytes to the eighth power. That sum is dominated by the peak,
+  /// but it also falls when only one of several equal peaks is lowered.
   Path lowest() const {
     return *lightest([](const Cost& cost) {
       const double square = static_cast<double>(cost.bytes) * static_cast<double>(cost.bytes);
@@ -57,7 +60,7 @@ class Landscape {
 
   template <class Weigh>
   std::optional<Path> lightest(const Weigh& weigh) const {
-    std::vector<double> weights(steps_.size() + 1, kBlocked);
+    std::vector<double> weights(step_costs_.size() + 1, kBlocked);
     std::vector<const Candidate*> arrivals(weights.size());
     weights[0] = 0;
     const auto relax = [&](size_t first, size_t end, const Cost& cost, const Candidate* loop) {
@@ -67,18 +70,18 @@ class Landscape {
       arrivals[end] = loop;
     };
     auto candidate = candidates_.begin();
-    for (size_t step = 0; step < steps_.size(); ++step) {
-      relax(step, step + 1, steps_[step], nullptr);
-      for (; candidate != candidates_.end() && candidate->loop.stretch.first == step; ++candidate)
-        relax(step, candidate->loop.stretch.end, candidate->cost, &*candidate);
+    for (size_t step = 0; step < step_costs_.size(); ++step) {
+      relax(step, step + 1, step_costs_[step], nullptr);
+      for (; candidate != candidates_.end() && candidate->loop.range.first == step; ++candidate)
+        relax(step, candidate->loop.range.end, candidate->cost, &*candidate);
     }
     if (weights.back() == kBlocked) return std::nullopt;
 
     Path path{.weight = weights.back()};
-    for (size_t end = steps_.size(); end > 0;) {
+    for (size_t end = step_costs_.size(); end > 0;) {
       const Candidate* const loop = arrivals[end];
-      const size_t first = loop ? loop->loop.stretch.first : end - 1;
-      const Cost& cost = loop ? loop->cost : steps_[first];
+      const size_t first = loop ? loop->loop.range.first : end - 1;
+      const Cost& cost = loop ? loop->cost : step_costs_[first];
       if (loop) path.loops.push_back(loop->loop);
       if (cost.bytes >= path.cost.bytes) {
         path.cost.bytes = cost.bytes;
@@ -92,36 +95,38 @@ class Landscape {
     return path;
   }
 
-  std::shared_ptr<const Sketch> sketch_;
+  std::shared_ptr<const TilingGraph> graph_;
   std::vector<Candidate> candidates_;
-  std::vector<Cost> steps_;
+  std::vector<Cost> step_costs_;
 };
 
-void add_recipes(const Landscape& landscape, double default_nanoseconds, std::vector<Recipe>& recipes) {
-  // Half the recipes' spacing while that works, then ever closer to the last size that did.
+void add_tilings(const CandidateGraph& candidates, double default_nanoseconds, std::vector<Tiling>& tilings) {
+  // The limit falls by half of the spacing at a time. When nothing fits, it moves ever closer to the last
+  // size that did fit.
   double share = (1 + kSpacing) / 2;
   for (size_t last = std::numeric_limits<size_t>::max() / 2; share < kFinestSpacing;) {
     std::optional<Path> path =
-        landscape.fastest_within(static_cast<size_t>(static_cast<double>(last) * share));
-    if (!path || path->cost.nanoseconds > kSlowestRecipe * default_nanoseconds || path->cost.bytes >= last) {
+        candidates.fastest_within(static_cast<size_t>(static_cast<double>(last) * share));
+    if (!path || path->cost.nanoseconds > kSlowestTiling * default_nanoseconds || path->cost.bytes >= last) {
       share = (1 + share) / 2;
       continue;
     }
     last = path->cost.bytes;
-    recipes.push_back(
-        {landscape.sketch(), std::move(path->loops), last, path->cost.nanoseconds / default_nanoseconds});
+    tilings.push_back(
+        {candidates.graph(), std::move(path->loops), last, path->cost.nanoseconds / default_nanoseconds});
   }
 }
 
-std::optional<Landscape> with_one_more_recomputation(const Landscape& landscape, int64_t& effort) {
+std::optional<CandidateGraph> with_one_more_rematerialisation(const CandidateGraph& candidates,
+                                                              int64_t& effort) {
   constexpr double kLeastGain = 0.9;
-  const Path now = landscape.lowest();
-  std::optional<Landscape> best;
+  const Path now = candidates.lowest();
+  std::optional<CandidateGraph> best;
   double best_weight = now.weight * kLeastGain;
-  for (Sketch& sketch : find_recomputations(*landscape.sketch(), now.peak_first, now.peak_end)) {
+  for (TilingGraph& graph : find_rematerialisations(*candidates.graph(), now.peak_first, now.peak_end)) {
     if (effort <= 0) break;
-    effort -= std::ssize(sketch.steps) * kEffortOfASketchedStep;
-    Landscape trial(std::move(sketch), effort);
+    effort -= std::ssize(graph.operations) * kEffortOfACopiedStep;
+    CandidateGraph trial(std::move(graph), effort);
     const double weight = trial.lowest().weight;
     if (weight >= best_weight) continue;
     best = std::move(trial);
@@ -130,16 +135,18 @@ std::optional<Landscape> with_one_more_recomputation(const Landscape& landscape,
   return best;
 }
 
-std::vector<Recipe> without_beaten(std::vector<Recipe> recipes) {
+/// Keeps the tilings that no other beats in both bytes and time, at least `kSpacing` apart, the largest
+/// first.
+std::vector<Tiling> pareto_front(std::vector<Tiling> tilings) {
   std::ranges::stable_sort(
-      recipes, {}, [](const Recipe& recipe) { return std::pair(recipe.bytes, recipe.relative_time); });
-  std::vector<Recipe> kept;
-  for (Recipe& recipe : recipes) {
-    if (recipe.loops.empty() && recipe.sketch->recomputed == 0) continue;
+      tilings, {}, [](const Tiling& tiling) { return std::pair(tiling.bytes, tiling.relative_time); });
+  std::vector<Tiling> kept;
+  for (Tiling& tiling : tilings) {
+    if (tiling.loops.empty() && tiling.graph->rematerialised == 0) continue;
     if (kept.empty() ||
-        (recipe.relative_time < kept.back().relative_time &&
-         static_cast<double>(recipe.bytes) * kSpacing >= static_cast<double>(kept.back().bytes)))
-      kept.push_back(std::move(recipe));
+        (tiling.relative_time < kept.back().relative_time &&
+         static_cast<double>(tiling.bytes) * kSpacing >= static_cast<double>(kept.back().bytes)))
+      kept.push_back(std::move(tiling));
   }
   std::ranges::reverse(kept);
   return kept;
@@ -147,17 +154,17 @@ std::vector<Recipe> without_beaten(std::vector<Recipe> recipes) {
 
 }  // namespace
 
-std::vector<Recipe> search_recipes(Sketch sketch) {
+std::vector<Tiling> search_tilings(TilingGraph graph) {
   int64_t effort = kEffort;
-  const double default_nanoseconds = plain_nanoseconds(sketch, 0, sketch.steps.size());
-  std::optional<Landscape> landscape(std::in_place, std::move(sketch), effort);
-  std::vector<Recipe> recipes;
-  for (size_t round = 0; landscape; ++round) {
-    add_recipes(*landscape, default_nanoseconds, recipes);
-    if (round == kMostRecomputations || effort <= 0) break;
-    landscape = with_one_more_recomputation(*landscape, effort);
+  const double default_nanoseconds = untiled_nanoseconds(graph, 0, graph.operations.size());
+  std::optional<CandidateGraph> candidates(std::in_place, std::move(graph), effort);
+  std::vector<Tiling> tilings;
+  for (size_t round = 0; candidates; ++round) {
+    add_tilings(*candidates, default_nanoseconds, tilings);
+    if (round == kMostRematerialisations || effort <= 0) break;
+    candidates = with_one_more_rematerialisation(*candidates, effort);
   }
-  return without_beaten(std::move(recipes));
+  return pareto_front(std::move(tilings));
 }
 
 }  // namespace inlay::plan

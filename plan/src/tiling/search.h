@@ -6,21 +6,21 @@
 
 namespace inlay::plan {
 
-/// A way to run a program in less memory.
-struct Recipe {
-  /// With the steps that run twice.
-  std::shared_ptr<const Sketch> sketch;
+/// A way to run a program in less memory: some loops, and some rematerialised tensors.
+struct Tiling {
+  /// The program, including the steps that rematerialise tensors.
+  std::shared_ptr<const TilingGraph> graph;
   std::vector<LoopChoice> loops;
-  /// Both are estimates. The time is over that of the program as it was.
+  /// Both are estimates. The time is a multiple of the untiled program's.
   size_t bytes = 0;
   double relative_time = 1;
 };
 
 /// The search gives up at this relative time.
-inline constexpr double kSlowestRecipe = 4;
+inline constexpr double kSlowestTiling = 4;
 
-/// Recipes that are ever smaller and slower. They do not depend on a budget, so that any size which a search
-/// has reported can be asked for.
-std::vector<Recipe> search_recipes(Sketch sketch);
+/// Tilings from the largest and fastest to the smallest and slowest. The list does not depend on a budget, so
+/// a size that one search reports can be met by the next.
+std::vector<Tiling> search_tilings(TilingGraph graph);
 
 }  // namespace inlay::plan

@@ -11,9 +11,10 @@ using Result = Stage::Result;
 
 constexpr int64_t kNoRow = std::numeric_limits<int64_t>::min();
 constexpr int64_t kEveryRow = std::numeric_limits<int64_t>::max();
-// Putting rows aside copies them twice in each turn, which is not worth it where few rows are new.
-constexpr int64_t kMostCarryPerNewRow = 2;
-// Room for new rows is added to a long delay until no row slides more often than this.
+// Putting a halo aside copies it twice in each turn. A halo that is over this many times the new rows stays
+// in its line buffer instead.
+constexpr int64_t kMostHaloPerNewRow = 2;
+// A line buffer with a long halo gets spare rows, until no row has to slide more often than this.
 constexpr int64_t kMostSlidesOfARow = 8;
 
 /// The end of the output's rows that the input's rows below `end` are enough for.
@@ -21,27 +22,29 @@ int64_t end_possible(const InputWindow& window, int64_t end) {
   return divide_down(end * window.divisor - 1 - window.last, window.step) + 1;
 }
 
-int log_pieces_in_round(const Stage& stage, const Stride& stride) {
-  if (stride.least_rows == 0 || stage.result == Result::kView) return 0;
-  const int64_t rows = stage.unit * stride.units;
+int log_tiles_in_round(const Stage& stage, const TileSize& tile_size) {
+  if (tile_size.least_rows == 0 || stage.result == Result::kView) return 0;
+  const int64_t rows = stage.unit * tile_size.units;
   const int halvings = std::countr_zero(static_cast<uint64_t>(rows / stage.alignment));
   int log = 0;
-  while (log < std::min(halvings, exec::RowCounter::kMostLogTurns) && rows >> (log + 1) >= stride.least_rows)
+  while (log < std::min(halvings, exec::RowCounter::kMostLogTurns) &&
+         rows >> (log + 1) >= tile_size.least_rows)
     ++log;
   return log;
 }
 
 class StageTimer {
  public:
-  StageTimer(std::span<const Stage> stages, const Stride& stride) : stages_(stages), timings_(stages.size()) {
+  StageTimer(std::span<const Stage> stages, const TileSize& tile_size)
+      : stages_(stages), timings_(stages.size()) {
     int log_turns = 0;
-    for (const Stage& stage : stages) log_turns = std::max(log_turns, log_pieces_in_round(stage, stride));
+    for (const Stage& stage : stages) log_turns = std::max(log_turns, log_tiles_in_round(stage, tile_size));
     turns_ = size_t{1} << log_turns;
     for (size_t index = 0; index < stages.size(); ++index) {
       StageTiming& timing = timings_[index];
       timing.produced.log_turns = timing.needed.log_turns = log_turns;
-      timing.produced.per_round = timing.needed.per_round = stages[index].unit * stride.units;
-      timing.tile_rows = timing.produced.per_round >> log_pieces_in_round(stages[index], stride);
+      timing.produced.per_round = timing.needed.per_round = stages[index].unit * tile_size.units;
+      timing.tile_rows = timing.produced.per_round >> log_tiles_in_round(stages[index], tile_size);
       std::fill_n(timing.produced.in_first_round.begin(), turns_, kNoRow);
       std::fill_n(timing.needed.in_first_round.begin(), turns_, kEveryRow);
       timing.last_reader = index;
@@ -56,13 +59,15 @@ class StageTimer {
     }
     for (size_t index = stages_.size(); index-- > 0;) {
       note_reads(index);
-      if (stages_[index].result == Result::kLineBuffer) size_buffer(timings_[index], stages_[index].extent);
+      if (stages_[index].result == Result::kLineBuffer)
+        size_line_buffer(timings_[index], stages_[index].extent);
     }
     return std::move(timings_);
   }
 
  private:
-  // The rows that a stage has made by this turn of the first round, but for its lead.
+  // The rows that a stage has produced by this turn of the first round, not counting its lead. The lead is
+  // the constant number of rows by which the stage runs ahead, so that its readers find their halos.
   int64_t steady(const StageTiming& timing, size_t turn) const {
     if (turn + 1 == turns_) return timing.produced.per_round;
     return (timing.produced.per_round * static_cast<int64_t>(turn + 1) >> timing.produced.log_turns) /
@@ -74,7 +79,8 @@ class StageTimer {
       timing.produced.in_first_round[turn] = steady(timing, turn) + lead;
   }
 
-  // Until now `made` has collected what the readers ask for.
+  // Gives the stage the least lead that serves its readers, whose demands have been collected in `produced`.
+  // Then passes the stage's own demands on to its producers.
   void run_as_late_as_possible(size_t index) {
     const Stage& stage = stages_[index];
     StageTiming& timing = timings_[index];
@@ -87,19 +93,20 @@ class StageTimer {
       set_lead(timing, -divide_down(-lead, stage.alignment) * stage.alignment);
     }
     for (const Stage::Operand& operand : stage.operands) {
-      for (size_t turn = 0; operand.maker && turn < turns_; ++turn) {
-        int64_t& asked = timings_[*operand.maker].produced.in_first_round[turn];
+      for (size_t turn = 0; operand.producer && turn < turns_; ++turn) {
+        int64_t& asked = timings_[*operand.producer].produced.in_first_round[turn];
         asked = std::max(asked, exec::end_needed(*operand.window, timing.produced.in_first_round[turn]));
       }
     }
   }
 
-  // Rows that wait for a slower branch should wait where they are smallest.
+  // Rows that wait for a slower branch should wait in the smaller form: as the stage's input or its result.
   bool gains_by_running_early(size_t index) const {
     const Stage& stage = stages_[index];
     int64_t read_bytes = 0;
     for (const Stage::Operand& operand : stage.operands) {
-      if (operand.maker) read_bytes += stages_[*operand.maker].unit * stages_[*operand.maker].row_bytes;
+      if (operand.producer)
+        read_bytes += stages_[*operand.producer].unit * stages_[*operand.producer].row_bytes;
     }
     return read_bytes > 0 &&
            (stage.result != Result::kLineBuffer || stage.unit * stage.row_bytes < read_bytes);
@@ -112,17 +119,18 @@ class StageTimer {
     for (size_t turn = 0; turn < turns_; ++turn) {
       int64_t& possible = timing.produced.in_first_round[turn] = kEveryRow;
       for (const Stage::Operand& operand : stage.operands) {
-        if (!operand.maker) continue;
+        if (!operand.producer) continue;
         possible = std::min(
-            possible, end_possible(*operand.window, timings_[*operand.maker].produced.in_first_round[turn]));
+            possible,
+            end_possible(*operand.window, timings_[*operand.producer].produced.in_first_round[turn]));
       }
       lead = std::min(lead, possible - steady(timing, turn));
     }
     if (stage.result != Result::kView) set_lead(timing, divide_down(lead, stage.alignment) * stage.alignment);
   }
 
-  // Tells the makers of a stage's operands what it reads, and when. A view passes on what its readers told
-  // it.
+  // Records, in the timings of a stage's producers, which rows the stage reads and in which turns. A view
+  // passes on the reads of its own readers.
   void note_reads(size_t index) {
     const bool is_view = stages_[index].result == Result::kView;
     StageTiming& timing = timings_[index];
@@ -134,13 +142,13 @@ class StageTimer {
     }
     timing.busy_turns |= working_turns;
     for (const Stage::Operand& operand : stages_[index].operands) {
-      if (!operand.maker) continue;
-      StageTiming& maker = timings_[*operand.maker];
-      maker.busy_turns |= is_view ? timing.busy_turns : working_turns;
-      maker.last_reader = std::max(maker.last_reader, is_view ? timing.last_reader : index);
+      if (!operand.producer) continue;
+      StageTiming& producer = timings_[*operand.producer];
+      producer.busy_turns |= is_view ? timing.busy_turns : working_turns;
+      producer.last_reader = std::max(producer.last_reader, is_view ? timing.last_reader : index);
       for (size_t turn = 0; turn < turns_; ++turn) {
         const int64_t next = (is_view ? timing.needed : timing.produced).in_first_round[turn];
-        int64_t& needed = maker.needed.in_first_round[turn];
+        int64_t& needed = producer.needed.in_first_round[turn];
         needed = std::min(needed, exec::first_needed(*operand.window, next));
       }
     }
@@ -153,12 +161,12 @@ class StageTimer {
     return capacity;
   }
 
-  void size_buffer(StageTiming& timing, int64_t extent) const {
+  void size_line_buffer(StageTiming& timing, int64_t extent) const {
     for (size_t turn = 0; turn < turns_; ++turn)
       timing.halo =
           std::max(timing.halo, timing.produced.in_first_round[turn] - timing.needed.in_first_round[turn]);
     timing.capacity = capacity_for(timing, 1);
-    if (timing.halo > kMostCarryPerNewRow * (timing.capacity - timing.halo) || timing.halo >= extent) {
+    if (timing.halo > kMostHaloPerNewRow * (timing.capacity - timing.halo) || timing.halo >= extent) {
       timing.slide_period = 1;
       while ((timing.produced.per_round * timing.slide_period >> timing.produced.log_turns) *
                  kMostSlidesOfARow <
@@ -176,8 +184,8 @@ class StageTimer {
 
 }  // namespace
 
-std::vector<StageTiming> time_stages(std::span<const Stage> stages, const Stride& stride) {
-  return StageTimer(stages, stride).run();
+std::vector<StageTiming> time_stages(std::span<const Stage> stages, const TileSize& tile_size) {
+  return StageTimer(stages, tile_size).run();
 }
 
 bool is_safe(const Overwrite& overwrite, std::span<const Stage> stages,

@@ -15,14 +15,15 @@ using exec::divide_down;
 using exec::Rows;
 using exec::StageTiming;
 
-/// An operator in a loop, in numbers. Sizes are upper bounds.
+/// One operator of a loop, reduced to the numbers that its timing depends on. Sizes are upper bounds.
 struct Stage {
   struct Operand {
-    /// The stage that makes it. Without one it is whole before the loop starts.
-    std::optional<size_t> maker;
+    /// The stage that produces the operand. Without one, the operand is whole before the loop starts.
+    std::optional<size_t> producer;
+    /// Absent if every tile reads the whole operand.
     std::optional<InputWindow> window;
     size_t value = 0;
-    /// Whether the kernel may write its piece over this operand's.
+    /// Whether the kernel may write its output tile over this operand's tile.
     bool may_be_overwritten = false;
   };
 
@@ -30,46 +31,48 @@ struct Stage {
 
   Result result = Result::kLineBuffer;
   std::vector<Operand> operands;
+  /// The number of rows along this stage's tiled axis.
   int64_t extent = 0;
   int64_t row_bytes = 0;
-  /// Its rows for the least step that all stages can take together.
+  /// Rows that this stage produces in one round at the smallest tile size.
   int64_t unit = 1;
-  /// Pieces start at multiples of it.
+  /// Tiles start at multiples of this many rows.
   int64_t alignment = 1;
-  /// Estimates of the scratch that grows with the piece, and of that which does not.
+  /// Estimates of the scratch for each row of a tile, and of the scratch that every tile needs besides.
   int64_t scratch_row_bytes = 0;
   int64_t scratch_bytes = 0;
-  /// Of a combined result that each piece rounds, as a sum but not a maximum.
+  /// The result's bytes if combining a tile into it rounds (a sum does, a maximum does not), else 0.
   int64_t rounded_bytes = 0;
 };
 
-/// How large a loop's pieces are.
-struct Stride {
-  /// Each round moves every stage on by so many of its units.
+/// How large a loop's tiles are. A round is the period of the timing: 1, 2, 4 or 8 turns.
+struct TileSize {
+  /// In each round, every stage produces this many times its `Stage::unit` rows.
   int64_t units = 1;
-  /// A stage with at least twice so many rows in a round makes them in several turns. 0 for never.
+  /// A stage divides a round's rows into 2, 4 or 8 tiles, as long as each tile keeps this many rows. With 0,
+  /// a round is one turn and one tile for every stage.
   int64_t least_rows = 0;
 };
 
-/// Whether a result is rounded so often that the errors would add up, unless they are kept for the next
-/// piece.
+/// Whether a combined result has so many tiles that it needs compensated summation: the rounding error of
+/// each tile is kept and added to the next.
 inline bool keeps_remainders(const Stage& stage, const StageTiming& timing) {
   constexpr int64_t kMostRoundings = 256;
   return stage.rounded_bytes > 0 && stage.extent / timing.tile_rows > kMostRoundings;
 }
 
-/// By stage.
-std::vector<StageTiming> time_stages(std::span<const Stage> stages, const Stride& stride);
+/// Returns a timing for each stage.
+std::vector<StageTiming> time_stages(std::span<const Stage> stages, const TileSize& tile_size);
 
-/// The whole result of a stage, at the address and with the layout of a value that the loop reads.
+/// The stage `writer` writes its whole result over `value`, an input of the loop with the same layout.
 struct Overwrite {
   size_t writer = 0;
   size_t value = 0;
-  /// The one that the result is cut on.
+  /// The result's tiled axis.
   size_t axis = 0;
 };
 
-/// Whether no row is written before the last read of what was there.
+/// Whether each row of the input is overwritten only after its last read.
 bool is_safe(const Overwrite& overwrite, std::span<const Stage> stages, std::span<const StageTiming> timings);
 
 }  // namespace inlay::plan

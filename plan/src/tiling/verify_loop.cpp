@@ -82,8 +82,8 @@ class LoopVerifier {
     const Stage::Operand* operand = &loop_.stages[reader].operands[index];
     const std::optional<InputWindow>* window = &loop_.members[reader].split.windows[index];
     int64_t per_round = loop_.timings[reader].produced.per_round;
-    while (operand->maker) {
-      const size_t maker = *operand->maker;
+    while (operand->producer) {
+      const size_t maker = *operand->producer;
       require(maker < reader && *window && loop_.stages[maker].result != Result::kCombined &&
                   (*window)->axis == loop_.members[maker].axis(),
               reader, "reads more than rows of a result that is still being made");

@@ -23,7 +23,8 @@ std::optional<int64_t> constant_factor(const Dim& whole, const Dim& part) {
   return factor > 0 && part * factor == whole ? std::optional(factor) : std::nullopt;
 }
 
-// Two axes can be cut together if each is the outermost of the axes that are merged or split.
+// An input axis and an output axis can be tiled together if each is the outermost of the axes that the
+// reshape merges or splits.
 std::optional<InputWindow> window_of_reshape(std::span<const Dim> input, std::span<const Dim> output,
                                              size_t output_axis) {
   const Dim outer = product(output.first(output_axis));

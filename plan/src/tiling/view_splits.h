@@ -4,7 +4,8 @@
 
 namespace inlay::plan {
 
-/// The splits that follow from a view. Those of a reshape map each piece to just the same elements.
+/// The axes along which a view can be tiled. For a reshape, an output tile and its input tile have exactly
+/// the same elements.
 std::vector<Split> splits_of(const View& view, const Dims& input, const Dims& output);
 
 }  // namespace inlay::plan

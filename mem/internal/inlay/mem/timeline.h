@@ -16,12 +16,12 @@ class Timeline {
   /// The steps of other queues that `step` waits for before it starts.
   const std::vector<size_t>& waits(size_t step) const { return waits_[step]; }
 
-  /// The least position in the sequence from which on every step of `queue` starts after `step` has
-  /// finished. The sequence's length if there is no such step.
+  /// The first position in the sequence from which all steps of `queue` are sure to start after `step` has
+  /// finished. It is the sequence's length if `queue` never waits for `step`.
   size_t first_position_after(size_t step, CompNode queue) const;
 
  private:
-  /// From `position` on, a queue knows that another has finished its steps up to `finished`.
+  /// From `position` on, the waiting queue knows that the awaited queue has run its steps up to `finished`.
   struct Knowledge {
     size_t finished;
     size_t position;
@@ -30,7 +30,7 @@ class Timeline {
 
   std::vector<CompNode> queue_of_step_;
   std::vector<std::vector<size_t>> waits_;
-  /// By the waiting and the awaited queue, in rising order.
+  /// By the waiting and the awaited queue. Each list is sorted by position.
   std::map<QueuePair, std::vector<Knowledge>> knowledge_;
 };
 

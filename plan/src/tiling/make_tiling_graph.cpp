@@ -1,4 +1,4 @@
-// Measures a plan's steps and tensors, and asks its operators how they can be cut.
+// Measures a plan's steps and tensors, and asks its operators how they can be tiled.
 
 #include <algorithm>
 #include <map>
@@ -7,17 +7,20 @@
 #include "inlay/core/dim_analysis.h"
 #include "inlay/core/fail.h"
 #include "inlay/core/kernel_choice.h"
+#include "inlay/mem/bound_cache.h"
+#include "inlay/mem/relaxed_model.h"
 #include "inlay/rewrite/count_work.h"
 #include "loop.h"
 #include "loop_kernel.h"
 #include "passes.h"
-#include "sketch.h"
+#include "size_rules.h"
+#include "tiling_graph.h"
 #include "view_splits.h"
 
 namespace inlay::plan {
 namespace {
 
-// Beyond these the arithmetic on rows and bytes could overflow.
+// Beyond these limits the arithmetic on rows and bytes could overflow.
 constexpr int64_t kLargestWindowTerm = 1 << 20;
 constexpr size_t kLargestTensorBytes = size_t{1} << 42;
 
@@ -49,88 +52,64 @@ bool is_moderate(const std::optional<InputWindow>& window) {
                      std::max({window->step, window->divisor, window->last}) <= kLargestWindowTerm);
 }
 
-class Sketcher {
+class GraphBuilder {
  public:
-  Sketcher(const Plan& plan, const GraphOptions& options, const Backend& cpu)
-      : plan_(plan), program_(plan.program), options_(options), cpu_(cpu), regions_(program_.values.size()) {}
+  GraphBuilder(const Plan& plan, const GraphOptions& options, const Backend& cpu)
+      : program_(plan.program),
+        options_(options),
+        cpu_(cpu),
+        threads_(plan.threads),
+        relaxed_(mem::relax(program_, plan.storage, options.bound_method)),
+        bounds_(options.bound_method) {}
 
-  Sketch run() && {
-    Sketch sketch{.program = program_, .threads = plan_.threads};
-    for (ValueId id = 0; id < program_.values.size(); ++id) sketch.tensors.push_back(describe_tensor(id));
-    for (const Node& node : program_.nodes) {
-      Sketch::Step& step = sketch.steps.emplace_back(describe_step(node));
-      if (step.is_view) sketch.tensors[node.outputs[0]].arena_bytes = 0;
-      if (may_be_cut(node, sketch)) add_cuts(step, node);
+  TilingGraph run() && {
+    TilingGraph graph{.program = program_, .memory = std::move(relaxed_.model), .threads = threads_};
+    for (const size_t bytes : relaxed_.tensor_bytes) graph.tensors.push_back({bytes});
+    for (size_t step = 0; step < program_.nodes.size(); ++step) {
+      const Node& node = program_.nodes[step];
+      graph.operations.push_back(describe_operation(node, graph.is_view(step)));
+      if (may_be_tiled(node)) add_tile_axes(graph.operations.back(), node);
     }
-    sketch.update();
-    return sketch;
+    graph.update();
+    return graph;
   }
 
  private:
-  /// 0 if there is none.
-  int64_t bound(const Dims& factors) {
-    if (any_unknown(factors)) return 0;
-    if (all_constant(factors)) return product(factors).value();
-    const auto [entry, is_new] = bounds_.try_emplace(to_string(factors));
-    if (is_new) entry->second = upper_bound(factors, options_.bound_method).value_or(0);
-    return entry->second;
-  }
-
-  // For estimates a dim may take its bound wherever it stands, which needs no search.
+  // A loose upper bound, by interval arithmetic. It needs no search, and is good enough for estimating time.
   static double roughly(const Dim& dim) {
     if (dim.is_unknown()) return 0;
     try {
       return static_cast<double>(upper_bound({&dim, 1}, BoundMethod::kInterval).value_or(0));
     } catch (const InvalidArgument&) {
-      // Work may overflow where no size does.
+      // A count of operations may overflow although every size fits.
       return static_cast<double>(std::numeric_limits<int64_t>::max());
     }
   }
 
-  Sketch::Tensor describe_tensor(ValueId id) {
-    const mem::Binding& binding = plan_.storage.bindings[id];
-    if (binding.kind == mem::Binding::Kind::kNone || plan_.storage.is_dynamic(id)) return {};
-    const Value& value = program_.values[id];
-    regions_[id] = Region::dense(value.type, value.order);
-    const size_t bytes = static_cast<size_t>(bound(value.type.shape)) * value.type.dtype.size();
-    const bool is_static = plan_.storage.chunk_of(id).storage == mem::StorageClass::kStatic;
-    return {bytes, is_static ? bytes : 0, binding.kept};
-  }
-
-  Sketch::Step describe_step(const Node& node) {
-    Sketch::Step step{.reads = program_.needed_inputs(node), .forwarding = program_.forwarding(node)};
-    if (!is_operator(node)) return step;
-    step.writes_any_strides = writes_any_strides(node);
-    step.has_side_effects = !node.op->traits().pure && !as<CopyOp>(node.op);
-    if (step.forwarding.view && regions_[node.inputs[0]] && regions_[node.outputs[0]] && node.kernel) {
-      const VarType& output = program_.values[node.outputs[0]].type;
-      if (std::optional<Region> viewed =
-              apply_view(*regions_[node.inputs[0]], *step.forwarding.view, output)) {
-        regions_[node.outputs[0]] = std::move(viewed);
-        step.is_view = true;
-        return step;
-      }
-    }
+  TilingGraph::Operation describe_operation(const Node& node, bool is_view) const {
+    TilingGraph::Operation operation{.forwarding = program_.forwarding(node)};
+    if (!is_operator(node)) return operation;
+    operation.writes_any_strides = writes_any_strides(node);
+    operation.has_side_effects = !node.op->traits().pure && !as<CopyOp>(node.op);
+    if (is_view) return operation;
     const rewrite::Work work = rewrite::count_work(program_, node);
-    step.flops = roughly(work.flops);
-    step.moved_bytes = roughly(work.bytes);
-    if (const std::optional<mem::Chunk> scratch = scratch_of(node, options_))
-      step.scratch_bytes = scratch->size.value_or(0);
-    return step;
+    operation.flops = roughly(work.flops);
+    operation.moved_bytes = roughly(work.bytes);
+    return operation;
   }
 
-  bool may_be_cut(const Node& node, const Sketch& sketch) {
+  bool may_be_tiled(const Node& node) {
     if (!node.kernel || node.outputs.size() != 1 || node.inputs.size() > Loop::kMostOperands) return false;
     const OperatorTraits traits = node.op->traits();
     const Value& output = program_.values[node.outputs[0]];
     if (!traits.pure || traits.retains_arguments || output.type.values || output.type.alignment > 1)
       return false;
-    const std::optional<mem::Chunk> scratch = scratch_of(node, options_);
+    const std::optional<mem::Chunk> scratch = mem::scratch_of(node, size_rules(options_));
     if (scratch && !scratch->size) return false;
     std::vector<ValueId> tensors = program_.needed_inputs(node);
     tensors.push_back(node.outputs[0]);
     for (const ValueId id : tensors) {
-      const size_t bytes = sketch.tensors[id].bytes;
+      const size_t bytes = relaxed_.tensor_bytes[id];
       if (bytes == 0 || bytes > kLargestTensorBytes || program_.values[id].comp_node != node.comp_node)
         return false;
     }
@@ -139,48 +118,47 @@ class Sketcher {
     return entry->second && (node.comp_node.is_host() || has_cpu_kernel(node));
   }
 
-  // A loop calls the CPU's kernels, also on a device that has more.
+  // A loop calls the CPU's kernels, even on a device that has kernels for further operators.
   bool has_cpu_kernel(const Node& node) const {
     return choose_kernel({node.op, program_.types_of(node.inputs), program_.types_of(node.outputs)},
                          CompNode::default_cpu(), cpu_) != nullptr;
   }
 
-  void add_cuts(Sketch::Step& step, const Node& node) {
+  void add_tile_axes(TilingGraph::Operation& operation, const Node& node) {
     const VarTypes inputs = program_.types_of(node.inputs);
     const VarTypes outputs = program_.types_of(node.outputs);
-    for (Split& split : step.forwarding.view
-                            ? splits_of(*step.forwarding.view, inputs[0].shape, outputs[0].shape)
+    for (Split& split : operation.forwarding.view
+                            ? splits_of(*operation.forwarding.view, inputs[0].shape, outputs[0].shape)
                             : node.op->splits(inputs, outputs)) {
       check_split(program_, node, split);
       if (!std::ranges::all_of(split.windows, is_moderate)) continue;
       split.windows.resize(inputs.size());
       const auto [value, axis] = rows_of(node, split);
-      Sketch::Cut cut{.extent = bound({program_.values[value].type.shape[axis]})};
-      cut.run_length = std::max<int64_t>(bound({regions_[value]->strides[axis]}), 1);
+      TilingGraph::TileAxis tiled{.extent = bounds_.of({program_.values[value].type.shape[axis]})};
+      tiled.row_stride = std::max<int64_t>(bounds_.of({relaxed_.regions[value].strides[axis]}), 1);
       for (const std::optional<InputWindow>& window : split.windows) {
-        if (window && cut.alignment <= kLargestWindowTerm)
-          cut.alignment = std::lcm(cut.alignment, window->divisor);
+        if (window && tiled.alignment <= kLargestWindowTerm)
+          tiled.alignment = std::lcm(tiled.alignment, window->divisor);
       }
-      cut.split = std::move(split);
-      if (cut.extent > cut.alignment && cut.alignment <= kLargestWindowTerm)
-        step.cuts.push_back(std::move(cut));
+      tiled.split = std::move(split);
+      if (tiled.extent > tiled.alignment && tiled.alignment <= kLargestWindowTerm)
+        operation.tile_axes.push_back(std::move(tiled));
     }
   }
 
-  const Plan& plan_;
   const Program& program_;
   const GraphOptions& options_;
   const Backend& cpu_;
-  /// Where each planned value would lie if nothing but views shared bytes.
-  std::vector<std::optional<Region>> regions_;
-  std::map<std::string, int64_t> bounds_;
+  int threads_;
+  mem::RelaxedModel relaxed_;
+  mem::BoundCache bounds_;
   std::map<CompNode, bool> runs_loops_;
 };
 
 }  // namespace
 
-Sketch make_sketch(const Plan& plan, const GraphOptions& options, const Backend& cpu) {
-  return Sketcher(plan, options, cpu).run();
+TilingGraph make_tiling_graph(const Plan& plan, const GraphOptions& options, const Backend& cpu) {
+  return GraphBuilder(plan, options, cpu).run();
 }
 
 }  // namespace inlay::plan
