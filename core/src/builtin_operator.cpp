@@ -10,6 +10,11 @@
 
 namespace inlay {
 
+Attributes BuiltinOperator::attributes() const {
+  // Writing attributes changes no field.
+  return Fields::write([this](Fields& fields) { const_cast<BuiltinOperator*>(this)->visit_fields(fields); });
+}
+
 VarFlag Source::output_flags(size_t) const {
   return VarFlag::PERSISTENT_DEVICE_VALUE | VarFlag::NO_MEM_RECLAIM |
          VarFlag::DISALLOW_RT_FORCE_DYNAMIC_MEM_ALLOC;
@@ -31,12 +36,18 @@ std::optional<std::string> ConstantSource::parameters() const {
 
 VarTypes ConstantSource::infer(InferContext&) const { return {type_of_constant(constant_)}; }
 
-std::optional<std::string> DimValuesOp::parameters() const {
-  return type_.to_string() + to_string(*type_.values);
+void DimValuesOp::visit_fields(Fields& fields) {
+  fields("dtype", type_.dtype);
+  fields("shape", type_.shape);
+  fields("values", type_.values ? *type_.values : type_.values.emplace());
 }
 
-std::optional<std::string> CopyOp::parameters() const {
-  return fmt::format("{} {} {}", param_.source.to_string(), param_.transfers, param_.inserted);
+void CopyOp::visit_fields(Fields& fields) {
+  std::string source = param_.source.valid() ? param_.source.to_string() : "";
+  fields("source", source);
+  if (fields.is_reading() && !source.empty()) param_.source = CompNode::load(source);
+  fields("transfers", param_.transfers);
+  fields("inserted", param_.inserted);
 }
 
 VarTypes CopyOp::infer(InferContext& context) const {

@@ -73,8 +73,8 @@ class AttentionKernel final : public Kernel {
         .queries = matrix_at(context.input(AttentionOp::kQuery).raw_ptr(), layouts.queries, whole, index),
         .results = matrix_at(context.output(0).raw_ptr(), whole, whole, index)};
     size_t next = AttentionOp::kFirstOperand;
-    for (size_t i = 0; i < param_.steps.size(); ++i) {
-      if (param_.steps[i].has_operand()) head.operands[i] = input(next++);
+    for (size_t i = 0; i < param_.score_terms.size(); ++i) {
+      if (param_.score_terms[i].has_operand()) head.operands[i] = input(next++);
     }
     if (param_.has_blanks) head.blanks = input(next);
     return head;

@@ -64,7 +64,7 @@ void gather_queries(const AttentionHead& head, const StridedMatrix& source, int6
 }
 
 void convert_bools(const StridedMatrix source, int64_t columns, const QueryColumns target,
-                   const AttentionOp::Step step) {
+                   const AttentionOp::ScoreTerm step) {
   // Not by a table: g++ 12 vectorises `table[x != 0]` with an index of -1.
   const auto convert = [step](uint8_t x) { return x != 0 ? step.if_true : step.if_false; };
   for (int64_t row = 0; row < target.rows; ++row) {
@@ -81,7 +81,7 @@ void convert_bools(const StridedMatrix source, int64_t columns, const QueryColum
 }
 
 void gather_bools(const StridedMatrix& source, int64_t columns, const QueryColumns& target,
-                  const AttentionOp::Step& step) {
+                  const AttentionOp::ScoreTerm& step) {
   clear_if_ragged(target, columns);
   if (target.rows == 1 || source.row_stride != 1 || source.column_stride == 0)
     return convert_bools(source, columns, target, step);
@@ -98,11 +98,11 @@ void gather_bools(const StridedMatrix& source, int64_t columns, const QueryColum
 
 // `window` gives the part of an operand that lies like `scores`, of which `columns` are in use.
 template <class Window>
-void apply_steps(const AttentionHead& head, const QueryColumns& scores, int64_t columns, float* scratch,
-                 const Window& window) {
+void apply_score_terms(const AttentionHead& head, const QueryColumns& scores, int64_t columns, float* scratch,
+                       const Window& window) {
   const QueryColumns operands{scratch, scores.rows, scores.width};
-  for (size_t i = 0; i < head.param.steps.size(); ++i) {
-    const AttentionOp::Step& step = head.param.steps[i];
+  for (size_t i = 0; i < head.param.score_terms.size(); ++i) {
+    const AttentionOp::ScoreTerm& step = head.param.score_terms[i];
     if (head.operands[i].is_bool) {
       gather_bools(window(head.operands[i]), columns, operands, step);
     } else if (step.has_operand()) {
@@ -216,8 +216,8 @@ class CarriedSums {
     if (is_carry_due(key / kBlockKeys)) carried.take_from(softmax);
     const QueryColumns scores{score_data, std::min(kBlockKeys, head.key_count - key), width};
     multiply(head.keys.from(key, 0), queries, scores, false);
-    apply_steps(head, scores, count, scratch,
-                [&](const StridedMatrix& operand) { return operand.from(first, key).transposed(); });
+    apply_score_terms(head, scores, count, scratch,
+                      [&](const StridedMatrix& operand) { return operand.from(first, key).transposed(); });
     math.absorb(scores, softmax);
     // The values are copied, since rows a whole projection apart would evict each other from the cache.
     for (int64_t column = 0; column < head.width; column += kValueColumns) {
@@ -268,8 +268,8 @@ void for_row_runs(const StridedMatrix& matrix, int64_t rows, int64_t columns, co
     for_row_runs(head.keys.from(key, 0), count, head.size,
                  [&](int64_t first, const RowRun& keys) { math.dot(query_data, keys, scores + first); });
     std::fill(scores + count, scores + padded, 0.F);
-    apply_steps(head, {scores, 1, padded}, count, scratch,
-                [&](const StridedMatrix& operand) { return operand.from(query, key); });
+    apply_score_terms(head, {scores, 1, padded}, count, scratch,
+                      [&](const StridedMatrix& operand) { return operand.from(query, key); });
     const float new_peak = std::max(peak, row_math.max(scores, count));
     const float center = new_peak == kHidden ? 0 : new_peak;
     const float decay = std::exp(peak - center);

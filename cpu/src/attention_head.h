@@ -43,8 +43,8 @@ struct AttentionHead {
   StridedMatrix queries;
   StridedMatrix results;
   StridedMatrix blanks;
-  /// By the step's number.
-  std::array<StridedMatrix, opr::AttentionOp::kMaxSteps> operands;
+  /// By the score term's number.
+  std::array<StridedMatrix, opr::AttentionOp::kMaxScoreTerms> operands;
 
   /// How many queries `attend` takes at once.
   int64_t queries_in_block() const;

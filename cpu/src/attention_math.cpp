@@ -19,7 +19,7 @@ using vec::load;
 using vec::splat;
 using vec::store;
 
-void apply(const opr::AttentionOp::Step& step, float* scores, const float* operands, int64_t count) {
+void apply(const opr::AttentionOp::ScoreTerm& step, float* scores, const float* operands, int64_t count) {
   const auto combine = [&](const auto& function) HWY_ATTR {
     for (int64_t i = 0; i < count; i += kLanes)
       store(function(load(scores + i), load(operands + i)), scores + i);

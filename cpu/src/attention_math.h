@@ -27,7 +27,7 @@ struct RunningSoftmax {
 };
 
 struct AttentionMath {
-  void (*apply)(const opr::AttentionOp::Step& step, float* scores, const float* operands, int64_t count);
+  void (*apply)(const opr::AttentionOp::ScoreTerm& step, float* scores, const float* operands, int64_t count);
   /// Turns the scores of further keys into their weights, and brings `softmax` to the new peaks. Adding the
   /// weighted values is left to the caller.
   void (*absorb)(const QueryColumns& scores, const RunningSoftmax& softmax);

@@ -13,7 +13,7 @@ using Kind = Formula::Term::Kind;
 
 constexpr int64_t kScratchBytes = 16 << 10;
 // A bias puts up to three terms in front of a full formula.
-constexpr size_t kMaxSteps = Formula::kMaxTerms + 3;
+constexpr size_t kMaxInstructions = Formula::kMaxTerms + 3;
 
 template <size_t kBytes>
 void copy_sized(Plane from, Plane to, int64_t rows, int64_t columns) {
@@ -60,17 +60,18 @@ TermFunction choose_function(const Formula& formula, const Formula::Term& term) 
 }  // namespace
 
 Interpreter::Interpreter(const Formula& formula) {
-  if (formula.terms.size() > kMaxSteps) fail("a formula of {} terms is too long", formula.terms.size());
+  if (formula.terms.size() > kMaxInstructions)
+    fail("a formula of {} terms is too long", formula.terms.size());
   size_t widest = 1;
   for (const Formula::Term& term : formula.terms) {
-    Step& step = steps_.emplace_back(Step{term});
-    step.repeated_constant.fill(term.constant);
+    Instruction& instruction = instructions_.emplace_back(Instruction{term});
+    instruction.repeated_constant.fill(term.constant);
     widest = std::max(widest, term.dtype.size());
     if (term.operand_count() == 0) continue;
-    step.function = choose_function(formula, term);
-    step.operand_dtype = formula.terms[term.operands[term.operand_count() - 1]].dtype;
+    instruction.function = choose_function(formula, term);
+    instruction.operand_dtype = formula.terms[term.operands[term.operand_count() - 1]].dtype;
   }
-  capacity_ = kScratchBytes / static_cast<int64_t>(steps_.size() * widest) / kMaxLanes * kMaxLanes;
+  capacity_ = kScratchBytes / static_cast<int64_t>(instructions_.size() * widest) / kMaxLanes * kMaxLanes;
   register_bytes_ = capacity_ * static_cast<int64_t>(widest);
 }
 
@@ -102,27 +103,30 @@ void Interpreter::run_piece(const Block& block, const Addresses& origin, int64_t
     return Plane{origin[slot], block.rows.step[slot], block.columns.step[slot]};
   };
   alignas(64) std::byte scratch[kScratchBytes];
-  Plane values[kMaxSteps];
+  Plane values[kMaxInstructions];
   const Plane output = plane_in(0);
-  const size_t last = steps_.size() - 1;
+  const size_t last = instructions_.size() - 1;
   for (size_t i = 0; i <= last; ++i) {
-    const Step& step = steps_[i];
-    const Formula::Term& term = step.term;
+    const Instruction& instruction = instructions_[i];
+    const Formula::Term& term = instruction.term;
     const auto width = static_cast<ptrdiff_t>(term.dtype.size());
     const Plane spare{scratch + static_cast<int64_t>(i) * register_bytes_, columns * width, width};
     if (term.kind == Kind::kInput) {
       values[i] = fetch(plane_in(term.operands[0] + 1), spare, rows, columns);
     } else if (term.kind == Kind::kConstant) {
-      values[i] = {reinterpret_cast<std::byte*>(const_cast<float*>(step.repeated_constant.data())), 0, 0};
+      values[i] = {reinterpret_cast<std::byte*>(const_cast<float*>(instruction.repeated_constant.data())), 0,
+                   0};
     } else {
       const bool is_final = i == last && output.column_stride == width;
       values[i] = is_final ? output : spare;
       const auto& [a, b, c] = term.operands;
-      step.function({term, step.operand_dtype, rows, columns, values[i], {values[a], values[b], values[c]}});
+      instruction.function(
+          {term, instruction.operand_dtype, rows, columns, values[i], {values[a], values[b], values[c]}});
       if (is_final) return;
     }
   }
-  copy_plane(values[last], output, rows, columns, static_cast<ptrdiff_t>(steps_[last].term.dtype.size()));
+  copy_plane(values[last], output, rows, columns,
+             static_cast<ptrdiff_t>(instructions_[last].term.dtype.size()));
 }
 
 }  // namespace inlay::cpu

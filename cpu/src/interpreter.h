@@ -18,7 +18,7 @@ class Interpreter {
   void run(const Block& block) const;
 
  private:
-  struct Step {
+  struct Instruction {
     opr::Formula::Term term;
     TermFunction function = nullptr;
     DType operand_dtype;
@@ -27,7 +27,7 @@ class Interpreter {
 
   void run_piece(const Block& block, const Addresses& origin, int64_t rows, int64_t columns) const;
 
-  std::vector<Step> steps_;
+  std::vector<Instruction> instructions_;
   /// The room for each term's values, in bytes and in elements of the widest dtype.
   int64_t register_bytes_ = 0;
   int64_t capacity_ = 0;

@@ -18,42 +18,43 @@ bool is_input(const Term& term, size_t input) {
   return term.kind == Kind::kInput && term.operands[0] == input;
 }
 
-// Strips steps off a formula, beginning at one of its inputs. Each must be the only reader of the one before.
+// Strips terms off a formula, beginning at one of its inputs. Each must be the only reader of the one before.
 class Stripper {
  public:
   Stripper(Formula& formula, size_t x) : formula_(formula), x_(x) {}
 
   /// The slot of the other input that `mode` joins with x.
   std::optional<size_t> take_operand(Mode mode) {
-    const std::optional<Step> step = next();
-    if (!step || step->term.mode != mode || step->other.kind != Kind::kInput || is_input(step->other, x_))
+    const std::optional<Reader> reader = next();
+    if (!reader || reader->term.mode != mode || reader->other.kind != Kind::kInput ||
+        is_input(reader->other, x_))
       return std::nullopt;
-    strip(*step);
-    return step->other.operands[0] + size_t{1};
+    strip(*reader);
+    return reader->other.operands[0] + size_t{1};
   }
 
   /// `mode` is MAX or MIN.
   std::optional<float> take_bound(Mode mode) {
-    const std::optional<Step> step = next();
-    if (!step) return std::nullopt;
-    const bool is_relu = mode == Mode::MAX && step->term.mode == Mode::RELU;
-    const bool is_bound = step->term.mode == mode && step->is_x_first &&
-                          step->other.kind == Kind::kConstant && !std::isnan(step->other.constant);
+    const std::optional<Reader> reader = next();
+    if (!reader) return std::nullopt;
+    const bool is_relu = mode == Mode::MAX && reader->term.mode == Mode::RELU;
+    const bool is_bound = reader->term.mode == mode && reader->is_x_first &&
+                          reader->other.kind == Kind::kConstant && !std::isnan(reader->other.constant);
     if (!is_relu && !is_bound) return std::nullopt;
-    strip(*step);
-    return is_relu ? 0 : step->other.constant;
+    strip(*reader);
+    return is_relu ? 0 : reader->other.constant;
   }
 
  private:
-  struct Step {
+  struct Reader {
     size_t number;
     Term term;
     Term other;
     bool is_x_first;
   };
 
-  std::optional<Step> next() const {
-    std::vector<Step> readers;
+  std::optional<Reader> next() const {
+    std::vector<Reader> readers;
     for (size_t i = 0; i < formula_.terms.size(); ++i) {
       const Term& term = formula_.terms[i];
       for (size_t k = 0; k < term.operand_count(); ++k) {
@@ -65,8 +66,8 @@ class Stripper {
     return readers[0];
   }
 
-  void strip(const Step& step) {
-    formula_.terms[step.number] = formula_.terms[step.term.operands[step.is_x_first ? 0 : 1]];
+  void strip(const Reader& reader) {
+    formula_.terms[reader.number] = formula_.terms[reader.term.operands[reader.is_x_first ? 0 : 1]];
     formula_ = without_dead_terms(formula_);
   }
 

@@ -24,7 +24,6 @@ bool is_exact(const VarType& numerator) {
 class ExactExtentOp final : public BuiltinOperator {
  public:
   std::string_view name() const override { return "exact_extent"; }
-  std::optional<std::string> parameters() const override { return ""; }
   // The integers matter only to inference, so no run computes them.
   InputUse input_use(size_t input) const override {
     return input == 0 ? InputUse::kDeviceValue : InputUse::kShape;

@@ -5,16 +5,6 @@
 
 namespace inlay::opr {
 
-std::optional<std::string> AttentionOp::parameters() const {
-  std::string text = fmt::format("{} order {} scale {} nan {} blanks {}", to_string(param_.shape),
-                                 to_string(Dims(param_.order.begin(), param_.order.end())), param_.scale,
-                                 param_.zeroes_nan, param_.has_blanks);
-  for (const Step& step : param_.steps) {
-    text += fmt::format(" [{} {} {} {}]", name_of(step.mode), step.if_true, step.if_false, step.fill);
-  }
-  return text;
-}
-
 VarType AttentionOp::output_type() const {
   VarType type{dtype::Float32()};
   for (const size_t axis : param_.order) type.shape.push_back(param_.shape[axis]);

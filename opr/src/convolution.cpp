@@ -26,12 +26,6 @@ SymbolVar flip_taps(SymbolVar filter) {
 
 }  // namespace
 
-std::string ConvOp::own_parameters() const {
-  return fmt::format("{} groups {} bias {} transposed {} {} {} direct {}", to_string(param_.axes),
-                     param_.groups, param_.has_bias, param_.transposed, to_string(param_.output_padding),
-                     to_string(param_.output_shape), param_.sums_directly);
-}
-
 Dim ConvOp::infer_channels(InferContext& context) const {
   if (param_.groups < 1) fail("there must be one group at least, not {}", param_.groups);
   const Dim& all_groups = context.input(1).shape[0];

@@ -20,7 +20,12 @@ std::string_view ElementwiseOp::name() const {
 
 VarTypes ElementwiseOp::infer(InferContext& context) const {
   Dims shape;
-  for (const VarType& input : context.inputs()) shape = context.broadcast(shape, input.shape);
+  std::vector<DType> dtypes;
+  for (const VarType& input : context.inputs()) {
+    shape = context.broadcast(shape, input.shape);
+    dtypes.push_back(input.dtype);
+  }
+  formula_.check_inputs(dtypes);
   return {{formula_.dtype(), shape, symbolic_values(formula_, context.inputs(), shape)}};
 }
 

@@ -6,6 +6,7 @@
 #include "inlay/core/fail.h"
 #include "inlay/core/fork.h"
 #include "inlay/core/kernel.h"
+#include "operator_kind.h"
 
 namespace inlay {
 namespace {
@@ -13,6 +14,8 @@ namespace {
 struct Callee {
   ExternFunction function;
   ExternTraits traits;
+  /// Empty unless it is registered.
+  std::string name;
 };
 
 ForkSafeMutex registry_mutex;
@@ -20,6 +23,21 @@ ForkSafeMutex registry_mutex;
 std::map<std::string, Callee>& registry() {
   static std::map<std::string, Callee> callees;
   return callees;
+}
+
+Callee registered(const std::string& name) {
+  const std::lock_guard lock(registry_mutex);
+  const auto entry = registry().find(name);
+  if (entry == registry().end()) fail("no extern function is registered as '{}'", name);
+  return entry->second;
+}
+
+void visit_call(Fields& fields, std::string& name, VarTypes& outputs) {
+  fields("function", name);
+  fields.list("outputs", outputs, [](Fields& own, VarType& type) {
+    own("dtype", type.dtype);
+    own("shape", type.shape);
+  });
 }
 
 class ExternCallOp final : public CustomOperator {
@@ -47,6 +65,13 @@ class ExternCallOp final : public CustomOperator {
 
   void execute(KernelContext& context) const override { callee_.function(context.inputs, context.outputs); }
 
+  Attributes attributes() const {
+    if (callee_.name.empty()) fail("an extern function must be registered by name for its plan to be saved");
+    std::string name = callee_.name;
+    VarTypes outputs = outputs_;
+    return Fields::write([&](Fields& fields) { visit_call(fields, name, outputs); });
+  }
+
  private:
   Callee callee_;
   VarTypes outputs_;
@@ -54,20 +79,28 @@ class ExternCallOp final : public CustomOperator {
 
 }  // namespace
 
+std::optional<Attributes> opr::save_extern_call(const Operator& op) {
+  const auto* const call = dynamic_cast<const ExternCallOp*>(&op);
+  return call ? std::optional(call->attributes()) : std::nullopt;
+}
+
+OperatorPtr opr::restore_extern_call(const Attributes& attributes) {
+  std::string name;
+  VarTypes outputs;
+  Fields::read(attributes, [&](Fields& fields) { visit_call(fields, name, outputs); });
+  return std::make_shared<const ExternCallOp>(registered(name), std::move(outputs));
+}
+
 void register_extern_function(const std::string& name, ExternFunction function, const ExternTraits& traits) {
   if (!function) fail("the extern function '{}' is empty", name);
   const std::lock_guard lock(registry_mutex);
-  registry()[name] = {std::move(function), traits};
+  registry()[name] = {std::move(function), traits, name};
 }
 
 SymbolVarArray opr::ExternCall::make(const std::string& name, const SymbolVarArray& inputs, VarTypes outputs,
                                      const OperatorNodeConfig& config) {
-  std::unique_lock lock(registry_mutex);
-  const auto entry = registry().find(name);
-  if (entry == registry().end()) fail("no extern function is registered as '{}'", name);
-  auto op = std::make_shared<const ExternCallOp>(entry->second, std::move(outputs));
-  lock.unlock();
-  return inlay::apply(std::move(op), inputs, config);
+  return inlay::apply(std::make_shared<const ExternCallOp>(registered(name), std::move(outputs)), inputs,
+                      config);
 }
 
 SymbolVarArray opr::ExternCall::make(ExternFunction function, const SymbolVarArray& inputs, VarTypes outputs,

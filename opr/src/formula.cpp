@@ -1,7 +1,6 @@
 #include "inlay/opr/formula.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "inlay/core/fail.h"
 
@@ -28,11 +27,48 @@ uint8_t append(Formula& formula, const Formula::Term& term) {
   return static_cast<uint8_t>(formula.terms.size() - 1);
 }
 
+void visit_term(Fields& fields, Formula::Term& term) {
+  fields.choice("kind", term.kind, {"input", "constant", "cast", "apply"});
+  if (term.kind == Kind::kConstant) return fields("value", term.constant);
+  term.kind == Kind::kApply ? fields.choice("mode", term.mode, mode_names()) : fields("dtype", term.dtype);
+  const size_t count = std::max<size_t>(term.operand_count(), 1);
+  std::vector<uint8_t> operands(term.operands.begin(), term.operands.begin() + count);
+  fields("of", operands);
+  if (operands.size() != count)
+    fail("a term of its formula needs {} operands, not {}", count, operands.size());
+  if (fields.is_reading()) std::ranges::copy(operands, term.operands.begin());
+}
+
+/// The formula with its dtypes worked out. Throws if the terms are none that a builder would make.
+Formula rebuilt(std::span<const Formula::Term> terms) {
+  if (terms.empty() || terms.size() > Formula::kMaxTerms)
+    fail("a formula cannot have {} terms", terms.size());
+  Formula formula;
+  for (const Formula::Term& term : terms) {
+    const std::span operands = std::span(term.operands).first(term.operand_count());
+    if (std::ranges::any_of(operands, [&](uint8_t operand) { return operand >= formula.terms.size(); }))
+      fail("a term of its formula reads a later one");
+    if (term.kind != Kind::kApply) {
+      formula.terms.push_back(term);
+      continue;
+    }
+    const auto dtype_of_term = [&](uint8_t operand) { return formula.terms[operand].dtype; };
+    for (const uint8_t operand : operands.subspan(term.mode == Mode::WHERE ? 1 : 0)) {
+      if (dtype_of_term(operand) != dtype_of_term(operands.back()))
+        fail("the operands of {} differ in dtype", name_of(term.mode));
+    }
+    formula.apply(term.mode, operands);
+  }
+  return formula;
+}
+
 }  // namespace
 
 size_t arity(Mode mode) { return mode <= Mode::NOT ? 1 : mode == Mode::WHERE ? 3 : 2; }
 
-std::string_view name_of(Mode mode) {
+std::string_view name_of(Mode mode) { return mode_names()[static_cast<size_t>(mode)]; }
+
+std::span<const std::string_view> mode_names() {
   static constexpr std::string_view kNames[] = {
       "abs",       "negate",   "sign",      "relu",  "acos",  "acosh",   "asin",  "asinh", "atan",
       "atanh",     "ceil",     "cos",       "cosh",  "erf",   "exp",     "expm1", "floor", "gelu",
@@ -41,7 +77,7 @@ std::string_view name_of(Mode mode) {
       "mul",       "true_div", "floor_div", "mod",   "fmod",  "pow",     "max",   "min",   "and",
       "or",        "xor",      "shl",       "shr",   "eq",    "lt",      "leq",   "where", "prelu"};
   static_assert(std::size(kNames) == static_cast<size_t>(Mode::PRELU) + 1);
-  return kNames[static_cast<size_t>(mode)];
+  return kNames;
 }
 
 size_t Formula::Term::operand_count() const {
@@ -77,19 +113,19 @@ bool Formula::is_all_float32() const {
   return std::ranges::all_of(terms, [](const Term& term) { return term.dtype == dtype::Float32(); });
 }
 
-std::string Formula::to_string() const {
-  std::string text;
+void Formula::check_inputs(std::span<const DType> dtypes) const {
+  if (dtypes.size() > kMaxInputs)
+    fail("a formula takes at most {} inputs, not {}", kMaxInputs, dtypes.size());
   for (const Term& term : terms) {
-    switch (term.kind) {
-      case Kind::kInput: text += fmt::format("input {}", term.operands[0]); break;
-      case Kind::kConstant: text += fmt::format("{:#x}", std::bit_cast<uint32_t>(term.constant)); break;
-      case Kind::kCast: text += "cast"; break;
-      case Kind::kApply: text += name_of(term.mode); break;
-    }
-    for (size_t i = 0; i < term.operand_count(); ++i) text += fmt::format(" %{}", term.operands[i]);
-    text += fmt::format(": {}; ", term.dtype.name());
+    const size_t input = term.operands[0];
+    if (term.kind == Kind::kInput && (input >= dtypes.size() || dtypes[input] != term.dtype))
+      fail("its formula needs input {} to be {}", input, term.dtype.name());
   }
-  return text;
+}
+
+void Formula::visit_fields(Fields& fields, Formula& formula) {
+  fields.list("terms", formula.terms, visit_term);
+  if (fields.is_reading()) formula = rebuilt(formula.terms);
 }
 
 }  // namespace inlay::opr

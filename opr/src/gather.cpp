@@ -94,8 +94,6 @@ std::vector<Picking::Axis> Picking::axes(const VarType& data, const VarType& ind
   return axes;
 }
 
-std::string Picking::to_string() const { return fmt::format("{} {}", static_cast<int>(form), first_axis); }
-
 std::string_view GatherOp::name() const {
   if (picking_.form == Form::kSlices) return "gather";
   return picking_.form == Form::kElements ? "gather_elements" : "gather_nd";
@@ -113,10 +111,6 @@ VarTypes GatherOp::infer(InferContext& context) const {
     result.values->push_back(gathered_value(picking_, data, indices, result.shape, element));
   }
   return {result};
-}
-
-std::optional<std::string> ScatterOp::parameters() const {
-  return fmt::format("{} {}", picking_.to_string(), static_cast<int>(mode_));
 }
 
 VarTypes ScatterOp::infer(InferContext& context) const {

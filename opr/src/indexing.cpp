@@ -9,6 +9,7 @@
 #include "inlay/opr/io.h"
 #include "inlay/opr/make.h"
 #include "inlay/opr/views.h"
+#include "operator_kind.h"
 #include "view_op.h"
 
 namespace inlay::opr {
@@ -127,15 +128,6 @@ Selection select_by_forms(const std::vector<IndexerForm>& forms, const Dims& sha
   return selection;
 }
 
-std::string describe(const std::vector<IndexerForm>& forms) {
-  std::string text;
-  for (const IndexerForm& form : forms) {
-    text += fmt::format("{}:{:d}{:d}{:d}{:d} ", form.axis, form.has_index, form.has_begin, form.has_end,
-                        form.has_step);
-  }
-  return text;
-}
-
 std::vector<IndexerForm> split_indexers(const std::vector<AxisIndexer>& indexers, SymbolVarArray& inputs) {
   const auto take = [&](SymbolVar part) {
     if (part.node()) inputs.push_back(part);
@@ -178,8 +170,9 @@ class SubtensorOp final : public SelectingOp {
       : forms_(std::move(forms)), keeps_an_axis_(keeps_an_axis) {}
   std::string_view name() const override { return "subtensor"; }
   bool takes_any_rank() const override { return true; }
-  std::optional<std::string> parameters() const override {
-    return fmt::format("{}{}", describe(forms_), keeps_an_axis_);
+  void visit_fields(Fields& fields) override {
+    visit_indexers(fields, forms_);
+    fields("keeps_an_axis", keeps_an_axis_);
   }
 
  private:
@@ -219,7 +212,10 @@ class DiagonalOp final : public SelectingOp {
  public:
   DiagonalOp(size_t kept, size_t dropped) : kept_(kept), dropped_(dropped) {}
   std::string_view name() const override { return "diagonal"; }
-  std::optional<std::string> parameters() const override { return fmt::format("{} {}", kept_, dropped_); }
+  void visit_fields(Fields& fields) override {
+    fields("kept", kept_);
+    fields("dropped", dropped_);
+  }
 
   VarTypes infer(InferContext& context) const override {
     if (kept_ == dropped_) fail("it needs two different axes");
@@ -245,6 +241,11 @@ class DiagonalOp final : public SelectingOp {
 
 }  // namespace
 
+OperatorKinds indexing_kinds() {
+  return {OperatorKind::of<SubtensorOp>("subtensor", std::vector<IndexerForm>(), false),
+          OperatorKind::of<SliceOp>("slice"), OperatorKind::of<DiagonalOp>("diagonal", 0, 1)};
+}
+
 Dim scalar_operand(const VarType& operand, std::string_view what) {
   const Dims values = integer_operand(operand, what);
   if (values.size() != 1) fail("{} must be one integer, not {}", what, operand.to_string());
@@ -254,8 +255,6 @@ Dim scalar_operand(const VarType& operand, std::string_view what) {
 Selection SetSubtensorOp::region(std::span<const VarType> inputs) const {
   return select_by_forms(forms_, inputs[0].shape, inputs.subspan(2), true, Wanted::kViewAndShape);
 }
-
-std::optional<std::string> SetSubtensorOp::parameters() const { return describe(forms_); }
 
 VarTypes SetSubtensorOp::infer(InferContext& context) const {
   const VarType& target = context.input(0);

@@ -100,8 +100,6 @@ SymbolVar Copy::make(SymbolVar input, CompNode source, CompNode target) {
   return make_var<CopyOp>({input}, target, CopyOp::Param{.source = source});
 }
 
-std::optional<std::string> SleepOp::parameters() const { return fmt::format("{}", seconds_); }
-
 VarTypes SleepOp::infer(InferContext& context) const {
   if (!(seconds_ >= 0 && seconds_ < 1e9)) fail("it cannot last {} seconds", seconds_);
   return {{context.input(0).dtype, context.input(0).shape}};

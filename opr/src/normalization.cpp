@@ -67,8 +67,6 @@ void check_batch(SymbolVar input) {
 
 }  // namespace
 
-std::optional<std::string> SoftmaxOp::parameters() const { return fmt::format("{} {}", axis_, is_log_); }
-
 VarTypes SoftmaxOp::infer(InferContext& context) const {
   expect_float(context.input(0));
   return {{context.input(0).dtype, context.input(0).shape}};
@@ -85,10 +83,6 @@ SymbolVar softmax(SymbolVar input, int axis, const OperatorNodeConfig& config) {
 
 SymbolVar log_softmax(SymbolVar input, int axis, const OperatorNodeConfig& config) {
   return make_var<SoftmaxOp>({input}, config, axis_of("log_softmax", input, axis), true);
-}
-
-std::optional<std::string> NormalizeOp::parameters() const {
-  return fmt::format("{} {} {}", param_.axis, param_.epsilon, param_.centers);
 }
 
 VarTypes NormalizeOp::infer(InferContext& context) const {
@@ -197,10 +191,6 @@ SymbolVar lp_normalization(SymbolVar input, int axis, int p, const OperatorNodeC
   const SymbolVar norm = Reduce::make(x, p == 1 ? Reduce::Mode::L1 : Reduce::Mode::L2, axis, config);
   const SymbolVar zero = x.make_scalar_dt(0);
   return TypeCvt::make(where(equal(norm, zero), zero, x / norm), input.dtype());
-}
-
-std::optional<std::string> LrnOp::parameters() const {
-  return fmt::format("{} {} {} {}", param_.size, param_.alpha, param_.beta, param_.bias);
 }
 
 VarTypes LrnOp::infer(InferContext& context) const {

@@ -20,12 +20,6 @@ SymbolVarArray make_pool(SymbolVar x, const PoolParam& param, PoolOp::Kind kind,
 
 }  // namespace
 
-std::optional<std::string> PoolOp::parameters() const {
-  return fmt::format("kind {} indices {} taps {} {} ceil {}", static_cast<int>(param_.kind),
-                     static_cast<int>(param_.indices), to_string(param_.taps), to_string(param_.axes),
-                     param_.ceil_mode);
-}
-
 VarTypes PoolOp::infer(InferContext& context) const {
   expect_input_count(context, 1, 1);
   const VarType& x = context.input(0);

@@ -18,24 +18,21 @@ OperatorPtr ProductOp::with_prologue(Prologue prologue) const {
   return fused;
 }
 
-std::optional<std::string> ProductOp::parameters() const {
-  const std::string before =
-      prologue_ ? fmt::format("{}on {} then ", prologue_->formula.to_string(), prologue_->data_input) : "";
-  return before + own_parameters() + (epilogue_ ? " then " + epilogue_->to_string() : "");
-}
-
 VarTypes ProductOp::infer(InferContext& context) const {
-  expect_input_count(context, own_input_count(),
-                     own_input_count() + (epilogue_ ? Formula::kMaxInputs - 1 : 0));
+  const size_t prologue_operands = prologue_ ? prologue_->operand_count : 0;
+  const size_t least = own_input_count() + prologue_operands;
+  expect_input_count(context, least, least + (epilogue_ ? Formula::kMaxInputs - 1 : 0));
+  const size_t epilogue_operands = context.inputs().size() - least;
   const DType dtype = context.input(0).dtype;
   for (const VarType& input : context.inputs()) expect_same_dtype(context.input(0), input);
   if (dtype == dtype::Bool()) fail("it takes numbers, not bool");
   if (epilogue_ && (dtype != dtype::Float32() || !epilogue_->is_all_float32())) {
     fail("an epilogue must be float32 throughout");
   }
+  if (epilogue_) epilogue_->check_inputs(std::vector<DType>(epilogue_operands + 1));
   const Dims shape = infer_shape(context);
   // For the requirements alone: these operands never enlarge the result.
-  for (const VarType& operand : context.inputs().subspan(own_input_count())) {
+  for (const VarType& operand : context.inputs().subspan(own_input_count(), epilogue_operands)) {
     context.broadcast(shape, operand.shape);
   }
   return {{dtype, shape}};

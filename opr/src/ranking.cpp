@@ -23,11 +23,6 @@ SymbolVar arg_best(SymbolVar input, const ArgParam& param, bool largest, const O
 
 }  // namespace
 
-std::optional<std::string> ArgBestOp::parameters() const {
-  return fmt::format("{} {} {} {}", param_.axis, param_.largest, param_.last_of_equals,
-                     param_.allows_empty_axis);
-}
-
 VarTypes ArgBestOp::infer(InferContext& context) const {
   Dims shape = context.input(0).shape;
   const Dim searched = std::exchange(shape[param_.axis], 1);
@@ -40,8 +35,6 @@ std::vector<Split> ArgBestOp::splits(std::span<const VarType> inputs,
                                      std::span<const VarType> outputs) const {
   return split_free_axes(inputs, 1, outputs[0].shape, [&](size_t axis) { return axis != param_.axis; });
 }
-
-std::optional<std::string> TopKOp::parameters() const { return fmt::format("{} {}", axis_, largest_); }
 
 VarTypes TopKOp::infer(InferContext& context) const {
   const VarType& input = context.input(0);

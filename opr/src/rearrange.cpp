@@ -11,6 +11,7 @@
 #include "inlay/opr/io.h"
 #include "inlay/opr/make.h"
 #include "inlay/opr/views.h"
+#include "operator_kind.h"
 #include "view_op.h"
 
 namespace inlay::opr {
@@ -20,7 +21,7 @@ class FlattenOp final : public ViewOp {
  public:
   explicit FlattenOp(size_t row_axes) : row_axes_(row_axes) {}
   std::string_view name() const override { return "flatten"; }
-  std::optional<std::string> parameters() const override { return std::to_string(row_axes_); }
+  void visit_fields(Fields& fields) override { fields("row_axes", row_axes_); }
 
   VarTypes infer(InferContext& context) const override {
     const std::span<const Dim> shape = context.input(0).shape;
@@ -36,8 +37,10 @@ class SplitPartOp final : public ViewOp {
  public:
   SplitPartOp(size_t axis, size_t part, size_t count) : axis_(axis), part_(part), count_(count) {}
   std::string_view name() const override { return "split"; }
-  std::optional<std::string> parameters() const override {
-    return fmt::format("{} {} {}", axis_, part_, count_);
+  void visit_fields(Fields& fields) override {
+    fields("axis", axis_);
+    fields("part", part_);
+    fields("count", count_);
   }
 
   VarTypes infer(InferContext& context) const override {
@@ -153,6 +156,10 @@ SymbolVar whole_part(std::string_view op, SymbolVar input, int axis, int64_t div
 }
 
 }  // namespace
+
+OperatorKinds rearrange_kinds() {
+  return {OperatorKind::of<FlattenOp>("flatten", 0), OperatorKind::of<SplitPartOp>("split_part", 0, 0, 1)};
+}
 
 SymbolVar flatten(SymbolVar input, int axis, const OperatorNodeConfig& config) {
   const bool is_end = axis == static_cast<int>(input.rank());

@@ -107,10 +107,6 @@ std::string_view ReduceOp::name() const {
   }
 }
 
-std::optional<std::string> ReduceOp::parameters() const {
-  return fmt::format("{} {}", name(), param_.keep_dims);
-}
-
 VarTypes ReduceOp::infer(InferContext& context) const {
   const VarType& input = context.input(0);
   if (param_.mode != Mode::MAX && param_.mode != Mode::MIN) expect_number(input);
@@ -164,10 +160,6 @@ SymbolVar global_average_pool(SymbolVar input, const OperatorNodeConfig& config)
 
 SymbolVar global_max_pool(SymbolVar input, const OperatorNodeConfig& config) {
   return global_pool(input, Mode::MAX, config);
-}
-
-std::optional<std::string> CumsumOp::parameters() const {
-  return fmt::format("{} {}", param_.exclusive, param_.reverse);
 }
 
 VarTypes CumsumOp::infer(InferContext& context) const {

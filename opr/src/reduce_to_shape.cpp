@@ -8,6 +8,7 @@
 #include "inlay/opr/io.h"
 #include "inlay/opr/make.h"
 #include "inlay/opr/reduce.h"
+#include "operator_kind.h"
 #include "view_op.h"
 
 namespace inlay::opr {
@@ -57,6 +58,8 @@ SymbolVar reduce_to_shape(SymbolVar input, Reduce::Mode mode, SymbolVar target,
 }
 
 }  // namespace
+
+OperatorKinds reduce_to_shape_kinds() { return {OperatorKind::of<PairAxesOp>("pair_axes")}; }
 
 SymbolVar Reduce::make(SymbolVar input, const AxisParam& param, SymbolVar target_shape,
                        const OperatorNodeConfig& config) {

@@ -7,6 +7,7 @@
 #include "inlay/core/inference.h"
 #include "inlay/opr/make.h"
 #include "inlay/opr/views.h"
+#include "operator_kind.h"
 #include "view_op.h"
 
 namespace inlay::opr {
@@ -56,8 +57,9 @@ class ReshapeOp final : public ViewOp {
   explicit ReshapeOp(const Reshape::Param& param) : param_(param) {}
   std::string_view name() const override { return "reshape"; }
   bool takes_any_rank() const override { return true; }
-  std::optional<std::string> parameters() const override {
-    return fmt::format("{} {}", param_.axis ? std::to_string(*param_.axis) : "", param_.zero_keeps_extent);
+  void visit_fields(Fields& fields) override {
+    fields("axis", param_.axis);
+    fields("zero_keeps_extent", param_.zero_keeps_extent);
   }
 
   VarTypes infer(InferContext& context) const override {
@@ -158,9 +160,7 @@ class DimshuffleOp final : public ViewOp {
  public:
   explicit DimshuffleOp(std::vector<int> pattern) : pattern_(std::move(pattern)) {}
   std::string_view name() const override { return "transpose"; }
-  std::optional<std::string> parameters() const override {
-    return to_string(Dims(pattern_.begin(), pattern_.end()));
-  }
+  void visit_fields(Fields& fields) override { fields("pattern", pattern_); }
 
   VarTypes infer(InferContext& context) const override {
     const VarType& input = context.input(0);
@@ -168,7 +168,7 @@ class DimshuffleOp final : public ViewOp {
     for (const int axis : pattern_) {
       if (axis != -1 &&
           (axis < 0 || static_cast<size_t>(axis) >= input.rank() || std::ranges::count(pattern_, axis) > 1)) {
-        fail("{} is no order of its axes", *parameters());
+        fail("{} is no order of its axes", to_string(Dims(pattern_.begin(), pattern_.end())));
       }
       shape.push_back(axis == -1 ? 1 : input.shape[static_cast<size_t>(axis)]);
     }
@@ -192,6 +192,12 @@ class DimshuffleOp final : public ViewOp {
 };
 
 }  // namespace
+
+OperatorKinds reshape_kinds() {
+  return {OperatorKind::of<ReshapeOp>("reshape", Reshape::Param()), OperatorKind::of<SqueezeOp>("squeeze"),
+          OperatorKind::of<UnsqueezeOp>("unsqueeze"), OperatorKind::of<BroadcastOp>("broadcast"),
+          OperatorKind::of<DimshuffleOp>("transpose", std::vector<int>())};
+}
 
 SymbolVar Reshape::make(SymbolVar input, SymbolVar shape, const Param& param,
                         const OperatorNodeConfig& config) {

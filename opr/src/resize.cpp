@@ -64,14 +64,6 @@ bool is_given(SymbolVar operand) { return operand.node() && product(operand.type
 
 }  // namespace
 
-std::optional<std::string> ResizeOp::parameters() const {
-  return fmt::format("{} {} {} {} {} {} {} {} {} {}", static_cast<int>(param_.mode),
-                     static_cast<int>(param_.coordinates), static_cast<int>(param_.rounding),
-                     static_cast<int>(param_.aspect), to_string(Dims(param_.axes.begin(), param_.axes.end())),
-                     param_.antialias, param_.exclude_outside, param_.cubic_coefficient,
-                     param_.extrapolation_value, has_sizes_);
-}
-
 VarTypes ResizeOp::infer(InferContext& context) const {
   const VarType& input = context.input(0);
   const VarType& target = context.input(1);

@@ -6,6 +6,7 @@
 #include "inlay/core/inference.h"
 #include "inlay/opr/io.h"
 #include "inlay/opr/make.h"
+#include "operator_kind.h"
 #include "view_op.h"
 
 namespace inlay {
@@ -19,8 +20,13 @@ class PartOp final : public opr::ViewOp {
   std::string_view name() const override { return "split"; }
   bool takes_any_rank() const override { return true; }
   std::optional<std::string> parameters() const override {
-    if (callback_) return std::nullopt;
-    return fmt::format("{} {} {}", axis_, part_, count_);
+    return callback_ ? std::nullopt : ViewOp::parameters();
+  }
+  bool can_be_saved() const override { return !callback_; }
+  void visit_fields(Fields& fields) override {
+    fields("axis", axis_);
+    fields("part", part_);
+    fields("count", count_);
   }
 
   VarTypes infer(InferContext& context) const override {
@@ -89,6 +95,8 @@ void check_options(SymbolVar input, const Split::Options& options, const Operato
 }
 
 }  // namespace
+
+opr::OperatorKinds opr::split_kinds() { return {OperatorKind::of<PartOp>("partition", Split::Options(), 0)}; }
 
 Split::Options Split::Options::make_average(int axis, size_t nr_part) { return {axis, nr_part}; }
 

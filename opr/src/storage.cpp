@@ -7,6 +7,7 @@
 #include "inlay/core/inference.h"
 #include "inlay/opr/make.h"
 #include "inlay/opr/utility_ops.h"
+#include "operator_kind.h"
 #include "view_op.h"
 
 namespace inlay::opr {
@@ -19,7 +20,7 @@ class ShapeOfOp final : public BuiltinOperator {
   explicit ShapeOfOp(std::optional<int> axis) : axis_(axis) {}
   std::string_view name() const override { return "shape_of"; }
   bool takes_any_rank() const override { return true; }
-  std::optional<std::string> parameters() const override { return axis_ ? std::to_string(*axis_) : ""; }
+  void visit_fields(Fields& fields) override { fields("axis", axis_); }
   OperatorTraits traits() const override { return {.pure = true, .outputs_on_host = true}; }
   InputUse input_use(size_t) const override { return InputUse::kShape; }
 
@@ -43,6 +44,10 @@ class ShapeFuncOp final : public BuiltinOperator {
   // Not pure, or folding would take away the step that writes the destination.
   OperatorTraits traits() const override { return {.outputs_on_host = true}; }
   InputUse input_use(size_t input) const override { return use_after_data(input, 1); }
+  // Writing the destination is what the operator means, on every back end.
+  Forwarding forwarding(std::span<const VarType>, std::span<const VarType>) const override {
+    return {.overwrites = {{.output = 0, .input = 0}}};
+  }
 
   VarTypes infer(InferContext& context) const override {
     expect_input_count(context, its_inputs_.size() + 1, its_inputs_.size() + 1);
@@ -75,7 +80,7 @@ class AllocTensorOp final : public ViewOp {
  public:
   explicit AllocTensorOp(DType dtype) : dtype_(dtype) {}
   std::string_view name() const override { return "alloc_tensor"; }
-  std::optional<std::string> parameters() const override { return dtype_.name(); }
+  void visit_fields(Fields& fields) override { fields("dtype", dtype_); }
   bool accepts_strides(size_t) const override { return false; }
 
   VarTypes infer(InferContext& context) const override {
@@ -94,6 +99,11 @@ class AllocTensorOp final : public ViewOp {
 };
 
 }  // namespace
+
+OperatorKinds storage_kinds() {
+  return {OperatorKind::of<ShapeOfOp>("shape_of", std::nullopt),
+          OperatorKind::of<AllocTensorOp>("alloc_tensor", DType())};
+}
 
 VarTypes AllocStorageOp::infer(InferContext& context) const {
   VarType storage{dtype::Uint8(), {scalar_operand(context.input(0), "the size")}};

@@ -7,7 +7,6 @@ namespace inlay::opr {
 /// A view of its first input, which the other inputs describe.
 class ViewOp : public BuiltinOperator {
  public:
-  std::optional<std::string> parameters() const override { return ""; }
   InputUse input_use(size_t input) const final { return use_after_data(input, 1); }
   Forwarding forwarding(std::span<const VarType> inputs, std::span<const VarType> outputs) const final {
     return {.view = view(inputs, outputs[0])};

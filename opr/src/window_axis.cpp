@@ -70,15 +70,6 @@ WindowAxes split_window(const Window& window, size_t spatial_axes) {
   return axes;
 }
 
-std::string to_string(const WindowAxes& axes) {
-  std::string text;
-  for (const WindowAxis& axis : axes) {
-    text += fmt::format("[stride {} dilation {} pads {} {} padding {}]", axis.stride, axis.dilation,
-                        axis.pad_begin, axis.pad_end, static_cast<int>(axis.padding));
-  }
-  return text;
-}
-
 std::string to_string(const std::vector<int64_t>& values) {
   return inlay::to_string(Dims(values.begin(), values.end()));
 }

@@ -5,9 +5,10 @@
 #include "inlay/core/device.h"
 #include "inlay/core/fail.h"
 #include "inlay/core/kernel_choice.h"
+#include "inlay/core/program_text.h"
+#include "inlay/exec/verify.h"
 #include "inlay/mem/classify.h"
 #include "inlay/mem/forwarding.h"
-#include "inlay/exec/verify.h"
 #include "inlay/rewrite/choose_direct_sums.h"
 #include "inlay/rewrite/choose_layouts.h"
 #include "inlay/rewrite/fold_padding.h"
@@ -20,7 +21,6 @@
 #include "inlay/rewrite/split_products.h"
 #include "passes.h"
 #include "tiling/fit_budget.h"
-#include "inlay/core/program_text.h"
 
 namespace inlay::plan {
 namespace {
@@ -56,9 +56,11 @@ class Pipeline {
 };
 
 // The rewrites that leave fewer tensors, or let more of them share bytes.
-void remove_tensors(Pipeline& passes, const GraphOptions& options, const KernelTest& has_kernel, WeightCache& cache) {
+void remove_tensors(Pipeline& passes, const GraphOptions& options, const KernelTest& has_kernel,
+                    WeightCache& cache) {
   using namespace rewrite;
-  if (runs_in_place(options) && options.seq_opt.enable_concat_in_place) passes.run("nest_concats", nest_concats);
+  if (runs_in_place(options) && options.seq_opt.enable_concat_in_place)
+    passes.run("nest_concats", nest_concats);
   if (!options.enable_fusion || options.graph_opt_level == 0) return;
   passes.run("split_products", split_products, has_kernel, cache);
   if (options.fusion.attention) passes.run("fuse_attention", fuse_attention, has_kernel);
@@ -100,11 +102,12 @@ void check_capacities(const exec::Schedule& schedule) {
 
 }  // namespace
 
-CompiledPlan make_plan(Program program, const ShapeChoice& shapes, const GraphOptions& options, const CpuBackend& cpu, WeightCache& cache) {
-  const auto start = std::chrono::steady_clock::now();
+Plan make_draft(Program program, const ShapeChoice& shapes, const GraphOptions& options,
+                const CpuBackend& cpu, WeightCache& cache) {
   const KernelTest has_kernel = kernel_test(cpu, options.threads);
   const auto place_and_connect = [&](Program nodes) {
-    return insert_transfers(place(std::move(nodes), options.default_comp_node, options.insert_copies), has_kernel);
+    return insert_transfers(place(std::move(nodes), options.default_comp_node, options.insert_copies),
+                            has_kernel);
   };
   program.cpu = &cpu;
   program = rewrite::choose_direct_sums(std::move(program), !options.enable_winograd);
@@ -116,12 +119,19 @@ CompiledPlan make_plan(Program program, const ShapeChoice& shapes, const GraphOp
   passes.run("choose_layouts", rewrite::choose_layouts);
 
   const LayOut finish = [&](Program nodes) { return lay_out(std::move(nodes), options); };
-  const Plan draft = fit_budget(finish(std::move(passes).take()), options, cpu, finish);
+  Plan draft = fit_budget(finish(std::move(passes).take()), options, cache, finish);
   if (options.after_pass) options.after_pass("fit_budget", to_text(draft.program));
-  CompiledPlan compiled = lower(draft, cache);
+  return draft;
+}
+
+CompiledPlan make_plan(Program program, const ShapeChoice& shapes, const GraphOptions& options,
+                       const CpuBackend& cpu, WeightCache& cache) {
+  const auto start = std::chrono::steady_clock::now();
+  CompiledPlan compiled = lower(make_draft(std::move(program), shapes, options, cpu, cache), cache);
   exec::verify_plan(compiled.plan, cpu);
   check_capacities(compiled.plan.schedule);
-  compiled.plan.figures.plan_ms = std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+  compiled.plan.figures.plan_ms =
+      std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
   return compiled;
 }
 

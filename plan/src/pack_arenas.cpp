@@ -3,15 +3,16 @@
 
 #include "inlay/core/device.h"
 #include "inlay/mem/colouring.h"
+#include "inlay/mem/lifetimes.h"
 #include "inlay/mem/pack.h"
 #include "passes.h"
-#include "inlay/mem/lifetimes.h"
+#include "size_rules.h"
 
 namespace inlay::plan {
 namespace {
 
 size_t alignment_on(CompNode comp_node, const GraphOptions& options) {
-  return options.alignment.value_or(comp_node.get_mem_addr_alignment());
+  return size_rules(options).alignment_on(comp_node);
 }
 
 // As dims, for their checked arithmetic.
@@ -51,7 +52,8 @@ std::vector<int64_t> choose_offsets(std::span<const mem::Buffer> buffers, const 
   return mem::pack(buffers).offsets;
 }
 
-exec::Arena pack_arena(CompNode comp_node, const std::vector<mem::Chunk*>& chunks, const GraphOptions& options) {
+exec::Arena pack_arena(CompNode comp_node, const std::vector<mem::Chunk*>& chunks,
+                       const GraphOptions& options) {
   exec::Arena arena{.comp_node = comp_node, .alignment = alignment_on(comp_node, options)};
   std::vector<mem::Buffer> buffers;
   for (const mem::Chunk* chunk : chunks) {
@@ -74,9 +76,7 @@ exec::Arena pack_arena(CompNode comp_node, const std::vector<mem::Chunk*>& chunk
 }  // namespace
 
 size_t footprint(const mem::Chunk& chunk, const GraphOptions& options) {
-  if (chunk.storage != mem::StorageClass::kStatic || *chunk.size == 0) return 0;
-  const Dim padded = Dim(*chunk.size) + chunk.comp_node.device().traits().padding;
-  return static_cast<size_t>(round_up(padded, static_cast<int64_t>(alignment_on(chunk.comp_node, options))));
+  return mem::footprint(chunk, size_rules(options));
 }
 
 Plan pack_arenas(Plan plan, const GraphOptions& options) {
@@ -89,13 +89,14 @@ Plan pack_arenas(Plan plan, const GraphOptions& options) {
   std::map<CompNode, std::vector<mem::Chunk*>> static_chunks;
   for (mem::Chunk& chunk : plan.storage.chunks) {
     std::vector<mem::Chunk*>& on_node = static_chunks[chunk.comp_node];
-    if (chunk.storage == mem::StorageClass::kStatic && *chunk.size > 0) on_node.push_back(&chunk);
+    if (mem::is_in_arena(chunk) && *chunk.size > 0) on_node.push_back(&chunk);
   }
   for (const auto& [comp_node, chunks] : static_chunks) {
     exec::Arena& arena = plan.arenas.emplace_back(pack_arena(comp_node, chunks, options));
-    const std::vector<size_t> live = mem::live_bytes(plan.storage.chunks, plan.steps.size(), [&](const Chunk& chunk) {
-      return chunk.comp_node == arena.comp_node ? footprint(chunk, options) : 0;
-    });
+    const std::vector<size_t> live =
+        mem::live_bytes(plan.storage.chunks, plan.steps.size(), [&](const Chunk& chunk) {
+          return chunk.comp_node == arena.comp_node ? footprint(chunk, options) : 0;
+        });
     arena.peak_step = static_cast<size_t>(std::ranges::max_element(live) - live.begin());
   }
   return plan;

@@ -2,10 +2,10 @@
 
 // The planner's own passes, in the order in which they run. Each lives in the file of its name.
 
+#include "inlay/plan/make_plan.h"
 #include "inlay/plan/options.h"
 #include "inlay/plan/plan.h"
 #include "inlay/rewrite/kernel_test.h"
-#include "inlay/plan/make_plan.h"
 
 namespace inlay::plan {
 
@@ -54,7 +54,12 @@ Plan pack_arenas(Plan plan, const GraphOptions& options);
 size_t footprint(const mem::Chunk& chunk, const GraphOptions& options);
 
 /// `unshared` is the plan's storage before anything was put in place.
-exec::PlanFigures count_figures(const Plan& plan, const mem::StorageMap& unshared, const GraphOptions& options);
+exec::PlanFigures count_figures(const Plan& plan, const mem::StorageMap& unshared,
+                                const GraphOptions& options);
+
+/// All of the passes above, in their order.
+Plan make_draft(Program program, const ShapeChoice& shapes, const GraphOptions& options,
+                const CpuBackend& cpu, WeightCache& cache);
 
 CompiledPlan lower(const Plan& draft, WeightCache& cache);
 /// The node's operator without the operands that describe it, if it is a view. The node must not be late.

@@ -77,7 +77,7 @@ class Matcher {
   // Follows the scores back to their product, and notes the steps on returning. A failure notes nothing.
   bool match_scores(ValueId scores, size_t depth) {
     const Node* const node = producer(scores);
-    if (!node || depth > AttentionOp::kMaxSteps) return false;
+    if (!node || depth > AttentionOp::kMaxScoreTerms) return false;
     if (is_matrix_product(node)) {
       const Dim size = editor_.shape(node->inputs[0]).back();
       if (!fits_a_head(size) || !provably_at_least(size, 1)) return false;
@@ -92,7 +92,7 @@ class Matcher {
     const std::optional<Mode> mode = single_mode(node);
     for (size_t side = 0; mode && side < node->inputs.size(); ++side) {
       if (!may_be_scores(*node, *mode, side) || !match_scores(node->inputs[side], depth + 1)) continue;
-      note_step(*node, *mode, side);
+      note_term(*node, *mode, side);
       return true;
     }
     return false;
@@ -112,14 +112,14 @@ class Matcher {
     }
   }
 
-  void note_step(const Node& node, Mode mode, size_t side) {
+  void note_term(const Node& node, Mode mode, size_t side) {
     AttentionOp::Param& param = found_.param;
     const std::optional<Scaling> scaling = as_scaling(editor_, &node);
-    if (scaling && param.steps.empty() && std::isnormal(param.scale * scaling->factor)) {
+    if (scaling && param.score_terms.empty() && std::isnormal(param.scale * scaling->factor)) {
       param.scale *= scaling->factor;
       return;
     }
-    AttentionOp::Step& step = param.steps.emplace_back(AttentionOp::Step{.mode = mode});
+    AttentionOp::ScoreTerm& step = param.score_terms.emplace_back(AttentionOp::ScoreTerm{.mode = mode});
     if (!step.has_operand()) return;
     ValueId operand = node.inputs[mode == Mode::WHERE ? 0 : 1 - side];
     if (mode == Mode::WHERE) {

@@ -14,7 +14,6 @@ namespace {
 class ExpectSqueezedOp final : public BuiltinOperator {
  public:
   std::string_view name() const override { return "squeeze_all"; }
-  std::optional<std::string> parameters() const override { return ""; }
 
   VarTypes infer(InferContext& context) const override {
     const VarType& input = context.input(0);

@@ -1,11 +1,11 @@
-// The search's sizes are estimates, so each recipe is judged by the plan that it really gives.
+// The search's sizes are estimates, so each tiling is judged by the plan that it really gives.
 
 #include "fit_budget.h"
 
 #include <algorithm>
 
-#include "describe_loops.h"
 #include "inlay/core/fail.h"
+#include "passes.h"
 #include "search.h"
 
 namespace inlay::plan {
@@ -14,7 +14,7 @@ namespace {
 /// What `lean` may cost, by the estimate.
 constexpr double kLeanTime = 1.1;
 constexpr size_t kLeanTrials = 2;
-/// A recipe may fit a budget although its estimate is this many times as much.
+/// A tiling may fit a budget although its estimate is this many times as much.
 constexpr double kEstimateSlack = 1.15;
 
 std::string describe_peak(const PlanSummary& summary) {
@@ -33,14 +33,15 @@ std::string describe_peak(const PlanSummary& summary) {
 
 class Chooser {
  public:
-  Chooser(Plan plain, const GraphOptions& options, const Backend& cpu, const LayOut& lay_out)
+  Chooser(Plan plain, const GraphOptions& options, WeightCache& cache, const LayOut& lay_out)
       : options_(options),
+        cache_(cache),
         lay_out_(lay_out),
         plain_(std::move(plain)),
-        recipes_(search_recipes(make_sketch(plain_, options, cpu))),
-        trade_offs_(recipes_.size() + 1) {
-    recipes_.insert(recipes_.begin(), Recipe());
-    trade_offs_[kPlain] = plain_.summary.trade_off;
+        tilings_(search_tilings(make_tiling_graph(plain_, options))),
+        trade_offs_(tilings_.size() + 1) {
+    tilings_.insert(tilings_.begin(), Tiling());
+    trade_offs_[kPlain] = plain_.figures.trade_off;
   }
 
   Plan run() && {
@@ -50,7 +51,7 @@ class Chooser {
     if (options_.memory_budget && bytes_of(choice) > *options_.memory_budget)
       choice = choose_within(*options_.memory_budget);
     Plan& chosen = plan(choice);
-    chosen.summary.sweep = std::move(sweep);
+    chosen.figures.sweep = std::move(sweep);
     return std::move(chosen);
   }
 
@@ -61,28 +62,27 @@ class Chooser {
   Plan& plan(size_t index) {
     if (index == kPlain) return plain_;
     if (index == last_index_) return last_;
-    const Recipe& recipe = recipes_[index];
-    last_ = lay_out_(build_loops(*recipe.sketch, recipe.loops, options_.bound_method));
+    const Tiling& tiling = tilings_[index];
+    last_ = lay_out_(build_loops(*tiling.graph, tiling.loops, options_.bound_method));
     last_index_ = index;
-    describe_loops(last_);
-    PlanSummary& summary = last_.summary;
+    exec::PlanFigures& figures = last_.figures;
     // What planning saves is measured from whole tensors.
-    summary.no_reuse_bytes = plain_.summary.no_reuse_bytes;
-    summary.estimate.unplanned = plain_.summary.estimate.unplanned;
-    summary.trade_off = {summary.arena_bytes, recipe.relative_time, recipe.loops.size(),
-                         recipe.sketch->recomputed};
+    figures.no_reuse_bytes = plain_.figures.no_reuse_bytes;
+    figures.estimate.unplanned = plain_.figures.estimate.unplanned;
+    figures.trade_off = {figures.trade_off.arena_bytes, tiling.relative_time, tiling.loops.size(),
+                         tiling.graph->rematerialised};
     return last_;
   }
 
   const PlanSummary::TradeOff& trade_off(size_t index) {
-    if (!trade_offs_[index]) trade_offs_[index] = plan(index).summary.trade_off;
+    if (!trade_offs_[index]) trade_offs_[index] = plan(index).figures.trade_off;
     return *trade_offs_[index];
   }
   size_t bytes_of(size_t index) { return trade_off(index).arena_bytes; }
 
   size_t choose_lean() {
     size_t last = kPlain;
-    while (last + 1 < recipes_.size() && recipes_[last + 1].relative_time <= kLeanTime) ++last;
+    while (last + 1 < tilings_.size() && tilings_[last + 1].relative_time <= kLeanTime) ++last;
     size_t best = kPlain;
     for (size_t index = last - std::min(last, kLeanTrials - 1); index <= last; ++index) {
       if (bytes_of(index) < bytes_of(best)) best = index;
@@ -91,36 +91,38 @@ class Chooser {
   }
 
   size_t choose_within(size_t budget) {
-    for (size_t index = 1; index < recipes_.size(); ++index) {
+    for (size_t index = 1; index < tilings_.size(); ++index) {
       const bool may_fit =
-          static_cast<double>(recipes_[index].bytes) <= kEstimateSlack * static_cast<double>(budget);
+          static_cast<double>(tilings_[index].bytes) <= kEstimateSlack * static_cast<double>(budget);
       if (may_fit && bytes_of(index) <= budget) return index;
     }
-    // Before a refusal every recipe is tried, so that the size in it is one that a second request will get.
+    // Before a refusal every tiling is tried, so that the size in it is one that a second request will get.
     size_t smallest = kPlain;
-    for (size_t index = 1; index < recipes_.size(); ++index) {
+    for (size_t index = 1; index < tilings_.size(); ++index) {
       if (bytes_of(index) <= budget) return index;
       if (bytes_of(index) < bytes_of(smallest)) smallest = index;
     }
     throw NotEnoughMemory(
         fmt::format("no plan fits the budget of {} bytes: the smallest that was found needs {}, at {}",
-                    budget, bytes_of(smallest), describe_peak(plan(smallest).summary)),
+                    budget, bytes_of(smallest),
+                    describe_peak(exec::summarize(lower(plan(smallest), cache_).plan))),
         bytes_of(smallest));
   }
 
   std::vector<PlanSummary::TradeOff> list_trade_offs() {
     std::vector<PlanSummary::TradeOff> listed;
-    for (size_t index = 0; index < recipes_.size(); ++index) {
+    for (size_t index = 0; index < tilings_.size(); ++index) {
       if (listed.empty() || bytes_of(index) < listed.back().arena_bytes) listed.push_back(trade_off(index));
     }
     return listed;
   }
 
   const GraphOptions& options_;
+  WeightCache& cache_;
   const LayOut& lay_out_;
   Plan plain_;
   /// The first stands for the plain plan.
-  std::vector<Recipe> recipes_;
+  std::vector<Tiling> tilings_;
   std::vector<std::optional<PlanSummary::TradeOff>> trade_offs_;
   Plan last_;
   size_t last_index_ = kPlain;
@@ -128,11 +130,11 @@ class Chooser {
 
 }  // namespace
 
-Plan fit_budget(Plan plain, const GraphOptions& options, const Backend& cpu, const LayOut& lay_out) {
-  plain.summary.trade_off = {plain.summary.arena_bytes};
-  const bool is_over_budget = options.memory_budget && plain.summary.arena_bytes > *options.memory_budget;
+Plan fit_budget(Plan plain, const GraphOptions& options, WeightCache& cache, const LayOut& lay_out) {
+  const bool is_over_budget =
+      options.memory_budget && plain.figures.trade_off.arena_bytes > *options.memory_budget;
   if (!is_over_budget && !options.lean && !options.sweep) return plain;
-  return Chooser(std::move(plain), options, cpu, lay_out).run();
+  return Chooser(std::move(plain), options, cache, lay_out).run();
 }
 
 }  // namespace inlay::plan

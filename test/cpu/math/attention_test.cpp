@@ -39,7 +39,7 @@ struct Problem {
   }
 
   OperatorPtr op() const {
-    const AttentionOp::Step hide{Mode::WHERE, 0, 1, -std::numeric_limits<float>::infinity()};
+    const AttentionOp::ScoreTerm hide{Mode::WHERE, 0, 1, -std::numeric_limits<float>::infinity()};
     return std::make_shared<const AttentionOp>(
         AttentionOp::Param{{kHeads, queries, width}, {1, 0, 2}, kScale, {{Mode::ADD}, hide}, zeroes_nan});
   }

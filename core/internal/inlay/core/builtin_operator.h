@@ -4,6 +4,7 @@
 
 #include <string>
 
+#include "inlay/core/attributes.h"
 #include "inlay/core/operator.h"
 
 namespace inlay {
@@ -12,8 +13,13 @@ namespace inlay {
 /// end's `Abilities` to say.
 class BuiltinOperator : public Operator {
  public:
-  /// Operators with parameters must override this, or unequal ones would be merged.
-  std::optional<std::string> parameters() const override = 0;
+  /// Operators with parameters must name them all here, or unequal ones would be merged.
+  virtual void visit_fields(Fields& /*fields*/) {}
+  /// False if it holds more than its fields, such as a function of the user's.
+  virtual bool can_be_saved() const { return true; }
+  Attributes attributes() const;
+
+  std::optional<std::string> parameters() const override { return to_string(attributes()); }
   OperatorTraits traits() const override { return {.pure = true}; }
   bool accepts_strides(size_t) const override { return true; }
   /// False if it holds axes that its builder worked out from the ranks of that time.
@@ -81,7 +87,7 @@ class DimValuesOp final : public BuiltinOperator {
   const VarType& type() const { return type_; }
 
   std::string_view name() const override { return "dim_values"; }
-  std::optional<std::string> parameters() const override;
+  void visit_fields(Fields& fields) override;
   VarTypes infer(InferContext&) const override { return {type_}; }
 
  private:
@@ -105,7 +111,7 @@ class CopyOp final : public BuiltinOperator {
   const Param& param() const { return param_; }
 
   std::string_view name() const override { return param_.transfers ? "transfer" : "copy"; }
-  std::optional<std::string> parameters() const override;
+  void visit_fields(Fields& fields) override;
   OperatorTraits traits() const override { return {.crosses_comp_nodes = true}; }
   bool accepts_strides(size_t) const override { return !param_.transfers; }
   VarTypes infer(InferContext& context) const override;

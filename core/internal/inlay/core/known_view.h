@@ -19,7 +19,7 @@ class KnownViewOp final : public BuiltinOperator {
   const Param& param() const { return param_; }
 
   std::string_view name() const override { return param_.name; }
-  std::optional<std::string> parameters() const override { return std::nullopt; }
+  void visit_fields(Fields& fields) override;
   bool accepts_strides(size_t) const override { return !std::holds_alternative<BytesView>(param_.view); }
   VarTypes infer(InferContext&) const override { return {{param_.dtype, param_.shape}}; }
   Forwarding forwarding(std::span<const VarType>, std::span<const VarType>) const override {

@@ -13,7 +13,7 @@ class AccumulateOp final : public BuiltinOperator {
   Split::Combine how() const { return how_; }
 
   std::string_view name() const override { return "accumulate"; }
-  std::optional<std::string> parameters() const override { return std::to_string(static_cast<int>(how_)); }
+  void visit_fields(Fields& fields) override;
   VarTypes infer(InferContext& context) const override { return {context.input(0)}; }
 
  private:

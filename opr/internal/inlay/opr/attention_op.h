@@ -7,13 +7,14 @@
 
 namespace inlay::opr {
 
-/// softmax(steps(scale * Q K)) V in float32. The compiler makes it from operators whose shapes it has
+/// softmax(score terms(scale * Q K)) V in float32. The compiler makes it from operators whose shapes it has
 /// checked.
 ///
 /// The inputs have the output's rank. In logical order they are Q (batch..., queries, size), K (batch...,
-/// size, keys), V (batch..., keys, width), the operand (batch..., queries, keys) of each step that has one,
-/// and perhaps bools (batch..., queries, 1) that mark the queries whose result is 0. Extents of 1 broadcast.
-/// On a batch axis any divisor of the output's extent will do: each entry then serves that many neighbours.
+/// size, keys), V (batch..., keys, width), the operand (batch..., queries, keys) of each score term that has
+/// one, and perhaps bools (batch..., queries, 1) that mark the queries whose result is 0. Extents of 1
+/// broadcast. On a batch axis any divisor of the output's extent will do: each entry then serves that many
+/// neighbours.
 class AttentionOp final : public BuiltinOperator {
  public:
   static constexpr size_t kQuery = 0;
@@ -22,10 +23,10 @@ class AttentionOp final : public BuiltinOperator {
   static constexpr size_t kFirstOperand = 3;
   /// Limits that let a kernel keep its blocks on the stack. The first is for both size and width.
   static constexpr int64_t kMaxHeadSize = 512;
-  static constexpr size_t kMaxSteps = 8;
+  static constexpr size_t kMaxScoreTerms = 8;
 
   /// Maths on each score.
-  struct Step {
+  struct ScoreTerm {
     /// ADD, SUB, MUL, TRUE_DIV, MAX or MIN of the score and the operand, or TANH of the score. WHERE puts
     /// `fill` in the score's place where the operand is not 0.
     Mode mode = Mode::ADD;
@@ -43,7 +44,7 @@ class AttentionOp final : public BuiltinOperator {
     /// Axis `i` of the output and of Q is the logical axis `order[i]`.
     std::vector<size_t> order;
     float scale = 1;
-    std::vector<Step> steps;
+    std::vector<ScoreTerm> score_terms;
     /// Whether probabilities that are NaN, as those of a query that sees no key, count as 0.
     bool zeroes_nan = false;
     bool has_blanks = false;
@@ -53,7 +54,7 @@ class AttentionOp final : public BuiltinOperator {
   const Param& param() const { return param_; }
 
   std::string_view name() const override { return "attention"; }
-  std::optional<std::string> parameters() const override;
+  void visit_fields(Fields& fields) override;
   VarTypes infer(InferContext& context) const override;
   std::vector<Split> splits(std::span<const VarType> inputs, std::span<const VarType> outputs) const override;
 

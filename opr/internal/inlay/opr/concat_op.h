@@ -10,7 +10,7 @@ class ConcatOp final : public BuiltinOperator {
   size_t axis() const { return axis_; }
 
   std::string_view name() const override { return "concat"; }
-  std::optional<std::string> parameters() const override { return std::to_string(axis_); }
+  void visit_fields(Fields& fields) override;
   OperatorTraits traits() const override { return {.pure = true, .crosses_comp_nodes = has_target_}; }
   VarTypes infer(InferContext& context) const override;
   std::vector<Split> splits(std::span<const VarType> inputs, std::span<const VarType> outputs) const override;

@@ -33,7 +33,7 @@ class ConvOp final : public ProductOp {
 
  private:
   std::shared_ptr<ProductOp> clone() const override { return std::make_shared<ConvOp>(*this); }
-  std::string own_parameters() const override;
+  void visit_own_fields(Fields& fields) override;
   Dims infer_shape(InferContext& context) const override;
   std::optional<Split> own_split(std::span<const VarType> inputs, const Dims& output,
                                  size_t axis) const override;

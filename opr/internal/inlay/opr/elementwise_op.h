@@ -15,7 +15,7 @@ class ElementwiseOp final : public BuiltinOperator {
 
   /// A single mode's name, "cast", or "elementwise" for a chain.
   std::string_view name() const override;
-  std::optional<std::string> parameters() const override { return formula_.to_string(); }
+  void visit_fields(Fields& fields) override;
   bool takes_any_rank() const override { return true; }
   VarTypes infer(InferContext& context) const override;
   std::vector<Split> splits(std::span<const VarType> inputs, std::span<const VarType> outputs) const override;

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "inlay/core/attributes.h"
 #include "inlay/opr/elemwise.h"
 
 namespace inlay::opr {
@@ -15,6 +16,7 @@ using Mode = Elemwise::Mode;
 size_t arity(Mode mode);
 /// In lower case, as in "true_div".
 std::string_view name_of(Mode mode);
+std::span<const std::string_view> mode_names();
 
 /// Elementwise maths as straight-line code. One form serves single operators, fused chains and epilogues.
 struct Formula {
@@ -48,7 +50,10 @@ struct Formula {
 
   DType dtype() const { return terms.back().dtype; }
   bool is_all_float32() const;
-  std::string to_string() const;
+  /// Throws unless each input that it reads is one of these, and of the dtype that it expects.
+  void check_inputs(std::span<const DType> dtypes) const;
+
+  static void visit_fields(Fields& fields, Formula& formula);
 };
 
 }  // namespace inlay::opr

@@ -25,7 +25,6 @@ struct Picking {
   /// On how many axes it does.
   size_t depth(const VarType& indices) const;
   std::vector<Axis> axes(const VarType& data, const VarType& indices) const;
-  std::string to_string() const;
 };
 
 /// Inputs: the data and the indices.
@@ -35,7 +34,7 @@ class GatherOp final : public BuiltinOperator {
   const Picking& picking() const { return picking_; }
 
   std::string_view name() const override;
-  std::optional<std::string> parameters() const override { return picking_.to_string(); }
+  void visit_fields(Fields& fields) override;
   VarTypes infer(InferContext& context) const override;
 
  private:
@@ -52,7 +51,7 @@ class ScatterOp final : public BuiltinOperator {
   std::string_view name() const override {
     return picking_.form == Picking::Form::kTuples ? "scatter_nd" : "scatter_elements";
   }
-  std::optional<std::string> parameters() const override;
+  void visit_fields(Fields& fields) override;
   VarTypes infer(InferContext& context) const override;
 
  private:
@@ -64,7 +63,6 @@ class ScatterOp final : public BuiltinOperator {
 class NonZeroOp final : public BuiltinOperator {
  public:
   std::string_view name() const override { return "nonzero"; }
-  std::optional<std::string> parameters() const override { return ""; }
   VarTypes infer(InferContext& context) const override;
 };
 

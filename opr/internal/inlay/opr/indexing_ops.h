@@ -15,6 +15,8 @@ struct IndexerForm {
   bool has_step = false;
 };
 
+void visit_indexers(Fields& fields, std::vector<IndexerForm>& forms);
+
 /// A part of a tensor.
 struct Selection {
   AxisView view;
@@ -29,7 +31,7 @@ class SetSubtensorOp final : public BuiltinOperator {
   Selection region(std::span<const VarType> inputs) const;
 
   std::string_view name() const override { return "set_subtensor"; }
-  std::optional<std::string> parameters() const override;
+  void visit_fields(Fields& fields) override;
   InputUse input_use(size_t input) const override { return use_after_data(input, 2); }
   bool takes_any_rank() const override { return true; }
   VarTypes infer(InferContext& context) const override;

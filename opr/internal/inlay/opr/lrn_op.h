@@ -11,7 +11,7 @@ class LrnOp final : public BuiltinOperator {
   const LRN::Param& param() const { return param_; }
 
   std::string_view name() const override { return "lrn"; }
-  std::optional<std::string> parameters() const override;
+  void visit_fields(Fields& fields) override;
   VarTypes infer(InferContext& context) const override;
   std::vector<Split> splits(std::span<const VarType> inputs, std::span<const VarType> outputs) const override;
 

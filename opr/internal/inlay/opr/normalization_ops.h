@@ -11,7 +11,7 @@ class SoftmaxOp final : public BuiltinOperator {
   bool is_log() const { return is_log_; }
 
   std::string_view name() const override { return is_log_ ? "log_softmax" : "softmax"; }
-  std::optional<std::string> parameters() const override;
+  void visit_fields(Fields& fields) override;
   VarTypes infer(InferContext& context) const override;
   std::vector<Split> splits(std::span<const VarType> inputs, std::span<const VarType> outputs) const override;
 
@@ -35,7 +35,7 @@ class NormalizeOp final : public BuiltinOperator {
   const Param& param() const { return param_; }
 
   std::string_view name() const override { return param_.centers ? "layer_norm" : "rms_norm"; }
-  std::optional<std::string> parameters() const override;
+  void visit_fields(Fields& fields) override;
   VarTypes infer(InferContext& context) const override;
   std::vector<Split> splits(std::span<const VarType> inputs, std::span<const VarType> outputs) const override;
 

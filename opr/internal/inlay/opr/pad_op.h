@@ -19,7 +19,7 @@ class PadOp final : public BuiltinOperator {
   static Amounts amounts(std::span<const VarType> inputs);
 
   std::string_view name() const override { return "pad"; }
-  std::optional<std::string> parameters() const override { return std::to_string(static_cast<int>(mode_)); }
+  void visit_fields(Fields& fields) override;
   InputUse input_use(size_t input) const override { return use_after_data(input, 2); }
   VarTypes infer(InferContext& context) const override;
   std::vector<Split> splits(std::span<const VarType> inputs, std::span<const VarType> outputs) const override;

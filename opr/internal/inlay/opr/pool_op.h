@@ -25,7 +25,7 @@ class PoolOp final : public BuiltinOperator {
   const Param& param() const { return param_; }
 
   std::string_view name() const override { return param_.kind == Kind::kMax ? "max_pool" : "average_pool"; }
-  std::optional<std::string> parameters() const override;
+  void visit_fields(Fields& fields) override;
   VarTypes infer(InferContext& context) const override;
   std::vector<Split> splits(std::span<const VarType> inputs, std::span<const VarType> outputs) const override;
 

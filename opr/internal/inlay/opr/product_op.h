@@ -27,13 +27,13 @@ class ProductOp : public EpilogueHost {
   const std::optional<Formula>& epilogue() const final { return epilogue_; }
   bool is_weight(size_t input) const final { return input == 1; }
   OperatorPtr with_epilogue(Formula epilogue) const final;
-  std::optional<std::string> parameters() const final;
+  void visit_fields(Fields& fields) final;
   VarTypes infer(InferContext& context) const final;
   std::vector<Split> splits(std::span<const VarType> inputs, std::span<const VarType> outputs) const final;
 
  private:
   virtual std::shared_ptr<ProductOp> clone() const = 0;
-  virtual std::string own_parameters() const = 0;
+  virtual void visit_own_fields(Fields& /*fields*/) {}
   /// The dtypes have been checked.
   virtual Dims infer_shape(InferContext& context) const = 0;
   /// With the windows of the own inputs only.

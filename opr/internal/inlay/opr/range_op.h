@@ -8,7 +8,6 @@ namespace inlay::opr {
 class RangeOp final : public BuiltinOperator {
  public:
   std::string_view name() const override { return "range"; }
-  std::optional<std::string> parameters() const override { return ""; }
   InputUse input_use(size_t) const override { return InputUse::kHostValue; }
   VarTypes infer(InferContext& context) const override;
 };

@@ -19,7 +19,7 @@ class ArgBestOp final : public BuiltinOperator {
   const Param& param() const { return param_; }
 
   std::string_view name() const override { return param_.largest ? "argmax" : "argmin"; }
-  std::optional<std::string> parameters() const override;
+  void visit_fields(Fields& fields) override;
   VarTypes infer(InferContext& context) const override;
   std::vector<Split> splits(std::span<const VarType> inputs, std::span<const VarType> outputs) const override;
 
@@ -35,7 +35,7 @@ class TopKOp final : public BuiltinOperator {
   bool largest() const { return largest_; }
 
   std::string_view name() const override { return "top_k"; }
-  std::optional<std::string> parameters() const override;
+  void visit_fields(Fields& fields) override;
   InputUse input_use(size_t input) const override { return use_after_data(input, 1); }
   VarTypes infer(InferContext& context) const override;
 

@@ -12,7 +12,7 @@ class ReduceOp final : public BuiltinOperator {
   const Reduce::Param& param() const { return param_; }
 
   std::string_view name() const override;
-  std::optional<std::string> parameters() const override;
+  void visit_fields(Fields& fields) override;
   InputUse input_use(size_t input) const override { return use_after_data(input, 1); }
   VarTypes infer(InferContext& context) const override;
   std::vector<Split> splits(std::span<const VarType> inputs, std::span<const VarType> outputs) const override;
@@ -28,7 +28,7 @@ class CumsumOp final : public BuiltinOperator {
   const Cumsum::Param& param() const { return param_; }
 
   std::string_view name() const override { return "cumsum"; }
-  std::optional<std::string> parameters() const override;
+  void visit_fields(Fields& fields) override;
   InputUse input_use(size_t input) const override { return use_after_data(input, 1); }
   VarTypes infer(InferContext& context) const override;
 

@@ -30,7 +30,7 @@ class ResizeOp final : public BuiltinOperator {
   std::vector<Axis> sampling(std::span<const VarType> inputs) const;
 
   std::string_view name() const override { return "resize"; }
-  std::optional<std::string> parameters() const override;
+  void visit_fields(Fields& fields) override;
   InputUse input_use(size_t input) const override { return use_after_data(input, 1); }
   VarTypes infer(InferContext& context) const override;
   std::vector<Split> splits(std::span<const VarType> inputs, std::span<const VarType> outputs) const override;

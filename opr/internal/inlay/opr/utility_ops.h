@@ -10,7 +10,7 @@ class SleepOp final : public BuiltinOperator {
   double seconds() const { return seconds_; }
 
   std::string_view name() const override { return "sleep"; }
-  std::optional<std::string> parameters() const override;
+  void visit_fields(Fields& fields) override;
   OperatorTraits traits() const override { return {}; }
   bool takes_any_rank() const override { return true; }
   VarTypes infer(InferContext& context) const override;
@@ -23,7 +23,6 @@ class SleepOp final : public BuiltinOperator {
 class MarkDynamicOp final : public BuiltinOperator {
  public:
   std::string_view name() const override { return "mark_dynamic"; }
-  std::optional<std::string> parameters() const override { return ""; }
   /// Not pure, or a constant would be folded through it.
   OperatorTraits traits() const override { return {}; }
   bool takes_any_rank() const override { return true; }

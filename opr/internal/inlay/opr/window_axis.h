@@ -45,7 +45,6 @@ WindowAxes split_window(const Window& window, size_t spatial_axes);
 std::vector<int64_t> per_axis(const std::vector<int64_t>& values, size_t spatial_axes, int64_t least,
                               std::string_view what);
 
-std::string to_string(const WindowAxes& axes);
 std::string to_string(const std::vector<int64_t>& values);
 
 }  // namespace inlay::opr
