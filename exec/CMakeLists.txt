@@ -1,1 +1,1 @@
-inlay_add_layer(exec USES core opr)
+inlay_add_layer(exec USES core opr cpu)

@@ -17,6 +17,7 @@
 #include "inlay/core/simulator.h"
 #include "inlay/core/slice.h"
 #include "inlay/core/tensor.h"
+#include "inlay/exec/session.h"
 #include "inlay/mem/buffers_csv.h"
 #include "inlay/mem/pack.h"
 #include "inlay/onnx/compare.h"

@@ -51,19 +51,20 @@ struct Profile::State {
   EventBus::Subscription after;
 };
 
-Profile::Profile(Graph& graph, PlanSummary plan) : state_(std::make_unique<State>()) {
+Profile::Profile(Graph& graph, PlanSummary plan) : Profile(graph.event(), std::move(plan)) {}
+
+Profile::Profile(EventBus& events, PlanSummary plan) : state_(std::make_unique<State>()) {
   State& state = *state_;
   state.plan = std::move(plan);
   state.started.resize(state.plan.steps.size());
-  state.before = graph.event().register_receiver<event::BeforeKernel>(
+  state.before = events.register_receiver<event::BeforeKernel>(
       [&state](const event::BeforeKernel& kernel) { state.started.at(kernel.step) = state.now(); });
-  state.after =
-      graph.event().register_receiver<event::AfterKernel>([&state](const event::AfterKernel& kernel) {
-        const double start = state.started.at(kernel.step);
-        const PlanSummary::Step& step = state.plan.steps[kernel.step];
-        state.calls.push_back({kernel.step, start, state.now() - start, amount(step.flops, *kernel.dims),
-                               amount(step.bytes, *kernel.dims)});
-      });
+  state.after = events.register_receiver<event::AfterKernel>([&state](const event::AfterKernel& kernel) {
+    const double start = state.started.at(kernel.step);
+    const PlanSummary::Step& step = state.plan.steps[kernel.step];
+    state.calls.push_back({kernel.step, start, state.now() - start, amount(step.flops, *kernel.dims),
+                           amount(step.bytes, *kernel.dims)});
+  });
 }
 
 Profile::~Profile() = default;

@@ -27,7 +27,9 @@ double call_nanoseconds(const TilingGraph& graph, size_t step) {
 
 double work_nanoseconds(const TilingGraph& graph, size_t step) {
   const TilingGraph::Operation& work = graph.operations[step];
-  return (work.flops / kFlopsPerNanosecond + work.moved_bytes / kMovedBytesPerNanosecond) / graph.threads;
+  const Abilities::Costs costs = costs_of(graph, step);
+  return (work.flops / costs.flops_per_nanosecond + work.moved_bytes / costs.moved_bytes_per_nanosecond) /
+         graph.threads;
 }
 
 /// The loop's scratch: halos and sliding line buffers last from turn to turn, and other line buffers only
@@ -55,7 +57,8 @@ size_t scratch_bytes(std::span<const Stage> stages, std::span<const StageTiming>
 }
 
 /// The time spent copying a stage's halo, either aside and back or to the front of its line buffer.
-double halo_nanoseconds(const Stage& stage, const StageTiming& timing, double turns) {
+double halo_nanoseconds(const Stage& stage, const StageTiming& timing, double turns,
+                        const Abilities::Costs& costs) {
   if (timing.halo == 0 || timing.capacity >= stage.extent) return 0;
   // The halo varies within a round. It is least just after the slowest reader has run, which is when a line
   // buffer slides.
@@ -65,7 +68,7 @@ double halo_nanoseconds(const Stage& stage, const StageTiming& timing, double tu
   const double moved_rows = timing.slide_period == 0
                                 ? static_cast<double>(timing.halo + least_halo)
                                 : static_cast<double>(least_halo) / static_cast<double>(timing.slide_period);
-  return turns * moved_rows * static_cast<double>(stage.row_bytes) / kHaloBytesPerNanosecond;
+  return turns * moved_rows * static_cast<double>(stage.row_bytes) / costs.halo_bytes_per_nanosecond;
 }
 
 }  // namespace
@@ -73,7 +76,7 @@ double halo_nanoseconds(const Stage& stage, const StageTiming& timing, double tu
 Cost step_cost(const TilingGraph& graph, size_t step) {
   const bool has_kernel = graph.program.nodes[step].kernel && !graph.is_view(step);
   return {graph.live.during[step],
-          work_nanoseconds(graph, step) + (has_kernel ? call_nanoseconds(graph) : 0)};
+          work_nanoseconds(graph, step) + (has_kernel ? call_nanoseconds(graph, step) : 0)};
 }
 
 double untiled_nanoseconds(const TilingGraph& graph, size_t first, size_t end) {
@@ -103,11 +106,12 @@ LoopCostModel::LoopCostModel(const TilingGraph& graph, const LoopRange& range, c
     const TilingGraph::TileAxis& tiled = *graph.axis_in(step, range.group);
     const auto element_bytes =
         static_cast<int64_t>(graph.program.values[rows_of(node, tiled.split).first].type.dtype.size());
-    cost = {work_nanoseconds(graph, step), call_nanoseconds(graph),
+    cost = {work_nanoseconds(graph, step), call_nanoseconds(graph, step),
             tiled.row_stride * element_bytes >= stage.row_bytes};
     // A view that has to copy inside the loop was free before, so its work has not been counted yet.
     if (graph.is_view(step))
-      cost.nanoseconds = 2 * static_cast<double>(stage.row_bytes * stage.extent) / kMovedBytesPerNanosecond;
+      cost.nanoseconds = 2 * static_cast<double>(stage.row_bytes * stage.extent) /
+                         costs_of(graph, step).moved_bytes_per_nanosecond;
     // Each tile passes over the stage's fixed scratch three times: to write it, read it and combine it.
     double reread_bytes = 3 * static_cast<double>(stage.scratch_bytes);
     for (const Stage::Operand& operand : stage.operands) {
@@ -115,7 +119,8 @@ LoopCostModel::LoopCostModel(const TilingGraph& graph, const LoopRange& range, c
       cost.tiles_weights |= operand.window && graph.program.values[operand.value].type.constant &&
                             graph.operations[step].flops > 0 && tiled.row_stride == 1;
     }
-    cost.nanoseconds_per_tile += reread_bytes / kRereadBytesPerNanosecond / graph.threads;
+    cost.nanoseconds_per_tile +=
+        reread_bytes / costs_of(graph, step).reread_bytes_per_nanosecond / graph.threads;
   }
   overwrites_ = find_overwrites(graph, range, partition);
   std::erase_if(overwrites_, [&](const Overwrite& offer) { return !dies_in_loop(offer.value); });
@@ -162,9 +167,9 @@ std::optional<Cost> LoopCostModel::estimate(const TileSize& tile_size) const {
                          static_cast<double>(timing.produced.per_round);
     const double slowdown =
         cost.is_outermost ? 1 : kStripSlowdown + 1 / static_cast<double>(timing.tile_rows);
-    nanoseconds += cost.nanoseconds * slowdown + call_nanoseconds(graph_) +
+    nanoseconds += cost.nanoseconds * slowdown + call_nanoseconds(graph_, partition_.inside[index]) +
                    (tiles - 1) * cost.nanoseconds_per_tile + turns * kIdleStageNanoseconds +
-                   halo_nanoseconds(stage, timing, turns);
+                   halo_nanoseconds(stage, timing, turns, costs_of(graph_, partition_.inside[index]));
   }
   const size_t overwritten =
       overwritten_bytes([&](const Overwrite& offer) { return is_safe(offer, partition_.stages, timings); });

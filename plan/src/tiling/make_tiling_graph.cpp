@@ -88,7 +88,7 @@ class GraphBuilder {
   TilingGraph::Operation describe_operation(const Node& node, bool is_view) const {
     TilingGraph::Operation operation{.forwarding = program_.forwarding(node)};
     if (!is_operator(node)) return operation;
-    operation.writes_any_strides = plan_.program.writes_any_strides(node);
+    operation.writes_any_strides = program_.writes_any_strides(node);
     operation.has_side_effects = !node.op->traits().pure && !as<CopyOp>(node.op);
     if (is_view) return operation;
     const rewrite::Work work = rewrite::count_work(program_, node);
@@ -114,14 +114,14 @@ class GraphBuilder {
         return false;
     }
     const auto [entry, is_new] = runs_loops_.try_emplace(node.comp_node);
-    if (is_new) entry->second = exec::runs_loops(node.comp_node, *plan_.program.cpu);
+    if (is_new) entry->second = exec::runs_loops(node.comp_node, *program_.cpu);
     return entry->second && (node.comp_node.is_host() || has_cpu_kernel(node));
   }
 
   // A loop calls the CPU's kernels, even on a device that has kernels for further operators.
   bool has_cpu_kernel(const Node& node) const {
     return choose_kernel({node.op, program_.types_of(node.inputs), program_.types_of(node.outputs)},
-                         CompNode::default_cpu(), *plan_.program.cpu) != nullptr;
+                         CompNode::default_cpu(), *program_.cpu) != nullptr;
   }
 
   void add_tile_axes(TilingGraph::Operation& operation, const Node& node) {

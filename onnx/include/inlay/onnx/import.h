@@ -3,17 +3,14 @@
 #include <cstdint>
 #include <filesystem>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "inlay/opr/symbol_var.h"
 
 namespace inlay::onnx {
 
-/// An input or output under the name that the file gives it.
-struct NamedVar {
-  std::string name;
-  SymbolVar var;
-};
+using inlay::NamedVar;
 
 /// A file of external weights, and how long it must be to hold them.
 struct WeightFile {
@@ -30,6 +27,10 @@ struct Model {
   /// In the file's order. One var may stand here twice, or be an input or a constant.
   std::vector<NamedVar> outputs;
   std::vector<WeightFile> weight_files;
+
+  /// Each throws `InvalidArgument`, with the names that there are, if none has this one.
+  SymbolVar input(std::string_view name) const;
+  SymbolVar output(std::string_view name) const;
 
   /// Throws `InvalidArgument` if a weight file is missing or too short. Without this call, a missing one
   /// is noticed only when its data is needed, so that a model can be planned without its weights.

@@ -73,6 +73,12 @@ class SymbolVar {
 
 using SymbolVarArray = std::vector<SymbolVar>;
 
+/// An input or output under the name that a model gives it.
+struct NamedVar {
+  std::string name;
+  SymbolVar var;
+};
+
 /// Operands broadcast. Of two dtypes, a float beats an integer and the wider beats the narrower. A plain
 /// number takes the var's dtype, except that a real number makes an integer var float32.
 SymbolVar operator+(SymbolVar a, SymbolVar b);

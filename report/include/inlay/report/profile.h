@@ -14,6 +14,8 @@ namespace inlay::report {
 class Profile {
  public:
   Profile(Graph& graph, PlanSummary plan);
+  /// For a session, with its `event()`.
+  Profile(EventBus& events, PlanSummary plan);
   ~Profile();
 
   /// For chrome://tracing or Perfetto: one event for each call of a kernel, and one track for each comp node.

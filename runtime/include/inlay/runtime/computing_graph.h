@@ -6,6 +6,7 @@
 
 #include "inlay/core/graph.h"
 #include "inlay/core/kernel.h"
+#include "inlay/exec/session.h"
 #include "inlay/opr/symbol_var.h"
 #include "inlay/plan/options.h"
 #include "inlay/runtime/executable.h"
@@ -39,6 +40,8 @@ class ComputingGraph final : public Graph, public std::enable_shared_from_this<C
   /// Keeps the operators that the outputs of either kind need, and plans them if the inputs' shapes are
   /// known by now. The executable keeps the graph alive.
   std::unique_ptr<AsyncExecutable> compile(const OutputSpec& outputs, const CallerBuffers& buffers = {});
+  /// The same for a model whose inputs and outputs go by name, and whose plan can be saved.
+  Session compile_session(const std::vector<NamedVar>& inputs, const std::vector<NamedVar>& outputs);
 
  private:
   ComputingGraph() = default;

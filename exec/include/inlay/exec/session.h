@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "inlay/core/event_bus.h"
+#include "inlay/core/operator.h"
+#include "inlay/plan/summary.h"
+
+namespace inlay {
+
+struct LoadOptions {
+  /// As in `GraphOptions`.
+  int threads = 0;
+  bool flush_denormals = false;
+  /// Compares all weights with their checksums, which reads the whole file.
+  bool check_weights = false;
+  /// The operators of your own that the plan uses. Each is found by its `name` and `parameters`.
+  std::vector<OperatorPtr> operators;
+};
+
+/// A model that is ready to run, with its inputs and outputs by name: a saved plan, or a graph after
+/// `ComputingGraph::compile_session`. Use one from one thread at a time; `fork` makes more.
+class Session {
+ public:
+  struct Port {
+    std::string name;
+    DType dtype;
+    /// An extent may be a symbol, an expression, or unknown until the run.
+    Dims shape;
+  };
+
+  /// Maps a saved plan and verifies its schedule. Throws `InvalidArgument` for a damaged file, and
+  /// `Unsupported` for one that needs a later release.
+  static Session load(const std::filesystem::path& path, const LoadOptions& options = {});
+  /// Whether the file starts as a saved plan does, whatever its name.
+  static bool is_saved_plan(const std::filesystem::path& path);
+
+  Session(Session&&) noexcept;
+  Session& operator=(Session&&) noexcept;
+  ~Session();
+
+  /// Writes the plan for the present inputs with its weights, whole or not at all. A dim with a bound keeps
+  /// it, and one that would get a plan for each value is fixed at its present value.
+  void save(const std::filesystem::path& path);
+
+  const std::vector<Port>& inputs() const;
+  const std::vector<Port>& outputs() const;
+  const std::map<std::string, int64_t>& fixed_dims() const;
+  const std::map<std::string, int64_t>& max_dims() const;
+
+  /// Has later runs read `tensor`, which is not copied unless it is strided.
+  void bind_input(std::string_view name, const HostTensorND& tensor);
+  /// Has later runs write the output at the start of `buffer`, which must be contiguous, of its dtype, and
+  /// large enough. An output without a buffer gets one from the session.
+  void bind_output(std::string_view name, const HostTensorND& buffer);
+  /// For the present inputs. Absent if it depends on data.
+  std::optional<TensorShape> output_shape(std::string_view name);
+
+  /// Returns when the outputs are there. The session stays usable after any error.
+  void run();
+  /// Of the last run, with its actual shape. The next run writes over it.
+  HostTensorND output(std::string_view name);
+
+  // These are as in `AsyncExecutable`. None of them reads a weight.
+  size_t arena_bytes();
+  PlanSummary summary();
+  size_t plan_count() const;
+  void set_arena(CompNode comp_node, void* block, size_t bytes);
+  Session fork() const;
+
+  /// The plan for the present inputs, with a line for each weight, chunk and step.
+  std::string schedule_text();
+  /// The graph's bus, or that of a saved plan, whose events have no graph, executable or operator.
+  EventBus& event();
+
+ private:
+  friend struct SessionAccess;
+  class Impl;
+  explicit Session(std::unique_ptr<Impl> impl);
+
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace inlay

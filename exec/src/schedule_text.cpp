@@ -1,0 +1,109 @@
+#include <fmt/format.h>
+
+#include "inlay/exec/loop.h"
+#include "inlay/exec/schedule.h"
+
+namespace inlay::exec {
+namespace {
+
+class Printer {
+ public:
+  explicit Printer(const Schedule& schedule) : schedule_(schedule) {}
+
+  std::string run() && {
+    for (const Arena& arena : schedule_.arenas)
+      line("arena on {}: {} bytes", arena.comp_node.to_string(), arena.bytes);
+    for (const Requirement& requirement : schedule_.requirements) print(requirement);
+    for (WeightId id = 0; id < schedule_.weights.size(); ++id) {
+      const Weight& weight = schedule_.weights[id];
+      line("weight {} '{}': {} {}, {} bytes{}", id, weight.name, weight.dtype.name(),
+           weight.shape.to_string(), weight.held_layout().span().dist_byte(),
+           weight.packing ? ", packed as " + weight.packing->to_string() : "");
+    }
+    for (ChunkId id = 0; id < schedule_.chunks.size(); ++id) {
+      const Chunk& chunk = schedule_.chunks[id];
+      if (chunk.storage != StorageClass::kStatic) continue;
+      line("chunk {}: {} bytes at {} on {}, during steps [{}, {})", id, chunk.size.value_or(0), chunk.offset,
+           chunk.comp_node.to_string(), chunk.first_step, chunk.end_step);
+    }
+    for (size_t index = 0; index < schedule_.steps.size(); ++index) print(index, schedule_.steps[index]);
+    return std::move(text_);
+  }
+
+ private:
+  template <class... Arguments>
+  void line(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+    text_ += fmt::format(format, std::forward<Arguments>(arguments)...) + '\n';
+  }
+
+  void print(const Requirement& requirement) {
+    constexpr std::array kRelations{"==", ">=", "broadcasts with"};
+    line("require {} {} {}: {}", requirement.left.to_string(),
+         kRelations.at(static_cast<size_t>(requirement.relation)), requirement.right.to_string(),
+         requirement.what);
+  }
+
+  std::string operand(ValueId id) const {
+    const std::optional<WeightId> weight = schedule_.values[id].weight;
+    return weight ? fmt::format("weight {}", *weight) : fmt::format("%{}", id);
+  }
+
+  std::string place_of(ValueId id) const {
+    const Value& value = schedule_.values[id];
+    constexpr std::array kSharings{"without bytes",    "in",        "a view in",
+                                   "over an input in", "a part in", "if it can a view, or in"};
+    constexpr std::array kStorages{"persistent memory", "", "dynamic memory", "a given-up input",
+                                   "the caller's buffer"};
+    if (value.sharing == Sharing::kNone) return kSharings[0];
+    const StorageClass storage = schedule_.chunk_of(id).storage;
+    const std::string memory = storage == StorageClass::kStatic ? fmt::format("chunk {}", value.chunk)
+                                                                : kStorages.at(static_cast<size_t>(storage));
+    const std::string place = fmt::format("{} {}", kSharings.at(static_cast<size_t>(value.sharing)), memory);
+    if (storage == StorageClass::kDynamic) return place;
+    return fmt::format("{} at {} with strides {}", place, value.region.offset.to_string(),
+                       to_string(value.region.strides));
+  }
+
+  void print(size_t index, const Step& step) {
+    std::vector<std::string> operands;
+    for (const ValueId id : step.inputs) operands.push_back(operand(id));
+    const std::string parameters = step.op ? step.op->parameters().value_or("") : "";
+    line("step {} '{}' on {}: {}({}){}{}", index, step.name, step.comp_node.to_string(),
+         schedule_.label(step), fmt::join(operands, ", "), parameters.empty() ? "" : " ", parameters);
+    if (!step.waits.empty()) line("  after steps {}", fmt::join(step.waits, ", "));
+    for (const ValueId id : step.outputs)
+      line("  %{}: {}, {}", id, schedule_.values[id].type.to_string(), place_of(id));
+    if (step.scratch) line("  scratch: {} bytes in chunk {}", step.scratch_bytes.to_string(), *step.scratch);
+    if (const auto* op = as<LoopOp>(step.op)) {
+      for (size_t stage = 0; stage < op->loop().stages.size(); ++stage)
+        print(stage, op->loop().stages[stage], step);
+    }
+  }
+
+  void print(size_t index, const Stage& stage, const Step& step) {
+    std::vector<std::string> operands;
+    for (const Stage::Operand& source : stage.operands) {
+      operands.push_back(source.producer ? fmt::format("stage {}", *source.producer)
+                                         : operand(step.inputs[source.input]));
+    }
+    std::string result = "a view";
+    if (stage.result == StageResult::kLineBuffer) {
+      result =
+          fmt::format("a line buffer of {} rows with a halo of {}", stage.timing.capacity, stage.timing.halo);
+    } else if (stage.output) {
+      result = fmt::format("{} %{}", stage.result == StageResult::kCombined ? "combined into" : "into",
+                           step.outputs[*stage.output]);
+    }
+    line("  stage {} '{}': {}({}), {} in tiles of {} rows, {}", index, stage.name, stage.op->name(),
+         fmt::join(operands, ", "), stage.type.to_string(), stage.timing.tile_rows, result);
+  }
+
+  const Schedule& schedule_;
+  std::string text_;
+};
+
+}  // namespace
+
+std::string to_text(const Schedule& schedule) { return Printer(schedule).run(); }
+
+}  // namespace inlay::exec
