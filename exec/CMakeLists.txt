@@ -1,1 +1,1 @@
-inlay_add_layer(exec USES core opr cpu)
+inlay_add_layer(exec USES core opr LIBRARIES inlay::cpu)
