@@ -4,30 +4,18 @@
 
 #include "constant_access.h"
 #include "inlay/core/elements.h"
+#include "inlay/core/for_each_piece.h"
 #include "inlay/core/stored_constant.h"
 
 namespace inlay {
 namespace {
-
-/// Halves the longest axis until the boxes are small. Square boxes suit a source in either orientation.
-void for_each_piece(Box box, const std::function<void(const Box&)>& visit) {
-  int64_t elements = 1;
-  for (const BoxAxis& axis : box) elements *= axis.count;
-  if (elements <= kPieceElements) return visit(box);
-  BoxAxis& longest = *std::ranges::max_element(box, {}, &BoxAxis::count);
-  const BoxAxis whole = longest;
-  longest.count = whole.count / 2;
-  for_each_piece(box, visit);
-  longest = {whole.start + longest.count, whole.count - longest.count};
-  for_each_piece(box, visit);
-}
 
 struct PiecewiseLoader {
   HostTensorND operator()() const {
     const HostTensorND whole(CompNode(), layout);
     if (whole.empty()) return whole;
     PieceReader reader;
-    for_each_piece(whole_box(layout), [&](const Box& box) {
+    for_each_piece(whole_box(layout), PieceOrder::kAny, [&](const Box& box) {
       copy_elements(view_of_box(whole, box), recipe->read(reader, box));
     });
     return whole;
