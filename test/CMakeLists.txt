@@ -16,6 +16,8 @@ function(inlay_add_tests name)
 endfunction()
 
 file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
+# The fuzz targets have an option of their own, and need no GoogleTest.
+list(REMOVE_ITEM suites fuzz/CMakeLists.txt)
 foreach(suite IN LISTS suites)
   cmake_path(GET suite PARENT_PATH folder)
   add_subdirectory(${folder})

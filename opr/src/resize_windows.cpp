@@ -1,4 +1,4 @@
-// Which input positions a piece of a resized axis needs. It must cover what cpu/src/sampler.cpp reads.
+// Which input positions a piece of a resized axis needs. It must cover what the CPU's sampler.cpp reads.
 
 #include <algorithm>
 #include <cmath>

@@ -1,0 +1,22 @@
+inlay_add_layer(cpu USES core opr LIBRARIES hwy::hwy Boost::headers)
+
+# Their plain loops are vectorised only at this level.
+set_source_files_properties(src/attention/attention_head.cpp src/rows/reduce.cpp
+                            PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+
+# Unoptimised, g++ 12 cannot compile some of Highway's AVX-512 functions.
+target_compile_options(inlay_cpu PRIVATE $<$<OR:$<CONFIG:Debug>,$<CONFIG:>>:-Og>)
+
+# Each vector target is another copy of the kernels to compile. Those of unknown width cannot hold a
+# tile in an array of registers.
+set(unwanted_targets "HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV")
+if(INLAY_SANITIZE)
+  string(APPEND unwanted_targets "|HWY_SSE4|HWY_AVX3")
+  # Unoptimised, these would make whole networks too slow to test. Their memory accesses are checked; the
+  # other checks would keep the unrolled tiles out of registers, and take minutes to compile.
+  set_source_files_properties(
+    src/formulas/float_terms.cpp src/products/stencil_kernels.cpp
+    src/products/tile_kernels.cpp src/products/winograd_kernels.cpp
+    PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=undefined;-fno-sanitize-address-use-after-scope")
+endif()
+target_compile_definitions(inlay_cpu PRIVATE "HWY_DISABLED_TARGETS=(${unwanted_targets})")

@@ -1,0 +1,45 @@
+#pragma once
+
+// The vector loops of attention. All counts of adjacent elements are whole vectors.
+
+#include <cstddef>
+#include <cstdint>
+
+#include "inlay/opr/attention_op.h"
+#include "products/tile_kernels.h"
+
+namespace inlay::cpu {
+
+/// Dense, with a column for each query, so that no loop has to combine a vector's lanes.
+struct QueryColumns {
+  float* data;
+  int64_t rows;
+  int64_t width;
+};
+
+/// What an online softmax knows of each query's keys so far.
+struct RunningSoftmax {
+  float* peaks;
+  /// Of exp(score - peak).
+  float* totals;
+  /// Of the values, with those weights.
+  QueryColumns sums;
+};
+
+struct AttentionMath {
+  void (*apply)(const opr::AttentionOp::ScoreTerm& step, float* scores, const float* operands, int64_t count);
+  /// Turns the scores of further keys into their weights, and brings `softmax` to the new peaks. Adding the
+  /// weighted values is left to the caller.
+  void (*absorb)(const QueryColumns& scores, const RunningSoftmax& softmax);
+  /// Divides each column by its entry.
+  void (*divide)(const QueryColumns& sums, const float* totals);
+
+  /// For a single query: its product with each key, and the weighted values added to its sums.
+  void (*dot)(const float* query, const RowRun& keys, float* scores);
+  void (*add_weighted)(const float* weights, const RowRun& values, float* sums);
+
+  /// Those of the best vector target that this machine has.
+  static const AttentionMath& get();
+};
+
+}  // namespace inlay::cpu

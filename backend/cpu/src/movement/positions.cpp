@@ -1,0 +1,99 @@
+// Kernels whose results are positions: ranges, and where a tensor is not zero.
+
+#include "families.h"
+#include "indexing/walk.h"
+#include "inlay/opr/gather_ops.h"
+#include "inlay/opr/range_op.h"
+#include "movement/element_runs.h"
+
+namespace inlay::cpu {
+namespace {
+
+// Writes `value(i)`, a `T`, to each element `i` of a vector.
+template <class T, class Value>
+void generate(const DeviceTensorND& vector, const Value& value) {
+  const ptrdiff_t step = byte_step(vector.layout(), 0);
+  for (int64_t i = 0; i < vector.shape().extent(0); ++i) {
+    const T element = value(i);
+    store_run(vector.raw_ptr() + i * step, 0, &element, 1, vector.dtype());
+  }
+}
+
+class IntegerRangeKernel final : public Kernel {
+ public:
+  IntegerRangeKernel(const VarType& start, const VarType& step)
+      : start_(start.values.value().front()), step_(step.values.value().front()) {}
+
+  void run(KernelContext& context) const override {
+    // Every element fits an int64, but its distance from the start may not.
+    const auto start = static_cast<uint64_t>(start_.evaluate(context.dims));
+    const auto step = static_cast<uint64_t>(step_.evaluate(context.dims));
+    generate<int64_t>(context.output(0), [&](int64_t i) {
+      return static_cast<int64_t>(start + static_cast<uint64_t>(i) * step);
+    });
+  }
+
+ private:
+  Dim start_;
+  Dim step_;
+};
+
+class RealRangeKernel final : public Kernel {
+ public:
+  RealRangeKernel(const VarType& start, const VarType& step)
+      : start_(value_of(start)), step_(value_of(step)) {}
+
+  void run(KernelContext& context) const override {
+    generate<double>(context.output(0), [&](int64_t i) { return start_ + static_cast<double>(i) * step_; });
+  }
+
+ private:
+  static double value_of(const VarType& operand) {
+    return load_real(operand.constant->load().raw_ptr(), operand.dtype);
+  }
+
+  double start_;
+  double step_;
+};
+
+class NonZeroKernel final : public Kernel {
+ public:
+  void run(KernelContext& context) const override {
+    const DeviceTensorND& input = context.input(0);
+    const TensorShape& shape = input.shape();
+    size_t count = 0;
+    for_each_nonzero(input, [&](size_t) { ++count; });
+    const DeviceTensorND& output = context.shape_alloc(0, {shape.ndim, count});
+    if (output.empty()) return;
+    auto* column = output.ptr<int64_t>();
+    for_each_nonzero(input, [&](size_t position) {
+      for (size_t axis = shape.ndim; axis-- > 0; position /= shape[axis]) {
+        column[axis * count] = static_cast<int64_t>(position % shape[axis]);
+      }
+      ++column;
+    });
+  }
+
+ private:
+  // Calls `body` with their positions in row-major order.
+  template <class Body>
+  static void for_each_nonzero(const DeviceTensorND& input, const Body& body) {
+    size_t position = 0;
+    Walk::over({&input.layout()}, 0, input.shape().ndim).for_each([&](const Offsets& at) {
+      if (load_real(input.raw_ptr() + at[0], input.dtype()) != 0) body(position);
+      ++position;
+    });
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> make_positions_kernel(const KernelRequest& request) {
+  if (as<opr::NonZeroOp>(request.op)) return std::make_unique<NonZeroKernel>();
+  if (!as<opr::RangeOp>(request.op)) return nullptr;
+  if (request.outputs[0].dtype.is_float())
+    return std::make_unique<RealRangeKernel>(request.inputs[0], request.inputs[2]);
+  return std::make_unique<IntegerRangeKernel>(request.inputs[0], request.inputs[2]);
+}
+
+}  // namespace inlay::cpu

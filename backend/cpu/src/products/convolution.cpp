@@ -1,0 +1,200 @@
+// A transposed convolution is run as ordinary ones. Outputs whose indices are equal modulo the stride form a
+// phase, and all outputs of a phase get their sums from one class of the filter's taps:
+//
+//   stride 2, taps a b c:   out[0] = x[0] a   out[2] = x[0] c + x[1] a   ...   the class (c, a)
+//                           out[1] = x[0] b   out[3] = x[1] b            ...   the class (b)
+//
+// An ordinary convolution has one phase and one class.
+
+#include <numeric>
+
+#include "families.h"
+#include "inlay/opr/conv_op.h"
+#include "products/product_kernel.h"
+#include "products/stencil.h"
+#include "products/winograd.h"
+
+namespace inlay::cpu {
+namespace {
+
+using opr::kLeadingAxes;
+
+/// For each spatial axis, the lowest tap of a class.
+using TapClass = std::array<int64_t, kTapAxes>;
+
+/// The distance between the taps of one class.
+int64_t period_of(const opr::ConvOp::Param& param, size_t axis) {
+  const opr::WindowAxis& window = param.axes[axis];
+  return param.transposed ? window.stride / std::gcd(window.stride, window.dilation) : 1;
+}
+
+/// A tile of a depthwise convolution has only some of the groups.
+int64_t count_groups(const opr::ConvOp::Param& param, const TensorShape& filter) {
+  return !param.transposed && filter[1] == 1 ? std::min(param.groups, filter.extent(0)) : param.groups;
+}
+
+bool suits_stencil(int64_t groups, const TensorShape& filter) {
+  const int64_t taps = static_cast<int64_t>(filter.total_nr_elems()) / groups;
+  return groups > 1 && filter.extent(0) == groups && filter[1] == 1 && taps <= Stencil::kMaxTaps;
+}
+
+class ConvKernel final : public ProductKernel {
+ public:
+  ConvKernel(const opr::ConvOp& op, const KernelRequest& request)
+      : ProductKernel(op, request), param_(op.param()) {}
+
+  void run(KernelContext& context) const override {
+    const SlottedTensors tensors = results(context);
+    const auto phases_on = [&](size_t axis) {
+      return param_.transposed ? std::min(param_.axes[axis].stride, tensors.axes[kLeadingAxes + axis].extent)
+                               : 1;
+    };
+    for (std::array<int64_t, kTapAxes> phase{};;) {
+      run_phase(context, tensors, phase);
+      if (!step(phase, phases_on)) return;
+    }
+  }
+
+ private:
+  size_t rank() const { return param_.axes.size(); }
+
+  int64_t period(size_t axis) const { return period_of(param_, axis); }
+  int64_t groups(const TensorLayout& filter) const { return count_groups(param_, filter); }
+
+  int64_t classes_on(const TensorLayout& filter, size_t axis) const {
+    return std::min(period(axis), filter.extent(kLeadingAxes + axis));
+  }
+
+  bool is_depthwise(const TensorLayout& filter) const {
+    return is_float32() && suits_stencil(groups(filter), filter);
+  }
+
+  Weights::Axis groups_in(const TensorLayout& filter) const {
+    return {groups(filter), filter.extent(0) / groups(filter) * stride_of(filter, 0)};
+  }
+
+  /// Those of the first group, or of all groups as columns if the convolution is depthwise.
+  Weights weights_in(const TensorLayout& filter, const TapClass& lowest) const {
+    Weights weights{.channels = Weights::Axis::of(filter, 1), .columns = Weights::Axis::of(filter, 0)};
+    if (!is_depthwise(filter)) {
+      weights.columns.count /= groups(filter);
+      if (param_.transposed) std::swap(weights.channels, weights.columns);
+    }
+    for (size_t axis = 0; axis < rank(); ++axis) {
+      Weights::Axis& taps = weights.taps[kTapAxes - rank() + axis];
+      taps = Weights::Axis::of(filter, kLeadingAxes + axis);
+      if (!param_.transposed) continue;
+      taps.count = divide_up(taps.count - lowest[axis], period(axis));
+      // The highest tap meets the first input.
+      if (taps.count > 0) weights.offset += (lowest[axis] + (taps.count - 1) * period(axis)) * taps.stride;
+      taps.stride *= -period(axis);
+    }
+    return weights;
+  }
+
+  /// Adds a phase's axis, and gives its class's lowest tap, or the count of taps if none falls on it.
+  int64_t add_transposed_axis(Windows& windows, const KernelContext& context, const TensorLayout& filter,
+                              size_t axis, SlotLoop outputs, int64_t phase) const {
+    const opr::WindowAxis& window = param_.axes[axis];
+    const TensorLayout& x = context.input(0).layout();
+    const int64_t extent = x.extent(kLeadingAxes + axis);
+    const int64_t taps = filter.extent(kLeadingAxes + axis);
+    const auto [input, output] = Places::on(context, kLeadingAxes + axis);
+    const int64_t pad =
+        window.resolved(output.whole - param_.output_padding[axis], taps, input.whole).pad_begin;
+    const int64_t reach = phase + pad + output.start - input.start * window.stride;
+    int64_t lowest = 0;
+    while (lowest < taps && (reach - lowest * window.dilation) % window.stride != 0) ++lowest;
+
+    outputs.advance(windows.results, phase);
+    outputs.extent = divide_up(outputs.extent - phase, window.stride);
+    for (ptrdiff_t& stride : outputs.step) stride *= outputs.extent > 1 ? window.stride : 0;
+    Slide slide{outputs.extent, extent, stride_of(x, kLeadingAxes + axis),
+                divide_up(taps - lowest, period(axis))};
+    slide.dilation = window.dilation * period(axis) / window.stride;
+    slide.origin = (reach - lowest * window.dilation) / window.stride - (slide.taps - 1) * slide.dilation;
+    windows.add_axis(slide, outputs);
+    return lowest;
+  }
+
+  void run_phase(const KernelContext& context, const SlottedTensors& tensors,
+                 const std::array<int64_t, kTapAxes>& phase) const {
+    const TensorLayout& x = context.input(0).layout();
+    const TensorLayout& filter = weight_layout(context);
+    Product product{Windows::over_channels(context.input(0), tensors)};
+    TapClass lowest{};
+    int64_t class_number = 0;
+    for (size_t axis = 0; axis < rank(); ++axis) {
+      const size_t spatial = kLeadingAxes + axis;
+      const SlotLoop& outputs = tensors.axes[spatial];
+      if (param_.transposed) {
+        lowest[axis] = add_transposed_axis(product.windows, context, filter, axis, outputs, phase[axis]);
+      } else {
+        const int64_t taps = filter.extent(spatial);
+        const opr::WindowAxis window = window_in(context, spatial, param_.axes[axis], taps);
+        product.windows.add_axis(Slide::over(x, spatial, window, taps, outputs.extent), outputs);
+      }
+      class_number = class_number * classes_on(filter, axis) + lowest[axis];
+    }
+    product.weights = weights_in(filter, lowest);
+    attach_weights(product, context,
+                   product.weights.tap_count() == 0 ? 0 : static_cast<size_t>(class_number));
+    if (is_depthwise(filter))
+      return run_stencil({Reduction::kWeightedSum, product.windows, &product}, setup());
+
+    SlotLoop& columns = product.windows.columns;
+    SlotLoop by_group{groups(filter), columns.step};
+    columns.extent = product.weights.columns.count;
+    for (ptrdiff_t& stride : by_group.step) stride *= columns.extent;
+    product.repeats.push_back({by_group, product.weights.channels.count * product.windows.channel_stride,
+                               groups_in(filter).stride});
+    if (is_float32() && !param_.transposed && !param_.sums_directly && rank() == 2) {
+      const Piece::Place rows = Places::on(context, kLeadingAxes).output;
+      if (suits_winograd(product, rows.whole, Places::on(context, kLeadingAxes + 1).output.whole))
+        return convolve_by_winograd(product, setup(), rows.start);
+    }
+    multiply(product, context);
+  }
+
+  /// Counts on in row-major order over the spatial axes. False after the last index.
+  template <class Extents>
+  bool step(std::array<int64_t, kTapAxes>& index, const Extents& extent_on) const {
+    for (size_t axis = rank(); axis-- > 0; index[axis] = 0) {
+      if (++index[axis] < extent_on(axis)) return true;
+    }
+    return false;
+  }
+
+  opr::ConvOp::Param param_;
+};
+
+}  // namespace
+
+Packing conv_packing(const opr::ConvOp& op, const TensorShape& filter) {
+  const opr::ConvOp::Param& param = op.param();
+  const int64_t groups = count_groups(param, filter);
+  Packing packing{
+      .columns = groups, .columns_first = true, .reverses_taps = param.transposed, .panel_width = groups};
+  if (!suits_stencil(groups, filter)) {
+    packing.matrices = groups;
+    packing.columns = filter.extent(0) / groups;
+    packing.channels = filter.extent(1);
+    packing.columns_first = !param.transposed;
+    if (param.transposed) std::swap(packing.columns, packing.channels);
+    packing.panel_width = tile_kernels().panel_width();
+    packing.lanes = tile_kernels().lanes;
+  }
+  for (size_t axis = 0; axis < param.axes.size(); ++axis) {
+    const size_t place = kTapAxes - param.axes.size() + axis;
+    packing.taps[place] = filter.extent(kLeadingAxes + axis);
+    packing.periods[place] = std::min(period_of(param, axis), packing.taps[place]);
+  }
+  return packing;
+}
+
+std::unique_ptr<Kernel> make_conv_kernel(const KernelRequest& request) {
+  const auto* op = as<opr::ConvOp>(request.op);
+  return op ? std::make_unique<ConvKernel>(*op, request) : nullptr;
+}
+
+}  // namespace inlay::cpu

@@ -1,0 +1,159 @@
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <numeric>
+
+#include "families.h"
+#include "inlay/core/elements.h"
+#include "inlay/core/parallel.h"
+#include "inlay/opr/pool_op.h"
+#include "products/stencil.h"
+
+namespace inlay::cpu {
+namespace {
+
+using opr::kLeadingAxes;
+using opr::PoolOp;
+
+constexpr size_t kIndicesSlot = 1;
+
+bool beats(const std::byte* candidate, const std::byte* best, DType dtype) {
+  if (dtype.is_float()) {
+    const double value = load_real(candidate, dtype);
+    const double most = load_real(best, dtype);
+    return value > most || (std::isnan(value) && !std::isnan(most));
+  }
+  const int64_t value = load_integer(candidate, dtype);
+  const int64_t most = load_integer(best, dtype);
+  return dtype.is_unsigned() ? static_cast<uint64_t>(value) > static_cast<uint64_t>(most) : value > most;
+}
+
+double lowest_finite(DType dtype) {
+  if (dtype == dtype::Float16()) return -65504;
+  return dtype == dtype::Float32() ? std::numeric_limits<float>::lowest()
+                                   : std::numeric_limits<double>::lowest();
+}
+
+// Any dtype and any window, and indices too, an element at a time.
+class GenericPool {
+ public:
+  GenericPool(const Stencil& stencil, DType dtype, PoolOp::Indices indices)
+      : stencil_(stencil),
+        windows_(stencil.windows),
+        slides_(as_span(windows_.slides)),
+        dtype_(dtype),
+        indices_(indices) {}
+
+  void run(int threads) const {
+    constexpr int64_t kLeastWindowsForThreads = 1 << 14;
+    const int64_t rows = count_positions(slides_);
+    const bool is_small = rows * windows_.columns.extent < kLeastWindowsForThreads;
+    parallel_for(is_small ? 1 : threads, rows, [&](int64_t row) {
+      const Position position = position_at(slides_, row);
+      for (int64_t channel = 0; channel < windows_.columns.extent; ++channel) {
+        Addresses results = windows_.advanced(windows_.results, position);
+        windows_.columns.advance(results, channel);
+        stencil_.reduction == Reduction::kMax ? find_max(position, channel, results)
+                                              : find_mean(position, channel, results);
+      }
+    });
+  }
+
+ private:
+  const std::byte* element(ptrdiff_t offset, int64_t channel) const {
+    return windows_.input +
+           (offset + channel * windows_.channel_stride) * static_cast<ptrdiff_t>(dtype_.size());
+  }
+
+  void find_mean(const Position& position, int64_t channel, const Addresses& results) const {
+    double sum = 0;
+    for_each_tap(slides_, position.data(),
+                 [&](ptrdiff_t offset, int64_t) { sum += load_real(element(offset, channel), dtype_); });
+    const int64_t count = stencil_.count_divisor(position, {0, std::ssize(slides_)});
+    store_real(results[0], dtype_, sum / static_cast<double>(std::max<int64_t>(count, 1)));
+  }
+
+  void find_max(const Position& position, int64_t channel, const Addresses& results) const {
+    const std::byte* best = nullptr;
+    int64_t best_tap = 0;
+    for_each_tap(slides_, position.data(), [&](ptrdiff_t offset, int64_t tap) {
+      if (best && !beats(element(offset, channel), best, dtype_)) return;
+      best = element(offset, channel);
+      best_tap = tap;
+    });
+    if (best) {
+      std::memcpy(results[0], best, dtype_.size());
+    } else {
+      store_real(results[0], dtype_, lowest_finite(dtype_));
+    }
+    if (indices_ == PoolOp::Indices::kNone) return;
+    store_integer(results[kIndicesSlot], dtype::Int64(), best ? flat_index(position, channel, best_tap) : -1);
+  }
+
+  int64_t flat_index(const Position& position, int64_t channel, int64_t tap) const {
+    int64_t row_major = 0;
+    int64_t column_major = 0;
+    int64_t volume = 1;
+    for (size_t axis = slides_.size() - 1; axis > 0; --axis) {
+      const Slide& slide = slides_[axis];
+      const int64_t index = slide.start(position[axis]) + tap % slide.taps * slide.dilation;
+      tap /= slide.taps;
+      row_major += index * volume;
+      column_major = column_major * slide.extent + index;
+      volume *= slide.extent;
+    }
+    const int64_t plane = position[0] * windows_.columns.extent + channel;
+    return plane * volume + (indices_ == PoolOp::Indices::kRowMajor ? row_major : column_major);
+  }
+
+  const Stencil& stencil_;
+  const Windows& windows_;
+  std::span<const Slide> slides_;
+  DType dtype_;
+  PoolOp::Indices indices_;
+};
+
+class PoolKernel final : public Kernel {
+ public:
+  PoolKernel(PoolOp::Param param, int threads) : param_(std::move(param)), setup_{.threads = threads} {}
+
+  void run(KernelContext& context) const override {
+    const TensorLayout& x = context.input(0).layout();
+    const bool has_indices = param_.indices != PoolOp::Indices::kNone;
+    SlottedTensors tensors(context.output(0));
+    if (has_indices) tensors.put(kIndicesSlot, context.output(1));
+    Windows windows = Windows::over_channels(context.input(0), tensors);
+    Position pads_end{};
+    for (size_t axis = 0; axis < param_.axes.size(); ++axis) {
+      const SlotLoop& outputs = tensors.axes[kLeadingAxes + axis];
+      const int64_t taps = param_.taps[axis];
+      const opr::WindowAxis window = window_in(context, kLeadingAxes + axis, param_.axes[axis], taps);
+      pads_end[windows.slides.size()] = window.pad_end;
+      windows.add_axis(Slide::over(x, kLeadingAxes + axis, window, taps, outputs.extent), outputs);
+    }
+    const Stencil stencil{
+        .reduction = param_.kind == PoolOp::Kind::kMax ? Reduction::kMax : Reduction::kMean,
+        .windows = windows,
+        .counted_pads = param_.kind == PoolOp::Kind::kAverageWithPads ? &pads_end : nullptr};
+    const auto grow = [](int64_t lines, int64_t taps) {
+      return std::min(lines * taps, Stencil::kMaxTaps + 1);
+    };
+    const int64_t lines = std::accumulate(param_.taps.begin(), param_.taps.end() - 1, int64_t{1}, grow);
+    if (x.dtype == dtype::Float32() && !has_indices && lines <= Stencil::kMaxTaps)
+      return run_stencil(stencil, setup_);
+    GenericPool(stencil, x.dtype, param_.indices).run(setup_.threads);
+  }
+
+ private:
+  PoolOp::Param param_;
+  FloatSetup setup_;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> make_pool_kernel(const KernelRequest& request) {
+  const auto* op = as<PoolOp>(request.op);
+  return op ? std::make_unique<PoolKernel>(op->param(), request.threads) : nullptr;
+}
+
+}  // namespace inlay::cpu

@@ -1,0 +1,59 @@
+#include "products/product_kernel.h"
+
+#include "inlay/core/dim_analysis.h"
+
+namespace inlay::cpu {
+
+ProductKernel::ProductKernel(const opr::ProductOp& op, const KernelRequest& request)
+    : dtype_(request.outputs[0].dtype),
+      has_bias_(op.own_input_count() > Epilogue::kFirstOperand),
+      formula_(op.epilogue()),
+      prologue_(op.prologue()),
+      operands_(
+          request.inputs.begin() + Epilogue::kFirstOperand,
+          request.inputs.end() - static_cast<ptrdiff_t>(op.prologue() ? op.prologue()->operand_count : 0)),
+      setup_{.threads = request.threads} {
+  const Packing* const packing = request.packings.empty() ? nullptr : request.packings[1];
+  if (!packing) return;
+  unpacked_layout_.emplace(evaluate_shape(request.inputs[1].shape), dtype_);
+  int64_t taps = 0;
+  for (const std::vector<int64_t>& members : packing->tap_classes()) {
+    class_offsets_.push_back(taps * (packing->element_count() / packing->tap_count()));
+    taps += std::ssize(members);
+  }
+}
+
+void ProductKernel::prepare(WeightCache&) {
+  if (is_float32()) setup_.epilogue = Epilogue(formula_, has_bias_, operands_);
+}
+
+const TensorLayout& ProductKernel::weight_layout(const KernelContext& context) const {
+  return unpacked_layout_ ? *unpacked_layout_ : context.input(1).layout();
+}
+
+SlottedTensors ProductKernel::results(const KernelContext& context) const {
+  SlottedTensors tensors(context.output(0));
+  for (size_t i = Epilogue::kFirstOperand; i < Epilogue::kFirstOperand + operands_.size(); ++i) {
+    const bool is_bias = has_bias_ && i == Epilogue::kFirstOperand;
+    tensors.put(i, context.input(i), is_bias ? tensors.axes.size() - 2 : 0);
+  }
+  return tensors;
+}
+
+void ProductKernel::attach_weights(Product& product, const KernelContext& context, size_t tap_class) const {
+  if (unpacked_layout_) {
+    product.packed = context.input(1).ptr<float>() + class_offsets_[tap_class];
+  } else {
+    product.weight_tensor = context.input(1).raw_ptr();
+  }
+}
+
+void ProductKernel::multiply(Product& product, const KernelContext& context) const {
+  std::optional<Prologue::Bound> prologue;
+  product.prologue =
+      prologue_ ? &prologue.emplace(*prologue_, context.inputs, product.windows.channel_stride) : nullptr;
+  if (is_float32()) return multiply_floats(product, setup_);
+  multiply_generic(product, dtype_, has_bias_, setup_.threads);
+}
+
+}  // namespace inlay::cpu

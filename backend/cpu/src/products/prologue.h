@@ -1,0 +1,43 @@
+#pragma once
+
+#include <span>
+
+#include "formulas/interpreter.h"
+#include "formulas/shortcut.h"
+#include "indexing/windows.h"
+#include "inlay/opr/product_op.h"
+#include "products/tile_kernels.h"
+
+namespace inlay::cpu {
+
+/// What is done to a pointwise convolution's input on its way into a tile.
+class Prologue {
+ public:
+  explicit Prologue(const opr::ProductOp::Prologue& description);
+
+  /// With one run's operands.
+  class Bound {
+   public:
+    /// The operands are the last of `inputs`. The stride is in elements.
+    Bound(const Prologue& prologue, std::span<const DeviceTensorND* const> inputs, ptrdiff_t channel_stride);
+
+    /// Writes the values for `channels`, the first of which `rows` point at, as a dense matrix.
+    void apply(std::span<const float* const> rows, Interval channels, float* values) const;
+
+   private:
+    const Prologue& prologue_;
+    const TileKernels& kernels_ = tile_kernels();
+    /// At channel 0.
+    SlotRect operands_;
+    bool takes_shortcut_;
+  };
+
+ private:
+  Interpreter interpreter_;
+  /// If one does it all.
+  std::optional<Shortcut> shortcut_;
+  size_t data_slot_;
+  size_t operand_count_;
+};
+
+}  // namespace inlay::cpu

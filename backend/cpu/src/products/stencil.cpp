@@ -1,0 +1,155 @@
+#include "products/stencil.h"
+
+#include <limits>
+#include <utility>
+
+#include "inlay/core/parallel.h"
+
+namespace inlay::cpu {
+namespace {
+
+// In elements.
+constexpr int64_t kSumsOnStack = 4 << 10;
+constexpr int64_t kWeightsOnStack = 8 << 10;
+constexpr int64_t kMostChannelsInBlock = 512;
+constexpr int64_t kMostPositionsInBlock = 32 * kStencilPositions;
+// In taps of one channel.
+constexpr int64_t kWorkInTask = 100'000;
+
+// A line is all positions on the last slide at one position on the others. A task takes some lines, or a
+// part of a long one, for a block of channels.
+class StencilRun {
+ public:
+  StencilRun(const Stencil& stencil, const FloatSetup& setup)
+      : stencil_(stencil),
+        windows_(stencil.windows),
+        setup_(setup),
+        outer_(as_span(windows_.slides).first(windows_.slides.size() - 1)),
+        inner_(windows_.slides.back()),
+        taps_(count_taps(as_span(windows_.slides))),
+        route_(setup.epilogue.repeatable_route(windows_.columns, windows_.results)) {}
+
+  void run() const {
+    const int64_t channels = windows_.columns.extent;
+    const int64_t room =
+        packs_on_stack() ? kWeightsOnStack / std::max<int64_t>(taps_, 1) : kMostChannelsInBlock;
+    const int64_t groups = divide_up(channels, kMaxLanes);
+    const int64_t lines = count_positions(outer_);
+
+    const int64_t blocks = divide_up(groups, std::min(room, kMostChannelsInBlock) / kMaxLanes);
+    const int64_t line_work = inner_.positions * divide_up(channels, blocks) * (taps_ + 2);
+    const int64_t line_parts = divide_up(inner_.positions, kMostPositionsInBlock);
+    const int threads = lines * line_work * blocks < kWorkInTask / 2 ? 1 : setup_.threads;
+    const int64_t bands =
+        std::min(divide_up(lines * line_work, line_parts * kWorkInTask * threads) * threads, lines);
+    parallel_for(threads, bands * line_parts * blocks, [&](int64_t task) {
+      const Interval block = even_part(groups, blocks, task % blocks);
+      const int64_t first = task / blocks % line_parts * kMostPositionsInBlock;
+      run_task(even_part(lines, bands, task / blocks / line_parts),
+               {first, std::min(first + kMostPositionsInBlock, inner_.positions)},
+               {block.begin * kMaxLanes, std::min(block.end * kMaxLanes, channels)});
+    });
+  }
+
+ private:
+  bool packs_on_stack() const { return stencil_.product && !stencil_.product->packed; }
+
+  void run_task(Interval lines, Interval positions, Interval channels) const {
+    StencilLine line{
+        .input = reinterpret_cast<const float*>(windows_.input) + channels.begin * windows_.channel_stride,
+        .slide = inner_,
+        .window_taps = taps_,
+        .channels = channels.size(),
+        .channel_stride = windows_.channel_stride};
+    alignas(64) float spare_weights[kWeightsOnStack];
+    if (packs_on_stack()) {
+      pack_panels(reinterpret_cast<const float*>(stencil_.product->weight_tensor), stencil_.product->weights,
+                  {{0, taps_}, {0, 1}}, channels, {channels.size(), 1}, spare_weights);
+      line.weights = spare_weights;
+      line.weight_stride = channels.size();
+    } else if (stencil_.product) {
+      line.weights = stencil_.product->packed + channels.begin;
+      line.weight_stride = windows_.columns.extent;
+    }
+    const StencilKernel kernel = find_stencil_kernel(stencil_.reduction, line);
+    SlotRect corner{windows_.results, windows_.rows.back(), windows_.columns};
+    corner.columns.advance(corner.origin, channels.begin);
+    corner.columns.extent = channels.size();
+
+    std::array<TapLine, Stencil::kMaxTaps> tap_lines;
+    std::array<float, kMostPositionsInBlock> figures;
+    std::optional<int64_t> figured_for;
+    for (int64_t number = lines.begin; number < lines.end; ++number) {
+      Position position = position_at(outer_, number);
+      size_t count = 0;
+      for_each_tap(outer_, position.data(), [&](ptrdiff_t offset, int64_t tap) {
+        tap_lines[count++] = {offset, tap * inner_.taps * line.weight_stride};
+      });
+      line.lines = {tap_lines.data(), count};
+      if (!stencil_.product) {
+        const int64_t outer_taps = stencil_.count_divisor(position, {0, std::ssize(outer_)});
+        if (std::exchange(figured_for, outer_taps) != outer_taps)
+          write_figures(outer_taps, positions, figures.data());
+        line.figures = figures.data();
+      }
+      position[outer_.size()] = positions.begin;
+      run_line(kernel, line, positions,
+               {windows_.advanced(corner.origin, position), corner.rows, corner.columns});
+    }
+  }
+
+  // A window of padding alone has the mean 0, and the lowest finite value as its maximum.
+  void write_figures(int64_t outer_taps, Interval positions, float* figures) const {
+    using Limits = std::numeric_limits<float>;
+    const Slide counted = stencil_.counted_slide(outer_.size());
+    for (int64_t at = positions.begin; at < positions.end; ++at) {
+      const int64_t taps = outer_taps * counted.taps_inside(at).size();
+      *figures++ = stencil_.reduction == Reduction::kMean ? static_cast<float>(std::max<int64_t>(taps, 1))
+                   : taps == 0                            ? Limits::lowest()
+                                                          : -Limits::infinity();
+    }
+  }
+
+  void run_line(StencilKernel kernel, StencilLine& line, Interval positions, SlotRect results) const {
+    alignas(64) float sums[kSumsOnStack];
+    const int64_t step =
+        route_.rest ? kSumsOnStack / line.channels / kStencilPositions * kStencilPositions : positions.size();
+    for (int64_t first = positions.begin;; first += step) {
+      line.positions = {first, std::min(first + step, positions.end)};
+      results.rows.extent = line.positions.size();
+      line.destination = route_.destination(results, sums, line.channels);
+      kernel(line);
+      route_.finish(results, line.destination);
+      if (line.positions.end == positions.end) return;
+      results.rows.advance(results.origin, step);
+      if (line.figures) line.figures += step;
+    }
+  }
+
+  const Stencil& stencil_;
+  const Windows& windows_;
+  const FloatSetup& setup_;
+  std::span<const Slide> outer_;
+  const Slide& inner_;
+  int64_t taps_;
+  Epilogue::Route route_;
+};
+
+}  // namespace
+
+Slide Stencil::counted_slide(size_t axis) const {
+  Slide slide = windows.slides[axis];
+  if (counted_pads) slide.extent += (*counted_pads)[axis] - std::exchange(slide.origin, 0);
+  return slide;
+}
+
+int64_t Stencil::count_divisor(const Position& position, Interval axes) const {
+  int64_t count = 1;
+  for (int64_t axis = axes.begin; axis < axes.end; ++axis)
+    count *= counted_slide(axis).taps_inside(position[axis]).size();
+  return count;
+}
+
+void run_stencil(const Stencil& stencil, const FloatSetup& setup) { StencilRun(stencil, setup).run(); }
+
+}  // namespace inlay::cpu

@@ -1,0 +1,228 @@
+#include "products/stencil_kernels.h"
+
+#include <algorithm>
+
+#include "rows/long_sums.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "products/stencil_kernels.cpp"
+#include <hwy/foreach_target.h>
+
+#include "products/tile-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace inlay::cpu::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+using enum Reduction;
+
+constexpr int kPositions = kStencilPositions;
+
+template <class Tag>
+using Results = vec::Tile<Tag, kPositions, 1>;
+
+template <Reduction kReduction, class V>
+HWY_INLINE V join(V result, V input, V weight) {
+  if constexpr (kReduction == kWeightedSum) return hn::MulAdd(input, weight, result);
+  return kReduction == kMax ? vec::maximum(result, input) : result + input;
+}
+
+template <Reduction kReduction, class Tag>
+HWY_INLINE hn::Vec<Tag> load_weight(const float* weights, ptrdiff_t offset) {
+  return kReduction == kWeightedSum ? hn::LoadU(Tag(), weights + offset) : hn::Zero(Tag());
+}
+
+// The taps of a tile's windows on any slide.
+class AnyTaps {
+ public:
+  static constexpr bool kNeedsWholeTiles = false;
+
+  HWY_INLINE AnyTaps(const Slide& slide, int64_t position) : slide_(slide), start_(slide.start(position)) {}
+
+  template <Reduction kReduction, class Tag>
+  HWY_INLINE void reduce(Results<Tag>& results, const StencilLine& line, TapLine at) const {
+    reduce<kReduction, Tag>(results, line, at, {0, slide_.taps});
+  }
+
+  template <Reduction kReduction, class Tag>
+  HWY_INLINE void reduce(Results<Tag>& results, const StencilLine& line, TapLine at, Interval taps) const {
+    for (int64_t tap = taps.begin; tap < taps.end; ++tap) {
+      const auto weight =
+          load_weight<kReduction, Tag>(line.weights, at.weight_offset + tap * line.weight_stride);
+#pragma GCC unroll 8
+      for (int i = 0; i < kPositions; ++i) {
+        const int64_t index = start_ + tap * slide_.dilation + i * slide_.step;
+        if (!is_index(index, slide_.extent)) continue;
+        const auto input = hn::LoadU(Tag(), line.input + (at.input_offset + index * slide_.stride));
+        results.values[i] = join<kReduction>(results.values[i], input, weight);
+      }
+    }
+  }
+
+ private:
+  Slide slide_;
+  int64_t start_;
+};
+
+// For the means of windows with more taps than a section of a sum.
+struct ManyTaps : AnyTaps {
+  HWY_INLINE ManyTaps(const Slide& slide, int64_t position) : AnyTaps(slide, position) {}
+
+  // Each section ends with a carry. What that leaves is the start of the next.
+  template <class Tag>
+  HWY_INLINE void sum(Results<Tag>& carried, const StencilLine& line, ptrdiff_t channel_offset) const {
+    Results<Tag> section;
+    section.fill(0);
+    for (const TapLine& at : line.lines) {
+      for (int64_t tap = 0; tap < line.slide.taps; tap += kSectionTerms) {
+        reduce<kMean, Tag>(section, line, {at.input_offset + channel_offset},
+                           {tap, std::min(tap + kSectionTerms, line.slide.taps)});
+        section.for_each(1, kPositions, [&](hn::Vec<Tag>& rest, ptrdiff_t i) HWY_ATTR {
+          const auto total = carried.values[i] + rest;
+          rest = hn::IfThenElseZero(hn::IsFinite(total), rest - (total - carried.values[i]));
+          carried.values[i] = total;
+        });
+      }
+    }
+  }
+};
+
+// With these constants and no dilation, an input is loaded once for all the windows that hold it. Only the
+// ends of a tile's span may be padding.
+template <int kTaps, int kStep>
+class SharedTaps {
+ public:
+  static constexpr bool kNeedsWholeTiles = true;
+
+  static bool suits(const Slide& slide) {
+    return slide.taps == kTaps && slide.step == kStep && slide.dilation == 1 &&
+           slide.origin >= -kMostPadding &&
+           slide.start(slide.positions - 1) + kTaps <= slide.extent + kMostPadding;
+  }
+
+  HWY_INLINE SharedTaps(const Slide& slide, int64_t position)
+      : first_(slide.start(position) * slide.stride),
+        stride_(slide.stride),
+        inside_(index_bits(slide.start(position), kSpan, slide.extent)) {}
+
+  template <Reduction kReduction, class Tag>
+  HWY_INLINE void reduce(Results<Tag>& results, const StencilLine& line, TapLine at) const {
+    hn::Vec<Tag> weights[kTaps];
+#pragma GCC unroll 8
+    for (int tap = 0; tap < kTaps; ++tap)
+      weights[tap] = load_weight<kReduction, Tag>(line.weights, at.weight_offset + tap * line.weight_stride);
+    // As a number, since it passes over the padding.
+    intptr_t address = reinterpret_cast<intptr_t>(line.input) + (at.input_offset + first_) * kBytes;
+
+#pragma GCC unroll 32
+    for (int index = 0; index < kSpan; ++index, address += stride_ * kBytes) {
+      // Or the compiler would work out every address beforehand, and keep them on the stack.
+      asm("" : "+r"(address));
+      if ((index < kMostPadding || index >= kSpan - kMostPadding) && (inside_ >> index & 1) == 0) continue;
+      const auto input = hn::LoadU(Tag(), reinterpret_cast<const float*>(address));
+#pragma GCC unroll 8
+      for (int i = 0; i < kPositions; ++i) {
+        const int tap = index - i * kStep;
+        if (tap >= 0 && tap < kTaps)
+          results.values[i] = join<kReduction>(results.values[i], input, weights[tap]);
+      }
+    }
+  }
+
+ private:
+  static constexpr int kSpan = (kPositions - 1) * kStep + kTaps;
+  static constexpr int kMostPadding = kTaps / 2;
+  static constexpr ptrdiff_t kBytes = sizeof(float);
+
+  ptrdiff_t first_;
+  ptrdiff_t stride_;
+  /// A bit for each input of the span that is no padding.
+  uint32_t inside_;
+};
+
+template <Reduction kReduction, class Tag, class Taps>
+HWY_INLINE void reduce_tile(const StencilLine& line, const Taps& taps, int64_t row, int64_t rows,
+                            int64_t channel) {
+  Results<Tag> results;
+  results.fill(0);
+  if constexpr (kReduction == kMax) {
+    results.for_each(1, rows, [&](hn::Vec<Tag>& most, ptrdiff_t i) HWY_ATTR {
+      most = hn::Set(Tag(), line.figures[row + i]);
+    });
+  }
+  if constexpr (std::is_same_v<Taps, ManyTaps>) {
+    taps.sum(results, line, channel * line.channel_stride);
+  } else {
+    for (const TapLine& at : line.lines) {
+      taps.template reduce<kReduction, Tag>(
+          results, line, {at.input_offset + channel * line.channel_stride, at.weight_offset + channel});
+    }
+  }
+  if constexpr (kReduction == kMean) {
+    results.for_each(1, rows, [&](hn::Vec<Tag>& sum, ptrdiff_t i) HWY_ATTR {
+      sum = sum / hn::Set(Tag(), line.figures[row + i]);
+    });
+  }
+  results.deliver(line.destination, row, channel, rows);
+}
+
+template <Reduction kReduction, class Tag, class Taps>
+HWY_NOINLINE void reduce_line(const StencilLine& shared) {
+  // Stores cannot change a copy, so it need not be read again.
+  const StencilLine line = shared;
+  constexpr int64_t kLanes = hn::MaxLanes(Tag());
+  const int64_t last_vector = line.channels - kLanes;
+  const int64_t count = line.positions.size();
+  if constexpr (Taps::kNeedsWholeTiles) {
+    if (count < kPositions) return reduce_line<kReduction, Tag, AnyTaps>(line);
+  }
+  // The last tile, and the last vector, may overlap the one before.
+  for (int64_t done = 0; done < count; done += kPositions) {
+    const int64_t row = Taps::kNeedsWholeTiles ? std::min(done, count - kPositions) : done;
+    const int64_t rows = Taps::kNeedsWholeTiles ? kPositions : std::min<int64_t>(kPositions, count - row);
+    const Taps taps(line.slide, line.positions.begin + row);
+    for (int64_t channel = 0; channel < line.channels; channel += kLanes)
+      reduce_tile<kReduction, Tag>(line, taps, row, rows, std::min(channel, last_vector));
+  }
+}
+
+template <Reduction kReduction, class General, class... Usual>
+StencilKernel choose(const StencilLine& line) {
+  if (line.channel_stride != 1 || line.channels < vec::kLanes)
+    return reduce_line<kReduction, vec::OneLane, General>;
+  StencilKernel kernel = reduce_line<kReduction, vec::Tag, General>;
+  if constexpr (vec::kLanes > 1)
+    ((kernel = Usual::suits(line.slide) ? reduce_line<kReduction, vec::Tag, Usual> : kernel), ...);
+  return kernel;
+}
+
+}  // namespace
+
+StencilKernel stencil_for_target(Reduction reduction, const StencilLine& line) {
+  switch (reduction) {
+    case kMean:
+      return line.window_taps > kSectionTerms
+                 ? choose<kMean, ManyTaps>(line)
+                 : choose<kMean, AnyTaps, SharedTaps<3, 1>, SharedTaps<3, 2>>(line);
+    case kMax: return choose<kMax, AnyTaps, SharedTaps<2, 2>, SharedTaps<3, 1>, SharedTaps<3, 2>>(line);
+    case kWeightedSum: break;
+  }
+  return choose<kWeightedSum, AnyTaps, SharedTaps<3, 1>, SharedTaps<3, 2>, SharedTaps<5, 1>, SharedTaps<5, 2>,
+                SharedTaps<7, 1>, SharedTaps<7, 2>>(line);
+}
+
+}  // namespace inlay::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace inlay::cpu {
+
+HWY_EXPORT(stencil_for_target);
+
+StencilKernel find_stencil_kernel(Reduction reduction, const StencilLine& line) {
+  return HWY_DYNAMIC_DISPATCH(stencil_for_target)(reduction, line);
+}
+
+}  // namespace inlay::cpu
+#endif

@@ -1,0 +1,105 @@
+// A small matrix of float32 vectors in registers. Like all of Highway's per-target headers, this one is read
+// once for each target.
+
+#if defined(INLAY_CPU_TILE_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef INLAY_CPU_TILE_INL_H_
+#undef INLAY_CPU_TILE_INL_H_
+#else
+#define INLAY_CPU_TILE_INL_H_
+#endif
+
+#include <hwy/highway.h>
+
+#include "formulas/shortcut.h"
+#include "formulas/vector_math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace inlay::cpu::HWY_NAMESPACE::vec {
+
+HWY_INLINE Floats load(const float* from) { return hn::LoadU(Tag(), from); }
+HWY_INLINE void store(Floats values, float* to) { hn::StoreU(values, Tag(), to); }
+
+/// How many inputs a tall tile takes in one turn of its loop. On a core that also runs a second thread, the
+/// loop's own instructions cost as much as products do.
+inline constexpr int kQuad = 4;
+
+/// `sum + a * b`. In an unrolled loop g++ would move sums between AVX2's few registers, and spill some.
+HWY_INLINE Floats add_product(Floats sum, Floats a, Floats b) {
+#if HWY_TARGET == HWY_AVX2
+  asm volatile("vfmadd231ps %2, %1, %0" : "+x"(sum.raw) : "x"(a.raw), "x"(b.raw));
+  return sum;
+#else
+  return hn::MulAdd(a, b, sum);
+#endif
+}
+
+/// For elements that are not adjacent. It rounds as whole vectors do.
+using OneLane = hn::CappedTag<float, 1>;
+
+// Every loop over a tile is unrolled, since only then does the compiler keep it in registers.
+template <class LaneTag, int kRows, int kVectors>
+struct Tile {
+  using Vector = hn::Vec<LaneTag>;
+  static constexpr ptrdiff_t kTileLanes = hn::MaxLanes(LaneTag());
+  static constexpr ptrdiff_t kWidth = kVectors * kTileLanes;
+  static constexpr int kCount = kRows * kVectors;
+
+  Vector values[kCount];
+
+  /// Calls `visit(value, its offset in a matrix with this stride)` for the first `rows` rows.
+  template <class Visit>
+  HWY_INLINE void for_each(ptrdiff_t row_stride, int64_t rows, const Visit& visit) {
+#pragma GCC unroll 16
+    for (int i = 0; i < kCount; ++i) {
+      if (i >= kVectors && i / kVectors >= rows) break;
+      visit(values[i], i / kVectors * row_stride + i % kVectors * kTileLanes);
+    }
+  }
+
+  HWY_INLINE void fill(float value) {
+    for_each(0, kRows, [&](Vector& each, ptrdiff_t) HWY_ATTR { each = hn::Set(LaneTag(), value); });
+  }
+
+  HWY_INLINE void load(const float* corner, ptrdiff_t row_stride) {
+    for_each(row_stride, kRows,
+             [&](Vector& each, ptrdiff_t at) HWY_ATTR { each = hn::LoadU(LaneTag(), corner + at); });
+  }
+
+  HWY_INLINE void store(float* corner, ptrdiff_t row_stride, int64_t rows = kRows) {
+    for_each(row_stride, rows,
+             [&](Vector& each, ptrdiff_t at) HWY_ATTR { hn::StoreU(each, LaneTag(), corner + at); });
+  }
+
+  HWY_INLINE void add_to_row(int row, float input, const Vector* factors) {
+    const Vector inputs = splat(input);
+#pragma GCC unroll 16
+    for (int i = 0; i < kVectors; ++i)
+      values[row * kVectors + i] = add_product(values[row * kVectors + i], inputs, factors[i]);
+  }
+
+  /// Takes the first `rows` rows through the destination's shortcut to this place in it.
+  HWY_INLINE void deliver(const Destination& destination, int64_t row, int64_t column, int64_t rows = kRows) {
+#pragma GCC unroll 3
+    for (size_t stage = 0; stage < destination.operands.size(); ++stage) {
+      const auto [data, row_stride] = destination.operands[stage];
+      if (!data) continue;
+      const float* const corner = data + row * row_stride + column;
+      for_each(row_stride, rows, [&](Vector& each, ptrdiff_t at) HWY_ATTR {
+        const Vector operand = hn::LoadU(LaneTag(), corner + at);
+        each = stage == 1 ? each * operand : each + operand;
+      });
+    }
+    if (destination.bounds) {
+      const Vector lower = hn::Set(LaneTag(), destination.bounds->lower);
+      const Vector upper = hn::Set(LaneTag(), destination.bounds->upper);
+      for_each(0, kRows,
+               [&](Vector& each, ptrdiff_t) HWY_ATTR { each = at_most(at_least(each, lower), upper); });
+    }
+    store(destination.data + row * destination.row_stride + column, destination.row_stride, rows);
+  }
+};
+
+}  // namespace inlay::cpu::HWY_NAMESPACE::vec
+HWY_AFTER_NAMESPACE();
+
+#endif

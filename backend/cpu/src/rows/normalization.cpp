@@ -1,0 +1,196 @@
+// Kernels that rescale rows by their statistics. They compute in `T`: double for float64, else float.
+// A row is written only after all of it has been read, so they may run in place.
+
+#include <cmath>
+#include <limits>
+
+#include "families.h"
+#include "inlay/opr/lrn_op.h"
+#include "inlay/opr/normalization_ops.h"
+#include "rows/row_access.h"
+#include "rows/row_math.h"
+
+namespace inlay::cpu {
+namespace {
+
+constexpr size_t kInput = 0;
+constexpr size_t kOutput = 1;
+constexpr size_t kScale = 2;
+constexpr size_t kBias = 3;
+
+template <class T>
+class SoftmaxKernel final : public Kernel {
+ public:
+  SoftmaxKernel(const opr::SoftmaxOp& op, int threads)
+      : axis_(op.axis()), is_log_(op.is_log()), threads_(threads) {}
+
+  void run(KernelContext& context) const override {
+    const TensorView input = context.input(0);
+    const TensorView output = context.output(0);
+    const Walk rows = Walk::around({&input.layout, &output.layout}, axis_).in_memory_order(kInput);
+    parallel_ranges(threads_, rows.count(), 4 * input.layout.extent(axis_), [&](int64_t first, int64_t last) {
+      RowAccess<T> x(input, axis_, axis_ + 1);
+      RowAccess<T> y(output, axis_, axis_ + 1);
+      rows.for_each(first, last, [&](const Offsets& at) { run_row(x, y, at); });
+    });
+  }
+
+ private:
+  void run_row(RowAccess<T>& x, RowAccess<T>& y, const Offsets& at) const {
+    T peak = -std::numeric_limits<T>::infinity();
+    x.for_chunks([&](int64_t start, int64_t count) {
+      peak = std::max(peak, math_.max(x.read(at[kInput], start), count));
+    });
+
+    alignas(64) T powers[RowAccess<T>::kChunk];
+    const auto raise = [&](int64_t start, int64_t count) {
+      return math_.exp(powers, x.read(at[kInput], start), peak, count);
+    };
+    double total = 0;
+    x.for_chunks([&](int64_t start, int64_t count) { total += raise(start, count); });
+
+    x.for_chunks([&](int64_t start, int64_t count) {
+      y.write(at[kOutput], start, [&](T* out) {
+        if (is_log_) {
+          return math_.rescale(out, x.read(at[kInput], start), peak, 1, static_cast<T>(-std::log(total)),
+                               count);
+        }
+        if (count < x.length()) raise(start, count);
+        math_.rescale(out, powers, 0, static_cast<T>(1 / total), 0, count);
+      });
+    });
+  }
+
+  size_t axis_;
+  bool is_log_;
+  int threads_;
+  const RowMath<T>& math_ = RowMath<T>::get();
+};
+
+template <class T>
+class NormalizeKernel final : public Kernel {
+ public:
+  NormalizeKernel(const opr::NormalizeOp& op, int threads) : param_(op.param()), threads_(threads) {}
+
+  void run(KernelContext& context) const override {
+    const TensorView input = context.input(0);
+    const TensorView output = context.output(0);
+    const TensorView scale(context.input(1).raw_ptr(), context.input(1).layout().broadcast(input.layout));
+    const TensorView bias(context.input(2).raw_ptr(), context.input(2).layout().broadcast(input.layout));
+    const Walk rows =
+        Walk::over({&input.layout, &output.layout, &scale.layout, &bias.layout}, 0, param_.axis);
+    const int64_t length = static_cast<int64_t>(input.layout.total_nr_elems()) / rows.count();
+    parallel_ranges(threads_, rows.count(), 2 * length, [&](int64_t first, int64_t last) {
+      const auto access = [&](const TensorView& tensor) {
+        return RowAccess<T>(tensor, param_.axis, input.layout.ndim);
+      };
+      RowAccess<T> x = access(input);
+      RowAccess<T> y = access(output);
+      RowAccess<T> scales = access(scale);
+      RowAccess<T> biases = access(bias);
+      rows.for_each(first, last, [&](const Offsets& at) {
+        const T center = param_.centers ? mean(x, at[kInput]) : 0;
+        const T factor = inverse_deviation(x, at[kInput], center);
+        x.for_chunks([&](int64_t start, int64_t count) {
+          y.write(at[kOutput], start, [&](T* out) {
+            math_.normalize(out, x.read(at[kInput], start), center, factor, scales.read(at[kScale], start),
+                            biases.read(at[kBias], start), count);
+          });
+        });
+      });
+    });
+  }
+
+ private:
+  T mean(RowAccess<T>& x, ptrdiff_t row) const {
+    double total = 0;
+    x.for_chunks([&](int64_t start, int64_t count) { total += math_.sum(x.read(row, start), count); });
+    return static_cast<T>(total / static_cast<double>(x.length()));
+  }
+
+  T inverse_deviation(RowAccess<T>& x, ptrdiff_t row, T center) const {
+    double total = 0;
+    x.for_chunks(
+        [&](int64_t start, int64_t count) { total += math_.square_sum(x.read(row, start), center, count); });
+    return static_cast<T>(1 / std::sqrt(total / static_cast<double>(x.length()) + param_.epsilon));
+  }
+
+  opr::NormalizeOp::Param param_;
+  int threads_;
+  const RowMath<T>& math_ = RowMath<T>::get();
+};
+
+template <class T>
+class LrnKernel final : public Kernel {
+ public:
+  LrnKernel(const opr::LrnOp& op, int threads) : param_(op.param()), threads_(threads) {}
+
+  void run(KernelContext& context) const override {
+    const TensorView input = context.input(0);
+    const TensorView output = context.output(0);
+    const DType dtype = input.layout.dtype;
+    const int64_t channels = input.layout.extent(1);
+    const ptrdiff_t input_step = byte_step(input.layout, 1);
+    const ptrdiff_t output_step = byte_step(output.layout, 1);
+    const Walk pixels = Walk::around({&input.layout, &output.layout}, 1).in_memory_order(kOutput);
+    parallel_for_each(threads_, pixels, 16 * channels, [&](const Offsets& at) {
+      for (int64_t start = 0; start < channels; start += kTile) {
+        const int64_t count = std::min(kTile, channels - start);
+        T squares[kTile];
+        T values[kTile];
+        sum_squares(squares, input.data + at[kInput], input.layout, start, count);
+        load_run(values, input.data + at[kInput] + start * input_step, input_step, count, dtype);
+        for (int64_t i = 0; i < count; ++i) values[i] /= divisor(squares[i]);
+        store_run(output.data + at[kOutput] + start * output_step, output_step, values, count, dtype);
+      }
+    });
+  }
+
+ private:
+  static constexpr int64_t kTile = 256;
+
+  // For each of the channels [start, start + count) of one pixel, over its neighbours.
+  void sum_squares(T* totals, const std::byte* pixel, const TensorLayout& layout, int64_t start,
+                   int64_t count) const {
+    const int64_t channels = layout.extent(1);
+    const ptrdiff_t step = byte_step(layout, 1);
+    std::fill_n(totals, count, 0);
+    T values[kTile];
+    for (int64_t shift = -std::min((param_.size - 1) / 2, channels);
+         shift <= std::min(param_.size / 2, channels); ++shift) {
+      const int64_t first = std::max(start, -shift);
+      const int64_t inside = std::min(start + count, channels - shift) - first;
+      if (inside <= 0) continue;
+      load_run(values, pixel + (first + shift) * step, step, inside, layout.dtype);
+      for (int64_t i = 0; i < inside; ++i) totals[first - start + i] += values[i] * values[i];
+    }
+  }
+
+  T divisor(T squares) const {
+    const T base = param_.bias + param_.alpha / static_cast<T>(param_.size) * squares;
+    // Nearly all networks use this exponent, and two roots cost far less than a power.
+    return param_.beta == 0.75F ? std::sqrt(base * std::sqrt(base))
+                                : std::pow(base, static_cast<T>(param_.beta));
+  }
+
+  opr::LRN::Param param_;
+  int threads_;
+};
+
+template <template <class> class Typed, class Op>
+std::unique_ptr<Kernel> make_typed(const Op& op, const KernelRequest& request) {
+  if (request.outputs[0].dtype == dtype::Float64())
+    return std::make_unique<Typed<double>>(op, request.threads);
+  return std::make_unique<Typed<float>>(op, request.threads);
+}
+
+}  // namespace
+
+std::unique_ptr<Kernel> make_normalization_kernel(const KernelRequest& request) {
+  if (const auto* op = as<opr::SoftmaxOp>(request.op)) return make_typed<SoftmaxKernel>(*op, request);
+  if (const auto* op = as<opr::NormalizeOp>(request.op)) return make_typed<NormalizeKernel>(*op, request);
+  if (const auto* op = as<opr::LrnOp>(request.op)) return make_typed<LrnKernel>(*op, request);
+  return nullptr;
+}
+
+}  // namespace inlay::cpu

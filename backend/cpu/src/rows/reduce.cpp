@@ -1,0 +1,229 @@
+// Reductions and running sums. Floats are accumulated as doubles.
+//
+// The n-th reduced element, in row-major order, joins partial total n % kLanes, and those totals join in
+// a fixed tree. That order can be vectorised along the reduced axes and across the kept ones alike, so the
+// kernel follows the memory and the result does not depend on it.
+
+#include <algorithm>
+#include <bitset>
+#include <cstdlib>
+#include <limits>
+
+#include "families.h"
+#include "indexing/walk.h"
+#include "inlay/core/inference.h"
+#include "inlay/opr/reduce_op.h"
+#include "movement/element_runs.h"
+#include "rows/row_math.h"
+
+namespace inlay::cpu {
+namespace {
+
+using Mode = opr::Reduce::Mode;
+using AxisSet = std::bitset<TensorShape::MAX_NDIM>;
+
+constexpr size_t kInput = 0;
+constexpr size_t kOutput = 1;
+constexpr int64_t kLanes = kFoldWidth;
+constexpr int64_t kTile = 128;
+
+Fold fold_of(Mode mode) {
+  if (mode == Mode::MAX) return Fold::kMax;
+  if (mode == Mode::MIN) return Fold::kMin;
+  return mode == Mode::PRODUCT ? Fold::kProduct : Fold::kSum;
+}
+
+template <class T>
+T neutral_value(Fold fold, DType dtype) {
+  if (fold == Fold::kSum || fold == Fold::kProduct) return fold == Fold::kProduct ? 1 : 0;
+  if (dtype == dtype::Bool()) return fold == Fold::kMin ? 1 : 0;
+  // Storing an infinity as an integer gives the end of the dtype's range.
+  alignas(8) std::byte element[8];
+  store_real(element, dtype, (fold == Fold::kMin ? 1 : -1) * std::numeric_limits<double>::infinity());
+  T value;
+  load_run(&value, element, 0, 1, dtype);
+  return value;
+}
+
+template <class T>
+class ReduceKernel final : public Kernel {
+ public:
+  ReduceKernel(const opr::Reduce::Param& param, AxisSet axes, DType dtype, int threads)
+      : param_(param),
+        axes_(axes),
+        dtype_(dtype),
+        is_float32_(dtype == dtype::Float32()),
+        threads_(threads),
+        fold_(fold_of(param.mode)),
+        neutral_(neutral_value<T>(fold_, dtype)),
+        fold_rows_(find_fold_rows(fold_)) {}
+
+  void run(KernelContext& context) const override {
+    const DeviceTensorND& input = context.input(0);
+    const DeviceTensorND& output = context.output(0);
+    Walk kept;
+    Walk reduced;
+    for (size_t axis = 0, output_axis = 0; axis < input.shape().ndim; ++axis) {
+      Loop loop{input.shape().extent(axis), {byte_step(input.layout(), axis)}};
+      if (!axes_[axis]) loop.step[kOutput] = byte_step(output.layout(), output_axis);
+      (axes_[axis] ? reduced : kept).add(loop);
+      if (!axes_[axis] || param_.keep_dims) ++output_axis;
+    }
+    const int64_t count = reduced.count();
+    const Loop run = reduced.take_innermost();
+    kept = kept.in_memory_order(kInput);
+    const Loop across =
+        kept.take_finest(kInput, run.extent < kLanes ? PTRDIFF_MAX : std::abs(run.step[kInput]));
+
+    parallel_tiles(threads_, kept, across, kTile, count, [&](const Offsets& at, int64_t width) {
+      T totals[kLanes * kTile];
+      const int64_t lanes = std::clamp<int64_t>(count, 1, kLanes);
+      std::fill_n(totals, lanes * width, neutral_);
+      int64_t position = 0;
+      reduced.for_each([&](const Offsets& inner) {
+        const std::byte* first = input.raw_ptr() + at[kInput] + inner[kInput];
+        if (width == 1) {
+          fold_along(totals, position, first, run);
+        } else {
+          fold_across(totals, position, first, run, {width, across.step});
+        }
+        position += run.extent;
+      });
+      finish(totals, lanes, width, count);
+      store_run(output.raw_ptr() + at[kOutput], across.step[kOutput], totals, width, dtype_);
+    });
+  }
+
+ private:
+  // Joins the elements of each row, in turn, into `columns.extent` totals.
+  void fold_block(T* totals, const std::byte* first, const Loop& rows, const Loop& columns) const {
+    const ptrdiff_t step = columns.step[kInput];
+    int64_t done = 0;
+    if constexpr (std::is_same_v<T, double>) {
+      if (step == sizeof(float) && is_float32_) done = columns.extent / kFoldWidth * kFoldWidth;
+      fold_rows_(totals, first, rows.step[kInput], rows.extent, done);
+    }
+    T values[kTile];
+    for (int64_t row = 0; row < rows.extent && done < columns.extent; ++row) {
+      load_run(values, first + row * rows.step[kInput] + done * step, step, columns.extent - done, dtype_);
+      fold_into(totals + done, values, columns.extent - done, fold_);
+    }
+  }
+
+  // One run of one result's elements, of which `position` came before.
+  void fold_along(T* totals, int64_t position, const std::byte* first, const Loop& run) const {
+    const ptrdiff_t step = run.step[kInput];
+    for (int64_t done = 0; done < run.extent;) {
+      const int64_t lane = (position + done) % kLanes;
+      const int64_t columns = std::min(kLanes - lane, run.extent - done);
+      const int64_t rows = columns == kLanes ? (run.extent - done) / kLanes : 1;
+      fold_block(totals + lane, first + done * step, {rows, {kLanes * step}}, {columns, {step}});
+      done += rows * columns;
+    }
+  }
+
+  // The same run of several results. It goes block by block, so that each lane finds its rows in the cache.
+  void fold_across(T* totals, int64_t position, const std::byte* first, const Loop& run,
+                   const Loop& results) const {
+    constexpr int64_t kBlock = 8 * kLanes;
+    const ptrdiff_t step = run.step[kInput];
+    for (int64_t block = 0; block < run.extent; block += kBlock) {
+      const int64_t end = std::min(block + kBlock, run.extent);
+      for (int64_t row = block; row < std::min(block + kLanes, end); ++row) {
+        fold_block(totals + (position + row) % kLanes * results.extent, first + row * step,
+                   {divide_up(end - row, kLanes), {kLanes * step}}, results);
+      }
+    }
+  }
+
+  void finish(T* totals, int64_t lanes, int64_t width, int64_t count) const {
+    for (int64_t half = kLanes / 2; half > 0; half /= 2) {
+      if (lanes <= half) continue;
+      fold_into(totals, totals + half * width, (lanes - half) * width, fold_);
+      lanes = half;
+    }
+    if (param_.mode != Mode::MEAN || (count == 0 && std::is_integral_v<T>)) return;
+    for (int64_t i = 0; i < width; ++i) totals[i] /= static_cast<T>(count);
+  }
+
+  opr::Reduce::Param param_;
+  AxisSet axes_;
+  DType dtype_;
+  bool is_float32_;
+  int threads_;
+  Fold fold_;
+  T neutral_;
+  FoldRows fold_rows_;
+};
+
+// `T` is double, or uint64_t for all integers, which wrap alike.
+template <class T>
+class CumsumKernel final : public Kernel {
+ public:
+  CumsumKernel(const opr::Cumsum::Param& param, size_t axis, int threads)
+      : param_(param), axis_(axis), threads_(threads) {}
+
+  void run(KernelContext& context) const override {
+    const TensorView input = in_order(context.input(0));
+    const TensorView output = in_order(context.output(0));
+    const DType dtype = input.layout.dtype;
+    const int64_t length = input.layout.extent(axis_);
+    const ptrdiff_t input_step = byte_step(input.layout, axis_);
+    const ptrdiff_t output_step = byte_step(output.layout, axis_);
+    const Walk lines = Walk::around({&input.layout, &output.layout}, axis_).in_memory_order(kInput);
+    parallel_for_each(threads_, lines, 4 * length, [&](const Offsets& at) {
+      T total = 0;
+      T values[kTile];
+      for (int64_t start = 0; start < length; start += kTile) {
+        const int64_t count = std::min(kTile, length - start);
+        load_run(values, input.data + at[kInput] + start * input_step, input_step, count, dtype);
+        for (T& value : std::span(values, static_cast<size_t>(count))) {
+          const T before = total;
+          total += value;
+          value = param_.exclusive ? before : total;
+        }
+        store_run(output.data + at[kOutput] + start * output_step, output_step, values, count, dtype);
+      }
+    });
+  }
+
+ private:
+  TensorView in_order(const TensorView& window) const {
+    const int64_t length = window.layout.extent(axis_);
+    return param_.reverse ? window.along(axis_, length - 1, length, -1) : window;
+  }
+
+  opr::Cumsum::Param param_;
+  size_t axis_;
+  int threads_;
+};
+
+AxisSet reduced_axes(const KernelRequest& request) {
+  const std::optional<std::vector<size_t>> axes = axes_operand(request.inputs[1], request.inputs[0].rank());
+  AxisSet set;
+  // Axes that are not numbers leave the result's shape known only if none stays.
+  if (!axes) return set.set();
+  for (const size_t axis : *axes) set.set(axis);
+  return set;
+}
+
+}  // namespace
+
+std::unique_ptr<Kernel> make_reduce_kernel(const KernelRequest& request) {
+  if (const auto* reduce = as<opr::ReduceOp>(request.op)) {
+    const DType dtype = request.inputs[0].dtype;
+    return visit_widest(dtype, [&]<class T>() -> std::unique_ptr<Kernel> {
+      return std::make_unique<ReduceKernel<T>>(reduce->param(), reduced_axes(request), dtype,
+                                               request.threads);
+    });
+  }
+  const auto* cumsum = as<opr::CumsumOp>(request.op);
+  if (!cumsum) return nullptr;
+  const size_t axis = axes_operand(request.inputs[1], request.inputs[0].rank()).value().front();
+  if (request.inputs[0].dtype.is_float()) {
+    return std::make_unique<CumsumKernel<double>>(cumsum->param(), axis, request.threads);
+  }
+  return std::make_unique<CumsumKernel<uint64_t>>(cumsum->param(), axis, request.threads);
+}
+
+}  // namespace inlay::cpu

@@ -1,0 +1,207 @@
+#include "rows/row_math.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "rows/long_sums.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "rows/row_math.cpp"
+#include <hwy/foreach_target.h>
+
+#include "formulas/vector_math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace inlay::cpu::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <class T>
+struct Rows {
+  using Tag = hn::ScalableTag<T>;
+  using V = hn::Vec<Tag>;
+  static constexpr int64_t kLanes = hn::MaxLanes(Tag());
+  static constexpr T kLeast = -std::numeric_limits<T>::infinity();
+
+  static HWY_INLINE V splat(T value) { return hn::Set(Tag(), value); }
+
+  // A short last vector goes through a buffer, so that it takes the same instructions as the others.
+  static HWY_INLINE V load(const T* from, int64_t count) {
+    if (count == kLanes) return hn::LoadU(Tag(), from);
+    T lanes[kLanes];
+    for (int64_t i = 0; i < kLanes; ++i) lanes[i] = i < count ? from[i] : 0;
+    return hn::LoadU(Tag(), lanes);
+  }
+
+  static HWY_INLINE void store(V values, T* to, int64_t count) {
+    if (count == kLanes) return hn::StoreU(values, Tag(), to);
+    T lanes[kLanes];
+    hn::StoreU(values, Tag(), lanes);
+    std::copy_n(lanes, count, to);
+  }
+
+  // Writes `term(first, count)` for each vector of the row.
+  template <class Term>
+  static HWY_INLINE void write(T* out, int64_t count, const Term& term) {
+    int64_t i = 0;
+    for (; i + kLanes <= count; i += kLanes) store(term(i, kLanes), out + i, kLanes);
+    if (i < count) store(term(i, count - i), out + i, count - i);
+  }
+
+  // Joins `term(first, count)` over the row's vectors, in two chains so that one hides the other's latency.
+  template <class Term, class Join>
+  static HWY_INLINE V join_all(int64_t count, T neutral, const Term& term, const Join& join) {
+    V even = splat(neutral);
+    V odd = even;
+    int64_t i = 0;
+    for (; i + 2 * kLanes <= count; i += 2 * kLanes) {
+      even = join(even, term(i, kLanes));
+      odd = join(odd, term(i + kLanes, kLanes));
+    }
+    for (; i < count; i += kLanes) {
+      const int64_t left = std::min(count - i, kLanes);
+      even = join(
+          even, hn::IfThenElse(hn::FirstN(Tag(), static_cast<size_t>(left)), term(i, left), splat(neutral)));
+    }
+    return join(even, odd);
+  }
+
+  template <class Term>
+  static HWY_INLINE T sum_of(int64_t count, const Term& term) {
+    // No lane adds up more than a section.
+    constexpr int64_t kAtOnce = kSectionTerms * kLanes;
+    T total = 0;
+    for (int64_t first = 0; first < count; first += kAtOnce) {
+      const V sums = join_all(
+          std::min(kAtOnce, count - first), 0,
+          [&](int64_t i, int64_t n) HWY_ATTR { return term(first + i, n); },
+          [](V a, V b) HWY_ATTR { return a + b; });
+      total += hn::GetLane(hn::SumOfLanes(Tag(), sums));
+    }
+    return total;
+  }
+
+  static T max(const T* x, int64_t count) {
+    const V greatest = join_all(
+        count, kLeast, [&](int64_t i, int64_t n) HWY_ATTR { return load(x + i, n); },
+        [](V a, V b) HWY_ATTR { return hn::Max(a, b); });
+    return hn::GetLane(hn::MaxOfLanes(Tag(), greatest));
+  }
+
+  static T sum(const T* x, int64_t count) {
+    return sum_of(count, [&](int64_t i, int64_t n) HWY_ATTR { return load(x + i, n); });
+  }
+
+  static T square_sum(const T* x, T center, int64_t count) {
+    return sum_of(count, [&](int64_t i, int64_t n) HWY_ATTR {
+      const V deviation = load(x + i, n) - splat(center);
+      return deviation * deviation;
+    });
+  }
+
+  static T exp(T* out, const T* x, T center, int64_t count) {
+    if constexpr (std::is_same_v<T, float>) {
+      write(out, count,
+            [=](int64_t i, int64_t n) HWY_ATTR { return vec::exp(load(x + i, n) - splat(center)); });
+    } else {
+      for (int64_t i = 0; i < count; ++i) out[i] = std::exp(x[i] - center);
+    }
+    return sum(out, count);
+  }
+
+  static void rescale(T* out, const T* x, T center, T factor, T offset, int64_t count) {
+    write(out, count, [=](int64_t i, int64_t n) HWY_ATTR {
+      return hn::MulAdd(load(x + i, n) - splat(center), splat(factor), splat(offset));
+    });
+  }
+
+  static void normalize(T* out, const T* x, T center, T factor, const T* scale, const T* bias,
+                        int64_t count) {
+    write(out, count, [=](int64_t i, int64_t n) HWY_ATTR {
+      return hn::MulAdd((load(x + i, n) - splat(center)) * splat(factor), load(scale + i, n),
+                        load(bias + i, n));
+    });
+  }
+
+  static void add_weighted(T* out, const T* x, T weight, int64_t count) {
+    write(out, count, [=](int64_t i, int64_t n) HWY_ATTR {
+      return hn::MulAdd(load(x + i, n), splat(weight), load(out + i, n));
+    });
+  }
+
+  static constexpr RowMath<T> kFunctions{max, sum, square_sum, exp, rescale, normalize, add_weighted};
+};
+
+template <Fold kFold, class V>
+HWY_INLINE V join(V total, V value) {
+  if constexpr (kFold == Fold::kSum) return total + value;
+  if constexpr (kFold == Fold::kProduct) return total * value;
+  const auto wins = kFold == Fold::kMax ? value > total : value < total;
+  return hn::IfThenElse(hn::Or(wins, hn::IsNaN(value)), value, total);
+}
+
+template <Fold kFold>
+void fold_rows(double* totals, const std::byte* first, ptrdiff_t row_step, int64_t rows, int64_t width) {
+  using Wide = Rows<double>;
+  constexpr int64_t kVectors = kFoldWidth / Wide::kLanes;
+  const hn::Rebind<float, Wide::Tag> narrow;
+  for (int64_t column = 0; column < width; column += kFoldWidth) {
+    Wide::V held[kVectors];
+#pragma GCC unroll 16
+    for (int64_t v = 0; v < kVectors; ++v)
+      held[v] = hn::LoadU(Wide::Tag(), totals + column + v * Wide::kLanes);
+    for (int64_t row = 0; row < rows; ++row) {
+      const float* const values = reinterpret_cast<const float*>(first + row * row_step) + column;
+#pragma GCC unroll 16
+      for (int64_t v = 0; v < kVectors; ++v) {
+        held[v] =
+            join<kFold>(held[v], hn::PromoteTo(Wide::Tag(), hn::LoadU(narrow, values + v * Wide::kLanes)));
+      }
+    }
+#pragma GCC unroll 16
+    for (int64_t v = 0; v < kVectors; ++v)
+      hn::StoreU(held[v], Wide::Tag(), totals + column + v * Wide::kLanes);
+  }
+}
+
+}  // namespace
+
+const RowMath<float>* float_rows_for_target() { return &Rows<float>::kFunctions; }
+const RowMath<double>* double_rows_for_target() { return &Rows<double>::kFunctions; }
+
+FoldRows fold_rows_for_target(Fold fold) {
+  switch (fold) {
+    case Fold::kSum: return fold_rows<Fold::kSum>;
+    case Fold::kProduct: return fold_rows<Fold::kProduct>;
+    case Fold::kMax: return fold_rows<Fold::kMax>;
+    case Fold::kMin: break;
+  }
+  return fold_rows<Fold::kMin>;
+}
+
+}  // namespace inlay::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace inlay::cpu {
+
+HWY_EXPORT(float_rows_for_target);
+HWY_EXPORT(double_rows_for_target);
+HWY_EXPORT(fold_rows_for_target);
+
+template <>
+const RowMath<float>& RowMath<float>::get() {
+  return *HWY_DYNAMIC_DISPATCH(float_rows_for_target)();
+}
+
+template <>
+const RowMath<double>& RowMath<double>::get() {
+  return *HWY_DYNAMIC_DISPATCH(double_rows_for_target)();
+}
+
+FoldRows find_fold_rows(Fold fold) { return HWY_DYNAMIC_DISPATCH(fold_rows_for_target)(fold); }
+
+}  // namespace inlay::cpu
+#endif

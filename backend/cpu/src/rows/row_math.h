@@ -1,0 +1,46 @@
+#pragma once
+
+// Vectorised maths on arrays of `count` floats or doubles. An output may be the very array `x`.
+// Results depend on the values and their order alone, not on addresses.
+
+#include <cstddef>
+#include <cstdint>
+
+#include "rows/fold.h"
+
+namespace inlay::cpu {
+
+template <class T>
+struct RowMath {
+  /// Unspecified if there is a NaN.
+  T (*max)(const T* x, int64_t count);
+  T (*sum)(const T* x, int64_t count);
+  /// The sum of `(x - center)^2`.
+  T (*square_sum)(const T* x, T center, int64_t count);
+  /// Writes `exp(x - center)`, and returns the sum.
+  T (*exp)(T* out, const T* x, T center, int64_t count);
+  /// Writes `(x - center) * factor + offset`.
+  void (*rescale)(T* out, const T* x, T center, T factor, T offset, int64_t count);
+  /// Writes `(x - center) * factor * scale + bias`.
+  void (*normalize)(T* out, const T* x, T center, T factor, const T* scale, const T* bias, int64_t count);
+  /// Adds `x * weight` to `out`.
+  void (*add_weighted)(T* out, const T* x, T weight, int64_t count);
+
+  /// The functions for this machine.
+  static const RowMath& get();
+};
+
+template <>
+const RowMath<float>& RowMath<float>::get();
+template <>
+const RowMath<double>& RowMath<double>::get();
+
+inline constexpr int64_t kFoldWidth = 16;
+
+/// Does what `fold_into` does on `width` totals, a multiple of `kFoldWidth`, with that many adjacent floats
+/// from each of `rows` rows in turn. The rows are `row_step` bytes apart.
+using FoldRows = void (*)(double* totals, const std::byte* first, ptrdiff_t row_step, int64_t rows,
+                          int64_t width);
+FoldRows find_fold_rows(Fold fold);
+
+}  // namespace inlay::cpu
