@@ -40,10 +40,10 @@ void copy_matrix(const StridedMatrix& target, const StridedMatrix& source, int64
     for (int64_t row = 0; row < rows; ++row) std::fill_n(target.at(row, 0), columns, *source.at(row, 0));
   } else {
     const TensorShape shape{static_cast<size_t>(rows), static_cast<size_t>(columns)};
-    const auto window = [&](const StridedMatrix& matrix) {
+    const auto view = [&](const StridedMatrix& matrix) {
       return TensorView(matrix.origin, {shape, {matrix.row_stride, matrix.column_stride}, dtype::Float32()});
     };
-    copy_view(window(target), window(source), 1);
+    copy_view(view(target), view(source), 1);
   }
 }
 

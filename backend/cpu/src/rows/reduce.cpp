@@ -188,9 +188,9 @@ class CumsumKernel final : public Kernel {
   }
 
  private:
-  TensorView in_order(const TensorView& window) const {
-    const int64_t length = window.layout.extent(axis_);
-    return param_.reverse ? window.along(axis_, length - 1, length, -1) : window;
+  TensorView in_order(const TensorView& view) const {
+    const int64_t length = view.layout.extent(axis_);
+    return param_.reverse ? view.along(axis_, length - 1, length, -1) : view;
   }
 
   opr::Cumsum::Param param_;
