@@ -1,6 +1,6 @@
 // Each test corrupts a sound plan in one way, and the verifier must refuse it.
 
-#include "inlay/plan/verify.h"
+#include "inlay/exec/verify.h"
 
 #include <algorithm>
 
@@ -15,8 +15,6 @@
 namespace inlay::test {
 namespace {
 
-using Kind = mem::Binding::Kind;
-
 class Verifier : public testing::Test {
  protected:
   Verifier() { graph->options().enable_fusion = false; }
@@ -28,31 +26,34 @@ class Verifier : public testing::Test {
     plan::ShapeChoice shapes = symbols;
     for (const ProgramInput& entry : program.inputs)
       shapes.inputs.push_back(shapes.resolve(entry.var->type().shape));
-    plan = plan::make_plan(std::move(program), shapes, graph->options(), cpu::backend(), cache);
+    plan::CompiledPlan compiled =
+        plan::make_plan(std::move(program), shapes, graph->options(), cpu::backend(), cache);
+    plan = std::move(compiled.plan);
+    origins = std::move(compiled.origins.of_values);
   }
 
   ValueId id_of(SymbolVar var) const {
-    return static_cast<ValueId>(std::ranges::find(plan.program.values, var.node(), &Value::origin) -
-                                plan.program.values.begin());
+    return static_cast<ValueId>(std::ranges::find(origins, var.node()) - origins.begin());
   }
-  mem::Binding& binding(SymbolVar var) { return plan.storage.bindings.at(id_of(var)); }
-  mem::Chunk& chunk(SymbolVar var) { return plan.storage.chunks.at(binding(var).chunk); }
+  exec::Value& value(SymbolVar var) { return plan.schedule.values.at(id_of(var)); }
+  Chunk& chunk(SymbolVar var) { return plan.schedule.chunks.at(value(var).chunk); }
 
   void put_in_place(SymbolVar output, SymbolVar over) {
-    binding(output).kind = Kind::kOverwrite;
-    binding(output).chunk = binding(over).chunk;
-    binding(output).region.offset = binding(over).region.offset;
+    value(output).sharing = Sharing::kOverwrite;
+    value(output).chunk = value(over).chunk;
+    value(output).region.offset = value(over).region.offset;
   }
 
   void expect_refusal(const std::string& fault) {
-    expect_error<InternalError>([&] { plan::verify_plan(plan); }, {fault});
+    expect_error<InternalError>([&] { exec::verify_plan(plan, cpu::backend()); }, {fault});
   }
 
   std::shared_ptr<ComputingGraph> graph = make_graph();
   SymbolVar source = input(*graph, *counting({8, 8}));
   SymbolVar x = opr::Copy::make(source);
   WeightCache cache;
-  plan::Plan plan;
+  exec::Plan plan;
+  std::vector<const VarNode*> origins;
 };
 
 TEST_F(Verifier, RefusesAnOutputOverItsInput) {
@@ -75,7 +76,7 @@ TEST_F(Verifier, RefusesInPlaceBeforeASiblingViewIsRead) {
   const SymbolVar early = x.flatten() + 1;
   make({early.reshape({8, 8}) * at(x, 0)});
   put_in_place(early, x);
-  binding(early.reshape({8, 8})).chunk = binding(x).chunk;
+  value(early.reshape({8, 8})).chunk = value(x).chunk;
   expect_refusal("overwritten");
 }
 
@@ -97,12 +98,13 @@ TEST_F(Verifier, RefusesAWrongView) {
   const SymbolVar rows = interval(x, 0, 2, 6);
   const SymbolVar flat = opr::Dimshuffle::make(rows, {1, 0}).flatten();
   make({flat});
-  const mem::Binding sound = binding(rows);
-  binding(rows).region.offset = 32;
+  const exec::Value sound = value(rows);
+  value(rows).region.offset = 32;
   expect_refusal("does not view");
-  binding(rows) = sound;
-  binding(flat) = {.kind = Kind::kView, .chunk = sound.chunk, .region = binding(flat).region};
-  binding(flat).region.offset = sound.region.offset;
+  value(rows) = sound;
+  value(flat).sharing = Sharing::kView;
+  value(flat).chunk = sound.chunk;
+  value(flat).region.offset = sound.region.offset;
   expect_refusal("does not view");
 }
 
@@ -112,9 +114,9 @@ TEST_F(Verifier, RefusesAPartOutOfItsPlaceAndReuseBetweenParts) {
   const SymbolVar joined = opr::Concat::make({x, right}, 1);
   graph->options().seq_opt.enable_reorder = false;
   make({joined, opr::Copy::make(opr::Concat::make({joined, joined}, 0))});
-  ASSERT_EQ(binding(right).kind, Kind::kPart);
-  const plan::Plan sound = plan;
-  binding(right).region.offset = binding(right).region.offset - 4;
+  ASSERT_EQ(value(right).sharing, Sharing::kPart);
+  const exec::Plan sound = plan;
+  value(right).region.offset = value(right).region.offset - 4;
   expect_refusal("nor in its place in a concat");
   plan = sound;
   chunk(between).offset = chunk(joined).offset;
@@ -125,7 +127,7 @@ TEST_F(Verifier, RefusesChunksThatDoNotFit) {
   make({x});
   chunk(x).offset = 64;
   expect_refusal("outside the arena");
-  plan.arenas[0].bytes *= 2;
+  plan.schedule.arenas[0].bytes *= 2;
   chunk(x).offset = 2;
   expect_refusal("misaligned");
   chunk(x).offset = 0;
@@ -139,8 +141,8 @@ TEST_F(Verifier, RefusesWhatHoldsOnlyAtSomeSizes) {
   const SymbolVar flat = opr::Dimshuffle::make(column, {1, 0}).flatten();
   make({flat}, {.symbols = {{"n", bounded_symbol("n", 3)}}});
   // Transposing moves nothing when n is 1.
-  binding(flat).kind = Kind::kView;
-  binding(flat).chunk = binding(column).chunk;
+  value(flat).sharing = Sharing::kView;
+  value(flat).chunk = value(column).chunk;
   expect_refusal("does not view");
   chunk(column).size = 32;
   expect_refusal("does not fit");
@@ -160,12 +162,12 @@ TEST_F(Verifier, RefusesAMissingWaitAndReuseThatOnlyTheSequenceOrders) {
   const SymbolVar later = set_priority(opr::exp(source), 1);
   make({crossed, later});
   ASSERT_NE(chunk(later).offset, chunk(x).offset);
-  const plan::Plan sound = plan;
+  const exec::Plan sound = plan;
   chunk(later).offset = chunk(x).offset;
   expect_refusal("may still be read");
 
   plan = sound;
-  for (plan::Step& step : plan.steps) step.waits.clear();
+  for (exec::Step& step : plan.schedule.steps) step.waits.clear();
   expect_refusal("without waiting");
 }
 

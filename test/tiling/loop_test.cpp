@@ -1,8 +1,8 @@
 // The timing of a loop in exact rows, and the verifier on loops that have been damaged.
 
-#include "tiling/loop.h"
-
+#include "inlay/exec/verify.h"
 #include "support/tensors.h"
+#include "tiling/timing.h"
 
 namespace inlay::plan {
 namespace {
@@ -13,10 +13,10 @@ constexpr InputWindow kThreeRows{.first = -1, .last = 1};
 constexpr int64_t kExtent = 100;
 constexpr size_t kInput = 7;
 
-Stage stage_reading(std::optional<size_t> maker, const InputWindow& window,
+Stage stage_reading(std::optional<size_t> producer, const InputWindow& window,
                     Result result = Result::kLineBuffer) {
   return {.result = result,
-          .operands = {{maker, window, maker.value_or(kInput)}},
+          .operands = {{producer, window, producer.value_or(kInput)}},
           .extent = kExtent,
           .row_bytes = 4};
 }
@@ -28,7 +28,7 @@ std::vector<Stage> residual_block() {
   return stages;
 }
 
-TEST(StageTiming, MakerLeadsByTheHaloAndCarriesIt) {
+TEST(StageTiming, ProducerLeadsByTheHaloAndKeepsIt) {
   const std::vector<StageTiming> timings = time_stages(residual_block(), {.units = 2});
   EXPECT_EQ(timings[0].produced.after(0), 3);
   EXPECT_EQ(timings[1].produced.after(0), 2);
@@ -58,55 +58,66 @@ TEST(StageTiming, InputIsOverwrittenOnlyBehindItsLastReader) {
 class LoopVerifier : public testing::Test {
  protected:
   LoopVerifier() {
-    loop.members = {
-        {.name = "first", .split = {size_t{0}, {kThreeRows}}, .inputs = {0}, .buffer = 0, .carry = 1},
-        {.name = "second",
-         .split = {size_t{0}, {kThreeRows, InputWindow()}},
-         .inputs = {{}, 0},
-         .output = 0,
-         .last_reads = {0}}};
-    loop.blocks = {{"rows", {dtype::Float32(), {4}}, 16, 0, 2, false, 8},
-                   {"carry", {dtype::Float32(), {2}}, 8, 0, 1, true, 0}};
+    const std::vector<StageTiming> timings = time_stages(residual_block(), {.units = 2});
+    loop.inputs.resize(1);
+    loop.stages = {{.name = "first",
+                    .split = {size_t{0}, {kThreeRows}},
+                    .operands = {{.input = 0}},
+                    .most_rows = kExtent,
+                    .timing = timings[0],
+                    .line_buffer = 0,
+                    .halo = 1},
+                   {.name = "second",
+                    .split = {size_t{0}, {kThreeRows, InputWindow()}},
+                    .operands = {{.producer = 0}, {.input = 0, .may_be_overwritten = true}},
+                    .result = Result::kWhole,
+                    .most_rows = kExtent,
+                    .timing = timings[1],
+                    .output = 0,
+                    .last_reads = {0}}};
+    loop.ranges = {{"rows", {dtype::Float32(), {4}}, 16, 0, 2, false, 8},
+                   {"halo", {dtype::Float32(), {2}}, 8, 0, 1, true, 0}};
+    loop.lasting_bytes = 8;
     loop.scratch_bytes = 24;
     loop.overwrites = {{0, 0}};
   }
 
   void expect_fault(const std::string& fault) {
-    test::expect_error<InternalError>([&] { verify_loop({}, loop); }, {fault});
+    test::expect_error<InternalError>([&] { exec::verify_loop(loop, "block"); }, {fault});
   }
 
-  Loop loop{.stages = residual_block(), .timings = time_stages(residual_block(), {.units = 2})};
+  exec::Loop loop;
 };
 
-TEST_F(LoopVerifier, AcceptsASoundLoop) { EXPECT_NO_THROW(verify_loop({}, loop)); }
+TEST_F(LoopVerifier, AcceptsASoundLoop) { EXPECT_NO_THROW(exec::verify_loop(loop, "block")); }
 
-TEST_F(LoopVerifier, FindsAMakerThatLags) {
-  --loop.timings[0].produced.in_first_round[0];
+TEST_F(LoopVerifier, FindsAProducerThatLags) {
+  --loop.stages[0].timing.produced.in_first_round[0];
   loop.overwrites.clear();
   expect_fault("before it is made");
 }
 
 TEST_F(LoopVerifier, FindsAHaloThatIsDropped) {
-  ++loop.timings[0].needed.in_first_round[0];
+  ++loop.stages[0].timing.needed.in_first_round[0];
   expect_fault("after it is dropped");
 }
 
-TEST_F(LoopVerifier, FindsBlocksThatAreTooSmall) {
-  loop.blocks[1].type.shape[0] = 1;
+TEST_F(LoopVerifier, FindsRangesThatAreTooSmall) {
+  loop.ranges[1].type.shape[0] = 1;
   expect_fault("no place for the rows");
-  loop.blocks[0].type.shape[0] = 3;
+  loop.ranges[0].type.shape[0] = 3;
   expect_fault("does not fit its buffer");
 }
 
-TEST_F(LoopVerifier, FindsBlocksThatCollideOrEndEarly) {
-  loop.blocks[0].end_stage = 1;
+TEST_F(LoopVerifier, FindsRangesThatCollideOrEndEarly) {
+  loop.ranges[0].end_stage = 1;
   expect_fault("while others have its buffer");
-  loop.blocks[0].offset = 4;
-  expect_fault("carry");
+  loop.ranges[0].offset = 4;
+  expect_fault("'halo' overlaps 'rows'");
 }
 
 TEST_F(LoopVerifier, FindsAnInputThatIsOverwrittenTooSoon) {
-  loop.stages[0].operands[0].window->first = -2;
+  loop.stages[0].split.windows[0]->first = -2;
   expect_fault("read later");
 }
 
