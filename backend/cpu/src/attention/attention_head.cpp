@@ -85,7 +85,7 @@ void gather_bools(const StridedMatrix& source, int64_t columns, const QueryColum
   clear_if_ragged(target, columns);
   if (target.rows == 1 || source.row_stride != 1 || source.column_stride == 0)
     return convert_bools(source, columns, target, step);
-  // Converted along the source's order, a strip at a time, and then turned.
+  // The bools are converted in the source's memory order, a strip at a time, and then transposed.
   constexpr int64_t kStrip = 32;
   float strip[kStrip * kBlockKeys];
   for (int64_t first = 0; first < columns; first += kStrip) {
@@ -158,7 +158,7 @@ void multiply(const StridedMatrix& left, const QueryColumns& right, const QueryC
   run_tiles(higher_tiles * (height + 1), tiles - higher_tiles, height);
 }
 
-// What has been carried out of a running softmax, at the peaks of that time.
+// The carried sums (see long_sums.h) of an online softmax, scaled for the maxima at the last carry.
 class CarriedSums {
  public:
   void take_from(const RunningSoftmax& softmax) {

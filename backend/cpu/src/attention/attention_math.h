@@ -20,9 +20,9 @@ struct QueryColumns {
 /// What an online softmax knows of each query's keys so far.
 struct RunningSoftmax {
   float* peaks;
-  /// Of exp(score - peak).
+  /// The sum of exp(score - peak).
   float* totals;
-  /// Of the values, with those weights.
+  /// The sum of the values, each weighted by exp(score - peak).
   QueryColumns sums;
 };
 
@@ -38,7 +38,7 @@ struct AttentionMath {
   void (*dot)(const float* query, const RowRun& keys, float* scores);
   void (*add_weighted)(const float* weights, const RowRun& values, float* sums);
 
-  /// Those of the best vector target that this machine has.
+  /// The functions for the best vector target that this machine has.
   static const AttentionMath& get();
 };
 

@@ -59,10 +59,10 @@ class GeluFinder {
     double constant = 1;
     std::vector<uint8_t> terms;
   };
-  /// By the power of x.
+  /// Coefficients, indexed by the power of x.
   using Cubic = std::array<double, 4>;
 
-  // As far as constants of float32 can be.
+  // The tolerance allows for constants that were rounded to float32.
   static bool is_near(double actual, double exact) { return std::abs(actual - exact) <= 2e-7 * exact; }
 
   void add_factors(uint8_t number, int depth, Factors& factors) const {

@@ -30,7 +30,7 @@ struct Destination {
 
   float* data;
   ptrdiff_t row_stride;
-  /// a, b and c.
+  /// The operands a, b and c of the formula above.
   std::array<Operand, 3> operands{};
   std::optional<Bounds> bounds;
 };
@@ -46,7 +46,7 @@ class Shortcut {
   bool suits(const SlotLoop& columns) const;
   /// Whether an operand is the very elements of the output.
   bool reads_output(const Addresses& origin) const;
-  /// Adds itself to `destination`, with the operands in `block`.
+  /// Has `destination` apply this shortcut, with the operands that `block` points at.
   void attach(Destination& destination, const SlotRect& block) const {
     for (size_t i = 0; i < slots_.size(); ++i) {
       if (!slots_[i]) continue;

@@ -9,7 +9,7 @@
 
 namespace inlay::cpu {
 
-/// Of the widest vector target, in float32 elements.
+/// The float32 lanes of the widest vector target.
 inline constexpr int64_t kMaxLanes = 16;
 inline constexpr ptrdiff_t kFloatBytes = sizeof(float);
 
@@ -28,11 +28,11 @@ struct Plane {
 
 struct TermCall {
   const opr::Formula::Term& term;
-  /// That of the last operand.
+  /// The last operand's dtype.
   DType operand_dtype;
   int64_t rows;
   int64_t columns;
-  /// It may be the very same elements as an operand.
+  /// The result may be the very same elements as an operand.
   Plane result;
   Plane operands[3];
 };

@@ -47,7 +47,7 @@ class BasicWalk {
   /// The same positions, in the order in which one of the tensors lies in memory.
   BasicWalk in_memory_order(size_t tensor) const;
 
-  /// Each gives a loop of extent 1 if there is none.
+  /// These return a loop of extent 1 if the walk has no such loop.
   Loop innermost() const { return loops_.empty() ? Loop() : loops_.back(); }
   Loop take_innermost();
   /// Removes the loop in which `tensor` moves least, if it moves by less than `limit` bytes there.

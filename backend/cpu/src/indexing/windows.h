@@ -11,10 +11,10 @@
 
 namespace inlay::cpu {
 
-/// In elements. It is 0 wherever no step can be taken, so that it never leads out of the tensor.
+/// An axis's stride in elements, or 0 if it has no second position, so that it never leaves the tensor.
 ptrdiff_t stride_of(const TensorLayout& layout, size_t axis);
 
-/// The explicit pads that the tensors of this call have on `axis`. Those of a piece may be negative.
+/// The explicit pads that the tensors of this call have on `axis`. A tile's pads may be negative.
 opr::WindowAxis window_in(const KernelContext& context, size_t axis, const opr::WindowAxis& window,
                           int64_t taps);
 

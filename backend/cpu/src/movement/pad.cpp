@@ -21,7 +21,7 @@ class PadKernel final : public Kernel {
     const TensorView input = context.input(0);
     const TensorView output = context.output(0);
     if (!context.piece) return pad(output, input, context);
-    // The axis that is cut goes by runs: the positions that the input has, and each other one alone.
+    // The tiled axis is written in runs: one for the positions that the input has, and one for each pad.
     const size_t axis = context.piece->axis.value();
     const auto [source, target] = Places::on(context, axis);
     for (int64_t done = 0, count = 1; done < output.layout.extent(axis); done += count) {
@@ -44,7 +44,7 @@ class PadKernel final : public Kernel {
     return std::min(phase, 2 * extent - 2 - phase);
   }
 
-  // Pads all axes but the one that a piece is cut on.
+  // Pads all axes but the tiled one.
   void pad(const TensorView& output, TensorView kept, const KernelContext& context) const {
     std::byte* const value = context.input(1).raw_ptr();
     TensorView done = output;
@@ -67,7 +67,7 @@ class PadKernel final : public Kernel {
       const int64_t total = output.layout.extent(axis);
       done = done.along(axis, -added[axis], total);
       extend(done.along(axis, added[axis], total - added[axis]), axis, count, value);
-      // The front is the back of the reversed axis.
+      // Padding the front is the same as padding the back of the reversed axis.
       extend(done.along(axis, added[axis] + count - 1, added[axis] + count, -1), axis, count, value);
     }
   }

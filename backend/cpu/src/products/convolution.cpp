@@ -73,7 +73,7 @@ class ConvKernel final : public ProductKernel {
     return {groups(filter), filter.extent(0) / groups(filter) * stride_of(filter, 0)};
   }
 
-  /// Those of the first group, or of all groups as columns if the convolution is depthwise.
+  /// The weights of the first group, or of all groups as columns if the convolution is depthwise.
   Weights weights_in(const TensorLayout& filter, const TapClass& lowest) const {
     Weights weights{.channels = Weights::Axis::of(filter, 1), .columns = Weights::Axis::of(filter, 0)};
     if (!is_depthwise(filter)) {

@@ -42,14 +42,14 @@ class Epilogue {
   /// `operands` are the operator's inputs from `kFirstOperand` on: the bias, if any, then the formula's.
   Epilogue(const std::optional<opr::Formula>& formula, bool has_bias, std::span<const VarType> operands);
 
-  /// The quickest for results that lie like this.
+  /// The quickest route for results and operands whose columns have these steps.
   Route route(const SlotLoop& columns) const;
-  /// The same for a kernel that may deliver a result twice.
+  /// The quickest route that is safe for a kernel that may write a result twice.
   Route repeatable_route(const SlotLoop& columns, const Addresses& origin) const;
 
  private:
   Interpreter whole_;
-  /// The same in two parts.
+  /// `whole_` in two parts: what runs in registers, and what is left to interpret.
   Shortcut shortcut_;
   Interpreter rest_;
   bool has_rest_ = false;

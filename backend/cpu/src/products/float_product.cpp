@@ -18,7 +18,7 @@ struct Panels {
   ptrdiff_t weight_stride;
   ptrdiff_t panel_stride;
   const float* rest = nullptr;
-  /// To the weights that come after these, in elements; 0 if they need no prefetching.
+  /// The distance in elements to the weights that are used next; 0 if those need no prefetching.
   ptrdiff_t next_distance = 0;
 };
 
@@ -79,7 +79,7 @@ class FloatProduct {
     }
   }
 
-  // Before a section. The last one finds the whole sums in the totals again.
+  // Runs before each section. Before the last one, it adds the carried sums back into the totals.
   void carry_totals(int64_t section, float* totals, float* carried, int64_t size) const {
     if (section == 0) std::fill_n(carried, size, 0.F);
     if (section + 1 == blocks_.sections().count()) {

@@ -50,7 +50,7 @@ struct FloatSetup {
 
 void multiply_floats(const Product& product, const FloatSetup& setup);
 
-/// For every other dtype. The bias, if there is one, is the first operand of the epilogue that it lacks.
+/// For every other dtype. There is no epilogue, but a bias lies in the slot of an epilogue's first operand.
 void multiply_generic(const Product& product, DType dtype, bool has_bias, int threads);
 
 }  // namespace inlay::cpu

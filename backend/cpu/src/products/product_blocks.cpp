@@ -42,7 +42,7 @@ ProductBlocks::ProductBlocks(const Product& product, const FloatSetup& setup)
   strip_width_ = setup.kernels.panel_width() * (streams_ ? kStreamedPanels : 1);
   strips_ = divide_up(columns_, strip_width_);
 
-  // Of the partial sums, the totals and what is carried from those.
+  // How many arrays of sums a task keeps: totals, and perhaps partial sums and carried sums.
   const int64_t kept_sets = (keeps_partial_sums_ ? 1 : 0) + (sections_.count() > 1 ? 1 : 0) +
                             (sections_.count() > kSectionsPerCarry ? 1 : 0);
   const bool keeps_sums = kept_sets > 0;

@@ -18,7 +18,7 @@ class Chunks {
   Chunks(const Depths& whole, int64_t most_depth);
 
   int64_t count() const { return tap_parts_ * channel_parts_; }
-  /// The first is as large as any.
+  /// No chunk is larger than chunk 0.
   Depths at(int64_t index) const {
     const auto part = [](Interval whole, int64_t parts, int64_t number) {
       const Interval found = even_part(whole.size(), parts, number);
@@ -44,13 +44,13 @@ class Tiles {
   }
 
   int64_t count() const { return runs_.count() * in_run_; }
-  /// Also for `count()`, which gives the number of rows.
+  /// `first_row(count())` is the number of rows.
   int64_t first_row(int64_t tile) const {
     return tile / in_run_ * run_.extent + even_part(run_.extent, in_run_, tile % in_run_).begin;
   }
 
-  /// Calls `visit(block, alike)` with the rows of a tile, below which lie more of its size, `alike` in all.
-  /// It gives how many of them it has dealt with. `corner` is row 0.
+  /// Calls `visit(block, alike)`: `block` is a tile's rows, and the first of `alike` tiles of one size that
+  /// lie below each other. `visit` returns how many of these tiles it has computed. `corner` is row 0.
   template <class Visit>
   void for_each(Interval tiles, const SlotRect& corner, const Visit& visit) const {
     const int64_t least_rows = run_.extent / in_run_;

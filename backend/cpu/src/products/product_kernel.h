@@ -34,7 +34,7 @@ class ProductKernel : public Kernel {
   bool has_bias_;
   std::optional<opr::Formula> formula_;
   std::optional<Prologue> prologue_;
-  /// The bias and the epilogue's.
+  /// The types of the bias and of the epilogue's operands.
   VarTypes operands_;
   /// These two are for weights that come packed. The second has the start of each class of taps.
   std::optional<TensorLayout> unpacked_layout_;

@@ -15,7 +15,7 @@ class Prologue {
  public:
   explicit Prologue(const opr::ProductOp::Prologue& description);
 
-  /// With one run's operands.
+  /// A prologue with one run's operands.
   class Bound {
    public:
     /// The operands are the last of `inputs`. The stride is in elements.
@@ -27,14 +27,14 @@ class Prologue {
    private:
     const Prologue& prologue_;
     const TileKernels& kernels_ = tile_kernels();
-    /// At channel 0.
+    /// The operands' addresses at channel 0.
     SlotRect operands_;
     bool takes_shortcut_;
   };
 
  private:
   Interpreter interpreter_;
-  /// If one does it all.
+  /// Set if a shortcut does the whole prologue.
   std::optional<Shortcut> shortcut_;
   size_t data_slot_;
   size_t operand_count_;

@@ -112,12 +112,12 @@ class SharedTaps {
 #pragma GCC unroll 8
     for (int tap = 0; tap < kTaps; ++tap)
       weights[tap] = load_weight<kReduction, Tag>(line.weights, at.weight_offset + tap * line.weight_stride);
-    // As a number, since it passes over the padding.
+    // An integer rather than a pointer, since it points outside the input where that is padded.
     intptr_t address = reinterpret_cast<intptr_t>(line.input) + (at.input_offset + first_) * kBytes;
 
 #pragma GCC unroll 32
     for (int index = 0; index < kSpan; ++index, address += stride_ * kBytes) {
-      // Or the compiler would work out every address beforehand, and keep them on the stack.
+      // Keeps the compiler from working out every address beforehand, and spilling them.
       asm("" : "+r"(address));
       if ((index < kMostPadding || index >= kSpan - kMostPadding) && (inside_ >> index & 1) == 0) continue;
       const auto input = hn::LoadU(Tag(), reinterpret_cast<const float*>(address));
@@ -169,7 +169,7 @@ HWY_INLINE void reduce_tile(const StencilLine& line, const Taps& taps, int64_t r
 
 template <Reduction kReduction, class Tag, class Taps>
 HWY_NOINLINE void reduce_line(const StencilLine& shared) {
-  // Stores cannot change a copy, so it need not be read again.
+  // No store can alias a local copy, so the compiler need not reload its fields.
   const StencilLine line = shared;
   constexpr int64_t kLanes = hn::MaxLanes(Tag());
   const int64_t last_vector = line.channels - kLanes;

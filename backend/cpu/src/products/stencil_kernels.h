@@ -24,16 +24,16 @@ struct TapLine {
 /// padding. A result may be delivered twice.
 struct StencilLine {
   const float* input;
-  /// Those that are no padding. Their input offsets are at index 0 of the slide.
+  /// The rows of taps that are no padding. Their input offsets are at index 0 of the slide.
   std::span<const TapLine> lines;
   Slide slide;
-  /// Of a whole window, padding included.
+  /// The taps of a whole window, padding included.
   int64_t window_taps;
   Interval positions;
   int64_t channels;
   ptrdiff_t channel_stride;
 
-  /// For `kWeightedSum`. Those of a tap's channels are adjacent.
+  /// For `kWeightedSum`. The weights of a tap's channels are adjacent.
   const float* weights;
   ptrdiff_t weight_stride;
   /// For each of `positions`: what `kMean` divides by, or what `kMax` begins with.

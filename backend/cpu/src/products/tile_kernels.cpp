@@ -72,14 +72,14 @@ HWY_INLINE void sum_products(Tile<vec::Tag, kRows, kVectors>& sums, const Produc
   const ptrdiff_t panel_stride = tile.panel_stride;
   const ptrdiff_t prefetch_step = tile.prefetch_step;
   const float* weights = tile.weights + place.panel_offset;
-  // As a number, since it may lie past the weights' end.
+  // An integer rather than a pointer, since it may lie past the weights' end.
   intptr_t upcoming = reinterpret_cast<intptr_t>(weights) + place.prefetch_distance;
   for (const TileRows& stretch : tile.stretches) {
     const float* rows[kRows];
 #pragma GCC unroll 16
     for (int row = 0; row < kRows; ++row) {
       rows[row] = stretch[row] + place.input_offset;
-      // Or the compiler would do that addition again for every input.
+      // Keeps the compiler from repeating that addition for every input.
       asm("" : "+r"(rows[row]));
     }
     const auto add_products = [&](ptrdiff_t offset) HWY_ATTR {
@@ -133,7 +133,7 @@ HWY_INLINE void prefetch_below(const float* matrix, ptrdiff_t row_stride, const 
 template <int kRows, int kVectors>
 HWY_INLINE void multiply_once(const ProductTile& tile, Place place) {
   constexpr int64_t kWidth = kVectors * kLanes;
-  // So few rows wait for the weights, which main memory gives faster in several streams than in one.
+  // With so few rows the weights are the bottleneck, and main memory is faster with several streams.
   if constexpr (kRows <= 2 && kVectors == kPanelVectors) {
     constexpr int kPanels = kStreamedPanels / kRows;
     for (; place.column + kPanels * kWidth <= tile.end_column; place.column += kPanels * kWidth) {

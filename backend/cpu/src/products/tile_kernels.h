@@ -20,7 +20,7 @@ using TileRows = std::array<const float*, kTileRows>;
 /// Some rows times some panels of weights. Each sum is made in order: stretch by stretch, offset by offset.
 struct ProductTile {
   std::span<const TileRows> stretches;
-  /// Of the inputs in each stretch, in elements. Not empty if there are stretches.
+  /// The offsets of the inputs in each stretch, in elements. Not empty if there are stretches.
   std::span<const ptrdiff_t> offsets;
   /// How many tiles like this one lie below each other, and the distance between their inputs.
   int64_t repeats = 1;
@@ -37,7 +37,7 @@ struct ProductTile {
 
   /// The sums to go on from, in whole vectors, or null to begin at 0.
   const float* partial_sums;
-  /// Likewise, but added to the finished sums.
+  /// Totals in the same form, which are added to the finished sums. May be null.
   const float* earlier_totals;
   ptrdiff_t sums_per_row;
   Destination destination;
@@ -55,7 +55,7 @@ struct RowRun {
 
 struct TileKernels {
   int64_t lanes;
-  /// By the rows and the vectors in a panel, each less 1.
+  /// Indexed by [rows - 1][vectors in a panel - 1].
   std::array<std::array<void (*)(const ProductTile&), kPanelVectors>, kTileRows> multiply;
   /// Takes values that are in memory through a destination's shortcut.
   void (*deliver)(const RowRun& values, const Destination& destination);
@@ -63,7 +63,7 @@ struct TileKernels {
   int64_t panel_width() const { return lanes * kPanelVectors; }
 };
 
-/// Those of the best vector target that this machine has.
+/// The kernels for the best vector target that this machine has.
 const TileKernels& tile_kernels();
 
 }  // namespace inlay::cpu

@@ -23,7 +23,7 @@ struct Weights {
     }
   };
 
-  /// Of the first element from the start of the tensor.
+  /// The first element's offset from the start of the tensor.
   ptrdiff_t offset = 0;
   std::array<Axis, kTapAxes> taps;
   Axis channels;
@@ -31,7 +31,7 @@ struct Weights {
 
   int64_t tap_count() const { return taps[0].count * taps[1].count * taps[2].count; }
   int64_t depth() const { return tap_count() * channels.count; }
-  /// Of the tap with this number in row-major order, from the start of the tensor.
+  /// The offset of the tap with this number in row-major order, from the start of the tensor.
   ptrdiff_t tap_offset(int64_t tap) const;
 };
 

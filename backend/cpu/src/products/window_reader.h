@@ -49,9 +49,9 @@ class WindowReader {
   Interval channels_;
   int64_t tap_count_;
   std::array<Tap, kMaxTaps> taps_;
-  /// Of the first tap's first channel in a window.
+  /// The offset of the first tap's first channel in a window.
   ptrdiff_t first_offset_ = 0;
-  /// From there, of all taps' channels.
+  /// The offsets of all taps' channels from that one.
   std::span<const ptrdiff_t> offsets_;
   std::array<ptrdiff_t, kMaxDepth> own_offsets_;
 

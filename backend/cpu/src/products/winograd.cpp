@@ -12,7 +12,7 @@ namespace {
 using namespace winograd;
 
 constexpr int64_t kTaps = 9;
-// With less, the transforms cost what the products save.
+// With fewer channels or results, the transforms cost what the products save.
 constexpr int64_t kLeastChannels = 16;
 constexpr int64_t kLeastResults = 32;
 // The channels are summed in one go, which would drift if there were more.
@@ -28,7 +28,7 @@ constexpr int64_t kUsualColumns = 64;
 // In patches times channels times columns: about 5 microseconds.
 constexpr int64_t kLeastWorkInTask = 8 << 10;
 
-// Of the next chunk. The two terms that read all taps share the work.
+// Which of the next chunk's taps a term prefetches. The two terms that read all taps share the work.
 Interval taps_to_prefetch(Term term) {
   if (term == Term::kSum) return {0, kTaps / 2};
   return term == Term::kDifference ? Interval{kTaps / 2, kTaps} : taps_of(term);
@@ -56,7 +56,7 @@ class WinogradRun {
   void run() const {
     parallel_for(threads_, task_count(), [&](int64_t task) {
       const int64_t block = task % (patch_blocks_ * column_blocks_);
-      // Threads get the two ends of the tasks, and should share the less of weights and inputs.
+      // Threads start at opposite ends of the tasks, so both read whichever is smaller: weights or inputs.
       const bool is_by_columns = kTaps * columns_ > kResultRows * kResultColumns * patch_count_;
       const Interval panels =
           even_part(panels_, column_blocks_, is_by_columns ? block / patch_blocks_ : block % column_blocks_);

@@ -30,7 +30,7 @@ enum class Term : uint8_t {
 constexpr Interval taps_of(Term term) { return {term == Term::kLower ? 6 : 0, term == Term::kUpper ? 3 : 9}; }
 
 struct Patch {
-  /// Of its first input, in elements.
+  /// The offset of the patch's first input, in elements.
   ptrdiff_t offset;
   /// A bit for each row, and for each column, that is no padding.
   uint32_t rows;
@@ -75,7 +75,7 @@ struct Kernels {
   void (*transform_sums)(const float* sums, int64_t patches, int64_t width, Interval some, float* results,
                          ptrdiff_t result_stride);
 
-  /// Those of the best vector target that this machine has.
+  /// The kernels for the best vector target that this machine has.
   static const Kernels& get();
 };
 

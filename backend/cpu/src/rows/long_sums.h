@@ -19,7 +19,7 @@ inline constexpr int64_t kSectionsPerCarry = 64;
 /// Whether a carry is due before this section, counted from 0.
 constexpr bool is_carry_due(int64_t section) { return section > 0 && section % kSectionsPerCarry == 0; }
 
-/// `carried * scale + total` stays the same sum, as `carried + total`.
+/// Moves `carried * scale + total` into `carried`, and leaves the rounding error in `total`.
 inline void carry(float& total, float& carried, float scale = 1) {
   const double exact = double{carried} * scale + total;
   carried = static_cast<float>(exact);
