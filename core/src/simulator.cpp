@@ -19,7 +19,7 @@ namespace inlay {
 // A device address points into a mapping without any access rights, and stands for the same place in
 // a second, ordinary mapping that only the simulator knows.
 struct Simulator::State {
-  struct Block {
+  struct Allocation {
     size_t size;
     std::byte* mapping;
     size_t mapping_size;
@@ -31,11 +31,12 @@ struct Simulator::State {
     if (bytes == 0) return nullptr;
     const auto* const first = static_cast<const std::byte*>(address);
     const std::lock_guard lock(mutex);
-    auto block = blocks.upper_bound(first);
-    if (block == blocks.begin() || first + bytes > (--block)->first + block->second.size) {
+    auto allocation = allocations.upper_bound(first);
+    if (allocation == allocations.begin() ||
+        first + bytes > (--allocation)->first + allocation->second.size) {
       fail("the simulator was given {} bytes at {}, which are not its memory", bytes, address);
     }
-    return const_cast<std::byte*>(first) + block->second.distance;
+    return const_cast<std::byte*>(first) + allocation->second.distance;
   }
 
   DeviceTensorND translate(const DeviceTensorND& tensor) {
@@ -55,7 +56,7 @@ struct Simulator::State {
   SimulatorOptions options;
   ForkSafeMutex mutex;
   std::mt19937 random;
-  std::map<const std::byte*, Block> blocks;
+  std::map<const std::byte*, Allocation> allocations;
   size_t bytes_in_use = 0;
   std::atomic<size_t> bytes_to_device = 0;
   std::atomic<size_t> bytes_to_host = 0;
@@ -111,7 +112,8 @@ Simulator::Simulator(SimulatorOptions options)
 }
 
 Simulator::~Simulator() {
-  for (const auto& [address, block] : state_->blocks) munmap(block.mapping, block.mapping_size);
+  for (const auto& [address, allocation] : state_->allocations)
+    munmap(allocation.mapping, allocation.mapping_size);
 }
 
 Simulator::Traffic Simulator::traffic() const { return {state_->bytes_to_device, state_->bytes_to_host}; }
@@ -131,14 +133,14 @@ void* Simulator::allocate(size_t bytes, size_t alignment) {
     munmap(mapping, mapping_size);
     return nullptr;
   }
-  state_->blocks[address] = {bytes, static_cast<std::byte*>(mapping), mapping_size, half};
+  state_->allocations[address] = {bytes, static_cast<std::byte*>(mapping), mapping_size, half};
   state_->bytes_in_use += bytes;
   return address;
 }
 
 void Simulator::release(void* address) {
   const std::lock_guard lock(state_->mutex);
-  const auto entry = state_->blocks.extract(static_cast<const std::byte*>(address));
+  const auto entry = state_->allocations.extract(static_cast<const std::byte*>(address));
   if (!entry) fail("the simulator cannot release {}, which it did not allocate", address);
   state_->bytes_in_use -= entry.mapped().size;
   munmap(entry.mapped().mapping, entry.mapped().mapping_size);

@@ -33,17 +33,17 @@ void Arenas::adopt(CompNode comp_node, void* block, size_t bytes, const Schedule
     if (arena == schedule->arenas.end()) fail("the plan has no arena on {}", comp_node.to_string());
     check_callers_block(storage, *arena);
   }
-  blocks_[comp_node] = {storage, true};
+  allocations_[comp_node] = {storage, true};
 }
 
 void Arenas::reserve(const Schedule& schedule) {
   for (const Arena& arena : schedule.arenas) {
-    Block& block = blocks_[arena.comp_node];
-    if (block.is_callers) {
-      check_callers_block(block.storage, arena);
-    } else if (block.storage.size < arena.bytes || !is_aligned(block.storage, arena)) {
-      block.storage = {};  // First, so that two blocks are never held at once.
-      block.storage = TensorStorage::allocate(arena.comp_node, arena.bytes, arena.alignment);
+    Allocation& held = allocations_[arena.comp_node];
+    if (held.is_callers) {
+      check_callers_block(held.storage, arena);
+    } else if (held.storage.size < arena.bytes || !is_aligned(held.storage, arena)) {
+      held.storage = {};  // First, so that two blocks are never held at once.
+      held.storage = TensorStorage::allocate(arena.comp_node, arena.bytes, arena.alignment);
     }
   }
 }

@@ -15,15 +15,15 @@ class Arenas {
   /// Makes every block large enough. One that is so already stays where it is.
   void reserve(const Schedule& schedule);
 
-  const TensorStorage& block(CompNode comp_node) const { return blocks_.at(comp_node).storage; }
+  const TensorStorage& block(CompNode comp_node) const { return allocations_.at(comp_node).storage; }
 
  private:
-  struct Block {
+  struct Allocation {
     TensorStorage storage;
     bool is_callers = false;
   };
 
-  std::map<CompNode, Block> blocks_;
+  std::map<CompNode, Allocation> allocations_;
 };
 
 }  // namespace inlay::exec

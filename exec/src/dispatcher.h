@@ -21,7 +21,7 @@ class Dispatcher {
   bool is_all_on_host() const;
   /// Runs every step on the calling thread.
   void run_here();
-  /// Queues every step on its comp step. What a callback or a receiver throws here ends the run early.
+  /// Queues every step on its comp node. What a callback or a receiver throws here ends the run early.
   void enqueue();
   /// Waits for all that is queued. Returns, once, the first error from a queue.
   std::exception_ptr drain();
@@ -44,7 +44,7 @@ class Dispatcher {
   /// By step: the callback of an output that has one.
   std::vector<const PlanSource::Callback*> callbacks_;
 
-  /// That of the steps of the present run.
+  /// The floating-point mode in which the present run's steps run.
   FloatMode mode_ = FloatMode::standard();
   std::atomic<bool> has_failed_ = false;
   std::mutex error_mutex_;

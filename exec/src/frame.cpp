@@ -164,7 +164,7 @@ std::optional<VarLocation> Frame::locate(const VarNode& var) const {
     location.last_address = slots_[id].last_address;
   } else if (is_bound_) {
     location.shape = slots_[id].layout;
-    // A packed weight has no element where its layout says.
+    // A packed weight's elements are not where its layout says, so the caller gets no tensor for it.
     if (!schedule().packing_of(id)) location.tensor = tensors_[id];
     location.last_address = location.tensor.raw_ptr();
   }

@@ -10,7 +10,7 @@ namespace inlay::exec {
 struct LateStep {
   VarTypes outputs;
   std::optional<View> view;
-  /// Prepared. If the device has none, it runs the operator on host copies.
+  /// Prepared already. If the device has no kernel, this one runs the operator on host copies.
   std::shared_ptr<const Kernel> kernel;
 };
 

@@ -32,7 +32,7 @@ class PartPlacer {
       fail("'{}' joins along the missing axis {}", concat.name, axis);
     Region window = container.region;
     for (const ValueId id : concat.inputs) {
-      // On the other axes it may have other expressions than the whole, which only the run proves equal.
+      // On the other axes a part's extents may be other expressions than the whole's. Each run checks them.
       window.shape = program_.values[id].type.shape;
       Binding& part = storage_.bindings[id];
       if (const char* const refusal = find_obstacle(id, whole, window)) {

@@ -29,22 +29,22 @@ std::optional<mem::Chunk> scratch_of(const Node& node, const GraphOptions& optio
   return mem::scratch_of(node, size_rules(options));
 }
 
-Plan complete_steps(Plan plan, const GraphOptions& options) {
-  for (size_t index = 0; index < plan.steps.size(); ++index) {
-    const Node& node = plan.program.nodes[index];
-    Step& step = plan.steps[index];
+Draft complete_steps(Draft draft, const GraphOptions& options) {
+  for (size_t index = 0; index < draft.steps.size(); ++index) {
+    const Node& node = draft.program.nodes[index];
+    DraftStep& step = draft.steps[index];
     if (!is_operator(node)) continue;
-    if (plan.storage.bindings[node.outputs[0]].kind == mem::Binding::Kind::kView) continue;
+    if (draft.storage.bindings[node.outputs[0]].kind == mem::Binding::Kind::kView) continue;
     step.kernel = node.kernel;
     step.is_late = !node.kernel;
     if (std::optional<mem::Chunk> scratch = scratch_of(node, options)) {
       scratch->first_step = index;
       scratch->end_step = index + 1;
-      step.workspace = plan.storage.chunks.size();
-      plan.storage.chunks.push_back(*scratch);
+      step.workspace = draft.storage.chunks.size();
+      draft.storage.chunks.push_back(*scratch);
     }
   }
-  return plan;
+  return draft;
 }
 
 }  // namespace inlay::plan

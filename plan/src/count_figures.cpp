@@ -17,7 +17,8 @@ bool is_allocation(const Chunk& chunk, const mem::StorageMap& storage) {
   return !chunk.value || storage.bindings[*chunk.value].kind != Sharing::kViewIfPossible;
 }
 
-void count_unplanned(exec::PlanFigures& figures, const Plan& plan, const mem::StorageMap& unshared, const GraphOptions& options) {
+void count_unplanned(exec::PlanFigures& figures, const Draft& draft, const mem::StorageMap& unshared,
+                     const GraphOptions& options) {
   const auto count = [&](const Chunk& chunk) {
     if (chunk.size) {
       add(figures.estimate.unplanned, *chunk.size);
@@ -29,15 +30,15 @@ void count_unplanned(exec::PlanFigures& figures, const Plan& plan, const mem::St
   for (const Chunk& chunk : unshared.chunks) {
     if (is_allocation(chunk, unshared)) count(chunk);
   }
-  for (const Step& step : plan.steps) {
-    if (step.workspace) count(plan.storage.chunks[*step.workspace]);
+  for (const DraftStep& step : draft.steps) {
+    if (step.workspace) count(draft.storage.chunks[*step.workspace]);
   }
 }
 
-void count_planned(MemoryEstimate& estimate, const Plan& plan) {
-  for (const exec::Arena& arena : plan.arenas) {
+void count_planned(MemoryEstimate& estimate, const Draft& draft) {
+  for (const exec::Arena& arena : draft.arenas) {
     std::vector<mem::Buffer> buffers;
-    for (const Chunk& chunk : plan.storage.chunks) {
+    for (const Chunk& chunk : draft.storage.chunks) {
       if (chunk.storage != StorageClass::kStatic || chunk.comp_node != arena.comp_node) continue;
       buffers.push_back({.lower = static_cast<int64_t>(chunk.first_step),
                          .upper = static_cast<int64_t>(chunk.end_step),
@@ -48,18 +49,20 @@ void count_planned(MemoryEstimate& estimate, const Plan& plan) {
       add(estimate.planned, static_cast<size_t>(size));
     }
   }
-  for (const Chunk& chunk : plan.storage.chunks) {
-    if (chunk.storage != StorageClass::kStatic && chunk.size && is_allocation(chunk, plan.storage)) add(estimate.planned, *chunk.size);
+  for (const Chunk& chunk : draft.storage.chunks) {
+    if (chunk.storage != StorageClass::kStatic && chunk.size && is_allocation(chunk, draft.storage))
+      add(estimate.planned, *chunk.size);
   }
 }
 
 }  // namespace
 
-exec::PlanFigures count_figures(const Plan& plan, const mem::StorageMap& unshared, const GraphOptions& options) {
+exec::PlanFigures count_figures(const Draft& draft, const mem::StorageMap& unshared,
+                                const GraphOptions& options) {
   exec::PlanFigures figures;
-  count_unplanned(figures, plan, unshared, options);
-  count_planned(figures.estimate, plan);
-  for (const exec::Arena& arena : plan.arenas) figures.trade_off.arena_bytes += arena.bytes;
+  count_unplanned(figures, draft, unshared, options);
+  count_planned(figures.estimate, draft);
+  for (const exec::Arena& arena : draft.arenas) figures.trade_off.arena_bytes += arena.bytes;
   return figures;
 }
 

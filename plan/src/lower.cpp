@@ -17,7 +17,7 @@ using Kind = exec::Step::Kind;
 
 class Lowering {
  public:
-  Lowering(const Plan& draft, WeightCache& cache)
+  Lowering(const Draft& draft, WeightCache& cache)
       : draft_(draft),
         program_(draft.program),
         cache_(cache),
@@ -32,7 +32,8 @@ class Lowering {
     for (const ProgramInput& input : program_.inputs) {
       input_indices_[input.value] = schedule_.inputs.size();
       const bool is_read = draft_.storage.bindings[input.value].kind != Sharing::kNone;
-      schedule_.inputs.push_back({is_read ? with_bytes(input.value) : value_for(input.value), input.source->param().on_device});
+      schedule_.inputs.push_back(
+          {is_read ? with_bytes(input.value) : value_for(input.value), input.source->param().on_device});
     }
     // All products first, so that a table which comes before its product can share the packed bytes.
     schedule_.steps.resize(program_.nodes.size());
@@ -103,12 +104,14 @@ class Lowering {
     if (std::ranges::none_of(node.inputs, is_constant)) return packed;
     const VarTypes inputs = program_.types_of(node.inputs);
     if (const auto* loop = as<exec::LoopOp>(node.op)) {
-      schedule_.steps[index].op = std::make_shared<const exec::LoopOp>(pack_loop(loop->loop(), node, inputs, packed));
+      schedule_.steps[index].op =
+          std::make_shared<const exec::LoopOp>(pack_loop(loop->loop(), node, inputs, packed));
       return packed;
     }
     const VarTypes outputs = program_.types_of(node.outputs);
     for (size_t i = 0; i < inputs.size(); ++i) {
-      const auto packing = inputs[i].constant ? program_.abilities(node).packing({node.op, inputs, outputs}, i) : std::nullopt;
+      const auto packing =
+          inputs[i].constant ? program_.abilities(node).packing({node.op, inputs, outputs}, i) : std::nullopt;
       if (!packing) continue;
       const Value& value = program_.values[node.inputs[i]];
       packed[i] = weights_.packed_value(inputs[i].constant, *packing, node.comp_node, value.name);
@@ -117,19 +120,22 @@ class Lowering {
     return packed;
   }
 
-  exec::Loop pack_loop(exec::Loop loop, const Node& node, const VarTypes& inputs, std::vector<std::optional<ValueId>>& packed) {
+  exec::Loop pack_loop(exec::Loop loop, const Node& node, const VarTypes& inputs,
+                       std::vector<std::optional<ValueId>>& packed) {
     std::vector<bool> is_read(inputs.size());
     for (exec::Stage& stage : loop.stages) {
       const VarTypes operands = loop.operand_types(stage, inputs);
       for (size_t i = 0; i < operands.size(); ++i) {
         if (stage.operands[i].producer) continue;
         const size_t input = stage.operands[i].input;
-        if (!operands[i].constant || !program_.abilities(node).packing({stage.op, operands, {&stage.type, 1}}, i)) {
+        if (!operands[i].constant ||
+            !program_.abilities(node).packing({stage.op, operands, {&stage.type, 1}}, i)) {
           is_read[input] = true;
           continue;
         }
         stage.packed_operand = i;
-        for (const auto& [first_row, value] : pack_tiles(stage, operands, node, program_.values[node.inputs[input]].name)) {
+        for (const auto& [first_row, value] :
+             pack_tiles(stage, operands, node, program_.values[node.inputs[input]].name)) {
           stage.packed_tiles.push_back({first_row, packed.size()});
           packed.emplace_back(value);
         }
@@ -143,11 +149,13 @@ class Lowering {
   }
 
   /// The first row and the packed weights of each tile that has weights of its own.
-  std::vector<std::pair<int64_t, ValueId>> pack_tiles(const exec::Stage& stage, const VarTypes& operands, const Node& node, const std::string& name) {
+  std::vector<std::pair<int64_t, ValueId>> pack_tiles(const exec::Stage& stage, const VarTypes& operands,
+                                                      const Node& node, const std::string& name) {
     const size_t i = stage.packed_operand;
     const std::optional<InputWindow>& window = stage.split.windows[i];
     std::vector<std::pair<int64_t, ValueId>> tiles;
-    for (const exec::Rows rows : window ? exec::list_tiles(stage) : std::vector<exec::Rows>{{0, stage.most_rows}}) {
+    for (const exec::Rows rows :
+         window ? exec::list_tiles(stage) : std::vector<exec::Rows>{{0, stage.most_rows}}) {
       const VarTypes types = exec::tile_types(stage, operands, rows);
       const KernelRequest request{stage.op, std::span(types).first(operands.size()), {&types.back(), 1}};
       ConstantPtr constant = operands[i].constant;
@@ -167,10 +175,14 @@ class Lowering {
     const ValueId id = node.inputs[input];
     const Value& value = program_.values[id];
     if (op.input_use(input) == InputUse::kShape && value.type.has_known_shape()) return value_for(id);
-    if (!program_.needs(node, input)) return value.type.values && value.type.dtype.is_integer() ? value_for(id) : with_weight(id);
-    if (const auto packing = value.type.constant ? weights_.packing_at_hand(*value.type.constant, node.comp_node) : std::nullopt) {
+    if (!program_.needs(node, input))
+      return value.type.values && value.type.dtype.is_integer() ? value_for(id) : with_weight(id);
+    if (const auto packing = value.type.constant
+                                 ? weights_.packing_at_hand(*value.type.constant, node.comp_node)
+                                 : std::nullopt) {
       const VarTypes inputs = program_.types_of(node.inputs);
-      if (program_.abilities(node).reads_packed({node.op, inputs, program_.types_of(node.outputs)}, input, *packing))
+      if (program_.abilities(node).reads_packed({node.op, inputs, program_.types_of(node.outputs)}, input,
+                                                *packing))
         return weights_.value_at_hand(*value.type.constant, node.comp_node, value.name);
     }
     return with_bytes(id);
@@ -179,18 +191,22 @@ class Lowering {
   void choose_kind(exec::Step& step, size_t index) {
     const Node& node = program_.nodes[index];
     if (is_operator(node)) {
-      step.kind = draft_.steps[index].is_late ? Kind::kLate : draft_.steps[index].kernel ? Kind::kKernel : Kind::kView;
+      step.kind = draft_.steps[index].is_late  ? Kind::kLate
+                  : draft_.steps[index].kernel ? Kind::kKernel
+                                               : Kind::kView;
       return;
     }
     step.op = nullptr;
     const auto* const sink = as<SinkOp>(node.op);
-    step.kind = !sink ? Kind::kInput : sink->kind() == SinkOp::Kind::kCallback ? Kind::kCallback : Kind::kOutput;
+    step.kind = !sink                                     ? Kind::kInput
+                : sink->kind() == SinkOp::Kind::kCallback ? Kind::kCallback
+                                                          : Kind::kOutput;
     step.index = sink ? sink->index() : input_indices_.at(node.outputs[0]);
   }
 
   void lower_step(size_t index, const std::vector<std::optional<ValueId>>& packed) {
     const Node& node = program_.nodes[index];
-    const Step& planned = draft_.steps[index];
+    const DraftStep& planned = draft_.steps[index];
     exec::Step& step = schedule_.steps[index];
     const OperatorPtr op = step.op;
     step.name = node.name;
@@ -199,7 +215,8 @@ class Lowering {
     const bool may_be_view = step.kind == Kind::kView || step.kind == Kind::kKernel;
     const OperatorPtr view = may_be_view ? as_known_view(program_, node) : nullptr;
     if (view) step.op = view;
-    for (size_t i = 0; i < (view ? 1 : packed.size()); ++i) step.inputs.push_back(packed[i] ? *packed[i] : lower_input(node, *op, i));
+    for (size_t i = 0; i < (view ? 1 : packed.size()); ++i)
+      step.inputs.push_back(packed[i] ? *packed[i] : lower_input(node, *op, i));
     for (const ValueId id : node.outputs) step.outputs.push_back(with_bytes(id));
     if (planned.workspace) {
       step.scratch = chunk_for(*planned.workspace);
@@ -207,7 +224,8 @@ class Lowering {
     }
     step.waits = planned.waits;
     const auto* const loop = as<exec::LoopOp>(op);
-    const rewrite::Work work = loop ? rewrite::Work{loop->loop().flops, loop->loop().bytes} : rewrite::count_work(program_, node);
+    const rewrite::Work work =
+        loop ? rewrite::Work{loop->loop().flops, loop->loop().bytes} : rewrite::count_work(program_, node);
     step.flops = work.flops;
     step.bytes = work.bytes;
     if (step.kind == Kind::kOutput) {
@@ -217,7 +235,7 @@ class Lowering {
     result_.origins.of_steps.push_back(node.origin);
   }
 
-  const Plan& draft_;
+  const Draft& draft_;
   const Program& program_;
   WeightCache& cache_;
   std::vector<std::optional<size_t>> producers_;
@@ -237,9 +255,10 @@ OperatorPtr as_known_view(const Program& program, const Node& node) {
   std::optional<View> view = program.forwarding(node).view;
   if (!view) return nullptr;
   const VarType& type = program.values[node.outputs[0]].type;
-  return std::make_shared<const KnownViewOp>(KnownViewOp::Param{std::string(node.op->name()), *std::move(view), type.dtype, type.shape});
+  return std::make_shared<const KnownViewOp>(
+      KnownViewOp::Param{std::string(node.op->name()), *std::move(view), type.dtype, type.shape});
 }
 
-CompiledPlan lower(const Plan& draft, WeightCache& cache) { return Lowering(draft, cache).run(); }
+CompiledPlan lower(const Draft& draft, WeightCache& cache) { return Lowering(draft, cache).run(); }
 
 }  // namespace inlay::plan

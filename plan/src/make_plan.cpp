@@ -28,7 +28,7 @@ namespace {
 KernelTest kernel_test(const Backend& cpu, int threads) {
   return [&cpu, threads](const Program& program, const Node& node) {
     if (node.comp_node.is_host() || !is_operator(node)) return true;
-    // A device cannot be asked before the types are known. If it then has no kernel, the run stands in.
+    // A device cannot be asked before the types are known. If it then has no kernel, the host runs the step.
     if (program.is_late(node)) return as<BuiltinOperator>(node.op) != nullptr;
     const VarTypes inputs = program.types_of(node.inputs);
     return choose_kernel({node.op, inputs, program.types_of(node.outputs), threads}, node.comp_node, cpu) !=
@@ -71,16 +71,17 @@ void remove_tensors(Pipeline& passes, const GraphOptions& options, const KernelT
   if (options.fusion.prologues) passes.run("fuse_prologues", fuse_prologues, has_kernel);
 }
 
-// From the final nodes to a plan. Under a budget it runs for each program that is tried.
-Plan lay_out(Program program, const GraphOptions& options) {
+// From the final nodes to a draft. Under a budget it runs for each program that is tried.
+Draft lay_out(Program program, const GraphOptions& options) {
   program = choose_kernels(std::move(program), options.threads);
   const mem::StorageMap separate =
       mem::classify_storage(program, {options.force_dynamic_alloc, options.force_output_dynamic_alloc,
                                       options.static_across_comp_nodes, options.bound_method});
   const mem::StorageMap viewed = mem::forward_views(program, separate, options.seq_opt.enable_mem_plan_opt);
-  Plan plan = pack_arenas(complete_steps(schedule(std::move(program), separate, options), options), options);
-  plan.figures = count_figures(plan, viewed, options);
-  return plan;
+  Draft draft =
+      pack_arenas(complete_steps(schedule(std::move(program), separate, options), options), options);
+  draft.figures = count_figures(draft, viewed, options);
+  return draft;
 }
 
 void check_capacities(const exec::Schedule& schedule) {
@@ -102,8 +103,8 @@ void check_capacities(const exec::Schedule& schedule) {
 
 }  // namespace
 
-Plan make_draft(Program program, const ShapeChoice& shapes, const GraphOptions& options,
-                const CpuBackend& cpu, WeightCache& cache) {
+Draft make_draft(Program program, const ShapeChoice& shapes, const GraphOptions& options,
+                 const CpuBackend& cpu, WeightCache& cache) {
   const KernelTest has_kernel = kernel_test(cpu, options.threads);
   const auto place_and_connect = [&](Program nodes) {
     return insert_transfers(place(std::move(nodes), options.default_comp_node, options.insert_copies),
@@ -119,7 +120,7 @@ Plan make_draft(Program program, const ShapeChoice& shapes, const GraphOptions& 
   passes.run("choose_layouts", rewrite::choose_layouts);
 
   const LayOut finish = [&](Program nodes) { return lay_out(std::move(nodes), options); };
-  Plan draft = fit_budget(finish(std::move(passes).take()), options, cache, finish);
+  Draft draft = fit_budget(finish(std::move(passes).take()), options, cache, finish);
   if (options.after_pass) options.after_pass("fit_budget", to_text(draft.program));
   return draft;
 }

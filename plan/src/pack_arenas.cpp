@@ -79,27 +79,27 @@ size_t footprint(const mem::Chunk& chunk, const GraphOptions& options) {
   return mem::footprint(chunk, size_rules(options));
 }
 
-Plan pack_arenas(Plan plan, const GraphOptions& options) {
+Draft pack_arenas(Draft draft, const GraphOptions& options) {
   // An alignment from the options may be less than the elements in a chunk need.
-  for (const mem::Binding& binding : plan.storage.bindings) {
+  for (const mem::Binding& binding : draft.storage.bindings) {
     if (binding.kind == mem::Binding::Kind::kNone) continue;
-    size_t& alignment = plan.storage.chunks[binding.chunk].alignment;
+    size_t& alignment = draft.storage.chunks[binding.chunk].alignment;
     alignment = std::max(alignment, binding.region.dtype.size());
   }
   std::map<CompNode, std::vector<mem::Chunk*>> static_chunks;
-  for (mem::Chunk& chunk : plan.storage.chunks) {
+  for (mem::Chunk& chunk : draft.storage.chunks) {
     std::vector<mem::Chunk*>& on_node = static_chunks[chunk.comp_node];
     if (mem::is_in_arena(chunk) && *chunk.size > 0) on_node.push_back(&chunk);
   }
   for (const auto& [comp_node, chunks] : static_chunks) {
-    exec::Arena& arena = plan.arenas.emplace_back(pack_arena(comp_node, chunks, options));
+    exec::Arena& arena = draft.arenas.emplace_back(pack_arena(comp_node, chunks, options));
     const std::vector<size_t> live =
-        mem::live_bytes(plan.storage.chunks, plan.steps.size(), [&](const Chunk& chunk) {
+        mem::live_bytes(draft.storage.chunks, draft.steps.size(), [&](const Chunk& chunk) {
           return chunk.comp_node == arena.comp_node ? footprint(chunk, options) : 0;
         });
     arena.peak_step = static_cast<size_t>(std::ranges::max_element(live) - live.begin());
   }
-  return plan;
+  return draft;
 }
 
 }  // namespace inlay::plan

@@ -2,19 +2,19 @@
 
 // The planner's own passes, in the order in which they run. Each lives in the file of its name.
 
+#include "inlay/plan/draft.h"
 #include "inlay/plan/make_plan.h"
 #include "inlay/plan/options.h"
-#include "inlay/plan/plan.h"
 #include "inlay/rewrite/kernel_test.h"
 
 namespace inlay::plan {
 
-/// Keeps the nodes that a sink needs. A value of which only a known shape or value is used goes.
+/// Keeps the nodes that a sink needs. A value goes if its readers use only what is known of it beforehand.
 Program prune(Program program);
 
 struct Placed {
   Program program;
-  /// For what has to be on the host and has no host node of its own.
+  /// The comp node for nodes and values that must be on the host and have no host comp node of their own.
   CompNode host;
 };
 
@@ -36,32 +36,32 @@ Program insert_transfers(Placed placed, const KernelTest& has_kernel);
 
 /// Gives the nodes their kernels. Constants, which need none and take no step, leave the list.
 Program choose_kernels(Program program, int threads);
-/// The chunk for the scratch of the node's kernel, if it needs any, without its steps.
+/// The chunk for the scratch of the node's kernel, if it needs any, without its lifetime.
 std::optional<mem::Chunk> scratch_of(const Node& node, const GraphOptions& options);
 
 /// Puts the nodes in their sequence, and forwards parts, views and overwrites, all for the least peak.
-/// `separate` has a chunk for each value. The plan gets its lifetimes and its waits.
-Plan schedule(Program program, const mem::StorageMap& separate, const GraphOptions& options);
+/// `separate` has a chunk for each value. The draft gets its lifetimes and its waits.
+Draft schedule(Program program, const mem::StorageMap& separate, const GraphOptions& options);
 bool runs_in_place(const GraphOptions& options);
 
 /// Hands the kernels to the steps that still need them, and adds the chunks for their scratch.
-Plan complete_steps(Plan plan, const GraphOptions& options);
+Draft complete_steps(Draft draft, const GraphOptions& options);
 
 /// Gives the static chunks their offsets, and each comp node that has a var its arena.
-Plan pack_arenas(Plan plan, const GraphOptions& options);
+Draft pack_arenas(Draft draft, const GraphOptions& options);
 
 /// The bytes that a chunk takes of an arena: none unless it is static.
 size_t footprint(const mem::Chunk& chunk, const GraphOptions& options);
 
-/// `unshared` is the plan's storage before anything was put in place.
-exec::PlanFigures count_figures(const Plan& plan, const mem::StorageMap& unshared,
+/// `unshared` is the draft's storage before anything was put in place.
+exec::PlanFigures count_figures(const Draft& draft, const mem::StorageMap& unshared,
                                 const GraphOptions& options);
 
 /// All of the passes above, in their order.
-Plan make_draft(Program program, const ShapeChoice& shapes, const GraphOptions& options,
-                const CpuBackend& cpu, WeightCache& cache);
+Draft make_draft(Program program, const ShapeChoice& shapes, const GraphOptions& options,
+                 const CpuBackend& cpu, WeightCache& cache);
 
-CompiledPlan lower(const Plan& draft, WeightCache& cache);
+CompiledPlan lower(const Draft& draft, WeightCache& cache);
 /// The node's operator without the operands that describe it, if it is a view. The node must not be late.
 OperatorPtr as_known_view(const Program& program, const Node& node);
 

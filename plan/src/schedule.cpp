@@ -32,7 +32,7 @@ class Scheduler {
     if (plain_orders_.empty() || inserted != plain_orders_[0]) plain_orders_.push_back(std::move(inserted));
   }
 
-  Plan run() && {
+  Draft run() && {
     Candidate best = with_best_order({});
     if (const std::set<ValueId> parts = parts_of(best.shared); !parts.empty()) {
       Candidate copying = with_best_order(parts);
@@ -43,13 +43,13 @@ class Scheduler {
     }
     put_in_order(best.order);
     const mem::Timeline timeline(program_);
-    Plan plan{.storage = mem::assign_lifetimes(program_, with_overwrites(best.shared, timeline), timeline),
-              .threads = options_.threads};
-    plan.steps.reserve(program_.nodes.size());
+    Draft draft{.storage = mem::assign_lifetimes(program_, with_overwrites(best.shared, timeline), timeline),
+                .threads = options_.threads};
+    draft.steps.reserve(program_.nodes.size());
     for (size_t step = 0; step < program_.nodes.size(); ++step)
-      plan.steps.push_back({.waits = timeline.waits(step)});
-    plan.program = std::move(program_);
-    return plan;
+      draft.steps.push_back({.waits = timeline.waits(step)});
+    draft.program = std::move(program_);
+    return draft;
   }
 
  private:
@@ -196,7 +196,7 @@ bool runs_in_place(const GraphOptions& options) {
   return seq_opt.enable_mem_plan_opt && seq_opt.enable_mem_reuse_alloc && seq_opt.enable_inplace;
 }
 
-Plan schedule(Program program, const mem::StorageMap& separate, const GraphOptions& options) {
+Draft schedule(Program program, const mem::StorageMap& separate, const GraphOptions& options) {
   return Scheduler(std::move(program), separate, options).run();
 }
 

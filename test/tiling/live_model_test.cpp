@@ -47,7 +47,7 @@ SymbolVar sized(const SymbolVarArray& inputs, size_t size, size_t scratch = 0) {
   return inlay::apply(std::make_shared<SizedOp>(size, scratch), inputs)[0];
 }
 
-plan::Plan plan_of(ComputingGraph& graph, const SymbolVarArray& outputs) {
+plan::Draft plan_of(ComputingGraph& graph, const SymbolVarArray& outputs) {
   plan::Targets targets;
   for (const SymbolVar output : outputs) targets.callbacks.push_back(output.node());
   Program program = plan::extract_program(graph, targets);
@@ -89,11 +89,11 @@ struct RandomPlan {
   }
 
   std::shared_ptr<ComputingGraph> graph = make_graph();
-  plan::Plan plan;
+  plan::Draft plan;
 };
 
 /// What the packer is asked to hold at each step, scratch included.
-Bytes packed_bytes(const plan::Plan& plan) {
+Bytes packed_bytes(const plan::Draft& plan) {
   return mem::live_bytes(plan.storage.chunks, plan.steps.size(),
                          [](const mem::Chunk& chunk) { return mem::footprint(chunk, {}); });
 }
@@ -103,7 +103,7 @@ Bytes counted_bytes(const mem::LiveModel& model) {
 }
 
 /// The plan's storage with its parts and views, but without its overwrites.
-mem::StorageMap before_overwrites(const plan::Plan& plan) {
+mem::StorageMap before_overwrites(const plan::Draft& plan) {
   std::set<ValueId> no_parts;
   for (ValueId id = 0; id < plan.storage.bindings.size(); ++id) {
     if (plan.storage.bindings[id].kind != mem::Binding::Kind::kPart) no_parts.insert(id);
@@ -117,7 +117,7 @@ TEST(LiveModel, CountsViewsOverwritesScratchAndKeptVars) {
   const SymbolVar kept = sized({input(*graph, *counting({1}))}, 1);
   kept.node()->add_flag(VarFlag::NO_MEM_RECLAIM);
   const SymbolVar viewed = sized({kept}, 10, 100).reshape({10, kUnit});
-  const plan::Plan plan = plan_of(*graph, {sized({sized({viewed}, 0)}, 1000)});
+  const plan::Draft plan = plan_of(*graph, {sized({sized({viewed}, 0)}, 1000)});
   // The input, `kept`, the step with scratch, the view, the overwrite, the last operator and the callback.
   Bytes expected{0, 1, 111, 11, 11, 1011, 1001};
   for (size_t& bytes : expected) bytes *= kUnit;
@@ -130,7 +130,7 @@ TEST(LiveModel, ForeseesTheLifetimesBeforeOverwritesAreGranted) {
   std::map<mem::Binding::Kind, size_t> seen;
   for (uint32_t seed = 0; seed < kSeeds; ++seed) {
     const RandomPlan random(seed, true);
-    const plan::Plan& plan = random.plan;
+    const plan::Draft& plan = random.plan;
     const mem::StorageMap shared = before_overwrites(plan);
     mem::LiveModel model = mem::model_live_bytes(plan.program, shared, {});
     mem::add_possible_overwrites(model, plan.program, shared);
@@ -144,7 +144,7 @@ TEST(LiveModel, ForeseesTheLifetimesBeforeOverwritesAreGranted) {
 TEST(LiveModel, OrderSearchAgreesWithTheLifetimes) {
   for (uint32_t seed = 0; seed < kSeeds; ++seed) {
     const RandomPlan random(seed, true);
-    const plan::Plan& plan = random.plan;
+    const plan::Draft& plan = random.plan;
     plan::NodeOrder operators;
     for (size_t step = 0; step < plan.steps.size(); ++step) {
       if (plan::is_operator(plan.program.nodes[step])) operators.push_back(step);

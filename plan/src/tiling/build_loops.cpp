@@ -132,7 +132,7 @@ class LoopBuilder {
     loop_.stages[timing.last_reader].last_reads.push_back(index);
   }
 
-  // Some kernels need contiguous tensors, and users' a workspace. Each is sized for the largest tile.
+  // Some kernels need contiguous tensors, and users' kernels a workspace. Each is sized for the largest tile.
   void add_scratch(size_t index, const Node& node) {
     exec::Stage& stage = loop_.stages[index];
     const Rows rows{0, std::min(stage.timing.tile_rows, stage.most_rows)};

@@ -24,7 +24,7 @@ std::string describe_peak(const PlanSummary& summary) {
       *std::ranges::max_element(arena.chunks, {}, [&](const PlanSummary::Chunk& chunk) {
         return chunk.first_step <= arena.peak_step && arena.peak_step < chunk.end_step ? chunk.size : 0;
       });
-  // A loop's scratch lists its largest piece next.
+  // A loop's scratch lists its largest range next.
   const bool holds_pieces =
       largest.vars.back().kind == PlanSummary::Var::Kind::kRows && largest.vars.size() > 1;
   return fmt::format("{} '{}', where '{}' takes the most", step.op, step.name,
@@ -33,7 +33,7 @@ std::string describe_peak(const PlanSummary& summary) {
 
 class Chooser {
  public:
-  Chooser(Plan plain, const GraphOptions& options, WeightCache& cache, const LayOut& lay_out)
+  Chooser(Draft plain, const GraphOptions& options, WeightCache& cache, const LayOut& lay_out)
       : options_(options),
         cache_(cache),
         lay_out_(lay_out),
@@ -44,13 +44,13 @@ class Chooser {
     trade_offs_[kPlain] = plain_.figures.trade_off;
   }
 
-  Plan run() && {
+  Draft run() && {
     std::vector<PlanSummary::TradeOff> sweep =
         options_.sweep ? list_trade_offs() : std::vector<PlanSummary::TradeOff>();
     size_t choice = options_.lean ? choose_lean() : kPlain;
     if (options_.memory_budget && bytes_of(choice) > *options_.memory_budget)
       choice = choose_within(*options_.memory_budget);
-    Plan& chosen = plan(choice);
+    Draft& chosen = draft(choice);
     chosen.figures.sweep = std::move(sweep);
     return std::move(chosen);
   }
@@ -58,8 +58,8 @@ class Chooser {
  private:
   static constexpr size_t kPlain = 0;
 
-  /// Valid until the next call: plans are large, so only the last is kept.
-  Plan& plan(size_t index) {
+  /// Valid until the next call: drafts are large, so only the last is kept.
+  Draft& draft(size_t index) {
     if (index == kPlain) return plain_;
     if (index == last_index_) return last_;
     const Tiling& tiling = tilings_[index];
@@ -75,7 +75,7 @@ class Chooser {
   }
 
   const PlanSummary::TradeOff& trade_off(size_t index) {
-    if (!trade_offs_[index]) trade_offs_[index] = plan(index).figures.trade_off;
+    if (!trade_offs_[index]) trade_offs_[index] = draft(index).figures.trade_off;
     return *trade_offs_[index];
   }
   size_t bytes_of(size_t index) { return trade_off(index).arena_bytes; }
@@ -105,7 +105,7 @@ class Chooser {
     throw NotEnoughMemory(
         fmt::format("no plan fits the budget of {} bytes: the smallest that was found needs {}, at {}",
                     budget, bytes_of(smallest),
-                    describe_peak(exec::summarize(lower(plan(smallest), cache_).plan))),
+                    describe_peak(exec::summarize(lower(draft(smallest), cache_).plan))),
         bytes_of(smallest));
   }
 
@@ -120,17 +120,17 @@ class Chooser {
   const GraphOptions& options_;
   WeightCache& cache_;
   const LayOut& lay_out_;
-  Plan plain_;
-  /// The first stands for the plain plan.
+  Draft plain_;
+  /// Tiling 0 stands for the untiled draft.
   std::vector<Tiling> tilings_;
   std::vector<std::optional<PlanSummary::TradeOff>> trade_offs_;
-  Plan last_;
+  Draft last_;
   size_t last_index_ = kPlain;
 };
 
 }  // namespace
 
-Plan fit_budget(Plan plain, const GraphOptions& options, WeightCache& cache, const LayOut& lay_out) {
+Draft fit_budget(Draft plain, const GraphOptions& options, WeightCache& cache, const LayOut& lay_out) {
   const bool is_over_budget =
       options.memory_budget && plain.figures.trade_off.arena_bytes > *options.memory_budget;
   if (!is_over_budget && !options.lean && !options.sweep) return plain;

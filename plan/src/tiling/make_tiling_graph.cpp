@@ -54,11 +54,11 @@ bool is_moderate(const std::optional<InputWindow>& window) {
 
 class GraphBuilder {
  public:
-  GraphBuilder(const Plan& plan, const GraphOptions& options)
-      : program_(plan.program),
+  GraphBuilder(const Draft& draft, const GraphOptions& options)
+      : program_(draft.program),
         options_(options),
-        threads_(plan.threads),
-        relaxed_(mem::relax(program_, plan.storage, options.bound_method)),
+        threads_(draft.threads),
+        relaxed_(mem::relax(program_, draft.storage, options.bound_method)),
         bounds_(options.bound_method) {}
 
   TilingGraph run() && {
@@ -156,8 +156,8 @@ class GraphBuilder {
 
 }  // namespace
 
-TilingGraph make_tiling_graph(const Plan& plan, const GraphOptions& options) {
-  return GraphBuilder(plan, options).run();
+TilingGraph make_tiling_graph(const Draft& draft, const GraphOptions& options) {
+  return GraphBuilder(draft, options).run();
 }
 
 }  // namespace inlay::plan

@@ -7,8 +7,8 @@
 #include <limits>
 
 #include "inlay/mem/lifetimes.h"
+#include "inlay/plan/draft.h"
 #include "inlay/plan/options.h"
-#include "inlay/plan/plan.h"
 
 namespace inlay::plan {
 
@@ -85,6 +85,6 @@ struct TilingGraph {
   bool reads_by_tile(size_t step, ValueId id, size_t group) const;
 };
 
-TilingGraph make_tiling_graph(const Plan& plan, const GraphOptions& options);
+TilingGraph make_tiling_graph(const Draft& draft, const GraphOptions& options);
 
 }  // namespace inlay::plan

@@ -5,13 +5,13 @@
 
 #include "inlay/core/kernel.h"
 #include "inlay/core/program.h"
-#include "inlay/mem/storage.h"
 #include "inlay/exec/plan.h"
+#include "inlay/mem/storage.h"
 
 namespace inlay::plan {
 
 /// What running one node takes.
-struct Step {
+struct DraftStep {
   /// Null for inputs, outputs, granted views and late steps.
   std::shared_ptr<Kernel> kernel;
   /// Its types and its kernel are worked out when it runs.
@@ -23,11 +23,11 @@ struct Step {
 };
 
 /// The planner's own form of a plan, which `lower` turns into a schedule.
-struct Plan {
+struct Draft {
   /// Its nodes are the sequence. Constants have no node: they are the values that nobody makes.
   Program program;
   /// One for each node.
-  std::vector<Step> steps;
+  std::vector<DraftStep> steps;
   mem::StorageMap storage;
   /// By comp node name.
   std::vector<exec::Arena> arenas;
