@@ -137,7 +137,7 @@ TEST_F(Weights, InTheModelOutliveItsNameButNotItsBytes) {
   fs::rename(folder_.path("model.onnx"), folder_.path("moved.onnx"));
   EXPECT_EQ(values_of(load_output(loaded)).back(), 49'999);
   fs::resize_file(folder_.path("moved.onnx"), 1000);
-  expect_error([&] { load_output(loaded); }, {"model.onnx", "cut off"});
+  expect_error([&] { load_output(loaded); }, {"model.onnx", "has changed"});
 }
 
 TEST_F(Weights, MayBeSparse) {
