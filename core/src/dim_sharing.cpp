@@ -1,20 +1,30 @@
 #include "dim_sharing.h"
 
 #include <algorithm>
+#include <array>
 #include <unordered_map>
+
+#include "inlay/core/fork.h"
 
 namespace inlay {
 namespace {
 
 struct Registry {
-  std::mutex mutex;
+  ForkSafeMutex mutex;
   std::unordered_map<uint64_t, std::weak_ptr<const Atom>> atoms;
+  /// Not in the atoms, since a forked child's own graphs may meet any atom, and a fork cannot lock them all.
+  std::array<ForkSafeMutex, 8> memo_mutexes;
 };
 
 // Never destroyed, since a static dim may outlive any other static.
 Registry& registry() {
   static auto* const instance = new Registry;
   return *instance;
+}
+
+ForkSafeMutex& memo_mutex(const Atom& atom) {
+  auto& mutexes = registry().memo_mutexes;
+  return mutexes[atom.shared->id % mutexes.size()];
 }
 
 // The finaliser of SplitMix64.
@@ -131,7 +141,7 @@ Interval memoized(const Atom& root, Memo SharedAtom::* memo,
   Interval latest;
   const auto recall = [&](const Atom& atom) {
     set_key(atom);
-    const std::lock_guard lock(atom.shared->mutex);
+    const std::lock_guard lock(memo_mutex(atom));
     const auto& entries = (*atom.shared.*memo).entries;
     const auto entry = entries.find(key);
     if (entry == entries.end()) return false;
@@ -141,7 +151,7 @@ Interval memoized(const Atom& root, Memo SharedAtom::* memo,
   const auto remember = [&](const Atom& atom) {
     latest = compute(atom);
     set_key(atom);
-    const std::lock_guard lock(atom.shared->mutex);
+    const std::lock_guard lock(memo_mutex(atom));
     auto& [capacity, entries] = *atom.shared.*memo;
     if (entries.size() == capacity) entries.clear();
     entries.emplace(key, latest);

@@ -6,7 +6,6 @@
 
 #include <functional>
 #include <map>
-#include <mutex>
 
 #include "dim_form.h"
 
@@ -29,7 +28,6 @@ struct SharedAtom {
   /// Sorted by name.
   std::vector<AtomPtr> symbols;
 
-  std::mutex mutex;
   /// With room for the sizes of several runs at once, and for the boxes of a search for a bound.
   Memo values{16};
   Memo ranges{512};

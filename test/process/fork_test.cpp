@@ -56,5 +56,26 @@ TEST(SlowFork, IsSafeWhileOtherThreadsRun) {
   busy.join();
 }
 
+// Equal large expressions are one object in the whole process, even if two graphs have nothing else in
+// common.
+TEST(SlowFork, IsSafeWhileOtherThreadsUseEqualDims) {
+  const auto sums_up = [] {
+    Dim chain = Dim::symbol("n");
+    for (int i = 0; i < 40; ++i) chain = floor_div(chain + 7, Dim::symbol("m") + 1);
+    DimValues values;
+    values.set("m", 0);
+    for (int n = 0; n < 200; ++n) {
+      values.set("n", n);
+      if (chain.evaluate(values) != n + 280) return false;
+    }
+    return true;
+  };
+  ASSERT_TRUE(sums_up());
+  const std::jthread busy([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) EXPECT_TRUE(sums_up());
+  });
+  for (int i = 0; i < 40; ++i) ASSERT_TRUE(holds_in_child([&] { return alarm(10), sums_up(); }));
+}
+
 }  // namespace
 }  // namespace inlay::test
