@@ -136,11 +136,11 @@ class LrnKernel final : public Kernel {
     parallel_for_each(threads_, pixels, 16 * channels, [&](const Offsets& at) {
       for (int64_t start = 0; start < channels; start += kTile) {
         const int64_t count = std::min(kTile, channels - start);
-        T squares[kTile];
+        double squares[kTile];
         T values[kTile];
         sum_squares(squares, input.data + at[kInput], input.layout, start, count);
         load_run(values, input.data + at[kInput] + start * input_step, input_step, count, dtype);
-        for (int64_t i = 0; i < count; ++i) values[i] /= divisor(squares[i]);
+        for (int64_t i = 0; i < count; ++i) values[i] /= divisor(static_cast<T>(squares[i]));
         store_run(output.data + at[kOutput] + start * output_step, output_step, values, count, dtype);
       }
     });
@@ -150,7 +150,7 @@ class LrnKernel final : public Kernel {
   static constexpr int64_t kTile = 256;
 
   // For each of the channels [start, start + count) of one pixel, over its neighbours.
-  void sum_squares(T* totals, const std::byte* pixel, const TensorLayout& layout, int64_t start,
+  void sum_squares(double* totals, const std::byte* pixel, const TensorLayout& layout, int64_t start,
                    int64_t count) const {
     const int64_t channels = layout.extent(1);
     const ptrdiff_t step = byte_step(layout, 1);

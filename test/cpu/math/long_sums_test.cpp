@@ -68,6 +68,11 @@ TEST_F(SlowLongSums, InPools) {
 TEST_F(SlowLongSums, InNorms) {
   expect_all(opr::rms_norm(variable({kLength}), {}, {.epsilon = 0}), 1);
   expect_all(opr::softmax(variable({kLength}), 0), 1.0 / kLength);
+  // Every window holds all the channels.
+  constexpr int64_t kChannels = 10'000;
+  expect_all(opr::LRN::make(variable({1, kChannels, 1, 1}),
+                            {.size = 2 * kChannels, .alpha = 2, .beta = 1, .bias = 0}),
+             1 / double{kTerm});
 }
 
 TEST_F(SlowLongSums, InAttention) {
