@@ -2,7 +2,9 @@
 #include <onnx/defs/parser.h>
 
 #include <algorithm>
+#include <cmath>
 #include <csignal>
+#include <limits>
 
 #include "inlay/onnx/tensor_files.h"
 #include "inlay/report/wording.h"
@@ -317,6 +319,33 @@ TEST_F(RunCommand, ReadsNumPyFilesByName) {
   EXPECT_TRUE(result["matches"].is_null());
   EXPECT_TRUE(result["median_ms"].is_null());
   EXPECT_EQ(saved("0/output_0"), (Floats{4, 5}));
+}
+
+TEST_F(RunCommand, SumsConvolutionsDirectlyIfAsked) {
+  write_model("(float[1, 16, 10, 10] x, float[16, 16, 3, 3] w) => (float[1, 16, 8, 8] y) { y = Conv(x, w) }");
+  const auto whole_numbers = [&](const std::string& name, const TensorShape& shape) {
+    Floats values = values_of(*random_tensor(shape));
+    for (float& value : values) value = std::round(9 * value);
+    return "--input=" + name + "=" + write_npy(name + ".npy", tensor_of(shape, values));
+  };
+  Words flags{whole_numbers("x", {1, 16, 10, 10}), whole_numbers("w", {16, 16, 3, 3}), save_};
+  const auto is_exact = [&] {
+    answer("run", flags);
+    return std::ranges::all_of(saved("0/output_0"), [](float sum) { return sum == std::round(sum); });
+  };
+  EXPECT_FALSE(is_exact());
+  flags.insert(flags.end(), {"--disable", "winograd"});
+  EXPECT_TRUE(is_exact());
+}
+
+TEST_F(RunCommand, FlushesDenormalsIfAsked) {
+  write_model(kDifference);
+  constexpr float kLeastNormal = std::numeric_limits<float>::min();
+  const std::string set = write_set("set", {{1.5F * kLeastNormal, 3}, {kLeastNormal, 1}});
+  answer("run", {"--data", set, save_});
+  EXPECT_EQ(saved("0/output_0"), (Floats{kLeastNormal / 2, 2}));
+  answer("run", {"--data", set, save_, "--flush-denormals"});
+  EXPECT_EQ(saved("0/output_0"), (Floats{0, 2}));
 }
 
 TEST_F(RunCommand, MakesUpTheSameInputsEachTime) {
