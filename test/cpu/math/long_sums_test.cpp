@@ -1,5 +1,8 @@
 // Sums of millions of equal terms, whose rounding errors all have one sign.
 
+#include <algorithm>
+#include <cmath>
+
 #include "inlay/opr/blas.h"
 #include "inlay/opr/convolution.h"
 #include "inlay/opr/normalization.h"
@@ -82,7 +85,8 @@ TEST_F(SlowLongSums, InAttention) {
   double total = 0;
   double weighted = 0;
   for (size_t i = 0; i < kLength; ++i) {
-    const double weight = std::exp(double{keys.ptr<float>()[i] = static_cast<float>(i / 4096) / 512});
+    const size_t level = i / 4096;
+    const double weight = std::exp(double{keys.ptr<float>()[i] = static_cast<float>(level) / 512});
     total += weight;
     weighted += weight * (values.ptr<float>()[i] = i < kLength / 2 ? kTerm : 3 * kTerm);
   }
