@@ -8,6 +8,8 @@
 namespace inlay::test {
 namespace {
 
+// The preset for ThreadSanitizer leaves this suite out. That sanitizer ends a child whose new thread gets the
+// id of one of the parent's, as is usual with glibc.
 TEST(Fork, LeavesOldAndNewExecutablesWorkingInBothProcesses) {
   ThreadedJob job(3);
   ASSERT_TRUE(job.execute_gives(9));
