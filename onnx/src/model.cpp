@@ -15,7 +15,8 @@ SymbolVar find_var(const std::vector<NamedVar>& vars, std::string_view name, std
   names.reserve(vars.size());
   for (const NamedVar& var : vars) names.push_back(var.name);
   if (names.empty()) fail("the model has no {} '{}'; it has none", kind, name);
-  fail("the model has no {} '{}'; it has '{}'", kind, name, fmt::join(names, "', '"));
+  const std::string listed = fmt::format("{}", fmt::join(names, "', '"));
+  fail("the model has no {} '{}'; it has '{}'", kind, name, listed);
 }
 
 }  // namespace

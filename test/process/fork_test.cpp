@@ -8,6 +8,8 @@
 namespace inlay::test {
 namespace {
 
+// The preset for ThreadSanitizer leaves this suite out. That sanitizer ends a child whose new thread gets the
+// id of one of the parent's, as is usual with glibc.
 TEST(Fork, LeavesOldAndNewExecutablesWorkingInBothProcesses) {
   ThreadedJob job(3);
   ASSERT_TRUE(job.execute_gives(9));
@@ -54,6 +56,27 @@ TEST(SlowFork, IsSafeWhileOtherThreadsRun) {
   for (int i = 0; i < 20; ++i) EXPECT_TRUE(holds_in_child([] { return ThreadedJob(2).execute_gives(4); }));
   is_over = true;
   busy.join();
+}
+
+// Equal large expressions are one object in the whole process, even if two graphs have nothing else in
+// common.
+TEST(SlowFork, IsSafeWhileOtherThreadsUseEqualDims) {
+  const auto sums_up = [] {
+    Dim chain = Dim::symbol("n");
+    for (int i = 0; i < 40; ++i) chain = floor_div(chain + 7, Dim::symbol("m") + 1);
+    DimValues values;
+    values.set("m", 0);
+    for (int n = 0; n < 200; ++n) {
+      values.set("n", n);
+      if (chain.evaluate(values) != n + 280) return false;
+    }
+    return true;
+  };
+  ASSERT_TRUE(sums_up());
+  const std::jthread busy([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) EXPECT_TRUE(sums_up());
+  });
+  for (int i = 0; i < 40; ++i) ASSERT_TRUE(holds_in_child([&] { return alarm(10), sums_up(); }));
 }
 
 }  // namespace

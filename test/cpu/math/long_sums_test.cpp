@@ -1,5 +1,8 @@
 // Sums of millions of equal terms, whose rounding errors all have one sign.
 
+#include <algorithm>
+#include <cmath>
+
 #include "inlay/opr/blas.h"
 #include "inlay/opr/convolution.h"
 #include "inlay/opr/normalization.h"
@@ -68,6 +71,11 @@ TEST_F(SlowLongSums, InPools) {
 TEST_F(SlowLongSums, InNorms) {
   expect_all(opr::rms_norm(variable({kLength}), {}, {.epsilon = 0}), 1);
   expect_all(opr::softmax(variable({kLength}), 0), 1.0 / kLength);
+  // Every window holds all the channels.
+  constexpr int64_t kChannels = 10'000;
+  expect_all(opr::LRN::make(variable({1, kChannels, 1, 1}),
+                            {.size = 2 * kChannels, .alpha = 2, .beta = 1, .bias = 0}),
+             1 / double{kTerm});
 }
 
 TEST_F(SlowLongSums, InAttention) {
@@ -77,7 +85,8 @@ TEST_F(SlowLongSums, InAttention) {
   double total = 0;
   double weighted = 0;
   for (size_t i = 0; i < kLength; ++i) {
-    const double weight = std::exp(double{keys.ptr<float>()[i] = static_cast<float>(i / 4096) / 512});
+    const size_t level = i / 4096;
+    const double weight = std::exp(double{keys.ptr<float>()[i] = static_cast<float>(level) / 512});
     total += weight;
     weighted += weight * (values.ptr<float>()[i] = i < kLength / 2 ? kTerm : 3 * kTerm);
   }
