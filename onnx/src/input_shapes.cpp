@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "files/text_cursor.h"
 #include "inlay/core/fail.h"
+#include "inlay/tensor_io/text_cursor.h"
 
 namespace inlay::onnx {
 namespace {

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <map>
 
-#include "files/text_cursor.h"
 #include "inlay/core/fail.h"
 #include "inlay/onnx/tensor_files.h"
+#include "inlay/tensor_io/text_cursor.h"
 
 namespace inlay::onnx {
 namespace {

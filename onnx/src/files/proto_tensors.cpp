@@ -5,10 +5,10 @@
 
 #include "element_types.h"
 #include "files/proto_file.h"
-#include "files/raw_tensor.h"
 #include "inlay/core/elements.h"
 #include "inlay/core/error_context.h"
 #include "inlay/onnx/tensor_files.h"
+#include "inlay/tensor_io/raw_tensor.h"
 
 namespace inlay::onnx {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "files/raw_tensor.h"
 #include "inlay/core/error_context.h"
 #include "inlay/core/file.h"
+#include "inlay/tensor_io/raw_tensor.h"
 
 namespace inlay::onnx {
 namespace {

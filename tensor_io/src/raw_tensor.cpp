@@ -1,4 +1,4 @@
-#include "files/raw_tensor.h"
+#include "inlay/tensor_io/raw_tensor.h"
 
 #include <algorithm>
 #include <bit>
@@ -6,7 +6,7 @@
 #include "inlay/core/dim.h"
 #include "inlay/core/fail.h"
 
-namespace inlay::onnx {
+namespace inlay {
 
 static_assert(std::endian::native == std::endian::little, "tensors are used as they lie in ONNX files");
 
@@ -28,4 +28,4 @@ TensorLayout checked_layout(std::span<const int64_t> extents, DType dtype) {
   return {shape, dtype};
 }
 
-}  // namespace inlay::onnx
+}  // namespace inlay

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string_view>
 
-namespace inlay::onnx {
+namespace inlay {
 
 /// Takes tokens off the front of a text, and skips the white space between them.
 class TextCursor {
@@ -44,4 +44,4 @@ class TextCursor {
   std::string_view rest_;
 };
 
-}  // namespace inlay::onnx
+}  // namespace inlay
