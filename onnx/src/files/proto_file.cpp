@@ -3,8 +3,10 @@
 #include "files/proto_file.h"
 
 #include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <google/protobuf/wire_format_lite.h>
 
+#include <algorithm>
 #include <limits>
 
 #include "inlay/core/fail.h"
@@ -25,9 +27,31 @@ constexpr int kLargeFieldBytes = 1024;
   fail("it is damaged, cut off, or no ONNX file: the data from byte {} on cannot be parsed", offset);
 }
 
-CodedInputStream stream_over(const std::byte* bytes, uint64_t size) {
-  return CodedInputStream(reinterpret_cast<const uint8_t*>(bytes), static_cast<int>(size));
-}
+/// A range of a file, of which skipped bytes are never read. A mapping would not do: touching one field's
+/// header makes up to 2 MiB of the weights around it resident.
+class RangeReader final : public google::protobuf::io::CopyingInputStream {
+ public:
+  RangeReader(const File& file, uint64_t offset, uint64_t size)
+      : file_(file), offset_(offset), end_(offset + size) {}
+
+  int Read(void* buffer, int size) override {
+    const uint64_t start = offset_;
+    const int count = Skip(size);
+    file_.read_into(buffer, start, static_cast<size_t>(count));
+    return count;
+  }
+
+  int Skip(int count) override {
+    const uint64_t skipped = std::min(static_cast<uint64_t>(count), end_ - offset_);
+    offset_ += skipped;
+    return static_cast<int>(skipped);
+  }
+
+ private:
+  const File& file_;
+  uint64_t offset_;
+  uint64_t end_;
+};
 
 struct Field {
   int number = 0;
@@ -70,7 +94,7 @@ ProtoFile::ProtoFile(const std::filesystem::path& path, Message& message)
   tensor_file_->expect_size(size);
   if (size > std::numeric_limits<int>::max())
     fail("it has {} bytes, and a protobuf file ends at 2 GiB", size);
-  parse(message, file_->map(0, size).data.get(), {0, size}, 0, kLargeFieldBytes);
+  parse(message, {0, size}, 0, kLargeFieldBytes);
 }
 
 // A message may come in parts, with its fields in any order, so the tensor's type and shape are not known
@@ -98,18 +122,22 @@ std::optional<ProtoFile::Range> ProtoFile::left_in_file(const proto::TensorProto
   return entry == data_left_in_file_.end() ? std::nullopt : std::optional(entry->second);
 }
 
-void ProtoFile::parse(Message& message, const std::byte* file, Range range, size_t depth, int least_opened) {
+void ProtoFile::parse(Message& message, Range range, size_t depth, int least_opened) {
   if (depth > kMaxNesting) fail("its messages are nested deeper than the limit of {}", kMaxNesting);
-  CodedInputStream stream = stream_over(file + range.offset, range.size);
+  RangeReader reader(*file_, range.offset, range.size);
+  google::protobuf::io::CopyingInputStreamAdaptor blocks(&reader, kLargeFieldBytes);
+  CodedInputStream stream(&blocks);
   const auto position = [&] { return range.offset + static_cast<uint64_t>(stream.CurrentPosition()); };
   uint64_t parsed = range.offset;
   const auto parse_until = [&](uint64_t end) {
-    CodedInputStream part = stream_over(file + parsed, end - parsed);
+    if (end == parsed) return;
+    const std::string bytes = file_->read_text(parsed, end - parsed);
+    CodedInputStream part(reinterpret_cast<const uint8_t*>(bytes.data()), static_cast<int>(bytes.size()));
     part.SetRecursionLimit(static_cast<int>(kMaxNesting - depth));
     if (!message.MergeFromCodedStream(&part) || !part.ConsumedEntireMessage()) {
       // Protobuf tells neither where nor why. Opening every message here finds out both.
       const std::unique_ptr<Message> again(message.New());
-      if (least_opened > 1) parse(*again, file, {parsed, end - parsed}, depth, 1);
+      if (least_opened > 1) parse(*again, {parsed, end - parsed}, depth, 1);
       fail_damaged(parsed);
     }
     parsed = end;
@@ -130,7 +158,7 @@ void ProtoFile::parse(Message& message, const std::byte* file, Range range, size
     if (tensor && leave_in_file(*tensor, field.number, payload)) {
       parsed = position();
     } else if (Message* inner = open_submessage(message, field.number)) {
-      parse(*inner, file, payload, depth + 1, least_opened);
+      parse(*inner, payload, depth + 1, least_opened);
       parsed = position();
     }
   }

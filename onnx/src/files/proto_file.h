@@ -36,8 +36,7 @@ class ProtoFile {
   };
 
   /// Fields shorter than `least_opened` bytes are left to protobuf.
-  void parse(google::protobuf::Message& message, const std::byte* file, Range range, size_t depth,
-             int least_opened);
+  void parse(google::protobuf::Message& message, Range range, size_t depth, int least_opened);
   /// Whether the payload of the tensor's field was left in the file.
   bool leave_in_file(proto::TensorProto& tensor, int field, Range payload);
   std::optional<Range> left_in_file(const proto::TensorProto& tensor, int field) const;
