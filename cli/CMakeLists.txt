@@ -1,9 +1,28 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_executable(inlay_cli ${sources})
-inlay_apply_build_settings(inlay_cli)
-set_target_properties(inlay_cli PROPERTIES OUTPUT_NAME inlay RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-target_compile_definitions(inlay_cli PRIVATE INLAY_VERSION="${PROJECT_VERSION}")
-# Nothing here is hot, and CLI11 and nlohmann-json take long to optimise.
-target_compile_options(inlay_cli PRIVATE -O0)
-target_link_libraries(inlay_cli PRIVATE inlay::inlay CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
-install(TARGETS inlay_cli)
+# What the two commands share. It knows neither the planner nor ONNX.
+file(GLOB sources CONFIGURE_DEPENDS common/*.cpp)
+add_library(inlay_cli_common STATIC ${sources})
+inlay_apply_build_settings(inlay_cli_common)
+target_include_directories(inlay_cli_common PUBLIC .)
+target_compile_definitions(inlay_cli_common PUBLIC INLAY_VERSION="${PROJECT_VERSION}")
+# Unoptimised, CLI11 and nlohmann-json would take a good part of inlay-run's size.
+target_compile_options(inlay_cli_common PRIVATE $<$<NOT:$<BOOL:${INLAY_SANITIZE}>>:-Os> -ffunction-sections)
+target_link_libraries(inlay_cli_common
+  PUBLIC inlay::exec inlay::tensor_io CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json
+  PRIVATE inlay_summary_text)
+
+function(inlay_add_command target name folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_executable(${target} ${sources})
+  inlay_apply_build_settings(${target})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  # Nothing here is hot, and CLI11 and nlohmann-json take long to optimise.
+  target_compile_options(${target} PRIVATE -O0)
+  target_link_libraries(${target} PRIVATE inlay_cli_common ${ARGN})
+  install(TARGETS ${target})
+endfunction()
+
+inlay_add_command(inlay_cli inlay ${CMAKE_CURRENT_SOURCE_DIR} inlay::inlay)
+inlay_add_command(inlay_run inlay-run ${CMAKE_CURRENT_SOURCE_DIR}/runner inlay_summary_text)
+target_link_options(inlay_run PRIVATE LINKER:--gc-sections)
+# Whoever builds the command gets the runner for its saved plans.
+add_dependencies(inlay_cli inlay_run)

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "common/progress.h"
 #include "inlay/core/error.h"
 #include "inlay/report/wording.h"
-#include "progress.h"
 
 namespace inlay::cli {
 namespace {
@@ -48,7 +48,7 @@ std::vector<Change> changes_to_try(GraphOptions options) {
 /// Absent unless the change saves a twentieth or more.
 std::optional<std::string> try_change(const Change& change, const LoadedModel& loaded,
                                       size_t arena_bytes) try {
-  const PlanSummary changed = loaded.compile(change.options)->summary();
+  const PlanSummary changed = loaded.compile(change.options).summary();
   const double share = static_cast<double>(changed.arena_bytes) / static_cast<double>(arena_bytes);
   if (share > 0.95) return std::nullopt;
   return fmt::format(
@@ -96,8 +96,8 @@ std::string blame_dynamic_tensor(const PlanSummary& plan) {
 
 }  // namespace
 
-std::vector<std::string> advise(const LoadedModel& loaded, const PlanSummary& plan) {
-  std::vector<std::string> advice = advise_on_arena(loaded, plan);
+std::vector<std::string> advise(const std::optional<LoadedModel>& loaded, const PlanSummary& plan) {
+  std::vector<std::string> advice = loaded ? advise_on_arena(*loaded, plan) : std::vector<std::string>();
   if (!plan.dynamic_tensors.empty()) advice.push_back(blame_dynamic_tensor(plan));
   return advice;
 }

@@ -1,92 +1,37 @@
-// The only file that includes CLI11, which is slow to compile.
 #include "arguments.h"
 
 #include <fmt/format.h>
 
-#include <CLI/CLI.hpp>
-
+#include "common/cli11_options.h"
+#include "common/shared_flags.h"
 #include "inlay/core/fail.h"
 #include "inlay/mem/pack.h"
-#include "quantities.h"
 #include "stray_words.h"
 #include "techniques.h"
 
 namespace inlay::cli {
 namespace {
 
-/// `store`, with the option's name in front of its errors.
-template <class Store>
-std::function<void(const std::string&)> naming_errors(const std::string& name, Store store) {
-  return [name, store](const std::string& text) {
-    try {
-      store(text);
-    } catch (const InvalidArgument& error) {
-      fail("{}: {}", name, error.what());
-    }
-  };
-}
-
-/// An option whose text `parse` reads.
-template <class Value, class Parse>
-CLI::Option* add_parsed(CLI::App& app, const std::string& name, Value& value, Parse parse,
-                        const std::string& help) {
-  const auto store = [&value, parse](const std::string& text) { value = parse(text); };
-  return app.add_option_function<std::string>(name, naming_errors(name, store), help);
-}
-
-/// An option that may be given many times, with one value each time.
-template <class Store>
-CLI::Option* add_repeated(CLI::App& app, const std::string& name, Store store, const std::string& help) {
-  return app.add_option(name, help)
-      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
-      ->each(naming_errors(name, store));
-}
-
-auto appending_to(std::vector<std::string>& list) {
-  return [&list](const std::string& text) { list.push_back(text); };
-}
-
-auto setting_dim_in(DimSettings& dims) {
-  return [&dims](const std::string& text) {
-    const size_t equals = text.rfind('=');
-    if (equals == std::string::npos) fail("'{}' is not NAME=N", text);
-    const int64_t value = parse_whole_number(text.substr(equals + 1));
-    const auto& [name, first_value] = *dims.emplace(text.substr(0, equals), value).first;
-    if (first_value != value) fail("'{}' is given as both {} and {}", name, first_value, value);
-  };
-}
-
-auto number_between(int least, int most) {
-  return [=](const std::string& text) { return static_cast<int>(parse_whole_number(text, least, most)); };
-}
-
 bool parse_reorder(const std::string& text) {
   if (text != "best" && text != "file") fail("'{}' is neither best nor file", text);
   return text == "best";
 }
 
-void add_model_flags(CLI::App& app, ModelArguments& arguments) {
-  constexpr int kMostThreads = 1024;
+void add_model_flags(CLI::App& app, ModelArguments& arguments, const std::string& model_help) {
   GraphOptions& options = arguments.options;
-  app.add_option("MODEL.onnx", arguments.model, "The model")->type_name("")->required();
-  add_repeated(app, "--dim", setting_dim_in(options.fixed_dims), "Fix a symbolic dim")->type_name("NAME=N");
+  app.add_option("MODEL.onnx", arguments.model, model_help)->type_name("")->required();
+  add_session_flags(app, arguments);
   add_repeated(app, "--max", setting_dim_in(options.max_dims), "Plan once for every value up to N")
       ->type_name("NAME=N");
   add_parsed(app, "--budget", options.memory_budget, parse_size,
              "Take the fastest plan whose arena fits: 512KiB, 1.5MiB, 2GB")
       ->type_name("SIZE");
   app.add_flag("--lean", options.lean, "Take the smallest plan that costs little time");
-  add_parsed(app, "--threads", options.threads, number_between(1, kMostThreads),
-             "Threads in a kernel (default: the cores that the process may use)")
-      ->type_name("N");
-  app.add_flag("--flush-denormals", options.flush_denormals,
-               "Take denormal floats for 0, which is faster on some CPUs");
   add_parsed(
       app, "--device", options.default_comp_node,
       [](const std::string& name) { return CompNode::load(name); },
       "cpu0 (default), or the simulated accelerator sim0")
       ->type_name("NAME");
-  app.add_flag("--json", arguments.json, "Print the result as one JSON object");
 }
 
 void add_technique_flags(CLI::App& app, GraphOptions& options) {
@@ -106,40 +51,65 @@ void add_technique_flags(CLI::App& app, GraphOptions& options) {
       ->group(group);
 }
 
+/// The callback that makes `arguments` the command, once `app` has parsed them.
+template <class Arguments>
+auto choosing(const CLI::App& app, Arguments& arguments, Command& command) {
+  return [&] {
+    for (const char* flag : {"--max", "--budget", "--lean", "--device", "--order", "--no-reuse", "--disable",
+                             "--sweep", "--print-after"}) {
+      const CLI::Option* option = app.get_option_no_throw(flag);
+      if (option && option->count() > 0) arguments.planner_flags.emplace_back(flag);
+    }
+    command = arguments;
+  };
+}
+
 void add_plan(CLI::App& parent, PlanArguments& arguments, Command& command) {
-  CLI::App& app =
-      *parent.add_subcommand("plan", "Show the memory that an ONNX model needs, without running it");
-  add_model_flags(app, arguments);
+  CLI::App& app = *parent.add_subcommand("plan", "Show the memory that a model needs, without running it");
+  add_model_flags(app, arguments, "The model, or a plan that compile has saved");
   app.add_flag("--sweep", arguments.options.sweep,
                "List the arenas that --budget can reach, and their estimated times");
   app.add_option("--html", arguments.html, "Write a page with a map of the arena")->type_name("FILE");
   app.add_option("--csv", arguments.csv, "Write the buffers with their lifetimes and offsets")
       ->type_name("FILE");
   app.add_flag("--no-advice", arguments.no_advice, "Make no further plans to say what would help");
+  app.add_flag("--print", arguments.print, "Print the schedule in place of the report");
+  add_repeated(app, "--print-after", appending_to(arguments.print_after),
+               "Print the program after one of the planner's passes, in place of the report")
+      ->type_name("PASS");
   add_technique_flags(app, arguments.options);
   app.footer(R"(Examples:
   inlay plan resnet50.onnx --dim batch=1 --dim height=224 --dim width=224
   inlay plan bert.onnx --dim batch=1 --max seq=512 --html plan.html
   inlay plan unet.onnx --dim batch=1 --sweep
-  inlay plan mobilenet.onnx --dim batch=1 --budget 1MiB --json)");
-  app.callback([&] { command = arguments; });
+  inlay plan mobilenet.onnx --dim batch=1 --budget 1MiB --json
+  inlay plan mobilenet.inlay --print)");
+  app.callback(choosing(app, arguments, command));
+}
+
+void add_compile(CLI::App& parent, CompileArguments& arguments, Command& command) {
+  CLI::App& app =
+      *parent.add_subcommand("compile", "Save an ONNX model's plan and packed weights in one file");
+  add_model_flags(app, arguments, "The model");
+  app.add_option("-o,--output", arguments.output, "The file to write")->type_name("FILE.inlay")->required();
+  add_technique_flags(app, arguments.options);
+  app.footer(R"(inlay plan, inlay run and inlay-run take the file.
+
+Examples:
+  inlay compile mobilenet.onnx --dim batch=1 --lean --output mobilenet.inlay
+  inlay compile bert.onnx --dim batch=1 --max seq=512 --output bert.inlay)");
+  app.callback(choosing(app, arguments, command));
 }
 
 void add_run(CLI::App& parent, RunArguments& arguments, Command& command) {
-  constexpr int kMostRuns = 100'000'000;
-  CLI::App& app = *parent.add_subcommand("run", "Run an ONNX model in its planned arena");
-  add_model_flags(app, arguments);
+  CLI::App& app = *parent.add_subcommand("run", "Run a model in its planned arena");
+  add_model_flags(app, arguments, "The model, or a plan that compile has saved");
   add_repeated(app, "--data", appending_to(arguments.data), "A set of input_K.pb and expected output_K.pb")
       ->type_name("DIR");
-  add_repeated(app, "--input", appending_to(arguments.inputs), "One input, from a NumPy file")
-      ->type_name("NAME=FILE.npy");
-  app.add_option("--save", arguments.save, "Write output K of set S to DIR/S/output_K.npy")->type_name("DIR");
+  add_run_flags(app, arguments);
   app.add_option("--profile", arguments.profile,
                  "Write a Chrome trace of the first set, and list its costliest steps")
       ->type_name("FILE");
-  add_parsed(app, "--repeat", arguments.repeat, number_between(0, kMostRuns),
-             "Time N runs of the first set after a warm-up (default 1)")
-      ->type_name("N");
   add_parsed(app, "--tolerance", arguments.tolerance, parse_fraction,
              "The error allowed, times an output's largest magnitude (default 1e-4)")
       ->type_name("X");
@@ -150,8 +120,9 @@ Examples:
   inlay run bert.onnx --dim batch=1 --dim seq=128 --repeat 20
   inlay run resnet50.onnx --input image=cat.npy --save results
   inlay run unet.onnx --input image=scan.npy --budget 256MiB
-  inlay run bert.onnx --max batch=4 --max seq=512 --data test_data_set_0 --data test_data_set_1)");
-  app.callback([&] { command = arguments; });
+  inlay run bert.onnx --max batch=4 --max seq=512 --data test_data_set_0 --data test_data_set_1
+  inlay run bert.inlay --dim seq=128)");
+  app.callback(choosing(app, arguments, command));
 }
 
 void add_ops(CLI::App& parent, OpsArguments& arguments, Command& command) {
@@ -237,10 +208,13 @@ Examples:
   inlay plan model.onnx --dim batch=1 --html plan.html   How much memory, and why
   inlay run model.onnx --input image=x.npy --save out    Run in that memory
   inlay run model.onnx --dim batch=1 --budget 2MiB       Run in less
+  inlay compile model.onnx --dim batch=1 -o m.inlay      Save the plan for inlay-run
   inlay pack buffers.csv --output placed.csv             Place buffers of your own)");
   Command command;
   PlanArguments plan;
   add_plan(app, plan, command);
+  CompileArguments compile;
+  add_compile(app, compile, command);
   RunArguments run;
   add_run(app, run, command);
   OpsArguments ops;

@@ -2,43 +2,39 @@
 
 #include <chrono>
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <string>
 #include <variant>
 #include <vector>
 
+#include "common/settings.h"
 #include "inlay/plan/options.h"
 
 namespace inlay::cli {
 
-/// Text that the user asked for: the help or the version.
-struct ShowText {
-  std::string text;
-};
-
-using DimSettings = std::map<std::string, int64_t>;
-
-/// What `plan` and `run` have in common.
-struct ModelArguments {
-  std::string model;
+/// What `plan`, `compile` and `run` have in common.
+struct ModelArguments : SessionSettings {
+  /// Without what `SessionSettings` holds.
   GraphOptions options;
-  bool json = false;
+  /// Those flags given that only the planner can follow, so that a saved plan must refuse them.
+  std::vector<std::string> planner_flags;
 };
 
 struct PlanArguments : ModelArguments {
   std::optional<std::string> csv;
   std::optional<std::string> html;
   bool no_advice = false;
+  bool print = false;
+  std::vector<std::string> print_after;
 };
 
-struct RunArguments : ModelArguments {
+struct CompileArguments : ModelArguments {
+  std::string output;
+};
+
+struct RunArguments : ModelArguments, RunSettings {
   std::vector<std::string> data;
-  std::vector<std::string> inputs;  ///< Each is NAME=FILE.
-  std::optional<std::string> save;
   std::optional<std::string> profile;
-  int repeat = 1;
-  double tolerance = 1e-4;
 };
 
 struct OpsArguments {
@@ -60,7 +56,8 @@ struct PackArguments {
 };
 
 /// Each alternative has an overload of `run` in commands.h.
-using Command = std::variant<ShowText, PlanArguments, RunArguments, OpsArguments, PackArguments>;
+using Command =
+    std::variant<ShowText, PlanArguments, CompileArguments, RunArguments, OpsArguments, PackArguments>;
 
 /// Throws InvalidArgument for bad usage.
 Command parse_arguments(int argc, const char* const* argv);

@@ -14,14 +14,17 @@ struct LoadedModel {
   GraphOptions options;
   std::shared_ptr<ComputingGraph> graph;
   onnx::Model model;
+  std::vector<Session::Port> inputs;
 
   /// Throws for a flag that names a dim which the model does not have.
   explicit LoadedModel(const ModelArguments& arguments);
 
   /// Throws, listing them, if there are dims that neither --dim nor --max names.
   void require_all_dims() const;
-  /// With every output in a buffer of the caller's.
-  std::unique_ptr<AsyncExecutable> compile(const GraphOptions& chosen) const;
+  Session compile(const GraphOptions& chosen) const;
 };
+
+/// For a saved plan: throws if a flag was given that would need another plan.
+void refuse_planner_flags(const ModelArguments& arguments);
 
 }  // namespace inlay::cli

@@ -1,11 +1,6 @@
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <cstdio>
-
 #include "commands.h"
-#include "inlay/core/error.h"
-#include "output.h"
 
 namespace inlay::cli {
 
@@ -14,41 +9,11 @@ ExitStatus run(const ShowText& arguments) {
   return ExitStatus::kDone;
 }
 
-namespace {
-
-ExitStatus run_and_report(int argc, const char* const* argv) {
-  // Looked for by hand, as the error may be that the arguments do not parse.
-  const bool json = std::any_of(argv, argv + argc, [](std::string_view word) { return word == "--json"; });
-  const auto report = [&](ExitStatus status, const std::string& message, Json fields = Json::object()) {
-    print_error(message);
-    fields["error"] = message;
-    if (json) print_json(fields);
-    return status;
-  };
-  try {
-    return std::visit([](const auto& arguments) { return run(arguments); }, parse_arguments(argc, argv));
-  } catch (const InvalidArgument& error) {
-    return report(ExitStatus::kBadInput, error.what());
-  } catch (const Unsupported& error) {
-    return report(ExitStatus::kUnsupported, error.what());
-  } catch (const NotEnoughMemory& error) {
-    return report(ExitStatus::kNo, error.what(), {{"needed_bytes", error.needed_bytes()}});
-  } catch (const std::bad_alloc&) {
-    return report(ExitStatus::kNo, "out of memory");
-  } catch (const std::exception& error) {
-    return report(ExitStatus::kBug, fmt::format("internal error: {}", error.what()));
-  }
-}
-
-}  // namespace
 }  // namespace inlay::cli
 
 int main(int argc, char** argv) {
-  using inlay::cli::ExitStatus;
-  ExitStatus status = inlay::cli::run_and_report(argc, argv);
-  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
-    inlay::cli::print_error("cannot write to standard output");
-    status = ExitStatus::kBadInput;
-  }
-  return static_cast<int>(status);
+  using namespace inlay::cli;
+  return run_as_main(argc, argv, [&] {
+    return std::visit([](const auto& arguments) { return run(arguments); }, parse_arguments(argc, argv));
+  });
 }

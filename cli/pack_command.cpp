@@ -4,13 +4,13 @@
 #include <sstream>
 
 #include "commands.h"
+#include "common/output.h"
+#include "common/progress.h"
 #include "inlay/core/atomic_file.h"
 #include "inlay/core/fail.h"
 #include "inlay/mem/buffers_csv.h"
 #include "inlay/report/page.h"
 #include "inlay/report/wording.h"
-#include "output.h"
-#include "progress.h"
 
 namespace inlay::cli {
 namespace {

@@ -1,135 +1,88 @@
 #include <algorithm>
-#include <chrono>
-#include <filesystem>
 
 #include "commands.h"
+#include "common/progress.h"
+#include "common/run_sets.h"
+#include "common/saved_plan.h"
 #include "inlay/core/atomic_file.h"
-#include "inlay/core/fail.h"
+#include "inlay/onnx/tensor_files.h"
 #include "inlay/report/profile.h"
-#include "input_sets.h"
-#include "progress.h"
-#include "run_result.h"
+#include "loaded_model.h"
 
 namespace inlay::cli {
 namespace {
 
-void make_folder(const std::filesystem::path& folder) {
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  if (error) fail("cannot make the folder {}: {}", folder.string(), error.message());
+bool has_own_inputs(const RunArguments& arguments) {
+  return !arguments.data.empty() || !arguments.inputs.empty();
 }
 
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+/// Each --data folder, then the --input files as one more set; without either, one set made up with `dims`.
+/// The sets refer to the other arguments.
+std::vector<InputSet> input_sets(const RunArguments& arguments, const onnx::Model& names,
+                                 std::span<const Session::Port> inputs, const DimSettings& dims) {
+  if (!has_own_inputs(arguments)) return {made_up_set(dims, inputs)};
+  std::vector<InputSet> sets;
+  for (const std::string& folder : arguments.data) {
+    const auto read = [&] {
+      onnx::DataSet set = onnx::read_data_set(folder, names);
+      return RunData{std::move(set.inputs), std::move(set.expected_outputs)};
+    };
+    sets.push_back({folder, read});
+  }
+  if (!arguments.inputs.empty()) sets.push_back(set_from_npy_files(arguments.inputs, inputs));
+  return sets;
 }
 
-/// Takes one executable through the sets of inputs.
-class Runner {
- public:
-  Runner(const RunArguments& arguments, const LoadedModel& loaded)
-      : arguments_(arguments),
-        graph_(*loaded.graph),
-        model_(loaded.model),
-        executable_(loaded.compile(loaded.options)) {}
+void check_destinations(const RunArguments& arguments) {
+  prepare_to_save(arguments);
+  if (arguments.profile) check_writable(*arguments.profile);
+}
 
-  RunResult run(const std::vector<InputSet>& sets) {
-    RunResult result;
-    for (size_t i = 0; i < sets.size(); ++i) {
-      progress_.show(fmt::format("set {}: reading, planning and running", i));
-      const onnx::DataSet data = sets[i].read();
-      run_once(data, sets[i].source);
-      if (i == 0) {
-        result.plan = executable_->summary();
-        result.timed_runs = arguments_.repeat;
-        if (arguments_.repeat > 0) result.median_ms = median(time_runs());
-        if (arguments_.profile) result.costliest_steps = profile_runs(result.plan);
-      }
-      result.sets.push_back({sets[i].source, executable_->arena_bytes(), check_outputs(data)});
-      if (arguments_.save) save_outputs(std::filesystem::path(*arguments_.save) / std::to_string(i));
-    }
-    result.plans = executable_->plan_count();
-    return result;
-  }
-
- private:
-  void run_once(const onnx::DataSet& data, const std::string& source) try {
-    for (size_t i = 0; i < model_.inputs.size(); ++i) {
-      executable_->bind_input(model_.inputs[i].var, data.inputs[i]);
-    }
-    for (const onnx::NamedVar& output : model_.outputs) {
-      if (const std::optional<TensorShape> shape = executable_->output_shape(output.var)) {
-        executable_->bind_output(output.var, HostTensorND(CompNode(), *shape, output.var.dtype()));
-      }
-    }
-    executable_->run();
-  } catch (const InvalidArgument& error) {
-    fail("{}: {}", source, error.what());
-  }
-
-  std::vector<double> time_runs() {
-    using Clock = std::chrono::steady_clock;
-    std::vector<double> times;
-    times.reserve(arguments_.repeat);
-    for (int i = 0; i < arguments_.repeat; ++i) {
-      progress_.show(fmt::format("timed run {} of {}", i + 1, arguments_.repeat));
-      const Clock::time_point start = Clock::now();
-      executable_->run();
-      times.push_back(std::chrono::duration<double, std::milli>(Clock::now() - start).count());
-    }
-    return times;
-  }
-
+Profiler profiler_for(const RunArguments& arguments) {
+  if (!arguments.profile) return {};
   // Runs of their own, so that the receivers cost the timed ones nothing.
-  std::string profile_runs(const PlanSummary& plan) {
+  return [&arguments](Session& session, const PlanSummary& plan) {
     constexpr int kMostRuns = 20;
-    progress_.show("profiling");
-    const report::Profile profile(graph_, plan);
-    for (int i = 0; i < std::clamp(arguments_.repeat, 1, kMostRuns); ++i) executable_->run();
-    write_file_atomically(*arguments_.profile, [&](std::ostream& out) { profile.write_chrome_trace(out); });
+    const report::Profile profile(session.event(), plan);
+    const int runs = std::clamp(arguments.repeat, 1, kMostRuns);
+    for (int i = 0; i < runs; ++i) session.run();
+    write_file_atomically(*arguments.profile, [&](std::ostream& out) { profile.write_chrome_trace(out); });
     return profile.costliest_steps();
-  }
+  };
+}
 
-  std::vector<OutputResult> check_outputs(const onnx::DataSet& data) {
-    std::vector<OutputResult> results;
-    for (size_t i = 0; i < model_.outputs.size(); ++i) {
-      const HostTensorND value = executable_->output(model_.outputs[i].var);
-      OutputResult& result = results.emplace_back(OutputResult{model_.outputs[i].name, value.layout()});
-      if (i < data.expected_outputs.size() && data.expected_outputs[i]) {
-        result.comparison =
-            onnx::compare(value, *data.expected_outputs[i], {.of_largest = arguments_.tolerance});
-      }
-    }
-    return results;
-  }
+ExitStatus run_saved_plan(const RunArguments& arguments) {
+  refuse_planner_flags(arguments);
+  Session session = load_saved_plan(arguments);
+  // Reading a data set takes only the names.
+  onnx::Model names;
+  for (const Session::Port& input : session.inputs()) names.inputs.push_back({input.name, {}});
+  for (const Session::Port& output : session.outputs()) names.outputs.push_back({output.name, {}});
+  const DimSettings dims = made_up_dims(session, arguments, has_own_inputs(arguments));
+  const std::vector<InputSet> sets = input_sets(arguments, names, session.inputs(), dims);
+  check_destinations(arguments);
+  return run_sets(session, sets, arguments, arguments.json, profiler_for(arguments));
+}
 
-  void save_outputs(const std::filesystem::path& folder) {
-    make_folder(folder);
-    for (size_t i = 0; i < model_.outputs.size(); ++i) {
-      onnx::write_npy(folder / fmt::format("output_{}.npy", i), executable_->output(model_.outputs[i].var));
-    }
-  }
-
-  Progress progress_{"planning"};
-  const RunArguments& arguments_;
-  Graph& graph_;
-  const onnx::Model& model_;
-  std::unique_ptr<AsyncExecutable> executable_;
-};
+ExitStatus run_onnx_file(const RunArguments& arguments) {
+  const LoadedModel loaded(arguments);
+  loaded.model.check_weight_files();
+  if (!has_own_inputs(arguments)) loaded.require_all_dims();
+  DimSettings dims = loaded.options.fixed_dims;
+  dims.insert(loaded.options.max_dims.begin(), loaded.options.max_dims.end());
+  const std::vector<InputSet> sets = input_sets(arguments, loaded.model, loaded.inputs, dims);
+  check_destinations(arguments);
+  Session session = [&] {
+    const Progress progress("planning");
+    return loaded.compile(loaded.options);
+  }();
+  return run_sets(session, sets, arguments, arguments.json, profiler_for(arguments));
+}
 
 }  // namespace
 
 ExitStatus run(const RunArguments& arguments) {
-  const LoadedModel loaded(arguments);
-  loaded.model.check_weight_files();
-  const std::vector<InputSet> sets = input_sets(arguments, loaded);
-  if (arguments.save) make_folder(*arguments.save);
-  if (arguments.profile) check_writable(*arguments.profile);
-  const RunResult result = Runner(arguments, loaded).run(sets);
-  print_result(result, arguments.json);
-  // With --json, standard output is the object alone.
-  fmt::print(arguments.json ? stderr : stdout, "{}", result.costliest_steps);
-  return result.matches().value_or(true) ? ExitStatus::kDone : ExitStatus::kNo;
+  return is_meant_as_saved_plan(arguments.model) ? run_saved_plan(arguments) : run_onnx_file(arguments);
 }
 
 }  // namespace inlay::cli

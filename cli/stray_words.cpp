@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "spelling.h"
+#include "common/spelling.h"
 
 namespace inlay::cli {
 namespace {
@@ -19,6 +19,12 @@ std::vector<std::string> commands_with(const std::string& flag, const FlagsByCom
   return commands;
 }
 
+/// As in "compile, plan and run".
+std::string in_words(std::span<const std::string> names) {
+  if (names.size() == 1) return names.front();
+  return fmt::format("{} and {}", fmt::join(names.first(names.size() - 1), ", "), names.back());
+}
+
 std::string explain_flag(const std::string& flag, const std::string& command, const FlagsByCommand& flags) {
   const std::vector<std::string> owners = commands_with(flag, flags);
   if (command.empty() ? !owners.empty() : std::ranges::count(owners, command) > 0) {
@@ -29,8 +35,7 @@ std::string explain_flag(const std::string& flag, const std::string& command, co
     return fmt::format("there is no flag {}; {}", flag,
                        suggest(flag, general, "without a command there are"));
   }
-  if (!owners.empty())
-    return fmt::format("{} is a flag of {}, not of {}", flag, fmt::join(owners, " and "), command);
+  if (!owners.empty()) return fmt::format("{} is a flag of {}, not of {}", flag, in_words(owners), command);
   const std::optional<std::string> meant = likeliest(flag, flags.at(command));
   return fmt::format("{} has no flag {}; {}", command, flag,
                      meant ? fmt::format("did you mean '{}'?", *meant)
@@ -38,7 +43,8 @@ std::string explain_flag(const std::string& flag, const std::string& command, co
 }
 
 std::string explain_command(const std::string& word, const FlagsByCommand& flags) {
-  if (word.ends_with(".onnx")) return fmt::format("a command comes first, as in: inlay plan {}", word);
+  if (word.ends_with(".onnx") || word.ends_with(".inlay"))
+    return fmt::format("a command comes first, as in: inlay plan {}", word);
   if (word.ends_with(".csv")) return fmt::format("a command comes first, as in: inlay pack {}", word);
   if (word == "help" || word == "version")
     return fmt::format("there is no command '{0}'; did you mean '--{0}'?", word);

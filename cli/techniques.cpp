@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "common/spelling.h"
 #include "inlay/core/fail.h"
-#include "spelling.h"
 
 namespace inlay::cli {
 namespace {

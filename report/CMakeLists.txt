@@ -1,5 +1,17 @@
 inlay_add_layer(report USES plan LIBRARIES nlohmann_json::nlohmann_json)
 
+# A summary as text and JSON needs no planner, so inlay-run takes these objects without the rest.
+set(summary_sources json.cpp peak.cpp text.cpp trade_off.cpp wording.cpp)
+list(TRANSFORM summary_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/src/)
+add_library(inlay_summary_text OBJECT ${summary_sources})
+inlay_apply_build_settings(inlay_summary_text)
+inlay_use_precompiled_headers(inlay_summary_text layers)
+target_include_directories(inlay_summary_text PUBLIC include internal)
+target_link_libraries(inlay_summary_text PUBLIC inlay::exec PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
+get_target_property(other_sources inlay_report SOURCES)
+list(REMOVE_ITEM other_sources ${summary_sources})
+set_property(TARGET inlay_report PROPERTY SOURCES ${other_sources} $<TARGET_OBJECTS:inlay_summary_text>)
+
 # The files of page/ become one string literal, which src/page.cpp includes. Editing one configures again.
 function(read_page_files result)
   set(text "")

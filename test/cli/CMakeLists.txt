@@ -1,5 +1,10 @@
 if(INLAY_BUILD_CLI)
+  find_program(GNU_TIME time)
   inlay_add_tests(cli inlay::inlay onnx nlohmann_json::nlohmann_json)
-  target_compile_definitions(cli_test PRIVATE INLAY_CLI_PATH="$<TARGET_FILE:inlay_cli>")
-  add_dependencies(cli_test inlay_cli)
+  target_compile_definitions(cli_test PRIVATE INLAY_CLI_PATH="$<TARGET_FILE:inlay_cli>"
+                             INLAY_RUN_PATH="$<TARGET_FILE:inlay_run>" NM_PATH="${CMAKE_NM}"
+                             READELF_PATH="${CMAKE_READELF}" STRIP_PATH="${CMAKE_STRIP}"
+                             TIME_PATH="${GNU_TIME}"
+                             IS_PLAIN_RELEASE=$<AND:$<CONFIG:Release>,$<NOT:$<BOOL:${INLAY_SANITIZE}>>>)
+  add_dependencies(cli_test inlay_cli inlay_run)
 endif()

@@ -160,7 +160,7 @@ TEST_F(PackCommand, KeepsIdsInFilesAndEscapesThemOnATerminal) {
 
 TEST(Command, ShowsHelpWithExamplesAndTheVersion) {
   EXPECT_TRUE(mentions(run_inlay({"--help"}).out, "Examples:\n  inlay plan"));
-  for (const std::string command : {"plan", "run", "pack"}) {
+  for (const std::string command : {"plan", "compile", "run", "pack"}) {
     EXPECT_TRUE(mentions(run_inlay({command, "--help"}).out, "Examples:\n  inlay " + command));
   }
   EXPECT_TRUE(mentions(run_inlay({"--version"}).out, "inlay "));
@@ -170,7 +170,7 @@ TEST(Command, SuggestsWhatWasMeant) {
   const std::pair<Names, std::string> cases[] = {
       {{}, "no command was given"},
       {{"pakc", "in.csv", "--json"}, "no command 'pakc'; did you mean 'pack'?"},
-      {{"compile"}, "there are 'ops', 'pack', 'plan', 'run'"},
+      {{"quantize"}, "there are 'compile', 'ops', 'pack', 'plan', 'run'"},
       {{"help"}, "did you mean '--help'?"},
       {{"--verison"}, "did you mean '--version'?"},
       {{"m.onnx"}, "as in: inlay plan m.onnx"},
@@ -180,6 +180,7 @@ TEST(Command, SuggestsWhatWasMeant) {
       {{"plan", "m.onnx", "--no_reuse"}, "did you mean '--no-reuse'?"},
       {{"pack", "--inptu=in.csv"}, "did you mean '--input'?"},
       {{"run", "m.onnx", "--sweep"}, "--sweep is a flag of plan, not of run"},
+      {{"ops", "--lean"}, "--lean is a flag of compile, plan and run, not of ops"},
       {{"run", "m.onnx", "--quantize"}, "inlay run --help lists its flags"},
       {{"run", "m.onnx", "x=x.npy"}, "as in: --input x=x.npy"},
       {{"ops", "Conv"}, "no use for 'Conv'"},

@@ -13,8 +13,8 @@
 namespace inlay::test {
 
 InlayProcess::InlayProcess(std::vector<std::string> arguments, const std::string& error_device,
-                           const std::string& output_device) {
-  arguments.insert(arguments.begin(), INLAY_CLI_PATH);
+                           const std::string& output_device, const std::string& program) {
+  arguments.insert(arguments.begin(), program);
   std::vector<char*> words(arguments.size() + 1);
   std::ranges::transform(arguments, words.begin(), [](std::string& word) { return word.data(); });
 

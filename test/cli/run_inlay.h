@@ -21,12 +21,12 @@ struct CommandResult {
   nlohmann::json json() const { return nlohmann::json::parse(out); }
 };
 
-/// The `inlay` command, running.
+/// The `inlay` command, or another `program`, running.
 class InlayProcess {
  public:
   /// Each stream goes to its device if one is given, and is otherwise captured.
   explicit InlayProcess(std::vector<std::string> arguments, const std::string& error_device = "",
-                        const std::string& output_device = "");
+                        const std::string& output_device = "", const std::string& program = INLAY_CLI_PATH);
 
   void send_signal(int signal) const;
   CommandResult wait() const;
@@ -38,6 +38,10 @@ class InlayProcess {
 
 inline CommandResult run_inlay(std::vector<std::string> arguments) {
   return InlayProcess(std::move(arguments)).wait();
+}
+
+inline CommandResult run_program(const std::string& program, std::vector<std::string> arguments) {
+  return InlayProcess(std::move(arguments), "", "", program).wait();
 }
 
 inline testing::AssertionResult mentions(const std::string& text, const std::string& part) {

@@ -1,10 +1,10 @@
-#include "run_result.h"
+#include "common/run_result.h"
 
 #include <fmt/core.h>
 
+#include "common/output.h"
 #include "inlay/report/report.h"
 #include "inlay/report/wording.h"
-#include "output.h"
 
 namespace inlay::cli {
 namespace {

@@ -1,4 +1,4 @@
-#include "output.h"
+#include "common/output.h"
 
 #include <fmt/core.h>
 
@@ -20,6 +20,12 @@ void print_error(std::string_view message) {
   // What has been printed so far comes first, also where both streams go to one pipe.
   std::fflush(stdout);
   fmt::print(stderr, "{}", text);
+}
+
+void print_lines(std::string_view text) {
+  if (text.ends_with('\n')) text.remove_suffix(1);
+  for (const auto line : std::views::split(text, '\n'))
+    fmt::print("{}\n", report::printable({line.begin(), line.end()}));
 }
 
 std::string short_path(const std::string& path) {

@@ -1,23 +1,26 @@
-#include "input_sets.h"
+#include "common/input_sets.h"
 
 #include <fmt/format.h>
 
 #include <cmath>
 #include <random>
 
+#include "common/spelling.h"
 #include "inlay/core/dim_analysis.h"
 #include "inlay/core/elements.h"
 #include "inlay/core/fail.h"
-#include "spelling.h"
+#include "inlay/tensor_io/npy.h"
 
 namespace inlay::cli {
 namespace {
 
+using Ports = std::span<const Session::Port>;
+
 /// Either half of NAME=FILE may hold an equals sign, so the longest name that fits decides.
-size_t index_of_input(const std::string& assignment, const onnx::Model& model) {
+size_t index_of_input(const std::string& assignment, Ports inputs) {
   std::optional<size_t> best;
   std::vector<std::string> names;
-  for (const onnx::NamedVar& input : model.inputs) {
+  for (const Session::Port& input : inputs) {
     const bool is_longer = !best || input.name.size() > names[*best].size();
     if (is_longer && assignment.starts_with(input.name + '=')) best = names.size();
     names.push_back(input.name);
@@ -32,29 +35,28 @@ size_t index_of_input(const std::string& assignment, const onnx::Model& model) {
 }
 
 /// The file of each input, in the model's order.
-std::vector<std::string> input_files(const std::vector<std::string>& assignments, const onnx::Model& model) {
-  std::vector<std::string> files(model.inputs.size());
+std::vector<std::string> input_files(const std::vector<std::string>& assignments, Ports inputs) {
+  std::vector<std::string> files(inputs.size());
   for (const std::string& assignment : assignments) {
-    const size_t index = index_of_input(assignment, model);
-    const std::string& name = model.inputs[index].name;
+    const size_t index = index_of_input(assignment, inputs);
+    const std::string& name = inputs[index].name;
     if (!files[index].empty()) fail("--input names '{}' twice", name);
     files[index] = assignment.substr(name.size() + 1);
   }
   for (size_t i = 0; i < files.size(); ++i) {
-    if (files[i].empty()) fail("the input '{0}' has no file: add --input {0}=FILE.npy", model.inputs[i].name);
+    if (files[i].empty()) fail("the input '{0}' has no file: add --input {0}=FILE.npy", inputs[i].name);
   }
   return files;
 }
 
-onnx::DataSet read_files(const std::vector<std::string>& files, const onnx::Model& model) {
-  onnx::DataSet set;
+RunData read_files(const std::vector<std::string>& files, Ports inputs) {
+  RunData set;
   for (size_t i = 0; i < files.size(); ++i) {
     try {
-      set.inputs.push_back(onnx::read_npy(files[i]));
+      set.inputs.push_back(tensor_io::read_npy(files[i]));
     } catch (const Unsupported& error) {
       // It is the file that is at fault, not the model.
-      fail("{}, and input '{}' must be {}", error.what(), model.inputs[i].name,
-           model.inputs[i].var.dtype().name());
+      fail("{}, and input '{}' must be {}", error.what(), inputs[i].name, inputs[i].dtype.name());
     }
   }
   return set;
@@ -71,36 +73,26 @@ HostTensorND made_up_tensor(const TensorShape& shape, DType dtype, std::mt19937&
   return tensor;
 }
 
-onnx::DataSet make_up(const LoadedModel& loaded) {
+RunData make_up(const DimSettings& dims, Ports inputs) {
   DimValues values;
-  for (const auto& [name, value] : loaded.options.max_dims) values.set(name, value);
-  for (const auto& [name, value] : loaded.options.fixed_dims) values.set(name, value);
+  for (const auto& [name, value] : dims) values.set(name, value);
   std::mt19937 random;
-  onnx::DataSet set;
-  for (const onnx::NamedVar& input : loaded.model.inputs) {
-    const TensorShape shape = evaluate_shape(input.var.type().shape, values);
-    set.inputs.push_back(made_up_tensor(shape, input.var.dtype(), random));
+  RunData set;
+  for (const Session::Port& input : inputs) {
+    set.inputs.push_back(made_up_tensor(evaluate_shape(input.shape, values), input.dtype, random));
   }
   return set;
 }
 
 }  // namespace
 
-std::vector<InputSet> input_sets(const RunArguments& arguments, const LoadedModel& loaded) {
-  std::vector<InputSet> sets;
-  for (const std::string& folder : arguments.data) {
-    sets.push_back({folder, [&] { return onnx::read_data_set(folder, loaded.model); }});
-  }
-  if (!arguments.inputs.empty()) {
-    const std::vector<std::string> files = input_files(arguments.inputs, loaded.model);
-    sets.push_back({fmt::to_string(fmt::join(files, ", ")),
-                    [files, &loaded] { return read_files(files, loaded.model); }});
-  }
-  if (sets.empty()) {
-    loaded.require_all_dims();
-    sets.push_back({"made-up inputs", [&] { return make_up(loaded); }});
-  }
-  return sets;
+InputSet set_from_npy_files(const std::vector<std::string>& assignments, Ports inputs) {
+  const std::vector<std::string> files = input_files(assignments, inputs);
+  return {fmt::to_string(fmt::join(files, ", ")), [=] { return read_files(files, inputs); }};
+}
+
+InputSet made_up_set(const DimSettings& dims, Ports inputs) {
+  return {"made-up inputs", [=] { return make_up(dims, inputs); }};
 }
 
 }  // namespace inlay::cli

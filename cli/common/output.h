@@ -17,6 +17,9 @@ void print_json(const Json& object);
 /// terminal, so that a name in it cannot pass for another message.
 void print_error(std::string_view message);
 
+/// Lines on standard output, without any control code but the line breaks.
+void print_lines(std::string_view text);
+
 /// The file and its folder: enough to tell models apart on a page, which may be passed on.
 std::string short_path(const std::string& path);
 

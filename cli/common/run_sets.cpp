@@ -1,0 +1,116 @@
+#include "common/run_sets.h"
+
+#include <algorithm>
+#include <chrono>
+#include <filesystem>
+
+#include "common/progress.h"
+#include "common/run_result.h"
+#include "inlay/core/fail.h"
+#include "inlay/tensor_io/npy.h"
+
+namespace inlay::cli {
+namespace {
+
+void make_folder(const std::filesystem::path& folder) {
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (error) fail("cannot make the folder {}: {}", folder.string(), error.message());
+}
+
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
+
+/// Takes one session through the sets of inputs.
+class Runner {
+ public:
+  Runner(Session& session, const RunSettings& settings) : session_(session), settings_(settings) {}
+
+  RunResult run(std::span<const InputSet> sets, const Profiler& profiler) {
+    RunResult result;
+    for (size_t i = 0; i < sets.size(); ++i) {
+      progress_.show(fmt::format("set {}: reading, planning and running", i));
+      const RunData data = sets[i].read();
+      run_once(data, sets[i].source);
+      if (i == 0) {
+        result.plan = session_.summary();
+        result.timed_runs = settings_.repeat;
+        if (settings_.repeat > 0) result.median_ms = median(time_runs());
+        if (profiler) {
+          progress_.show("profiling");
+          result.costliest_steps = profiler(session_, result.plan);
+        }
+      }
+      result.sets.push_back({sets[i].source, session_.arena_bytes(), check_outputs(data)});
+      if (settings_.save) save_outputs(std::filesystem::path(*settings_.save) / std::to_string(i));
+    }
+    result.plans = session_.plan_count();
+    return result;
+  }
+
+ private:
+  void run_once(const RunData& data, const std::string& source) try {
+    for (size_t i = 0; i < session_.inputs().size(); ++i)
+      session_.bind_input(session_.inputs()[i].name, data.inputs[i]);
+    session_.run();
+  } catch (const InvalidArgument& error) {
+    fail("{}: {}", source, error.what());
+  }
+
+  std::vector<double> time_runs() {
+    using Clock = std::chrono::steady_clock;
+    std::vector<double> times;
+    times.reserve(settings_.repeat);
+    for (int i = 0; i < settings_.repeat; ++i) {
+      progress_.show(fmt::format("timed run {} of {}", i + 1, settings_.repeat));
+      const Clock::time_point start = Clock::now();
+      session_.run();
+      times.push_back(std::chrono::duration<double, std::milli>(Clock::now() - start).count());
+    }
+    return times;
+  }
+
+  std::vector<OutputResult> check_outputs(const RunData& data) {
+    std::vector<OutputResult> results;
+    for (size_t i = 0; i < session_.outputs().size(); ++i) {
+      const HostTensorND value = session_.output(session_.outputs()[i].name);
+      OutputResult& result = results.emplace_back(OutputResult{session_.outputs()[i].name, value.layout()});
+      if (i < data.expected_outputs.size() && data.expected_outputs[i]) {
+        result.comparison =
+            onnx::compare(value, *data.expected_outputs[i], {.of_largest = settings_.tolerance});
+      }
+    }
+    return results;
+  }
+
+  void save_outputs(const std::filesystem::path& folder) {
+    make_folder(folder);
+    for (size_t i = 0; i < session_.outputs().size(); ++i) {
+      tensor_io::write_npy(folder / fmt::format("output_{}.npy", i),
+                           session_.output(session_.outputs()[i].name));
+    }
+  }
+
+  Progress progress_{"running"};
+  Session& session_;
+  const RunSettings& settings_;
+};
+
+}  // namespace
+
+void prepare_to_save(const RunSettings& settings) {
+  if (settings.save) make_folder(*settings.save);
+}
+
+ExitStatus run_sets(Session& session, std::span<const InputSet> sets, const RunSettings& settings, bool json,
+                    const Profiler& profiler) {
+  const RunResult result = Runner(session, settings).run(sets, profiler);
+  print_result(result, json);
+  // With --json, standard output is the object alone.
+  fmt::print(json ? stderr : stdout, "{}", result.costliest_steps);
+  return result.matches().value_or(true) ? ExitStatus::kDone : ExitStatus::kNo;
+}
+
+}  // namespace inlay::cli

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "common/exit_status.h"
+#include "common/input_sets.h"
+
+namespace inlay::cli {
+
+/// Runs the session again with its present inputs, and returns text about those runs.
+using Profiler = std::function<std::string(Session&, const PlanSummary&)>;
+
+/// Makes the folder of --save, if there is one, so that no long job is done in vain.
+void prepare_to_save(const RunSettings& settings);
+
+/// Runs each set, times and profiles the first, saves and compares the outputs, and prints the result.
+ExitStatus run_sets(Session& session, std::span<const InputSet> sets, const RunSettings& settings, bool json,
+                    const Profiler& profiler = {});
+
+}  // namespace inlay::cli

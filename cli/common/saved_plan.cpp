@@ -1,0 +1,45 @@
+#include "common/saved_plan.h"
+
+#include "common/dim_names.h"
+#include "common/progress.h"
+#include "inlay/core/fail.h"
+
+namespace inlay::cli {
+
+bool is_meant_as_saved_plan(const std::string& path) {
+  return path.ends_with(".inlay") || Session::is_saved_plan(path);
+}
+
+Session load_saved_plan(const SessionSettings& settings, bool check_weights) {
+  const Progress progress(check_weights ? "checking the weights" : "loading the plan");
+  return Session::load(settings.model, {.threads = settings.threads,
+                                        .flush_denormals = settings.flush_denormals,
+                                        .check_weights = check_weights});
+}
+
+void refuse_for_saved_plan(const std::string& flag, const std::string& path) {
+  fail("{} needs the ONNX file: {} is a saved plan, which is not planned again", flag, path);
+}
+
+DimSettings made_up_dims(const Session& session, const SessionSettings& settings, bool has_own_inputs) {
+  DimSettings dims = session.fixed_dims();
+  dims.insert(session.max_dims().begin(), session.max_dims().end());
+  std::vector<std::string> known;
+  for (const auto& [name, value] : dims) known.push_back(name);
+  check_dim_names("--dim", settings.dims, known);
+  for (const auto& [name, value] : settings.dims) {
+    int64_t& planned = dims.at(name);
+    if (session.fixed_dims().contains(name)) {
+      if (value != planned)
+        fail("--dim {0}={1}: {2} was compiled with --dim {0}={3}", name, value, settings.model, planned);
+      continue;
+    }
+    if (value > planned)
+      fail("--dim {0}={1}: {2} was compiled with --max {0}={3}", name, value, settings.model, planned);
+    if (has_own_inputs) fail("--dim {}={}: with a saved plan, --dim only sizes made-up inputs", name, value);
+    planned = value;
+  }
+  return dims;
+}
+
+}  // namespace inlay::cli

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+
+#include "common/settings.h"
+#include "inlay/exec/session.h"
+
+namespace inlay::cli {
+
+/// By its first bytes, or by its name, so that a damaged saved plan is not blamed as a damaged ONNX file.
+bool is_meant_as_saved_plan(const std::string& path);
+
+Session load_saved_plan(const SessionSettings& settings, bool check_weights = false);
+
+/// Throws the error for a flag that would need another plan than the saved one.
+[[noreturn]] void refuse_for_saved_plan(const std::string& flag, const std::string& path);
+
+/// The value of each dim in a saved plan's made-up inputs: that of --dim, or else the bound. Throws for a
+/// --dim that the plan does not serve, or that would choose nothing because `has_own_inputs`.
+DimSettings made_up_dims(const Session& session, const SessionSettings& settings, bool has_own_inputs);
+
+}  // namespace inlay::cli

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace inlay::cli {
+
+/// Text that the user asked for: the help or the version.
+struct ShowText {
+  std::string text;
+};
+
+using DimSettings = std::map<std::string, int64_t>;
+
+/// What applies to an ONNX file and to a saved plan alike.
+struct SessionSettings {
+  std::string model;
+  DimSettings dims;
+  int threads = 0;
+  bool flush_denormals = false;
+  bool json = false;
+};
+
+/// What `inlay run` and `inlay-run` do with a session.
+struct RunSettings {
+  std::vector<std::string> inputs;  ///< Each is NAME=FILE.
+  std::optional<std::string> save;
+  int repeat = 1;
+  double tolerance = 1e-4;
+};
+
+}  // namespace inlay::cli
