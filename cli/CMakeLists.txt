@@ -22,7 +22,7 @@ function(inlay_add_command target name folder)
 endfunction()
 
 inlay_add_command(inlay_cli inlay ${CMAKE_CURRENT_SOURCE_DIR} inlay::inlay)
-inlay_add_command(inlay_run inlay-run ${CMAKE_CURRENT_SOURCE_DIR}/runner inlay_summary_text)
+inlay_add_command(inlay_run inlay-run ${CMAKE_CURRENT_SOURCE_DIR}/runner)
 target_link_options(inlay_run PRIVATE LINKER:--gc-sections)
 # Whoever builds the command gets the runner for its saved plans.
 add_dependencies(inlay_cli inlay_run)
