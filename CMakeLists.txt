@@ -35,6 +35,7 @@ add_subdirectory(runtime)
 add_subdirectory(onnx)
 add_subdirectory(report)
 add_subdirectory(include)
+add_subdirectory(bindings/c)
 
 if(INLAY_BUILD_BENCHMARKS)
   add_subdirectory(bench)

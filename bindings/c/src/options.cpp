@@ -1,0 +1,89 @@
+#include "options.h"
+
+#include "error.h"
+#include "inlay/onnx/import.h"
+#include "inlay/runtime/computing_graph.h"
+
+using namespace inlay;
+using namespace inlay::c_api;
+
+namespace {
+
+/// The setter of an option that shapes the plan and is not at its default, or null.
+const char* planning_setter(const GraphOptions& options) {
+  if (!options.fixed_dims.empty()) return "inlay_options_set_dim";
+  if (!options.max_dims.empty()) return "inlay_options_set_max_dim";
+  if (options.memory_budget) return "inlay_options_set_arena_budget";
+  if (options.lean) return "inlay_options_set_lean";
+  if (!options.enable_winograd) return "inlay_options_set_winograd";
+  return nullptr;
+}
+
+GraphOptions& graph_options(inlay_options* options) { return not_null(options, "options")->graph; }
+
+void set_dim(std::map<std::string, int64_t>& dims, const char* name, int64_t value) {
+  not_null(name, "name");
+  if (value < 0) fail("dim '{}' cannot be {}", name, value);
+  dims[name] = value;
+}
+
+}  // namespace
+
+Session inlay_options::open(const char* path) const {
+  if (Session::is_saved_plan(path)) {
+    if (const char* setter = planning_setter(graph))
+      fail("{} is a saved plan, which {} cannot change; open the ONNX file for that", path, setter);
+    return Session::load(
+        path,
+        {.threads = graph.threads, .flush_denormals = graph.flush_denormals, .check_weights = check_weights});
+  }
+  const auto computing_graph = ComputingGraph::make();
+  const onnx::Model model = onnx::import_model(*computing_graph, path);
+  if (check_weights) model.check_weight_files();
+  computing_graph->options() = graph;
+  return computing_graph->compile_session(model.inputs, model.outputs);
+}
+
+inlay_error* inlay_options_create(inlay_options** options) noexcept {
+  return guarded([&] {
+    inlay_options*& result = cleared(options, "options");
+    result = new inlay_options;
+  });
+}
+
+void inlay_options_free(inlay_options* options) noexcept { delete options; }
+
+inlay_error* inlay_options_set_threads(inlay_options* options, int threads) noexcept {
+  return guarded([&] {
+    if (threads < 0) fail("the thread count cannot be {}", threads);
+    graph_options(options).threads = threads;
+  });
+}
+
+inlay_error* inlay_options_set_flush_denormals(inlay_options* options, int enabled) noexcept {
+  return guarded([&] { graph_options(options).flush_denormals = enabled != 0; });
+}
+
+inlay_error* inlay_options_set_check_weights(inlay_options* options, int enabled) noexcept {
+  return guarded([&] { not_null(options, "options")->check_weights = enabled != 0; });
+}
+
+inlay_error* inlay_options_set_dim(inlay_options* options, const char* name, int64_t value) noexcept {
+  return guarded([&] { set_dim(graph_options(options).fixed_dims, name, value); });
+}
+
+inlay_error* inlay_options_set_max_dim(inlay_options* options, const char* name, int64_t most) noexcept {
+  return guarded([&] { set_dim(graph_options(options).max_dims, name, most); });
+}
+
+inlay_error* inlay_options_set_arena_budget(inlay_options* options, size_t bytes) noexcept {
+  return guarded([&] { graph_options(options).memory_budget = bytes; });
+}
+
+inlay_error* inlay_options_set_lean(inlay_options* options, int enabled) noexcept {
+  return guarded([&] { graph_options(options).lean = enabled != 0; });
+}
+
+inlay_error* inlay_options_set_winograd(inlay_options* options, int enabled) noexcept {
+  return guarded([&] { graph_options(options).enable_winograd = enabled != 0; });
+}

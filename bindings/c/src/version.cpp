@@ -1,0 +1,3 @@
+#include "inlay/inlay_c.h"
+
+const char* inlay_version() noexcept { return INLAY_VERSION; }
