@@ -5,9 +5,9 @@
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/inlay
 
 build_packages=(
-  g++ cmake make ninja-build ccache mold
-  libboost-graph-dev libcli11-dev libfmt-dev libhwy-dev libonnx-dev libprotobuf-dev libtbb-dev
-  nlohmann-json3-dev libgtest-dev
+  g++ cmake make ninja-build ccache mold pkg-config flatbuffers-compiler
+  libboost-graph-dev libcli11-dev libflatbuffers-dev libfmt-dev libhwy-dev libonnx-dev libprotobuf-dev
+  libtbb-dev libxxhash-dev nlohmann-json3-dev libgtest-dev
 )
 
 die() {
