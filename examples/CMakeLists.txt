@@ -8,7 +8,7 @@ if(NOT TARGET inlay::inlay)
   find_package(inlay 0.1 REQUIRED)
 endif()
 
-foreach(example IN ITEMS mobilenet embedding two_comp_nodes bounded_dims)
+foreach(example IN ITEMS mobilenet embedding two_comp_nodes bounded_dims saved_plan)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE inlay::inlay)
   if(COMMAND inlay_apply_build_settings)
@@ -16,8 +16,16 @@ foreach(example IN ITEMS mobilenet embedding two_comp_nodes bounded_dims)
   endif()
 endforeach()
 
+add_subdirectory(c)
+
 # bounded_dims needs a model file.
 enable_testing()
 foreach(example IN ITEMS mobilenet embedding two_comp_nodes)
   add_test(NAME Example.${example} COMMAND ${example})
 endforeach()
+
+# The C example runs the plan that the C++ one saves.
+add_test(NAME Example.saved_plan COMMAND saved_plan classifier.inlay)
+add_test(NAME Example.run_model COMMAND run_model classifier.inlay)
+set_tests_properties(Example.saved_plan PROPERTIES FIXTURES_SETUP saved_plan)
+set_tests_properties(Example.run_model PROPERTIES FIXTURES_REQUIRED saved_plan)
