@@ -36,6 +36,7 @@ add_subdirectory(tensor_io)
 add_subdirectory(onnx)
 add_subdirectory(report)
 add_subdirectory(include)
+add_subdirectory(bindings/c)
 
 if(INLAY_BUILD_BENCHMARKS)
   add_subdirectory(bench)
