@@ -124,7 +124,8 @@ void InputShapes::solve_for_run(InputTensors tensors, DimValues& values) const {
   for (size_t input = 0; input < inputs_.size(); ++input) check_extents(input, *tensors[input], values);
 }
 
-void InputShapes::write_key(InputTensors tensors, const DimValues& values, bool fixes_all, std::vector<int64_t>& key) const {
+void InputShapes::write_key(InputTensors tensors, const DimValues& values, bool fixes_all,
+                            std::vector<int64_t>& key) const {
   key.assign(1, fixes_all ? 1 : 0);
   for (const Rule& rule : rules_) {
     if (rule.replans || fixes_all) key.push_back(*values.find(rule.symbol));

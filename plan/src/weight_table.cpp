@@ -4,9 +4,11 @@
 
 namespace inlay::plan {
 
-exec::WeightId WeightTable::weight_for(const ConstantPtr& constant, const std::optional<Packing>& packing, const std::string& name) {
+exec::WeightId WeightTable::weight_for(const ConstantPtr& constant, const std::optional<Packing>& packing,
+                                       const std::string& name) {
   std::vector<exec::Weight>& weights = plan_.schedule.weights;
-  const auto [entry, is_new] = weights_.try_emplace({constant->id(), packing ? packing->to_string() : ""}, weights.size());
+  const auto [entry, is_new] =
+      weights_.try_emplace({constant->id(), packing ? packing->to_string() : ""}, weights.size());
   if (is_new) {
     weights.push_back({name, constant->layout().dtype, constant->layout(), packing});
     plan_.sources.push_back({constant});
@@ -14,7 +16,8 @@ exec::WeightId WeightTable::weight_for(const ConstantPtr& constant, const std::o
   return entry->second;
 }
 
-ValueId WeightTable::packed_value(const ConstantPtr& constant, const Packing& packing, CompNode comp_node, const std::string& name) {
+ValueId WeightTable::packed_value(const ConstantPtr& constant, const Packing& packing, CompNode comp_node,
+                                  const std::string& name) {
   exec::Schedule& schedule = plan_.schedule;
   const exec::WeightId weight = weight_for(constant, packing, name);
   const auto [entry, is_new] = packed_values_.try_emplace({weight, comp_node}, schedule.values.size());

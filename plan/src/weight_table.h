@@ -14,9 +14,11 @@ class WeightTable {
  public:
   explicit WeightTable(exec::Plan& plan) : plan_(plan) {}
 
-  exec::WeightId weight_for(const ConstantPtr& constant, const std::optional<Packing>& packing, const std::string& name);
+  exec::WeightId weight_for(const ConstantPtr& constant, const std::optional<Packing>& packing,
+                            const std::string& name);
   /// A value with a chunk of its own, for all readers on `comp_node`.
-  ValueId packed_value(const ConstantPtr& constant, const Packing& packing, CompNode comp_node, const std::string& name);
+  ValueId packed_value(const ConstantPtr& constant, const Packing& packing, CompNode comp_node,
+                       const std::string& name);
 
   /// If the matrix or its transpose has been packed there: the packing, as seen from this constant.
   std::optional<Packing> packing_at_hand(const Constant& matrix, CompNode comp_node) const;

@@ -1,9 +1,8 @@
 #include "inlay/rewrite/constant_parts.h"
 
-
+#include "inlay/core/constant_pieces.h"
 #include "inlay/core/dim.h"
 #include "inlay/core/elements.h"
-#include "inlay/core/constant_pieces.h"
 
 namespace inlay::rewrite {
 
@@ -42,7 +41,8 @@ class PickedRecipe final : public PieceRecipe {
 
 int64_t Positions::at(int64_t number) const {
   int64_t position = first;
-  for (auto loop = loops.rbegin(); loop != loops.rend(); number /= loop++->count) position += number % loop->count * loop->step;
+  for (auto loop = loops.rbegin(); loop != loops.rend(); number /= loop++->count)
+    position += number % loop->count * loop->step;
   return position;
 }
 
@@ -59,7 +59,8 @@ ConstantPtr part_of(const ConstantPtr& whole, size_t axis, const Positions& posi
     TensorShape shape = whole->layout();
     shape[axis] = static_cast<size_t>(positions.count());
     if (positions.loops.size() != 1)
-      return make_piecewise(whole->layout().dtype, shape, std::make_shared<const PickedRecipe>(whole, axis, positions));
+      return make_piecewise(whole->layout().dtype, shape,
+                            std::make_shared<const PickedRecipe>(whole, axis, positions));
     AxisView view;
     for (size_t each = 0; each < shape.ndim; ++each) view.axes.push_back({each});
     view.axes[axis] = {axis, positions.first, positions.loops[0].step};

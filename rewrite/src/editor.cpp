@@ -96,8 +96,7 @@ ValueId Editor::transposed(ValueId id, const Permutation& order, const Node& pla
     view.axes[axis].output_axis = extents.size();
     extents.push_back(program_.values[id].type.shape[axis]);
   }
-  return add(known_view("transpose", view, dtype(id), extents), {id}, {dtype(id), extents},
-             place);
+  return add(known_view("transpose", view, dtype(id), extents), {id}, {dtype(id), extents}, place);
 }
 
 ValueId Editor::cropped(ValueId id, const Dims& starts, const Dims& extents, const Node& place) {

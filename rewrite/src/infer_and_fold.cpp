@@ -211,7 +211,8 @@ class Folder {
     for (const ValueId id : node.inputs) {
       const Constant& operand = *program_.values[id].type.constant;
       if (bytes_of(operand) > std::max(kMostUnannouncedBytes, facts_[id].source_bytes)) return std::nullopt;
-      cost += facts_[id].cost + facts_[id].element_cost * static_cast<double>(operand.layout().total_nr_elems());
+      cost +=
+          facts_[id].cost + facts_[id].element_cost * static_cast<double>(operand.layout().total_nr_elems());
     }
     return cost;
   }

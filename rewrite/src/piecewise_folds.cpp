@@ -26,7 +26,9 @@ class ElementwiseRecipe final : public PieceRecipe {
       }
       pieces.push_back(reader.read(input, wanted));
       // A kernel may treat a constant scalar in its own way, but must treat all pieces alike.
-      types.push_back({.dtype = layout.dtype, .shape = to_dims(pieces.back().shape()), .constant = layout.total_nr_elems() == 1 ? input : nullptr});
+      types.push_back({.dtype = layout.dtype,
+                       .shape = to_dims(pieces.back().shape()),
+                       .constant = layout.total_nr_elems() == 1 ? input : nullptr});
     }
     return evaluate(op_, types, pieces, cpu_);
   }
@@ -41,7 +43,8 @@ class ElementwiseRecipe final : public PieceRecipe {
 bool picks_a_box(const AxisView& view) {
   std::set<size_t> named;
   return std::ranges::all_of(view.axes, [&](const AxisView::Axis& axis) {
-    return axis.start.is_constant() && axis.step.is_constant() && (!axis.output_axis || named.insert(*axis.output_axis).second);
+    return axis.start.is_constant() && axis.step.is_constant() &&
+           (!axis.output_axis || named.insert(*axis.output_axis).second);
   });
 }
 
@@ -54,7 +57,9 @@ ConstantPtr fold_piecewise(const Program& program, const Node& node) {
   std::vector<ConstantPtr> inputs;
   for (const ValueId input : node.inputs) inputs.push_back(program.values[input].type.constant);
   if (as<opr::ElementwiseOp>(node.op))
-    return make_piecewise(type.dtype, shape, std::make_shared<const ElementwiseRecipe>(node.op, std::move(inputs), *program.cpu));
+    return make_piecewise(
+        type.dtype, shape,
+        std::make_shared<const ElementwiseRecipe>(node.op, std::move(inputs), *program.cpu));
   const std::optional<View> view = program.forwarding(node).view;
   if (view && std::holds_alternative<ReshapeView>(*view)) return reshaped(inputs[0], shape);
   const auto* const selection = view ? std::get_if<AxisView>(&*view) : nullptr;

@@ -123,7 +123,8 @@ size_t Compilation::output_index(SymbolVar output) const {
   return entry->second;
 }
 
-plan::ShapeChoice Compilation::choose_shapes(exec::InputTensors tensors, const DimValues& values, bool fixes_all) const {
+plan::ShapeChoice Compilation::choose_shapes(exec::InputTensors tensors, const DimValues& values,
+                                             bool fixes_all) const {
   plan::ShapeChoice choice;
   for (const auto& [name, most] : options_.max_dims) choice.symbols[name] = bounded_symbol(name, most);
   for (const auto& [name, value] : shapes().planned_dims(values, fixes_all)) choice.symbols[name] = value;
@@ -135,7 +136,8 @@ plan::ShapeChoice Compilation::choose_shapes(exec::InputTensors tensors, const D
 }
 
 std::shared_ptr<exec::LoadedPlan> Compilation::plan_for(const std::vector<int64_t>& key,
-                                                        exec::InputTensors tensors, const DimValues& values, bool fixes_all) {
+                                                        exec::InputTensors tensors, const DimValues& values,
+                                                        bool fixes_all) {
   const std::lock_guard lock(mutex_);
   const auto known = std::ranges::find_if(plans_, [&](const auto& entry) { return entry.first == key; });
   if (known != plans_.end()) {
@@ -145,8 +147,8 @@ std::shared_ptr<exec::LoadedPlan> Compilation::plan_for(const std::vector<int64_
   try {
     // A plan and its constants serve later callers too, whose mode may be another.
     const ScopedFloatMode mode(FloatMode::standard());
-    auto [plan, origins] =
-        plan::make_plan(program_, choose_shapes(tensors, values, fixes_all), options_, cpu::backend(), weights_);
+    auto [plan, origins] = plan::make_plan(program_, choose_shapes(tensors, values, fixes_all), options_,
+                                           cpu::backend(), weights_);
     plans_.emplace_front(key, std::make_shared<exec::LoadedPlan>(std::move(plan), std::move(origins)));
   } catch (const InvalidArgument& error) {
     shapes().blame_dims(error, values);

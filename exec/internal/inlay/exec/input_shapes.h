@@ -32,7 +32,8 @@ class InputShapes {
   void solve_for_run(InputTensors tensors, DimValues& values) const;
 
   /// With `fixes_all`, a plan is for these values alone, whatever the bounds. Equal keys mean equal plans.
-  void write_key(InputTensors tensors, const DimValues& values, bool fixes_all, std::vector<int64_t>& key) const;
+  void write_key(InputTensors tensors, const DimValues& values, bool fixes_all,
+                 std::vector<int64_t>& key) const;
   /// The symbols that have one value in that plan.
   std::map<std::string, int64_t> planned_dims(const DimValues& values, bool fixes_all) const;
 

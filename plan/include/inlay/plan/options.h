@@ -2,10 +2,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
-#include <functional>
 #include <string_view>
 
 #include "inlay/core/comp_node.h"

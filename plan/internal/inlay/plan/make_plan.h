@@ -1,7 +1,7 @@
 #pragma once
 
-#include "inlay/plan/options.h"
 #include "inlay/exec/loaded_plan.h"
+#include "inlay/plan/options.h"
 #include "inlay/rewrite/infer_and_fold.h"
 
 namespace inlay::plan {
@@ -15,7 +15,7 @@ struct CompiledPlan {
 
 /// The whole pipeline, from an extracted program to a verified plan. It reads no weights.
 /// `options.threads` must be positive. Throws `NotEnoughMemory` if a device's capacity is too small.
-CompiledPlan make_plan(Program program, const ShapeChoice& shapes, const GraphOptions& options, const CpuBackend& cpu,
-               WeightCache& cache);
+CompiledPlan make_plan(Program program, const ShapeChoice& shapes, const GraphOptions& options,
+                       const CpuBackend& cpu, WeightCache& cache);
 
 }  // namespace inlay::plan
