@@ -98,8 +98,9 @@ bool is_stream(const fs::path& path) {
   return fs::is_other(status);
 }
 
-void fill(const fs::path& file, const fs::path& name, const std::function<void(std::iostream&)>& write,
-          std::ios::openmode mode = std::ios::out) {
+void write_through(const fs::path& file, const fs::path& name,
+                   const std::function<void(std::iostream&)>& write,
+                   std::ios::openmode mode = std::ios::out) {
   std::fstream out(file, mode | std::ios::binary);
   if (out) write(out);
   out.close();
@@ -109,16 +110,16 @@ void fill(const fs::path& file, const fs::path& name, const std::function<void(s
 }  // namespace
 
 void write_file_atomically(const fs::path& path, const std::function<void(std::ostream&)>& write) {
-  if (is_stream(path)) return fill(path, path, write);
+  if (is_stream(path)) return write_through(path, path, write);
   TemporaryFile temporary(path);
-  fill(temporary.path(), path, write);
+  write_through(temporary.path(), path, write);
   temporary.commit();
 }
 
 void write_seekable_file_atomically(const fs::path& path, const std::function<void(std::iostream&)>& write) {
   if (is_stream(path)) fail("cannot write {}: it is a device or a pipe, and must be a file", path.string());
   TemporaryFile temporary(path);
-  fill(temporary.path(), path, write, std::ios::in | std::ios::out);
+  write_through(temporary.path(), path, write, std::ios::in | std::ios::out);
   temporary.commit();
 }
 
