@@ -27,6 +27,7 @@ SymbolVar transposed_if(bool wanted, SymbolVar matrix) {
 Dims MatMulOp::infer_shape(InferContext& context) const {
   const VarType& a = context.input(0);
   const VarType& b = context.input(1);
+  if (prologue()) fail("only a pointwise convolution takes a prologue");
   if (a.rank() == 0 || b.rank() == 0) fail("both operands need one axis at least");
   context.require_equal(a.shape.back(), b.shape[b.rank() == 1 ? 0 : b.rank() - 2], "the inner extents");
   Dims shape = context.broadcast(batch_of(a), batch_of(b));

@@ -31,6 +31,7 @@ std::optional<Dims> joined_values(std::span<const VarType> inputs, const Dims& s
 }  // namespace
 
 VarTypes ConcatOp::infer(InferContext& context) const {
+  normalize_axis(static_cast<int64_t>(axis_), context.input(0).rank());
   Dims shape = context.input(0).shape;
   for (const VarType& input : context.inputs().subspan(1)) {
     expect_same_dtype(context.input(0), input);

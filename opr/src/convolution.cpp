@@ -18,6 +18,32 @@ SymbolVar make_conv(SymbolVar x, SymbolVar filter, SymbolVar bias, ConvOp::Param
   return make_var<ConvOp>(inputs, config, std::move(param));
 }
 
+// The builders have checked these, but a saved plan's have not been through them.
+void check_transposed(const ConvOp::Param& param) {
+  const size_t rank = param.axes.size();
+  if (param.output_padding.size() != rank) fail("the output padding must have {} entries", rank);
+  per_axis(param.output_padding, rank, 0, "the output padding");
+  per_axis(param.output_shape, rank, 0, "the output shape");
+  for (const auto& [stride, dilation, pad_begin, pad_end, padding] : param.axes) {
+    split_window({.strides = {stride},
+                  .dilations = {dilation},
+                  .pads_begin = {pad_begin},
+                  .pads_end = {pad_end},
+                  .padding = padding},
+                 1);
+    if (!param.output_shape.empty() && padding == Window::Padding::kExplicit)
+      fail("an output shape leaves no room for explicit pads");
+  }
+}
+
+void check_pointwise(InferContext& context, const ConvOp::Param& param) {
+  const auto is_padded = [](const WindowAxis& axis) { return axis.pad_begin != 0 || axis.pad_end != 0; };
+  if (param.transposed || param.groups != 1 || std::ranges::any_of(param.axes, is_padded))
+    fail("only a pointwise convolution takes a prologue");
+  context.require_equal(product(std::span(context.input(1).shape).subspan(kLeadingAxes)), 1,
+                        "the taps under a prologue and 1");
+}
+
 SymbolVar flip_taps(SymbolVar filter) {
   const SymbolVar backwards = filter.make_scalar(-1);
   return Subtensor::make(filter, {AxisIndexer::make_interval(-2, {}, {}, backwards),
@@ -58,6 +84,10 @@ Dims ConvOp::infer_shape(InferContext& context) const {
   if (param_.axes.size() > kMaxSpatialAxes) {
     fail<Unsupported>("it has {} spatial axes, above the limit of {}", param_.axes.size(), kMaxSpatialAxes);
   }
+  if (param_.axes.size() != count_spatial_axes(x))
+    fail("its window must have {} axes", count_spatial_axes(x));
+  if (param_.transposed) check_transposed(param_);
+  if (prologue()) check_pointwise(context, param_);
   Dims shape{x.shape[0], infer_channels(context)};
   for (size_t axis = 0; axis < param_.axes.size(); ++axis) {
     const Dim& extent = x.shape[kLeadingAxes + axis];

@@ -100,6 +100,7 @@ std::string_view GatherOp::name() const {
 }
 
 VarTypes GatherOp::infer(InferContext& context) const {
+  expect_input_count(context, 2, 2);
   const VarType& data = context.input(0);
   const VarType& indices = context.input(1);
   VarType result{data.dtype, picked_shape(context, picking_)};
@@ -114,6 +115,8 @@ VarTypes GatherOp::infer(InferContext& context) const {
 }
 
 VarTypes ScatterOp::infer(InferContext& context) const {
+  expect_input_count(context, 3, 3);
+  if (picking_.form == Form::kSlices) fail("it scatters elements or tuples, not slices");
   const VarType& data = context.input(0);
   const VarType& updates = context.input(2);
   expect_same_dtype(data, updates);
@@ -127,6 +130,7 @@ VarTypes ScatterOp::infer(InferContext& context) const {
 }
 
 VarTypes NonZeroOp::infer(InferContext& context) const {
+  expect_input_count(context, 1, 1);
   return {{dtype::Int64(), {context.input(0).rank(), Dim::unknown()}}};
 }
 

@@ -74,6 +74,7 @@ SymbolVar diagonal_numbers(SymbolVar input) {
 }  // namespace
 
 VarTypes RangeOp::infer(InferContext& context) const {
+  expect_input_count(context, 3, 3);
   for (const VarType& input : context.inputs()) {
     expect_same_dtype(context.input(0), input);
     context.require_equal(product(input.shape), 1, "an operand's element count and 1");

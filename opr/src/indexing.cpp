@@ -109,6 +109,7 @@ Selection select_by_forms(const std::vector<IndexerForm>& forms, const Dims& sha
   std::vector<bool> taken(shape.size());
   size_t next = 0;
   const auto operand_if = [&](bool present) {
+    if (present && next == indices.size()) fail("an index is missing");
     return present ? std::optional(scalar_operand(indices[next++], "an index")) : std::nullopt;
   };
   for (const IndexerForm& form : forms) {
@@ -123,6 +124,7 @@ Selection select_by_forms(const std::vector<IndexerForm>& forms, const Dims& sha
     const std::optional<Dim> end = operand_if(form.has_end);
     builder.take_interval(axis, begin, end, operand_if(form.has_step).value_or(1), -1);
   }
+  if (next != indices.size()) fail("it takes {} indices, not {}", next, indices.size());
   Selection selection = builder.finish();
   if (keeps_an_axis && selection.shape.empty() && !forms.empty()) selection.shape = {1};
   return selection;
@@ -147,7 +149,8 @@ std::vector<IndexerForm> split_indexers(const std::vector<AxisIndexer>& indexers
 class SelectingOp : public ViewOp {
  public:
   VarTypes infer(InferContext& context) const override {
-    return {{context.input(0).dtype, select(context.inputs(), Wanted::kViewAndShape).shape}};
+    const VarType& data = context.input(0);
+    return {{data.dtype, select(context.inputs(), Wanted::kViewAndShape).shape}};
   }
 
  protected:
@@ -189,6 +192,11 @@ class SliceOp final : public SelectingOp {
  public:
   std::string_view name() const override { return "slice"; }
 
+  VarTypes infer(InferContext& context) const override {
+    expect_input_count(context, 5, 5);
+    return SelectingOp::infer(context);
+  }
+
  private:
   Selection select(std::span<const VarType> inputs, Wanted wanted) const override {
     const Dims starts = integer_operand(inputs[1], "the starts");
@@ -218,6 +226,9 @@ class DiagonalOp final : public SelectingOp {
   }
 
   VarTypes infer(InferContext& context) const override {
+    expect_input_count(context, 1, 1);
+    for (const size_t axis : {kept_, dropped_})
+      normalize_axis(static_cast<int64_t>(axis), context.input(0).rank());
     if (kept_ == dropped_) fail("it needs two different axes");
     const Dims& shape = context.input(0).shape;
     context.require_equal(shape[kept_], shape[dropped_], "the extents of the two axes");

@@ -101,6 +101,7 @@ SymbolVar Copy::make(SymbolVar input, CompNode source, CompNode target) {
 }
 
 VarTypes SleepOp::infer(InferContext& context) const {
+  expect_input_count(context, 1, 1);
   if (!(seconds_ >= 0 && seconds_ < 1e9)) fail("it cannot last {} seconds", seconds_);
   return {{context.input(0).dtype, context.input(0).shape}};
 }

@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "inlay/core/inference.h"
 #include "inlay/opr/make.h"
 #include "inlay/opr/utility.h"
 #include "inlay/opr/utility_ops.h"
@@ -15,6 +16,7 @@ bool may_be_shape_or_index(const VarType& type) {
 }  // namespace
 
 VarTypes MarkDynamicOp::infer(InferContext& context) const {
+  expect_input_count(context, 1, 1);
   const VarType& input = context.input(0);
   return {{input.dtype, may_be_shape_or_index(input) ? input.shape : Dims(input.rank(), Dim::unknown())}};
 }

@@ -2,6 +2,7 @@
 
 #include "compose.h"
 #include "inlay/core/fail.h"
+#include "inlay/core/inference.h"
 #include "inlay/opr/elemwise.h"
 #include "inlay/opr/io.h"
 #include "inlay/opr/lrn_op.h"
@@ -68,6 +69,8 @@ void check_batch(SymbolVar input) {
 }  // namespace
 
 VarTypes SoftmaxOp::infer(InferContext& context) const {
+  expect_input_count(context, 1, 1);
+  normalize_axis(static_cast<int64_t>(axis_), context.input(0).rank());
   expect_float(context.input(0));
   return {{context.input(0).dtype, context.input(0).shape}};
 }
@@ -86,6 +89,8 @@ SymbolVar log_softmax(SymbolVar input, int axis, const OperatorNodeConfig& confi
 }
 
 VarTypes NormalizeOp::infer(InferContext& context) const {
+  expect_input_count(context, 3, 3);
+  if (param_.axis > context.input(0).rank()) fail("there is no axis {}", param_.axis);
   const VarType& input = context.input(0);
   expect_float(input);
   for (const VarType& weight : context.inputs().subspan(1)) {
@@ -194,6 +199,7 @@ SymbolVar lp_normalization(SymbolVar input, int axis, int p, const OperatorNodeC
 }
 
 VarTypes LrnOp::infer(InferContext& context) const {
+  expect_input_count(context, 1, 1);
   const VarType& input = context.input(0);
   expect_float(input);
   if (input.rank() < 2) fail("the input has no axis of channels");

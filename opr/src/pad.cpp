@@ -27,6 +27,7 @@ PadOp::Amounts PadOp::amounts(std::span<const VarType> inputs) {
 }
 
 VarTypes PadOp::infer(InferContext& context) const {
+  expect_input_count(context, 4, 4);
   const VarType& input = context.input(0);
   expect_same_dtype(input, context.input(1));
   context.require_equal(product(context.input(1).shape), 1, "the value's element count and 1");

@@ -26,6 +26,10 @@ VarTypes PoolOp::infer(InferContext& context) const {
   if (param_.kind == Kind::kMax ? x.dtype == dtype::Bool() : !x.dtype.is_float()) {
     fail("it does not take {}", x.dtype.name());
   }
+  if (param_.axes.size() != count_spatial_axes(x) || param_.taps.size() != param_.axes.size())
+    fail("its window must have {} axes", count_spatial_axes(x));
+  if (param_.kind != Kind::kMax && param_.indices != Indices::kNone) fail("only a max pool gives indices");
+  per_axis(param_.taps, param_.axes.size(), 1, "the kernel's extents");
   const int64_t taps = product(Dims(param_.taps.begin(), param_.taps.end())).value();
   if (!std::in_range<int32_t>(taps)) fail("a window of {} taps is too large", taps);
   Dims shape = x.shape;

@@ -5,6 +5,28 @@
 #include "splitting.h"
 
 namespace inlay::opr {
+namespace {
+
+void require_broadcasts_to(InferContext& context, const VarType& operand, const Dims& shape) {
+  if (operand.rank() > shape.size()) fail("the operand {} has too many axes", operand.to_string());
+  const Dims joint = context.broadcast(shape, operand.shape);
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    context.require_equal(joint[axis], shape[axis], "the extents with and without a fused operand");
+}
+
+void check_prologue(InferContext& context, const ProductOp::Prologue& prologue) {
+  const VarType& data = context.input(0);
+  if (data.dtype != dtype::Float32() || !prologue.formula.is_all_float32())
+    fail("a prologue must be float32 throughout");
+  if (prologue.data_input > prologue.operand_count) fail("its prologue has no input {}", prologue.data_input);
+  prologue.formula.check_inputs(std::vector<DType>(prologue.operand_count + 1));
+  Dims by_channel(data.rank(), 1);
+  by_channel[1] = data.shape[1];
+  for (const VarType& operand : context.inputs().last(prologue.operand_count))
+    require_broadcasts_to(context, operand, by_channel);
+}
+
+}  // namespace
 
 OperatorPtr ProductOp::with_epilogue(Formula epilogue) const {
   const std::shared_ptr<ProductOp> fused = clone();
@@ -31,9 +53,9 @@ VarTypes ProductOp::infer(InferContext& context) const {
   }
   if (epilogue_) epilogue_->check_inputs(std::vector<DType>(epilogue_operands + 1));
   const Dims shape = infer_shape(context);
-  // For the requirements alone: these operands never enlarge the result.
+  if (prologue_) check_prologue(context, *prologue_);
   for (const VarType& operand : context.inputs().subspan(own_input_count(), epilogue_operands)) {
-    context.broadcast(shape, operand.shape);
+    require_broadcasts_to(context, operand, shape);
   }
   return {{dtype, shape}};
 }

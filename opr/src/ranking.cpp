@@ -4,6 +4,7 @@
 
 #include "compose.h"
 #include "inlay/core/fail.h"
+#include "inlay/core/inference.h"
 #include "inlay/opr/elemwise.h"
 #include "inlay/opr/make.h"
 #include "inlay/opr/ranking_ops.h"
@@ -24,6 +25,8 @@ SymbolVar arg_best(SymbolVar input, const ArgParam& param, bool largest, const O
 }  // namespace
 
 VarTypes ArgBestOp::infer(InferContext& context) const {
+  expect_input_count(context, 1, 1);
+  normalize_axis(static_cast<int64_t>(param_.axis), context.input(0).rank());
   Dims shape = context.input(0).shape;
   const Dim searched = std::exchange(shape[param_.axis], 1);
   if (!param_.allows_empty_axis)
@@ -37,6 +40,8 @@ std::vector<Split> ArgBestOp::splits(std::span<const VarType> inputs,
 }
 
 VarTypes TopKOp::infer(InferContext& context) const {
+  expect_input_count(context, 2, 2);
+  normalize_axis(static_cast<int64_t>(axis_), context.input(0).rank());
   const VarType& input = context.input(0);
   const Dim k = scalar_operand(context.input(1), "k");
   context.require_at_least(k, 0, "k");

@@ -24,6 +24,8 @@ class FlattenOp final : public ViewOp {
   void visit_fields(Fields& fields) override { fields("row_axes", row_axes_); }
 
   VarTypes infer(InferContext& context) const override {
+    expect_input_count(context, 1, 1);
+    if (row_axes_ > context.input(0).rank()) fail("there is no axis {}", row_axes_);
     const std::span<const Dim> shape = context.input(0).shape;
     return {{context.input(0).dtype, {product(shape.first(row_axes_)), product(shape.subspan(row_axes_))}}};
   }
@@ -44,6 +46,9 @@ class SplitPartOp final : public ViewOp {
   }
 
   VarTypes infer(InferContext& context) const override {
+    expect_input_count(context, 1, 2);
+    normalize_axis(static_cast<int64_t>(axis_), context.input(0).rank());
+    if (part_ >= count_) fail("there is no part {} among {}", part_, count_);
     Dims shape = context.input(0).shape;
     const Place place = locate(context.inputs());
     for (const Dim& size : place.sizes) context.require_at_least(size, 0, "the size of each part");

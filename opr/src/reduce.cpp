@@ -108,6 +108,7 @@ std::string_view ReduceOp::name() const {
 }
 
 VarTypes ReduceOp::infer(InferContext& context) const {
+  expect_input_count(context, 2, 2);
   const VarType& input = context.input(0);
   if (param_.mode != Mode::MAX && param_.mode != Mode::MIN) expect_number(input);
   const std::optional<std::vector<size_t>> axes = axes_operand(context.input(1), input.rank());
@@ -163,6 +164,7 @@ SymbolVar global_max_pool(SymbolVar input, const OperatorNodeConfig& config) {
 }
 
 VarTypes CumsumOp::infer(InferContext& context) const {
+  expect_input_count(context, 2, 2);
   const VarType& input = context.input(0);
   expect_number(input);
   const Dim axis = scalar_operand(context.input(1), "the axis");

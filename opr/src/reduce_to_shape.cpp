@@ -28,6 +28,7 @@ class PairAxesOp final : public ViewOp {
   std::string_view name() const override { return "reduce_to_shape"; }
 
   VarTypes infer(InferContext& context) const override {
+    expect_input_count(context, 2, 2);
     const VarType& input = context.input(0);
     const Dims target = integer_operand(context.input(1), "the target shape");
     if (target.size() > input.rank())

@@ -63,6 +63,7 @@ class ReshapeOp final : public ViewOp {
   }
 
   VarTypes infer(InferContext& context) const override {
+    expect_input_count(context, 2, 2);
     const VarType& input = context.input(0);
     const Dims asked = integer_operand(context.input(1), "the shape");
     Dims shape = asked;
@@ -99,6 +100,7 @@ class SqueezeOp final : public ViewOp {
   std::string_view name() const override { return "squeeze"; }
 
   VarTypes infer(InferContext& context) const override {
+    expect_input_count(context, 2, 2);
     const VarType& input = context.input(0);
     const std::optional<std::vector<size_t>> axes = axes_operand(context.input(1), input.rank());
     if (!axes) {
@@ -122,6 +124,7 @@ class UnsqueezeOp final : public ViewOp {
   std::string_view name() const override { return "unsqueeze"; }
 
   VarTypes infer(InferContext& context) const override {
+    expect_input_count(context, 2, 2);
     const VarType& input = context.input(0);
     const size_t rank = input.rank() + integer_operand(context.input(1), "the axes").size();
     std::optional<std::vector<size_t>> axes = axes_operand(context.input(1), rank);
@@ -139,6 +142,7 @@ class BroadcastOp final : public ViewOp {
   bool takes_any_rank() const override { return true; }
 
   VarTypes infer(InferContext& context) const override {
+    expect_input_count(context, 2, 2);
     const Dims target = integer_operand(context.input(1), "the shape");
     for (const Dim& extent : target) context.require_at_least(extent, 0, "an extent of the shape");
     return {{context.input(0).dtype, context.broadcast(context.input(0).shape, target)}};
@@ -163,6 +167,7 @@ class DimshuffleOp final : public ViewOp {
   void visit_fields(Fields& fields) override { fields("pattern", pattern_); }
 
   VarTypes infer(InferContext& context) const override {
+    expect_input_count(context, 1, 1);
     const VarType& input = context.input(0);
     Dims shape;
     for (const int axis : pattern_) {

@@ -65,6 +65,7 @@ bool is_given(SymbolVar operand) { return operand.node() && product(operand.type
 }  // namespace
 
 VarTypes ResizeOp::infer(InferContext& context) const {
+  expect_input_count(context, 2, 3);
   const VarType& input = context.input(0);
   const VarType& target = context.input(1);
   if (param_.mode != Resize::Mode::NEAREST) expect_number(input);

@@ -30,6 +30,8 @@ class PartOp final : public opr::ViewOp {
   }
 
   VarTypes infer(InferContext& context) const override {
+    if (part_ >= count_) fail("there is no part {} among {}", part_, count_);
+    if (context.inputs().size() != 1) expect_input_count(context, count_ + 1, count_ + 1);
     Dims shape = context.input(0).shape;
     Dim& extent = shape[normalize_axis(axis_, shape.size())];
     const Dims ends = boundaries(context.inputs(), extent);

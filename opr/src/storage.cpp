@@ -25,6 +25,7 @@ class ShapeOfOp final : public BuiltinOperator {
   InputUse input_use(size_t) const override { return InputUse::kShape; }
 
   VarTypes infer(InferContext& context) const override {
+    expect_input_count(context, 1, 1);
     const Dims& shape = context.input(0).shape;
     const Dims values = axis_ ? Dims{shape[normalize_axis(*axis_, shape.size())]} : shape;
     return {{dtype::Int64(), {values.size()}, values}};
@@ -84,6 +85,7 @@ class AllocTensorOp final : public ViewOp {
   bool accepts_strides(size_t) const override { return false; }
 
   VarTypes infer(InferContext& context) const override {
+    expect_input_count(context, 3, 3);
     if (context.input(0).dtype != dtype::Uint8() || context.input(0).rank() != 1) {
       fail("the storage must be a uint8 vector");
     }
@@ -106,6 +108,7 @@ OperatorKinds storage_kinds() {
 }
 
 VarTypes AllocStorageOp::infer(InferContext& context) const {
+  expect_input_count(context, 2, 2);
   VarType storage{dtype::Uint8(), {scalar_operand(context.input(0), "the size")}};
   const Dim alignment = scalar_operand(context.input(1), "the alignment");
   // Without its alignment the storage cannot be planned, whatever its size.

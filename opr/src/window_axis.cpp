@@ -9,6 +9,13 @@ namespace inlay::opr {
 
 Dim WindowAxis::count_windows(InferContext& context, const Dim& extent, const Dim& taps,
                               bool ceil_mode) const {
+  // For its checks: the numbers may come from a saved plan.
+  split_window({.strides = {stride},
+                .dilations = {dilation},
+                .pads_begin = {pad_begin},
+                .pads_end = {pad_end},
+                .padding = padding},
+               1);
   context.require_at_least(taps, 1, "the window's taps");
   if (padding != Window::Padding::kExplicit) return ceil_div(extent, stride);
   if (!ceil_mode) return inlay::max(floor_div(extent + pad_begin + pad_end - span(taps), stride) + 1, 0);
