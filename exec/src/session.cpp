@@ -71,6 +71,7 @@ class Session::Impl {
   exec::Executor executor;
   /// By output port.
   std::vector<std::optional<HostTensorND>> given;
+  bool has_results = false;
 
  private:
   void check_room(size_t port, const TensorShape& shape) const {
@@ -143,13 +144,17 @@ std::optional<TensorShape> Session::output_shape(std::string_view name) {
 }
 
 void Session::run() {
+  impl_->has_results = false;
   impl_->provide_buffers();
   impl_->executor.run();
   impl_->copy_to_other_buffers();
+  impl_->has_results = true;
 }
 
 HostTensorND Session::output(std::string_view name) {
-  return impl_->executor.output(impl_->ports->output_places[find_port(outputs(), name, "output")]);
+  const size_t port = find_port(outputs(), name, "output");
+  if (!impl_->has_results) fail("output '{}' has no value, as the last run failed or there was none", name);
+  return impl_->executor.output(impl_->ports->output_places[port]);
 }
 
 size_t Session::arena_bytes() { return impl_->executor.announced_plan().arena_bytes(); }

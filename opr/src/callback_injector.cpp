@@ -5,6 +5,7 @@
 #include "inlay/core/kernel.h"
 #include "inlay/opr/make.h"
 #include "inlay/opr/utility.h"
+#include "operator_kind.h"
 
 namespace inlay::opr {
 namespace {
@@ -50,6 +51,8 @@ CallbackInjector::MultiCallback on_first_input(CallbackInjector::Callback functi
 }
 
 }  // namespace
+
+bool is_injected_callback(const Operator& op) { return dynamic_cast<const CallbackOp*>(&op) != nullptr; }
 
 CallbackInjector::Param::Param(bool may_repeat, bool may_drop, Callback function)
     : Param(may_repeat, may_drop, on_first_input(std::move(function))) {}

@@ -88,6 +88,8 @@ OperatorPtr opr::restore_extern_call(const Attributes& attributes) {
   std::string name;
   VarTypes outputs;
   Fields::read(attributes, [&](Fields& fields) { visit_call(fields, name, outputs); });
+  if (const std::lock_guard lock(registry_mutex); !registry().contains(name))
+    fail<Unsupported>("it needs the extern function '{}', which a program must register first", name);
   return std::make_shared<const ExternCallOp>(registered(name), std::move(outputs));
 }
 

@@ -34,6 +34,8 @@ OperatorKinds reshape_kinds();
 OperatorKinds split_kinds();
 OperatorKinds storage_kinds();
 
+bool is_injected_callback(const Operator& op);
+
 /// Absent unless the operator is an extern call. The function is saved by its registered name.
 std::optional<Attributes> save_extern_call(const Operator& op);
 OperatorPtr restore_extern_call(const Attributes& attributes);

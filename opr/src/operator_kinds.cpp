@@ -16,6 +16,7 @@
 #include "inlay/opr/ranking_ops.h"
 #include "inlay/opr/reduce_op.h"
 #include "inlay/opr/resize_op.h"
+#include "inlay/opr/shape_guard_ops.h"
 #include "inlay/opr/utility_ops.h"
 #include "operator_kind.h"
 
@@ -36,6 +37,8 @@ OperatorKinds list_kinds() {
       Kind::of<CumsumOp>("cumsum", Cumsum::Param()),
       Kind::of<DimValuesOp>("dim_values", VarType()),
       Kind::of<ElementwiseOp>("elementwise", Formula()),
+      Kind::of<ExactExtentOp>("exact_extent"),
+      Kind::of<ExpectSqueezedOp>("expect_squeezed"),
       Kind::of<GatherOp>("gather", Picking()),
       Kind::of<KnownViewOp>("view", KnownViewOp::Param()),
       Kind::of<LrnOp>("lrn", LRN::Param()),
@@ -71,6 +74,7 @@ std::optional<SavedOperator> save_operator(const Operator& op) {
   if (std::optional<Attributes> call = save_extern_call(op))
     return SavedOperator{std::string(kExternCall), *std::move(call)};
   const auto* const builtin = dynamic_cast<const BuiltinOperator*>(&op);
+  if (is_injected_callback(op)) fail<Unsupported>("a saved plan cannot hold a CallbackInjector");
   if (!builtin) return std::nullopt;
   const auto kind = std::ranges::find(all_kinds(), std::type_index(typeid(op)), &OperatorKind::type);
   if (kind == all_kinds().end() || !builtin->can_be_saved())

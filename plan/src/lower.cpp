@@ -176,7 +176,8 @@ class Lowering {
     const Value& value = program_.values[id];
     if (op.input_use(input) == InputUse::kShape && value.type.has_known_shape()) return value_for(id);
     if (!program_.needs(node, input))
-      return value.type.values && value.type.dtype.is_integer() ? value_for(id) : with_weight(id);
+      return !value.type.constant || (value.type.values && value.type.dtype.is_integer()) ? value_for(id)
+                                                                                          : with_weight(id);
     if (const auto packing = value.type.constant
                                  ? weights_.packing_at_hand(*value.type.constant, node.comp_node)
                                  : std::nullopt) {

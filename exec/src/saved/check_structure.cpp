@@ -35,6 +35,10 @@ void check_value(const Schedule& schedule, ValueId id) {
   expect_sound(value.type.has_known_shape() && value.region.strides.size() == value.type.rank() &&
                    value.sharing != Sharing::kViewIfPossible,
                "a planned value has no layout");
+  const bool is_given =
+      schedule.chunk_of(id).storage == StorageClass::kPersistent && value.sharing == Sharing::kOwn;
+  expect_sound(!is_given || (value.region.is_contiguous() && value.region.offset == 0),
+               "an input or a weight is not row-major");
 }
 
 void check_chunk(const Schedule& schedule, const Chunk& chunk) {

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "inlay/core/dim_analysis.h"
+#include "inlay/core/dim_table.h"
 #include "inlay/core/fail.h"
 #include "inlay/core/inference.h"
 #include "inlay/exec/loop.h"
@@ -52,9 +53,12 @@ class TypeChecker {
   }
 
  private:
-  static std::string key_of(const Requirement& requirement) {
-    return fmt::format("{} {} {}", static_cast<int>(requirement.relation), requirement.left.to_string(),
-                       requirement.right.to_string());
+  using Key = std::tuple<Requirement::Relation, int64_t, uint32_t, int64_t, uint32_t>;
+
+  Key key_of(const Requirement& requirement) {
+    const DimRef left = numbered_.add(requirement.left);
+    const DimRef right = numbered_.add(requirement.right);
+    return {requirement.relation, left.constant, left.expression, right.constant, right.expression};
   }
 
   void require(const std::vector<Requirement>& requirements) {
@@ -89,7 +93,8 @@ class TypeChecker {
   }
 
   Plan& plan_;
-  std::set<std::string> known_;
+  DimTableWriter numbered_;
+  std::set<Key> known_;
 };
 
 }  // namespace

@@ -110,11 +110,22 @@ class Encoder {
     return add_numbers(added);
   }
 
+  /// A symbol may be called "past + 1", so text alone does not tell dims apart.
+  std::string dim_numbers(const Attributes& attributes) {
+    std::string numbers;
+    for (const Attribute& attribute : attributes) {
+      for (const Dim& dim : attribute.dims) numbers += fmt::format(" {}", dims_.add(dim).expression);
+      numbers += dim_numbers(attribute.fields);
+    }
+    return numbers;
+  }
+
   /// Equal operators stand once.
   uint32_t operator_index(const Operator& op) {
     const std::optional<opr::SavedOperator> saved = opr::save_operator(op);
     const std::string kind = saved ? saved->kind : std::string(op.name());
-    const std::optional<std::string> parameters = saved ? to_string(saved->attributes) : op.parameters();
+    const std::optional<std::string> parameters =
+        saved ? to_string(saved->attributes) + dim_numbers(saved->attributes) : op.parameters();
     const auto [entry, is_new] =
         operator_indices_.try_emplace({saved.has_value(), kind, parameters}, index(operators_.size()), &op);
     const Operator& known = *entry->second.second;
@@ -267,10 +278,13 @@ class Encoder {
 
   Offset<stored::Expression> add(const DimExpression& expression) {
     const auto name = add(expression.name);
+    // A port's symbol has no bound, and stands for the bounded one of its name too.
+    const auto bound = contents_.signature.max_dims.find(expression.name);
+    const int64_t most = bound == contents_.signature.max_dims.end() ? expression.most : bound->second;
     const stored::Dim left = to_dim(expression.left);
     const stored::Dim right = to_dim(expression.right);
-    return stored::CreateExpression(builder_, to_stored(expression.kind), name, expression.most, &left,
-                                    &right, add_all(expression.terms));
+    return stored::CreateExpression(builder_, to_stored(expression.kind), name, most, &left, &right,
+                                    add_all(expression.terms));
   }
 
   Offset<stored::NamedDim> add(const std::pair<const std::string, int64_t>& dim) {

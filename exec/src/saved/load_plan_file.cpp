@@ -120,9 +120,12 @@ class Loader {
       if (value.transposes_weight) wanted->columns_first = !wanted->columns_first;
       wanted->check(schedule.weights[weight].shape);
       schedule.weights[weight].packing = wanted;
-      schedule.chunks[value.chunk].size = schedule.weights[weight].held_layout().span().dist_byte();
       plan.sources[weight].ready = nullptr;
     });
+    for (const Value& value : schedule.values) {
+      if (value.weight && schedule.weights[*value.weight].packing)
+        schedule.chunks[value.chunk].size = schedule.weights[*value.weight].held_layout().span().dist_byte();
+    }
   }
 
   const LoadOptions& options_;
