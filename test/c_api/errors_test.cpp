@@ -166,8 +166,10 @@ TEST_F(CApiErrors, BadFilesAreRefusedByKind) {
 TEST_F(CApiErrors, ADamagedWeightIsFoundWhenAsked) {
   save_plan();
   std::string bytes = folder_.read("m.inlay");
+  constexpr size_t kHeaderBytes = 48;
   const float two = 2;
-  const size_t place = bytes.rfind(std::string(reinterpret_cast<const char*>(&two), sizeof(two)));
+  const size_t place =
+      bytes.find(std::string(reinterpret_cast<const char*>(&two), sizeof(two)), kHeaderBytes);
   bytes.at(place) ^= 1;
   const std::string damaged = folder_.write("damaged.inlay", bytes);
   ok(try_open(damaged));

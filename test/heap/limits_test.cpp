@@ -58,9 +58,9 @@ TEST_F(Limits, WeightThatDoesNotFit) {
   expect_out_of_memory(opr::matmul(row, filled({kHuge / 64, 64}, one)), 4 * kHuge);
 }
 
-TEST_F(Limits, FoldedConstantThatDoesNotFit) {
+TEST_F(Limits, LargeIntermediateOfAConstantIsInTheArena) {
   const SymbolVar rows = opr::exp(filled({kHuge / 128, 128}, one));
-  expect_out_of_memory(opr::Reduce::make(rows, opr::Reduce::Mode::SUM, 0) + x, 4 * kHuge);
+  expect_out_of_memory(opr::Reduce::make(rows, opr::Reduce::Mode::SUM, 0) + x, 4 * (kHuge + 128));
 }
 
 TEST_F(Limits, PlanningComputesNoCostlyConstant) {

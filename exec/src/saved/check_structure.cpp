@@ -31,7 +31,8 @@ void check_value(const Schedule& schedule, ValueId id) {
   if (value.weight) check_weight_of(schedule, value);
   if (value.sharing == Sharing::kNone) return;
   expect_sound(value.comp_node.valid() && schedule.chunk_of(id).value, "a value has no place");
-  if (schedule.is_dynamic(id) || schedule.packing_of(id)) return;
+  if (schedule.is_dynamic(id) || schedule.packing_of(id))
+    return expect_sound(value.sharing != Sharing::kPart, "a part of a concat has no layout");
   expect_sound(value.type.has_known_shape() && value.region.strides.size() == value.type.rank() &&
                    value.sharing != Sharing::kViewIfPossible,
                "a planned value has no layout");
@@ -115,6 +116,8 @@ void check_loop(const Plan& plan, const Step& step, const Loop& loop) {
         stage.type.has_known_shape() && (stage.result == StageResult::kView ||
                                          (stage.timing.tile_rows > 0 && stage.timing.produced.per_round > 0)),
         "a stage never ends");
+    expect_sound(stage.result != StageResult::kLineBuffer || stage.timing.needed.per_round > 0,
+                 "a line buffer never lets go of a row");
     check_operands(plan, step, stage, loop.operand_types(stage, inputs));
     check_ranges(loop, stage);
     check_packed_tiles(plan, step, stage);
@@ -139,6 +142,7 @@ void check_step(const Plan& plan, const Step& step) {
   const Schedule& schedule = plan.schedule;
   expect_sound(step.comp_node.valid() && has_right_arguments(schedule, step),
                "a step has the wrong arguments");
+  expect_sound(step.runs_kernel() || !step.scratch, "a step without a kernel has scratch");
   for (const ValueId id : step.outputs) {
     const Value& value = schedule.values[id];
     expect_sound(!value.weight && value.sharing != Sharing::kNone, "a step's result has no place");
