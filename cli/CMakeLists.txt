@@ -5,7 +5,7 @@ inlay_apply_build_settings(inlay_cli_common)
 target_include_directories(inlay_cli_common PUBLIC .)
 target_compile_definitions(inlay_cli_common PUBLIC INLAY_VERSION="${PROJECT_VERSION}")
 # Unoptimised, CLI11 and nlohmann-json would take a good part of inlay-run's size.
-target_compile_options(inlay_cli_common PRIVATE $<$<NOT:$<BOOL:${INLAY_SANITIZE}>>:-Os> -ffunction-sections)
+target_compile_options(inlay_cli_common PRIVATE $<$<NOT:$<BOOL:${is_sanitized}>>:-Os> -ffunction-sections)
 target_link_libraries(inlay_cli_common
   PUBLIC inlay::exec inlay::tensor_io CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json
   PRIVATE inlay_summary_text)

@@ -1,5 +1,8 @@
 # How inlay's own targets are declared.
 
+# For generator expressions, which would take the commas between sanitizers for their own.
+string(COMPARE NOTEQUAL "${INLAY_SANITIZE}" "" is_sanitized)
+
 function(inlay_apply_build_settings target)
   target_compile_features(${target} PUBLIC cxx_std_20)
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON)

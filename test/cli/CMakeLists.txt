@@ -5,6 +5,6 @@ if(INLAY_BUILD_CLI)
                              INLAY_RUN_PATH="$<TARGET_FILE:inlay_run>" NM_PATH="${CMAKE_NM}"
                              READELF_PATH="${CMAKE_READELF}" STRIP_PATH="${CMAKE_STRIP}"
                              TIME_PATH="${GNU_TIME}"
-                             IS_PLAIN_RELEASE=$<AND:$<CONFIG:Release>,$<NOT:$<BOOL:${INLAY_SANITIZE}>>>)
+                             IS_PLAIN_RELEASE=$<AND:$<CONFIG:Release>,$<NOT:$<BOOL:${is_sanitized}>>>)
   add_dependencies(cli_test inlay_cli inlay_run)
 endif()
