@@ -69,7 +69,7 @@ std::vector<std::string> advise_on_arena(const LoadedModel& loaded, const PlanSu
   if (plan.arena_bytes == 0 || !options.seq_opt.enable_mem_reuse_alloc) return {};
   std::vector<std::string> advice;
   // Someone who gives a budget has chosen, and each further plan would be a search.
-  if (!options.lean && !options.memory_budget) {
+  if (!options.lean && !options.memory_budget && !options.memory_limit) {
     if (plan.steps.size() > kMostSteps)
       return {"--lean may find a smaller plan; it was not tried on so many steps."};
     Progress progress("");
@@ -80,8 +80,30 @@ std::vector<std::string> advise_on_arena(const LoadedModel& loaded, const PlanSu
     }
   }
   if (!options.sweep)
-    advice.emplace_back("--sweep lists the sizes that --budget can reach, and what they cost in time.");
+    advice.emplace_back(
+        "--sweep lists the sizes that --memory and --budget can reach, and what they cost in time.");
   return advice;
+}
+
+/// What streaming most of the weights would give, if they are a good part of the process.
+std::optional<std::string> advise_on_weights(const LoadedModel& loaded, const PlanSummary& plan) try {
+  constexpr size_t kMebibyte = 1 << 20;
+  constexpr size_t kWindowBytes = 8 * kMebibyte;
+  const PlanSummary::Process& process = plan.process;
+  if (loaded.options.memory_limit || !process.bytes || plan.steps.size() > kMostSteps ||
+      process.resident_weight_bytes < std::max(2 * kWindowBytes, *process.bytes / 10))
+    return std::nullopt;
+  const Progress progress("trying --memory");
+  GraphOptions options = loaded.options;
+  options.sweep = false;
+  options.memory_limit =
+      (*process.bytes - process.resident_weight_bytes + kWindowBytes) / kMebibyte * kMebibyte;
+  const PlanSummary::Process limited = loaded.compile(options).summary().process;
+  return fmt::format("--memory {}MiB would stream {} of weights, in an estimated {:.2f} times the time.",
+                     *options.memory_limit / kMebibyte, report::rounded_bytes(limited.streamed_weight_bytes),
+                     limited.relative_time);
+} catch (const NotEnoughMemory&) {
+  return std::nullopt;
 }
 
 /// The earliest is the cause, as a rule: the shapes of the others follow from it.
@@ -98,6 +120,8 @@ std::string blame_dynamic_tensor(const PlanSummary& plan) {
 
 std::vector<std::string> advise(const std::optional<LoadedModel>& loaded, const PlanSummary& plan) {
   std::vector<std::string> advice = loaded ? advise_on_arena(*loaded, plan) : std::vector<std::string>();
+  if (const auto sentence = loaded ? advise_on_weights(*loaded, plan) : std::nullopt)
+    advice.insert(advice.begin(), *sentence);
   if (!plan.dynamic_tensors.empty()) advice.push_back(blame_dynamic_tensor(plan));
   return advice;
 }

@@ -68,7 +68,7 @@ void add_plan(CLI::App& parent, PlanArguments& arguments, Command& command) {
   CLI::App& app = *parent.add_subcommand("plan", "Show the memory that a model needs, without running it");
   add_model_flags(app, arguments, "The model, or a plan that compile has saved");
   app.add_flag("--sweep", arguments.options.sweep,
-               "List the arenas that --budget can reach, and their estimated times");
+               "List the sizes that --memory and --budget can reach, and their estimated times");
   app.add_option("--html", arguments.html, "Write a page with a map of the arena")->type_name("FILE");
   app.add_option("--csv", arguments.csv, "Write the buffers with their lifetimes and offsets")
       ->type_name("FILE");
@@ -119,7 +119,7 @@ void add_run(CLI::App& parent, RunArguments& arguments, Command& command) {
 Examples:
   inlay run bert.onnx --dim batch=1 --dim seq=128 --repeat 20
   inlay run resnet50.onnx --input image=cat.npy --save results
-  inlay run unet.onnx --input image=scan.npy --budget 256MiB
+  inlay run unet.onnx --input image=scan.npy --memory 256MiB
   inlay run bert.onnx --max batch=4 --max seq=512 --data test_data_set_0 --data test_data_set_1
   inlay run bert.inlay --dim seq=128)");
   app.callback(choosing(app, arguments, command));
@@ -207,7 +207,7 @@ Command parse_arguments(int argc, const char* const* argv) {
 Examples:
   inlay plan model.onnx --dim batch=1 --html plan.html   How much memory, and why
   inlay run model.onnx --input image=x.npy --save out    Run in that memory
-  inlay run model.onnx --dim batch=1 --budget 2MiB       Run in less
+  inlay run model.onnx --dim batch=1 --memory 32MiB      Run in less
   inlay compile model.onnx --dim batch=1 -o m.inlay      Save the plan for inlay-run
   inlay pack buffers.csv --output placed.csv             Place buffers of your own)");
   Command command;

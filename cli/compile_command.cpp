@@ -23,7 +23,9 @@ void refuse_to_replace(const std::filesystem::path& source, std::string_view rol
 
 PlanSummary plan_and_save(const LoadedModel& loaded, const std::string& output) {
   Progress progress("planning");
-  Session session = loaded.compile(loaded.options);
+  GraphOptions options = loaded.options;
+  options.for_saving = true;
+  Session session = loaded.compile(options);
   PlanSummary plan = session.summary();
   progress.show("packing and writing the weights");
   session.save(output);
@@ -45,6 +47,7 @@ ExitStatus run(const CompileArguments& arguments) {
   loaded.require_all_dims();
   loaded.model.check_weight_files();
   const PlanSummary plan = plan_and_save(loaded, arguments.output);
+  warn_of_tensors_outside_budget(arguments, plan);
 
   // A pipe or a device has no size.
   std::error_code no_size;

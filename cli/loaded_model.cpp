@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include "common/dim_names.h"
+#include "common/output.h"
 #include "common/progress.h"
 #include "common/saved_plan.h"
 #include "inlay/core/fail.h"
+#include "inlay/report/wording.h"
 
 namespace inlay::cli {
 namespace {
@@ -13,6 +15,7 @@ namespace {
 GraphOptions options_of(const ModelArguments& arguments) {
   GraphOptions options = arguments.options;
   options.fixed_dims = arguments.dims;
+  options.memory_limit = arguments.memory;
   options.threads = arguments.threads;
   options.flush_denormals = arguments.flush_denormals;
   for (const auto& [name, value] : options.fixed_dims) {
@@ -50,6 +53,13 @@ void LoadedModel::require_all_dims() const {
 Session LoadedModel::compile(const GraphOptions& chosen) const {
   graph->options() = chosen;
   return graph->compile_session(model.inputs, model.outputs);
+}
+
+void warn_of_tensors_outside_budget(const ModelArguments& arguments, const PlanSummary& plan) {
+  if (!arguments.options.memory_budget || arguments.memory || plan.dynamic_tensors.empty()) return;
+  print_error(
+      fmt::format("warning: the budget does not cover {} outside the plan, such as '{}'; --memory would",
+                  report::count_of(plan.dynamic_tensors.size(), "tensor"), plan.dynamic_tensors[0].var.name));
 }
 
 void refuse_planner_flags(const ModelArguments& arguments) {

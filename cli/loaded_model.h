@@ -27,4 +27,6 @@ struct LoadedModel {
 /// For a saved plan: throws if a flag was given that would need another plan.
 void refuse_planner_flags(const ModelArguments& arguments);
 
+void warn_of_tensors_outside_budget(const ModelArguments& arguments, const PlanSummary& plan);
+
 }  // namespace inlay::cli

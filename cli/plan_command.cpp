@@ -6,6 +6,7 @@
 #include "common/progress.h"
 #include "common/saved_plan.h"
 #include "inlay/core/atomic_file.h"
+#include "inlay/exec/plan_residency.h"
 #include "inlay/report/page.h"
 #include "inlay/report/report.h"
 #include "inlay/report/wording.h"
@@ -18,7 +19,7 @@ namespace {
 Session open_saved_plan(const PlanArguments& arguments) {
   refuse_planner_flags(arguments);
   if (!arguments.dims.empty()) refuse_for_saved_plan("--dim", arguments.model);
-  return load_saved_plan(arguments, /*check_weights=*/true);
+  return load_saved_plan(arguments, exec::kPlannerExtraBytes, /*check_weights=*/true);
 }
 
 Session make_plan(const LoadedModel& loaded, const PlanArguments& arguments, PassPrinter& printer) {
@@ -36,11 +37,13 @@ Session make_plan(const LoadedModel& loaded, const PlanArguments& arguments, Pas
 }
 
 /// The model, and the flags that make its plan what it is.
-std::string title_of(const std::string& model, const Session& session, const GraphOptions& options) {
-  std::string title = short_path(model);
+std::string title_of(const ModelArguments& arguments, const Session& session) {
+  const GraphOptions& options = arguments.options;
+  std::string title = short_path(arguments.model);
   const auto add = [&](const std::string& detail) { title += " \u00b7 " + detail; };
   for (const auto& [name, value] : session.fixed_dims()) add(fmt::format("{} = {}", name, value));
   for (const auto& [name, value] : session.max_dims()) add(fmt::format("{} \u2264 {}", name, value));
+  if (arguments.memory) add("memory " + report::rounded_bytes(*arguments.memory));
   if (options.memory_budget) add("budget " + report::rounded_bytes(*options.memory_budget));
   if (options.lean) add("lean");
   return title;
@@ -70,6 +73,7 @@ ExitStatus run(const PlanArguments& arguments) {
   if (!is_meant_as_saved_plan(arguments.model)) loaded.emplace(arguments);
   Session session = loaded ? make_plan(*loaded, arguments, printer) : open_saved_plan(arguments);
   const PlanSummary plan = session.summary();
+  warn_of_tensors_outside_budget(arguments, plan);
   if (arguments.csv) {
     write_file_atomically(*arguments.csv, [&](std::ostream& out) { report::write_csv(out, plan); });
   }
@@ -81,7 +85,7 @@ ExitStatus run(const PlanArguments& arguments) {
   const std::vector<std::string> advice = wants_advice ? advise(loaded, plan) : std::vector<std::string>();
   if (arguments.html) {
     write_file_atomically(*arguments.html, [&](std::ostream& out) {
-      report::write_html(out, plan, title_of(arguments.model, session, arguments.options), advice);
+      report::write_html(out, plan, title_of(arguments, session), advice);
     });
   }
   if (arguments.json) print_as_json(arguments, session, plan, printer);

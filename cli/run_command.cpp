@@ -5,7 +5,8 @@
 #include "common/run_sets.h"
 #include "common/saved_plan.h"
 #include "inlay/core/atomic_file.h"
-#include "inlay/onnx/tensor_files.h"
+#include "inlay/exec/plan_residency.h"
+#include "inlay/onnx/stored_data_set.h"
 #include "inlay/report/profile.h"
 #include "loaded_model.h"
 
@@ -24,7 +25,7 @@ std::vector<InputSet> input_sets(const RunArguments& arguments, const onnx::Mode
   std::vector<InputSet> sets;
   for (const std::string& folder : arguments.data) {
     const auto read = [&] {
-      onnx::DataSet set = onnx::read_data_set(folder, names);
+      onnx::StoredDataSet set = onnx::open_data_set(folder, names);
       return RunData{std::move(set.inputs), std::move(set.expected_outputs)};
     };
     sets.push_back({folder, read});
@@ -53,7 +54,7 @@ Profiler profiler_for(const RunArguments& arguments) {
 
 ExitStatus run_saved_plan(const RunArguments& arguments) {
   refuse_planner_flags(arguments);
-  Session session = load_saved_plan(arguments);
+  Session session = load_saved_plan(arguments, exec::kPlannerExtraBytes);
   // Reading a data set takes only the names.
   onnx::Model names;
   for (const Session::Port& input : session.inputs()) names.inputs.push_back({input.name, {}});
@@ -76,7 +77,8 @@ ExitStatus run_onnx_file(const RunArguments& arguments) {
     const Progress progress("planning");
     return loaded.compile(loaded.options);
   }();
-  return run_sets(session, sets, arguments, arguments.json, profiler_for(arguments));
+  return run_sets(session, sets, arguments, arguments.json, profiler_for(arguments),
+                  [&](const PlanSummary& plan) { warn_of_tensors_outside_budget(arguments, plan); });
 }
 
 }  // namespace

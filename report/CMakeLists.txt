@@ -1,7 +1,7 @@
 inlay_add_layer(report USES plan LIBRARIES nlohmann_json::nlohmann_json)
 
 # A summary as text and JSON needs no planner, so inlay-run takes these objects without the rest.
-set(summary_sources json.cpp peak.cpp text.cpp trade_off.cpp wording.cpp)
+set(summary_sources json.cpp peak.cpp process.cpp text.cpp trade_off.cpp wording.cpp)
 list(TRANSFORM summary_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/src/)
 add_library(inlay_summary_text OBJECT ${summary_sources})
 inlay_apply_build_settings(inlay_summary_text)

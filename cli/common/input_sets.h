@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -14,8 +13,8 @@ namespace inlay::cli {
 /// One run's tensors, in the order of the session's inputs and outputs.
 struct RunData {
   std::vector<HostTensorND> inputs;
-  /// Empty, or absent for each output that is not compared.
-  std::vector<std::optional<HostTensorND>> expected_outputs;
+  /// Empty, or null for each output that is not compared.
+  std::vector<ConstantPtr> expected_outputs;
 };
 
 /// One run's data, which takes memory only once it is read.

@@ -29,8 +29,11 @@ Json to_json(const OutputResult& output) {
 }
 
 Json to_json(const SetResult& set) {
-  Json object = {
-      {"source", set.source}, {"arena_bytes", set.arena_bytes}, {"matches", or_null(set.matches())}};
+  Json object = {{"source", set.source},
+                 {"arena_bytes", set.arena_bytes},
+                 {"process_bytes", or_null(set.process_bytes)},
+                 {"ms", set.ms},
+                 {"matches", or_null(set.matches())}};
   Json& outputs = object["outputs"] = Json::array();
   for (const OutputResult& output : set.outputs) outputs.push_back(to_json(output));
   return object;

@@ -19,6 +19,9 @@ struct OutputResult {
 struct SetResult {
   std::string source;
   size_t arena_bytes = 0;
+  std::optional<size_t> process_bytes;
+  /// Of its first run, without planning and loading.
+  double ms = 0;
   std::vector<OutputResult> outputs;
 
   /// Absent if nothing was compared.

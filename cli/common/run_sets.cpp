@@ -6,7 +6,9 @@
 
 #include "common/progress.h"
 #include "common/run_result.h"
+#include "inlay/core/events.h"
 #include "inlay/core/fail.h"
+#include "inlay/tensor_io/compare.h"
 #include "inlay/tensor_io/npy.h"
 
 namespace inlay::cli {
@@ -26,16 +28,22 @@ double median(std::vector<double> values) {
 /// Takes one session through the sets of inputs.
 class Runner {
  public:
-  Runner(Session& session, const RunSettings& settings) : session_(session), settings_(settings) {}
+  Runner(Session& session, const RunSettings& settings)
+      : session_(session),
+        settings_(settings),
+        announcements_(session.event().register_receiver<event::ProcessMemory>(
+            [this](const event::ProcessMemory& announced) { process_bytes_ = announced.process_bytes; })) {}
 
-  RunResult run(std::span<const InputSet> sets, const Profiler& profiler) {
+  RunResult run(std::span<const InputSet> sets, const Profiler& profiler, const PlanCheck& check_plan) {
     RunResult result;
     for (size_t i = 0; i < sets.size(); ++i) {
       progress_.show(fmt::format("set {}: reading, planning and running", i));
+      unbind_inputs();
       const RunData data = sets[i].read();
-      run_once(data, sets[i].source);
+      const double first_ms = run_once(data, sets[i].source);
       if (i == 0) {
         result.plan = session_.summary();
+        if (check_plan) check_plan(result.plan);
         result.timed_runs = settings_.repeat;
         if (settings_.repeat > 0) result.median_ms = median(time_runs());
         if (profiler) {
@@ -43,24 +51,40 @@ class Runner {
           result.costliest_steps = profiler(session_, result.plan);
         }
       }
-      result.sets.push_back({sets[i].source, session_.arena_bytes(), check_outputs(data)});
+      result.sets.push_back(
+          {sets[i].source, session_.arena_bytes(), process_bytes_, first_ms, check_outputs(data)});
       if (settings_.save) save_outputs(std::filesystem::path(*settings_.save) / std::to_string(i));
     }
+    // The size of the process is that of its largest plan.
+    std::optional<size_t>& most = result.plan.process.bytes;
+    for (const SetResult& set : result.sets)
+      most = most && set.process_bytes ? std::max(most, set.process_bytes) : std::nullopt;
     result.plans = session_.plan_count();
     return result;
   }
 
  private:
-  void run_once(const RunData& data, const std::string& source) try {
+  using Clock = std::chrono::steady_clock;
+
+  /// So that two sets are never held at once.
+  void unbind_inputs() {
+    for (const Session::Port& input : session_.inputs()) session_.bind_input(input.name, HostTensorND());
+  }
+
+  /// Gives the run's time, without that of planning and of loading weights.
+  double run_once(const RunData& data, const std::string& source) try {
     for (size_t i = 0; i < session_.inputs().size(); ++i)
       session_.bind_input(session_.inputs()[i].name, data.inputs[i]);
+    Clock::time_point start;
+    const auto timer = session_.event().register_receiver<event::CompSeqExecBeforeStart>(
+        [&](const event::CompSeqExecBeforeStart&) { start = Clock::now(); });
     session_.run();
+    return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
   } catch (const InvalidArgument& error) {
     fail("{}: {}", source, error.what());
   }
 
   std::vector<double> time_runs() {
-    using Clock = std::chrono::steady_clock;
     std::vector<double> times;
     times.reserve(settings_.repeat);
     for (int i = 0; i < settings_.repeat; ++i) {
@@ -79,7 +103,7 @@ class Runner {
       OutputResult& result = results.emplace_back(OutputResult{session_.outputs()[i].name, value.layout()});
       if (i < data.expected_outputs.size() && data.expected_outputs[i]) {
         result.comparison =
-            onnx::compare(value, *data.expected_outputs[i], {.of_largest = settings_.tolerance});
+            tensor_io::compare(value, data.expected_outputs[i], {.of_largest = settings_.tolerance});
       }
     }
     return results;
@@ -96,6 +120,9 @@ class Runner {
   Progress progress_{"running"};
   Session& session_;
   const RunSettings& settings_;
+  /// Of the plan that was announced last.
+  std::optional<size_t> process_bytes_;
+  EventBus::Subscription announcements_;
 };
 
 }  // namespace
@@ -105,8 +132,8 @@ void prepare_to_save(const RunSettings& settings) {
 }
 
 ExitStatus run_sets(Session& session, std::span<const InputSet> sets, const RunSettings& settings, bool json,
-                    const Profiler& profiler) {
-  const RunResult result = Runner(session, settings).run(sets, profiler);
+                    const Profiler& profiler, const PlanCheck& check_plan) {
+  const RunResult result = Runner(session, settings).run(sets, profiler, check_plan);
   print_result(result, json);
   // With --json, standard output is the object alone.
   fmt::print(json ? stderr : stdout, "{}", result.costliest_steps);

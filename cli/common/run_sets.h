@@ -11,11 +11,14 @@ namespace inlay::cli {
 /// Runs the session again with its present inputs, and returns text about those runs.
 using Profiler = std::function<std::string(Session&, const PlanSummary&)>;
 
+/// Gets the first set's plan.
+using PlanCheck = std::function<void(const PlanSummary&)>;
+
 /// Makes the folder of --save, if there is one, so that no long job is done in vain.
 void prepare_to_save(const RunSettings& settings);
 
 /// Runs each set, times and profiles the first, saves and compares the outputs, and prints the result.
 ExitStatus run_sets(Session& session, std::span<const InputSet> sets, const RunSettings& settings, bool json,
-                    const Profiler& profiler = {});
+                    const Profiler& profiler = {}, const PlanCheck& check_plan = {});
 
 }  // namespace inlay::cli

@@ -10,11 +10,13 @@ bool is_meant_as_saved_plan(const std::string& path) {
   return path.ends_with(".inlay") || Session::is_saved_plan(path);
 }
 
-Session load_saved_plan(const SessionSettings& settings, bool check_weights) {
+Session load_saved_plan(const SessionSettings& settings, size_t reserved_bytes, bool check_weights) {
   const Progress progress(check_weights ? "checking the weights" : "loading the plan");
   return Session::load(settings.model, {.threads = settings.threads,
                                         .flush_denormals = settings.flush_denormals,
-                                        .check_weights = check_weights});
+                                        .check_weights = check_weights,
+                                        .memory_limit = settings.memory,
+                                        .reserved_bytes = reserved_bytes});
 }
 
 void refuse_for_saved_plan(const std::string& flag, const std::string& path) {

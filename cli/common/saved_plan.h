@@ -10,7 +10,9 @@ namespace inlay::cli {
 /// By its first bytes, or by its name, so that a damaged saved plan is not blamed as a damaged ONNX file.
 bool is_meant_as_saved_plan(const std::string& path);
 
-Session load_saved_plan(const SessionSettings& settings, bool check_weights = false);
+/// `reserved_bytes` is what the command needs beyond inlay-run.
+Session load_saved_plan(const SessionSettings& settings, size_t reserved_bytes = 0,
+                        bool check_weights = false);
 
 /// Throws the error for a flag that would need another plan than the saved one.
 [[noreturn]] void refuse_for_saved_plan(const std::string& flag, const std::string& path);

@@ -19,6 +19,7 @@ using DimSettings = std::map<std::string, int64_t>;
 struct SessionSettings {
   std::string model;
   DimSettings dims;
+  std::optional<size_t> memory;
   int threads = 0;
   bool flush_denormals = false;
   bool json = false;

@@ -28,6 +28,9 @@ std::string explain(const CLI::ParseError& error, const CLI::App& app) {
 void add_session_flags(CLI::App& app, SessionSettings& settings) {
   constexpr int kMostThreads = 1024;
   add_repeated(app, "--dim", setting_dim_in(settings.dims), "Fix a symbolic dim")->type_name("NAME=N");
+  add_parsed(app, "--memory", settings.memory, parse_size,
+             "Take the fastest plan with which the whole process fits: 64MiB, 2GB")
+      ->type_name("SIZE");
   add_parsed(app, "--threads", settings.threads, number_between(1, kMostThreads),
              "Threads in a kernel (default: the cores that the process may use)")
       ->type_name("N");
@@ -57,7 +60,7 @@ std::variant<ShowText, RunnerArguments> parse_runner_arguments(int argc, const c
 
 Examples:
   inlay-run resnet50.inlay --input image=cat.npy --save results
-  inlay-run bert.inlay --dim seq=128 --repeat 20 --json)");
+  inlay-run bert.inlay --memory 16MiB --dim seq=128 --repeat 20 --json)");
   try {
     app.parse(argc, argv);
   } catch (const CLI::CallForHelp&) {

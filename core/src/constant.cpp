@@ -2,12 +2,14 @@
 
 #include <atomic>
 
+#include "constant_access.h"
+
 namespace inlay {
 namespace {
 
 Constant::Loader holding(HostTensorND value) {
   if (!value.layout().is_contiguous()) value = HostTensorND().copy_from(value);
-  return [value = std::move(value)] { return value; };
+  return HeldTensor{std::move(value)};
 }
 
 std::atomic<uint64_t> next_id = 0;

@@ -4,6 +4,13 @@
 
 namespace inlay {
 
+/// The loader of a constant that is in memory.
+struct HeldTensor {
+  HostTensorND value;
+
+  HostTensorND operator()() const { return value; }
+};
+
 struct ConstantAccess {
   /// The constant's loader, if it is a `Loader`.
   template <class Loader>

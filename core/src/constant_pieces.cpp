@@ -49,6 +49,30 @@ HostTensorND view_of_box(const HostTensorND& whole, const Box& box) {
   return whole.sub(layout, offset);
 }
 
+TensorShape shape_of(const Box& box) {
+  TensorShape shape;
+  for (const BoxAxis& axis : box) shape[shape.ndim++] = static_cast<size_t>(axis.count);
+  return shape;
+}
+
+void PieceReader::read_into(const HostTensorND& target, const ConstantPtr& constant, const Box& box) {
+  // A bool is the one type that not every byte is valid for.
+  const StoredTensor* const stored = target.dtype() == dtype::Bool() ? nullptr : StoredTensor::of(*constant);
+  if (stored && target.layout().is_contiguous()) {
+    const auto [layout, offset] = locate(stored->layout, box);
+    if (layout.is_contiguous()) {
+      return stored->file->read_runs(target.raw_ptr(), stored->offset + static_cast<uint64_t>(offset),
+                                     layout.span().dist_byte());
+    }
+  }
+  for_each_piece(whole_box(target.shape()), PieceOrder::kAny, [&](const Box& part) {
+    Box wanted = box;
+    for (size_t axis = 0; axis < box.size(); ++axis)
+      wanted[axis] = {box[axis].start + part[axis].start * box[axis].step, part[axis].count, box[axis].step};
+    copy_elements(view_of_box(target, part), read(constant, wanted));
+  });
+}
+
 HostTensorND PieceReader::read(const ConstantPtr& constant, const Box& box) {
   if (const PieceRecipe* recipe = PieceRecipe::of(*constant)) return recipe->read(*this, box);
   if (const StoredTensor* stored = StoredTensor::of(*constant)) {

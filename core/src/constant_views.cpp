@@ -42,6 +42,23 @@ class AxisViewRecipe final : public PieceRecipe {
     return piece.sub(layout, first * static_cast<ptrdiff_t>(piece.dtype().size()));
   }
 
+  std::vector<ConstantPtr> sources() const override { return {source_}; }
+
+  std::optional<StoredTensor> stored_view() const override {
+    std::optional<StoredTensor> stored = inlay::stored_view(*source_);
+    if (!stored) return std::nullopt;
+    TensorLayout layout = without_strides(whole_box(shape_), stored->layout.dtype);
+    for (size_t axis = 0; axis < view_.axes.size(); ++axis) {
+      const auto& [output_axis, start, step] = view_.axes[axis];
+      if (step.value() < 0) return std::nullopt;
+      const ptrdiff_t stride = stored->layout.stride[axis];
+      stored->offset += static_cast<uint64_t>(start.value() * stride) * layout.dtype.size();
+      if (output_axis && shape_[*output_axis] > 1) layout.stride[*output_axis] = stride * step.value();
+    }
+    stored->layout = layout;
+    return stored;
+  }
+
   ConstantPtr transposed_matrix() const override {
     const auto is_swapped = [&](size_t axis) {
       const auto& [output_axis, start, step] = view_.axes[axis];
@@ -94,6 +111,11 @@ class ReshapeRecipe final : public PieceRecipe {
       groups.push_back(group);
     }
 
+    // A narrow box of long rows would otherwise bring all those rows.
+    if (shape_of(wanted).total_nr_elems() >
+            2 * std::max<size_t>(shape_of(box).total_nr_elems(), kPieceElements) &&
+        shape_of(box).total_nr_elems() > 1)
+      return read_by_lines(reader, box);
     HostTensorND piece = reader.read(source_, wanted);
     if (!piece.layout().is_contiguous()) {
       const HostTensorND dense(CompNode(), piece.shape(), piece.dtype());
@@ -112,7 +134,31 @@ class ReshapeRecipe final : public PieceRecipe {
     return piece.sub(layout, first * static_cast<ptrdiff_t>(piece.dtype().size()));
   }
 
+  std::vector<ConstantPtr> sources() const override { return {source_}; }
+
+  std::optional<StoredTensor> stored_view() const override {
+    std::optional<StoredTensor> stored = inlay::stored_view(*source_);
+    const std::optional<TensorLayout> layout = stored ? stored->layout.try_reshape(own_) : std::nullopt;
+    return layout ? std::optional(StoredTensor{stored->file, stored->offset, *layout}) : std::nullopt;
+  }
+
  private:
+  /// Reads each position of the box's outermost long axis by itself, or each half if that is the only one.
+  HostTensorND read_by_lines(PieceReader& reader, Box box) const {
+    const HostTensorND whole(CompNode(), shape_of(box), own_.dtype);
+    const auto is_long = [](const BoxAxis& axis) { return axis.count > 1; };
+    const auto axis = static_cast<size_t>(std::ranges::find_if(box, is_long) - box.begin());
+    const BoxAxis all = box[axis];
+    const int64_t at_once = std::ranges::count_if(box, is_long) > 1 ? 1 : (all.count + 1) / 2;
+    Box part = whole_box(whole.shape());
+    for (int64_t first = 0; first < all.count; first += at_once) {
+      part[axis] = {first, std::min(at_once, all.count - first)};
+      box[axis] = {all.start + first * all.step, part[axis].count, all.step};
+      copy_elements(view_of_box(whole, part), read(reader, box));
+    }
+    return whole;
+  }
+
   /// Narrows the axes [begin, end) to a run that holds their elements `first` to `last`, in row-major order.
   /// Gives the place of `first` in that run.
   int64_t narrow(Box& wanted, size_t begin, size_t end, int64_t first, int64_t last) const {

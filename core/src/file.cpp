@@ -3,11 +3,13 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <system_error>
 
+#include "inlay/core/allocation_meter.h"
 #include "inlay/core/fail.h"
 
 namespace inlay {
@@ -69,6 +71,20 @@ void File::read_into(void* target, uint64_t offset, size_t size) const {
   }
 }
 
+void File::read_ahead(uint64_t offset, uint64_t size) const {
+  // Advice about cached pages costs a third of reading them, so the last byte speaks for all.
+  char last = 0;
+  const iovec probe{&last, 1};
+  if (size == 0 || preadv2(descriptor_, &probe, 1, static_cast<off_t>(offset + size - 1), RWF_NOWAIT) == 1)
+    return;
+  // Linux follows a piece of advice only as far as the device's own read-ahead, which may be this short.
+  constexpr uint64_t kPiece = 128 << 10;
+  for (uint64_t done = 0; done < size; done += kPiece) {
+    posix_fadvise(descriptor_, static_cast<off_t>(offset + done),
+                  static_cast<off_t>(std::min(kPiece, size - done)), POSIX_FADV_WILLNEED);
+  }
+}
+
 std::string File::read_text(uint64_t offset, size_t size) const {
   expect_size(offset + size);
   std::string text(size, '\0');
@@ -88,12 +104,15 @@ TensorStorage File::map(uint64_t offset, size_t size) const {
   if (size == 0) return {};
   const size_t lead = offset % static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
   const size_t length = lead + size;
+  const std::shared_ptr<void> charge =
+      AllocationMeter::current() ? AllocationMeter::current()->charge(length) : nullptr;
   void* const pages =
       mmap(nullptr, length, PROT_READ, MAP_PRIVATE, descriptor_, static_cast<off_t>(offset - lead));
   // Some file systems cannot map, and a process may hold only so many mappings.
   if (pages == MAP_FAILED) return read(offset, size);
-  return {{static_cast<std::byte*>(pages) + lead, [pages, length](std::byte*) { munmap(pages, length); }},
-          size};
+  return {
+      {static_cast<std::byte*>(pages) + lead, [pages, length, charge](std::byte*) { munmap(pages, length); }},
+      size};
 }
 
 }  // namespace inlay

@@ -36,9 +36,16 @@ DeviceTensorND load_packed(const ConstantPtr& constant, const Packing& packing, 
   packed.reset(
       comp_node.is_host() ? allocate_on_huge_pages(bytes) : TensorStorage::allocate(comp_node, bytes),
       layout);
-  Device& device = (comp_node.is_host() ? CompNode::default_cpu() : comp_node).device();
+  if (comp_node.is_host()) {
+    const TensorStorage staging =
+        TensorStorage::allocate(CompNode::default_cpu(), SlicePacker::kStagingBytes);
+    SlicePacker(constant, packing)
+        .pack(packing.whole(), packed.ptr<float>(),
+              {reinterpret_cast<float*>(staging.data.get()), staging.size / sizeof(float)}, reader);
+    return packed;
+  }
   pack(constant, packing, reader, [&](int64_t offset, std::span<const float> elements) {
-    device.copy_to_device(packed.ptr<float>() + offset, elements.data(), elements.size_bytes());
+    comp_node.device().copy_to_device(packed.ptr<float>() + offset, elements.data(), elements.size_bytes());
   });
   return packed;
 }
@@ -51,15 +58,23 @@ DeviceTensorND load_plain(const Constant& constant, CompNode comp_node) {
   return copy;
 }
 
+std::string key_of(const Constant& constant, const Packing* packing, CompNode comp_node) {
+  return fmt::format("weight {} on {} as {}", constant.id(),
+                     comp_node.is_host() ? "host" : "device " + comp_node.to_string(),
+                     packing ? packing->to_string() : "it is");
+}
+
 }  // namespace
+
+std::shared_ptr<const DeviceTensorND> find_weight(const Constant& constant, const Packing* packing,
+                                                  CompNode comp_node, WeightCache& cache) {
+  return cache.get<DeviceTensorND>(key_of(constant, packing, comp_node), [] { return nullptr; });
+}
 
 std::shared_ptr<const DeviceTensorND> load_weight(const ConstantPtr& constant, const Packing* packing,
                                                   CompNode comp_node, WeightCache& cache,
                                                   PieceReader& reader) {
-  const std::string key = fmt::format("weight {} on {} as {}", constant->id(),
-                                      comp_node.is_host() ? "host" : "device " + comp_node.to_string(),
-                                      packing ? packing->to_string() : "it is");
-  return cache.get<DeviceTensorND>(key, [&] {
+  return cache.get<DeviceTensorND>(key_of(*constant, packing, comp_node), [&] {
     return std::make_shared<const DeviceTensorND>(packing ? load_packed(constant, *packing, comp_node, reader)
                                                           : load_plain(*constant, comp_node));
   });

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "constant_access.h"
+#include "inlay/core/constant_pieces.h"
 #include "inlay/core/elements.h"
 #include "inlay/core/error_context.h"
 
@@ -54,7 +55,6 @@ void TensorFile::expect_size(uint64_t needed) const {
 }
 
 HostTensorND TensorFile::load(uint64_t offset, const TensorLayout& layout) const {
-  constexpr size_t kLeastMappedBytes = size_t{64} << 10;
   const size_t size = layout.span().dist_byte();
   // Only an open file can be watched for the truncation that would make a mapping fault.
   const bool maps = stays_open_ && size >= kLeastMappedBytes && offset % layout.dtype.size() == 0 &&
@@ -76,6 +76,19 @@ HostTensorND TensorFile::gather(uint64_t offset, const TensorLayout& layout) con
   return tensor_over(dense.storage(), dense.layout());
 }
 
+void TensorFile::read_runs(std::byte* target, uint64_t offset, size_t bytes, size_t count,
+                           size_t distance) const {
+  within(name_, [&] {
+    const std::shared_ptr<const File> file = open();
+    if (distance == bytes) return file->read_into(target, offset, bytes * count);
+    for (size_t i = 0; i < count; ++i) file->read_into(target + i * bytes, offset + i * distance, bytes);
+  });
+}
+
+void TensorFile::read_ahead(uint64_t offset, uint64_t size) const {
+  within(name_, [&] { open()->read_ahead(offset, size); });
+}
+
 void TensorFile::check_unchanged() const {
   if (const std::lock_guard lock(mutex_); !file_) return;
   within(name_, [&] { open(); });
@@ -83,6 +96,12 @@ void TensorFile::check_unchanged() const {
 
 const StoredTensor* StoredTensor::of(const Constant& constant) {
   return ConstantAccess::loader_as<StoredTensor>(constant);
+}
+
+std::optional<StoredTensor> stored_view(const Constant& constant) {
+  if (const StoredTensor* stored = StoredTensor::of(constant)) return *stored;
+  const PieceRecipe* const recipe = PieceRecipe::of(constant);
+  return recipe ? recipe->stored_view() : std::nullopt;
 }
 
 HostTensorND tensor_over(TensorStorage bytes, const TensorLayout& layout) {

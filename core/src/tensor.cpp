@@ -5,6 +5,7 @@
 #include <mutex>
 #include <utility>
 
+#include "inlay/core/allocation_meter.h"
 #include "inlay/core/chunk.h"
 #include "inlay/core/device.h"
 #include "inlay/core/elements.h"
@@ -60,16 +61,29 @@ void make_wait(CompNode waiter, CompNode awaited) {
   waiter.device().enqueue([event] { event->host_wait(); });
 }
 
-}  // namespace
-
-TensorStorage TensorStorage::allocate(CompNode comp_node, size_t size, size_t alignment) {
-  if (size == 0) return {};
+TensorStorage allocate_on(CompNode comp_node, size_t size, size_t alignment) {
   Device& device = comp_node.device();
-  void* const address = device.allocate(size, std::max(alignment, device.traits().alignment));
+  void* const address = device.allocate(size, alignment);
   if (!address) {
     throw NotEnoughMemory(fmt::format("{} has no room for {} bytes", comp_node.to_string(), size), size);
   }
   return {{static_cast<std::byte*>(address), [&device](std::byte* bytes) { device.release(bytes); }}, size};
+}
+
+}  // namespace
+
+TensorStorage TensorStorage::allocate(CompNode comp_node, size_t size, size_t alignment) {
+  if (size == 0) return {};
+  alignment = std::max(alignment, comp_node.device().traits().alignment);
+  AllocationMeter* const meter = AllocationMeter::current();
+  if (!meter) return allocate_on(comp_node, size, alignment);
+  // Holes in the heap would count against a limit, and no meter sees them.
+  constexpr size_t kPage = 4096;
+  const bool takes_pages = meter->has_limit() && comp_node == CompNode::default_cpu() && size >= 8 * kPage &&
+                           size <= PTRDIFF_MAX && alignment <= kPage;
+  std::shared_ptr<void> charge = meter->charge(takes_pages ? (size + kPage - 1) / kPage * kPage : size);
+  const TensorStorage storage = takes_pages ? allocate_pages(size) : allocate_on(comp_node, size, alignment);
+  return {{storage.data.get(), [charge = std::move(charge), data = storage.data](std::byte*) {}}, size};
 }
 
 TensorStorage TensorStorage::borrow(void* address, size_t size) {

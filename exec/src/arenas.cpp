@@ -36,6 +36,20 @@ void Arenas::adopt(CompNode comp_node, void* block, size_t bytes, const Schedule
   allocations_[comp_node] = {storage, true};
 }
 
+void Arenas::release() {
+  std::erase_if(allocations_, [](const auto& entry) { return !entry.second.is_callers; });
+}
+
+size_t Arenas::excess_bytes(const Schedule& schedule) const {
+  size_t bytes = 0;
+  for (const auto& [comp_node, held] : allocations_) {
+    const auto arena = std::ranges::find(schedule.arenas, comp_node, &Arena::comp_node);
+    const size_t needed = arena == schedule.arenas.end() ? 0 : arena->bytes;
+    if (!held.is_callers) bytes += held.storage.size - std::min(held.storage.size, needed);
+  }
+  return bytes;
+}
+
 void Arenas::reserve(const Schedule& schedule) {
   for (const Arena& arena : schedule.arenas) {
     Allocation& held = allocations_[arena.comp_node];

@@ -14,6 +14,10 @@ class Arenas {
   void adopt(CompNode comp_node, void* block, size_t bytes, const Schedule* schedule);
   /// Makes every block large enough. One that is so already stays where it is.
   void reserve(const Schedule& schedule);
+  /// Frees the blocks that are not the caller's.
+  void release();
+  /// By how much the blocks that are not the caller's exceed what the schedule needs.
+  size_t excess_bytes(const Schedule& schedule) const;
 
   const TensorStorage& block(CompNode comp_node) const { return allocations_.at(comp_node).storage; }
 

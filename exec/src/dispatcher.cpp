@@ -111,6 +111,7 @@ std::exception_ptr Dispatcher::drain() {
       record_error(std::current_exception());
     }
   }
+  runner_.end_run();
   const std::lock_guard lock(error_mutex_);
   has_failed_ = false;
   return std::exchange(error_, nullptr);

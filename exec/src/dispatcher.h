@@ -19,6 +19,8 @@ class Dispatcher {
 
   /// Whether the calling thread may run the kernels itself.
   bool is_all_on_host() const;
+  /// Must come before either of the next two.
+  void begin_run(AllocationMeter* meter) { runner_.begin_run(meter); }
   /// Runs every step on the calling thread.
   void run_here();
   /// Queues every step on its comp node. What a callback or a receiver throws here ends the run early.

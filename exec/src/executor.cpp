@@ -18,7 +18,9 @@ Executor::Executor(std::shared_ptr<PlanSource> source, const event::ExecutableEv
     : source_(std::move(source)),
       identity_(identity),
       bindings_(std::make_unique<Bindings>(source_->signature())),
-      arenas_(std::make_unique<Arenas>()) {}
+      arenas_(std::make_unique<Arenas>()),
+      meter_(source_->memory_limit() && source_->run_options().may_run ? std::make_shared<AllocationMeter>()
+                                                                       : nullptr) {}
 
 Executor::~Executor() { abandon_run(); }
 
@@ -66,7 +68,16 @@ void Executor::select_plan(bool for_run) {
   if (plan_ && wanted_key_ == key_) return;
 
   wait();
-  std::shared_ptr<LoadedPlan> plan = source_->plan_for(wanted_key_, bindings_->inputs(), dims_, fixes_all);
+  if (meter_ && plan_) release_plan();
+  std::shared_ptr<LoadedPlan> plan =
+      source_->plan_for(wanted_key_, bindings_->inputs(), dims_, fixes_all, [&] {
+        if (meter_) last_loaded_.reset();
+      });
+  if (meter_ && last_loaded_) {
+    plan->share_weights(source_->weights());
+    last_loaded_ = plan;
+    trim_heap();
+  }
   auto frame = std::make_shared<Frame>(plan);
   dispatcher_ = std::make_unique<Dispatcher>(*source_, *frame);
   {
@@ -79,6 +90,33 @@ void Executor::select_plan(bool for_run) {
   if (source_->take_first_order()) signal<event::CompSeqOrderDetermined>();
 }
 
+void Executor::release_plan() {
+  has_results_ = false;
+  dispatcher_.reset();
+  {
+    const std::lock_guard lock(frame_mutex_);
+    frame_.reset();
+  }
+  plan_.reset();
+  arenas_->release();
+  if (release_) release_();
+  trim_heap();
+}
+
+PlanSummary::Process Executor::process() {
+  PlanSummary::Process process = plan_->plan().residency.process;
+  const size_t others = source_->bytes_besides(*plan_) + arenas_->excess_bytes(plan_->plan().schedule);
+  process.bookkeeping_bytes += others;
+  if (process.bytes) *process.bytes += others;
+  return process;
+}
+
+PlanSummary Executor::summary() {
+  PlanSummary summary = summarize(announced_plan());
+  summary.process = process();
+  return summary;
+}
+
 bool Executor::announce() {
   EventBus& events = source_->events();
   const std::shared_ptr<LoadedPlan> announced = plan_;
@@ -89,7 +127,10 @@ bool Executor::announce() {
     rejected = rejected || need_realloc;
   }
   events.signal(event::StaticMemAlloc{nullptr, {}, 0});
-  return !rejected;
+  if (rejected) return false;
+  const PlanSummary::Process whole = plan_ == announced ? process() : announced->plan().residency.process;
+  events.signal(event::ProcessMemory{whole.bytes, whole.resident_weight_bytes, whole.streamed_weight_bytes});
+  return true;
 }
 
 const Plan& Executor::announce_plan(bool for_run) {
@@ -139,6 +180,8 @@ bool Executor::select_fixed_plan() {
 void Executor::begin_run() {
   wait();
   has_results_ = false;
+  if (!source_->run_options().may_run)
+    fail("it was compiled with `for_saving`; save it, and run the saved plan");
   source_->check_files();
   do {
     announce_plan(true);
@@ -148,7 +191,13 @@ void Executor::begin_run() {
   plan_->load(source_->run_options(), source_->weights());
   last_loaded_ = plan_;
   frame_->bind(*arenas_, *bindings_);
+  if (meter_) {
+    meter_->set_limit(*source_->memory_limit(), plan_->plan().residency.planned_bytes +
+                                                    source_->bytes_besides(*plan_) +
+                                                    frame_->unbounded_io_bytes());
+  }
   signal<event::CompSeqExecBeforeStart>();
+  dispatcher_->begin_run(meter_.get());
   is_running_ = is_dispatching_ = true;
 }
 
@@ -157,6 +206,12 @@ void Executor::finish_run(std::exception_ptr error) {
   is_running_ = is_dispatching_ = false;
   // A kernel's error comes first, as a callback's may be no more than its consequence.
   if (queued) error = std::move(queued);
+  // A weight that was read while its file was being written may be anything.
+  if (!error && !plan_->plan().residency.transfers.empty()) try {
+      source_->check_files();
+    } catch (...) {
+      error = std::current_exception();
+    }
   has_results_ = !error;
   if (!error) return signal<event::CompSeqExecFinished>();
   frame_->release_dynamic();

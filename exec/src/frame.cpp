@@ -113,6 +113,21 @@ void Frame::bind(const Arenas& arenas, Bindings& bindings) {
   is_bound_ = true;
 }
 
+DeviceTensorND Frame::weight_at(ValueId id, std::byte* place) const {
+  const Value& value = schedule().values[id];
+  const Weight& weight = schedule().weights[loaded_->plan().weight_in(value.chunk).value()];
+  const TensorLayout whole = weight.held_layout();
+  DeviceTensorND tensor(value.comp_node);
+  return tensor.reset(TensorStorage::borrow(place, whole.span().dist_byte()),
+                      weight.packing ? whole : slots_[id].layout, slots_[id].offset);
+}
+
+size_t Frame::unbounded_io_bytes() const {
+  size_t bytes = 0;
+  for (ChunkId id = 0; id < memory_.size(); ++id) bytes += schedule().chunks[id].size ? 0 : memory_[id].size;
+  return bytes;
+}
+
 bool Frame::is_as_bound(ValueId id) const {
   const DeviceTensorND& tensor = tensors_[id];
   const Slot& slot = slots_[id];

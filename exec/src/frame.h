@@ -28,6 +28,10 @@ class Frame {
   void bind(const Arenas& arenas, Bindings& bindings);
 
   DeviceTensorND& tensor(ValueId id) { return tensors_[id]; }
+  /// The tensor of a value in a streamed weight, when the whole weight lies at `place`.
+  DeviceTensorND weight_at(ValueId id, std::byte* place) const;
+  /// Of this run's inputs and outputs that the plan has no bound for.
+  size_t unbounded_io_bytes() const;
   /// Whether a planned value's tensor still is what `bind` made it.
   bool is_as_bound(ValueId id) const;
   std::span<std::byte> static_bytes(ChunkId chunk) const;

@@ -1,11 +1,43 @@
 #include "inlay/exec/loaded_plan.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include "inlay/core/fail.h"
 #include "inlay/core/float_mode.h"
 #include "inlay/core/load_weight.h"
 #include "inlay/exec/loop.h"
 
 namespace inlay::exec {
+namespace {
+
+/// What the weight is loaded from, and the packing that it still needs.
+std::pair<ConstantPtr, const Packing*> source_of(const Plan& plan, WeightId id) {
+  const auto& [elements, ready] = plan.sources[id];
+  const std::optional<Packing>& packing = plan.schedule.weights[id].packing;
+  return {ready ? ready : elements, packing && !ready ? &*packing : nullptr};
+}
+
+/// Mapping a weight's pages in one call is cheaper than a fault for each, and makes the announced size exact.
+void map_pages_now(const DeviceTensorND& weight) {
+  const auto lead =
+      reinterpret_cast<uintptr_t>(weight.raw_ptr()) % static_cast<uintptr_t>(sysconf(_SC_PAGESIZE));
+  madvise(weight.raw_ptr() - lead, lead + weight.layout().span().dist_byte(), MADV_POPULATE_READ);
+}
+
+}  // namespace
+
+void LoadedPlan::share_weights(WeightCache& cache) {
+  const std::lock_guard lock(mutex_);
+  if (is_loaded_) return;
+  weights_.resize(plan_.schedule.chunks.size());
+  for (ChunkId id = 0; id < weights_.size(); ++id) {
+    const std::optional<WeightId> weight = plan_.weight_in(id);
+    if (!weight || plan_.residency.streams(id)) continue;
+    const auto [constant, packing] = source_of(plan_, *weight);
+    weights_[id] = find_weight(*constant, packing, plan_.schedule.chunks[id].comp_node, cache);
+  }
+}
 
 void LoadedPlan::load(const RunOptions& options, WeightCache& cache) {
   if (is_loaded_) return;
@@ -44,13 +76,14 @@ void LoadedPlan::load_weights_of(size_t index, WeightCache& cache, PieceReader& 
   for (size_t i = 0; i < step.inputs.size(); ++i) {
     if (!schedule.needs(step, i) || (kernels_[index] && kernels_[index]->packs(i))) continue;
     const ChunkId id = schedule.values[step.inputs[i]].chunk;
-    const Chunk& chunk = schedule.chunks[id];
-    const std::optional<WeightId> weight = schedule.values[*chunk.value].weight;
-    if (chunk.storage != StorageClass::kPersistent || !weight || weights_[id]) continue;
-    const auto& [elements, ready] = plan_.sources[*weight];
-    const std::optional<Packing>& packing = schedule.weights[*weight].packing;
-    weights_[id] = load_weight(ready ? ready : elements, packing && !ready ? &*packing : nullptr,
-                               chunk.comp_node, cache, reader);
+    const std::optional<WeightId> weight = plan_.weight_in(id);
+    if (!weight || weights_[id] || plan_.residency.streams(id)) continue;
+    const CompNode comp_node = schedule.chunks[id].comp_node;
+    const auto [constant, packing] = source_of(plan_, *weight);
+    weights_[id] = load_weight(constant, packing, comp_node, cache, reader);
+    if (!packing && comp_node.is_host() && StoredTensor::of(*constant) &&
+        schedule.chunks[id].size >= TensorFile::kLeastMappedBytes)
+      map_pages_now(*weights_[id]);
     reader.release_unused();
   }
 }

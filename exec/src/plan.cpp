@@ -4,6 +4,16 @@
 
 namespace inlay::exec {
 
+std::optional<WeightId> Plan::weight_in(ChunkId id) const {
+  const Chunk& chunk = schedule.chunks[id];
+  return chunk.storage == StorageClass::kPersistent && chunk.value ? schedule.values[*chunk.value].weight
+                                                                   : std::nullopt;
+}
+
+WeightId Plan::weight_of(const Transfer& transfer) const {
+  return weight_in(schedule.values[schedule.steps[transfer.step].inputs[transfer.input]].chunk).value();
+}
+
 VarType Plan::type_of(ValueId id) const {
   const Value& value = schedule.values[id];
   VarType type = value.type;

@@ -31,7 +31,14 @@ class Session::Impl {
         executor(std::move(source), {owner, nullptr}),
         given(ports->outputs.size()),
         own_(executor.source()->signature().outputs.size()),
-        written_ports_(own_.size()) {}
+        written_ports_(own_.size()) {
+    executor.on_release([this] {
+      for (size_t place = 0; place < own_.size(); ++place) {
+        own_[place] = HostTensorND().dtype(executor.source()->signature().outputs[place].dtype);
+        executor.bind_output(place, own_[place]);
+      }
+    });
+  }
 
   /// Each place is computed straight into the first buffer that was given for it, or else into our own.
   void provide_buffers() {
@@ -158,9 +165,12 @@ HostTensorND Session::output(std::string_view name) {
 }
 
 size_t Session::arena_bytes() { return impl_->executor.announced_plan().arena_bytes(); }
-PlanSummary Session::summary() { return exec::summarize(impl_->executor.announced_plan()); }
+PlanSummary Session::summary() { return impl_->executor.summary(); }
 size_t Session::plan_count() const { return impl_->executor.source()->plan_count(); }
-std::string Session::schedule_text() { return exec::to_text(impl_->executor.announced_plan().schedule); }
+std::string Session::schedule_text() {
+  const exec::Plan& plan = impl_->executor.announced_plan();
+  return exec::to_text(plan.schedule) + exec::transfers_text(plan);
+}
 EventBus& Session::event() { return impl_->executor.source()->events(); }
 
 void Session::set_arena(CompNode comp_node, void* block, size_t bytes) {

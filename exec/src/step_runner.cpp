@@ -70,6 +70,17 @@ void StepRunner::poison_arena(size_t arena) const {
                  {frame_.arena(arena).data.get(), frame_.arena(arena).size});
 }
 
+void StepRunner::begin_run(AllocationMeter* meter) {
+  meter_ = meter;
+  if (frame_.loaded().plan().residency.transfers.empty()) return;
+  if (!streamed_) streamed_ = std::make_unique<StreamedSteps>(frame_, source_.run_options().threads);
+  streamed_->begin_run();
+}
+
+void StepRunner::end_run() {
+  if (streamed_) streamed_->end_run();
+}
+
 bool StepRunner::has_work(size_t index) const {
   const Arguments& arguments = arguments_[index];
   return schedule_.steps[index].runs_kernel() || !arguments.dynamic_inputs.empty() ||
@@ -81,7 +92,11 @@ void StepRunner::run(size_t index) {
   for (const ChunkId chunk : arguments.to_poison) {
     fill_with_junk(schedule_.steps[index].comp_node, frame_.static_bytes(chunk));
   }
-  if (schedule_.steps[index].runs_kernel()) compute(index);
+  if (schedule_.steps[index].runs_kernel()) {
+    const AllocationMeter::Scope metered(meter_);
+    compute(index);
+  }
+  if (streamed_ && streamed_->serves(index)) streamed_->finish(index);
   for (const ValueId id : arguments.dynamic_outputs) frame_.publish(id);
   for (const ValueId id : arguments.dynamic_inputs) frame_.finish_read(id);
 }
@@ -172,7 +187,7 @@ void StepRunner::launch(size_t index, const Kernel& kernel) {
   const event::KernelEvent details{{frame_.loaded().origin_of(index), step.comp_node}, index, &frame_.dims()};
   events.signal(event::BeforeKernel{details});
   try {
-    kernel.run(context);
+    streamed_ && streamed_->serves(index) ? streamed_->run(index, kernel, context) : kernel.run(context);
   } catch (const InvalidArgument& error) {
     fail("{} '{}': {}", step.op->name(), step.name, error.what());
   }

@@ -3,8 +3,10 @@
 #include <vector>
 
 #include "frame.h"
+#include "inlay/core/allocation_meter.h"
 #include "inlay/exec/plan_source.h"
 #include "late_step.h"
+#include "streaming/streamed_steps.h"
 
 namespace inlay::exec {
 
@@ -13,6 +15,11 @@ namespace inlay::exec {
 class StepRunner {
  public:
   StepRunner(PlanSource& source, Frame& frame);
+
+  /// `meter` counts the tensors that the run allocates, and may be null.
+  void begin_run(AllocationMeter* meter);
+  /// May be called at any time between runs, too.
+  void end_run();
 
   /// Whether `run` does anything for this step.
   bool has_work(size_t index) const;
@@ -47,6 +54,9 @@ class StepRunner {
   const Schedule& schedule_;
   std::vector<bool> wanted_contiguous_;
   std::vector<Arguments> arguments_;
+  /// Null if all weights are resident, and before the first run.
+  std::unique_ptr<StreamedSteps> streamed_;
+  AllocationMeter* meter_ = nullptr;
   /// Stands for the inputs that a kernel does not get.
   const DeviceTensorND absent_;
 };

@@ -141,7 +141,9 @@ PlanSummary summarize(const Plan& plan) {
                       .estimate = plan.figures.estimate,
                       .trade_off = plan.figures.trade_off,
                       .sweep = plan.figures.sweep,
-                      .plan_ms = plan.figures.plan_ms};
+                      .plan_ms = plan.figures.plan_ms,
+                      .process = plan.residency.process,
+                      .memory_sweep = plan.figures.memory_sweep};
   for (const Step& step : schedule.steps) {
     summary.steps.push_back(
         {step.name, std::string(schedule.label(step)), step.comp_node, step.flops, step.bytes});

@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "inlay/core/allocation_meter.h"
 #include "inlay/core/device.h"
 #include "inlay/core/fail.h"
 #include "inlay/core/kernel_choice.h"
@@ -20,7 +21,7 @@
 #include "inlay/rewrite/split_hidden_layers.h"
 #include "inlay/rewrite/split_products.h"
 #include "passes.h"
-#include "tiling/fit_budget.h"
+#include "tiling/fit_memory.h"
 
 namespace inlay::plan {
 namespace {
@@ -101,6 +102,18 @@ void check_capacities(const exec::Schedule& schedule) {
   }
 }
 
+/// The process that will run the plan, given the peak of the tensors that planning has computed.
+exec::Surroundings surroundings_of(exec::Surroundings around, const GraphOptions& options,
+                                   size_t computed_bytes) {
+  using Origin = exec::Surroundings::Origin;
+  if (options.for_saving) return {.threads = options.threads, .origin = Origin::kToBeSaved};
+  around.code_bytes = exec::kPlannerCodeBytes;
+  around.graph_bytes += computed_bytes;
+  around.threads = options.threads;
+  around.origin = Origin::kGraph;
+  return around;
+}
+
 }  // namespace
 
 Draft make_draft(Program program, const ShapeChoice& shapes, const GraphOptions& options,
@@ -119,16 +132,20 @@ Draft make_draft(Program program, const ShapeChoice& shapes, const GraphOptions&
   remove_tensors(passes, options, has_kernel, cache);
   passes.run("choose_layouts", rewrite::choose_layouts);
 
-  const LayOut finish = [&](Program nodes) { return lay_out(std::move(nodes), options); };
-  Draft draft = fit_budget(finish(std::move(passes).take()), options, cache, finish);
-  if (options.after_pass) options.after_pass("fit_budget", to_text(draft.program));
-  return draft;
+  return lay_out(std::move(passes).take(), options);
 }
 
 CompiledPlan make_plan(Program program, const ShapeChoice& shapes, const GraphOptions& options,
-                       const CpuBackend& cpu, WeightCache& cache) {
+                       const CpuBackend& cpu, WeightCache& cache, Host host) {
   const auto start = std::chrono::steady_clock::now();
-  CompiledPlan compiled = lower(make_draft(std::move(program), shapes, options, cpu, cache), cache);
+  const auto meter = std::make_shared<AllocationMeter>();
+  Draft plain = [&] {
+    const AllocationMeter::Scope metered(meter.get());
+    return make_draft(std::move(program), shapes, options, cpu, cache);
+  }();
+  host.surroundings = surroundings_of(std::move(host.surroundings), options, meter->peak());
+  const LayOut finish = [&](Program nodes) { return lay_out(std::move(nodes), options); };
+  CompiledPlan compiled = fit_memory(std::move(plain), options, host, cache, finish);
   exec::verify_plan(compiled.plan, cpu);
   check_capacities(compiled.plan.schedule);
   compiled.plan.figures.plan_ms =

@@ -57,7 +57,7 @@ size_t footprint(const mem::Chunk& chunk, const GraphOptions& options);
 exec::PlanFigures count_figures(const Draft& draft, const mem::StorageMap& unshared,
                                 const GraphOptions& options);
 
-/// All of the passes above, in their order.
+/// All of the passes above, in their order. Nothing is tiled.
 Draft make_draft(Program program, const ShapeChoice& shapes, const GraphOptions& options,
                  const CpuBackend& cpu, WeightCache& cache);
 

@@ -28,7 +28,7 @@ class Page {
   }
 
   showOverview() {
-    const {title, figures, advice, dynamic, sweep, isPlan} = this.model;
+    const {title, figures, advice, dynamic, sweep, parts, streaming, limits, isPlan} = this.model;
     if (title) document.title = `${title} \u00b7 inlay`;
     fill(byId("title"), title);
     fill(byId("figures"), figures.map(({label, value, note}) => element(
@@ -40,6 +40,8 @@ class Page {
     byId("search").placeholder = isPlan ? "Search names, shapes and operators" : "Search ids";
     showPanel("advice", advice.length > 0 && advicePanel(advice));
     showPanel("dynamic", dynamic.length > 0 && dynamicPanel(dynamic));
+    showPanel("process", parts.length > 0 && processPanel(parts, streaming));
+    showPanel("limits", limits.length > 0 && limitsPanel(limits));
     showPanel("sweep", sweep.length > 0 && sweepPanel(sweep));
   }
 

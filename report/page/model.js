@@ -99,7 +99,7 @@ class Timeline {
 
 class Model {
   constructor(data) {
-    Object.assign(this, {steps: [], advice: [], dynamic: [], sweep: []}, data);
+    Object.assign(this, {steps: [], advice: [], dynamic: [], sweep: [], parts: [], limits: []}, data);
     this.isPlan = "steps" in data;
     this.noun = this.isPlan ? "tensor" : "buffer";
     this.timeline = new Timeline(this.steps);

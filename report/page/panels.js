@@ -94,7 +94,7 @@ function alivePanel(page, {arena, time}) {
 }
 
 function advicePanel(sentences) {
-  const withFlagsAsCode = (sentence) => sentence.split(/(--[a-z-]+(?: \S+=\d+| \d+)?)/)
+  const withFlagsAsCode = (sentence) => sentence.split(/(--[a-z-]+(?: \S+=\d+| \d+(?:MiB)?)?)/)
       .map((piece, index) => index % 2 ? element("code", {}, piece) : piece);
   return [heading("What would help"), sentences.map((sentence) => paragraph(withFlagsAsCode(sentence)))];
 }
@@ -106,8 +106,25 @@ function dynamicPanel(tensors) {
   ];
 }
 
+const cells = (tag, ...texts) => texts.map((text) => element(tag, {}, text));
+
+function processPanel(parts, streaming) {
+  const row = ({label, bytes}) => element("tr", {}, cells("td", label, roundedBytes(bytes)));
+  return [heading("The whole process"), element("table", {}, parts.map(row)), streaming && paragraph(faint(`${streaming}.`))];
+}
+
+function limitsPanel(choices) {
+  const row = ({process_bytes, relative_time, resident_weight_bytes, streamed_weight_bytes, chosen}) => element(
+      "tr", {ariaCurrent: chosen, title: `--memory ${process_bytes}`},
+      cells("td", roundedBytes(process_bytes), `${relative_time.toFixed(2)}\u00d7`, roundedBytes(resident_weight_bytes),
+            roundedBytes(streamed_weight_bytes)));
+  return [
+    heading("Process against estimated time"),
+    element("table", {}, element("tr", {}, cells("th", "process", "time", "resident", "streamed")), choices.map(row)),
+  ];
+}
+
 function sweepPanel(choices) {
-  const cells = (tag, ...texts) => texts.map((text) => element(tag, {}, text));
   const row = ({arena_bytes, relative_time, loops, recomputed, chosen}) => element(
       "tr", {ariaCurrent: chosen, title: `--budget ${arena_bytes}`},
       cells("td", roundedBytes(arena_bytes), `${relative_time.toFixed(2)}\u00d7`, grouped(loops), grouped(recomputed)));

@@ -15,6 +15,7 @@ namespace {
 
 constexpr std::string_view kPage =
 #include "page.inc"
+#include "process.h"
     ;
 
 void write_page(std::ostream& out, const Json& data) {
@@ -47,6 +48,9 @@ Json figures_of(const PlanSummary& plan) {
                               plan.arena_bytes > 0 ? fmt::format("{:.1f} times as much", saving) : ""),
                   size_figure("Weights", plan.weight_bytes, "outside the arena"),
                   size_figure("Inputs and outputs", plan.io_bytes, "outside the arena")};
+  figures.insert(figures.begin(), plan.process.bytes
+                                      ? size_figure("Whole process", *plan.process.bytes)
+                                      : figure("Whole process", "no bound", "a tensor has none"));
   if (is_traded(plan.trade_off)) {
     figures.push_back(figure(
         "Estimated time", fmt::format("{:.2f}\u00d7", plan.trade_off.relative_time),
@@ -159,6 +163,11 @@ void write_html(std::ostream& out, const PlanSummary& plan, std::string_view tit
   for (const PlanSummary::TradeOff& choice : plan.sweep) {
     data["sweep"].emplace_back(to_json_object(choice))["chosen"] = choice.arena_bytes == plan.arena_bytes;
   }
+  for (const auto& [label, bytes] : parts_of(plan))
+    data["parts"].push_back({{"label", label}, {"bytes", bytes}});
+  data["streaming"] = describe_streaming(plan.process);
+  for (const PlanSummary::Process& choice : plan.memory_sweep)
+    data["limits"].emplace_back(to_json_object(choice))["chosen"] = choice.bytes == plan.process.bytes;
   write_page(out, data);
 }
 

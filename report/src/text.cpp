@@ -5,6 +5,7 @@
 #include "inlay/report/report.h"
 #include "inlay/report/wording.h"
 #include "peak.h"
+#include "process.h"
 #include "trade_off.h"
 
 namespace inlay::report {
@@ -69,6 +70,19 @@ std::string dynamic_text(const std::vector<PlanSummary::DynamicTensor>& tensors)
          });
 }
 
+std::string process_text(const PlanSummary& plan) {
+  const PlanSummary::Process& process = plan.process;
+  std::string text = process.bytes ? size_row("Whole process", *process.bytes)
+                                   : "Whole process: no bound, as a tensor has none. Besides such tensors:\n";
+  for (const auto& [label, bytes] : parts_of(plan))
+    text += fmt::format("    {:>11}  {}\n", rounded_bytes(bytes), label);
+  if (process.search_bytes > 0)
+    text += fmt::format("  The search for a tiling takes {} before the run.\n",
+                        rounded_bytes(process.search_bytes));
+  const std::string streaming = describe_streaming(process);
+  return streaming.empty() ? text : text + fmt::format("  {}.\n", streaming);
+}
+
 std::string estimate_rows(const MemoryEstimate& estimate) {
   const auto describe_allocations = [](const MemoryEstimate::Allocations& allocations) {
     return fmt::format("{} of {}", count_of(allocations.count, "allocation"), exact_bytes(allocations.bytes));
@@ -91,8 +105,10 @@ std::string to_text(const PlanSummary& plan) {
   text += size_row("Weights", plan.weight_bytes);
   text += size_row("Inputs and outputs", plan.io_bytes);
   text += dynamic_text(plan.dynamic_tensors);
+  text += process_text(plan);
   text += "Memory estimate:\n" + estimate_rows(plan.estimate);
   if (!plan.sweep.empty()) text += sweep_table(plan.sweep, plan.arena_bytes);
+  if (!plan.memory_sweep.empty()) text += memory_sweep_table(plan);
   return text + fmt::format("Planned {} in {:.1f} ms.\n", count_of(plan.steps.size(), "step"), plan.plan_ms);
 }
 

@@ -15,8 +15,7 @@ class PickedRecipe final : public PieceRecipe {
       : whole_(std::move(whole)), axis_(axis), positions_(std::move(positions)) {}
 
   HostTensorND read(PieceReader& reader, const Box& box) const override {
-    TensorShape shape;
-    for (const BoxAxis& axis : box) shape[shape.ndim++] = static_cast<size_t>(axis.count);
+    const TensorShape shape = shape_of(box);
     const HostTensorND piece(CompNode(), shape, whole_->layout().dtype);
     const BoxAxis& picked = box[axis_];
     const auto position = [&](int64_t i) { return positions_.at(picked.start + i * picked.step); };
@@ -30,6 +29,8 @@ class PickedRecipe final : public PieceRecipe {
     }
     return piece;
   }
+
+  std::vector<ConstantPtr> sources() const override { return {whole_}; }
 
  private:
   ConstantPtr whole_;

@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "inlay/core/constant_memory.h"
 #include "inlay/core/dim_analysis.h"
 #include "inlay/core/elements.h"
 #include "inlay/core/fail.h"
@@ -170,7 +171,7 @@ class Folder {
       const VarType& type = program_.values[node.outputs[output]].type;
       const TensorLayout layout(evaluate_shape(type.shape), type.dtype);
       if (layout.span().dist_byte() <= kRememberedBytes) loader = remembering(std::move(loader));
-      return std::make_shared<const Constant>(type.dtype, layout, std::move(loader));
+      return std::make_shared<const Constant>(type.dtype, layout, DerivedLoader{inputs, std::move(loader)});
     });
   }
 

@@ -33,6 +33,8 @@ class ElementwiseRecipe final : public PieceRecipe {
     return evaluate(op_, types, pieces, cpu_);
   }
 
+  std::vector<ConstantPtr> sources() const override { return inputs_; }
+
  private:
   OperatorPtr op_;
   std::vector<ConstantPtr> inputs_;

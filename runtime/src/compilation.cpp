@@ -70,6 +70,30 @@ exec::Signature signature_of(const Program& program, const VarNodeArray& caller_
   return signature;
 }
 
+exec::Surroundings describe_graph(const Graph& graph) {
+  // Measured: the node in the graph, in the model that it was imported from, and in the planner's copies.
+  constexpr size_t kNodeBytes = 4 << 10;
+  constexpr size_t kCopiesOfAName = 8;
+  exec::Surroundings around;
+  for (const std::unique_ptr<OperatorNodeBase>& node : GraphAccess::nodes(graph)) {
+    for (const VarNode* output : node->output()) {
+      around.graph_bytes += kNodeBytes + kCopiesOfAName * output->name().size();
+      if (output->type().constant) around.constants.add(*output->type().constant);
+    }
+  }
+  return around;
+}
+
+bool may_plan_again(const exec::Signature& signature) {
+  return std::ranges::any_of(signature.inputs, [&](const exec::Signature::Input& input) {
+    const auto is_free = [&](const std::string& name) {
+      return !signature.fixed_dims.contains(name) && !signature.max_dims.contains(name);
+    };
+    return !input.declared_shape ||
+           (input.replans && std::ranges::any_of(symbols_of(input.declared_shape), is_free));
+  });
+}
+
 }  // namespace
 
 std::shared_ptr<Compilation> Compilation::make(std::shared_ptr<ComputingGraph> graph, WeightCache& weights,
@@ -77,7 +101,8 @@ std::shared_ptr<Compilation> Compilation::make(std::shared_ptr<ComputingGraph> g
                                                const CallerBuffers& buffers) {
   const GraphOptions& options = graph->options();
   Setup setup{.options = {&cpu::backend(), thread_count_for(options.threads), options.flush_denormals,
-                          options.poison_dead_memory}};
+                          options.poison_dead_memory, !options.for_saving},
+              .memory_limit = options.memory_limit};
   check_options(options);
   if (outputs.empty() && buffers.outputs.empty()) fail("compile was given no outputs");
   plan::Targets targets{{}, distinct_nodes(buffers.outputs), distinct_nodes(buffers.given_up_inputs)};
@@ -102,7 +127,11 @@ Compilation::Compilation(Setup setup, std::shared_ptr<ComputingGraph> graph, Wei
       graph_(std::move(graph)),
       weights_(weights),
       options_(graph_->options()),
-      program_(std::move(program)) {
+      program_(std::move(program)),
+      surroundings_(describe_graph(*graph_)),
+      cache_(options_.plan_cache_size) {
+  if (may_plan_again(signature()))
+    surroundings_.other_plans = std::clamp<size_t>(options_.plan_cache_size, 1, 1024) - 1;
   options_.threads = run_options().threads;
   for (const VarNode* output : caller_outputs) output_indices_.emplace(output, output_indices_.size());
 }
@@ -137,25 +166,20 @@ plan::ShapeChoice Compilation::choose_shapes(exec::InputTensors tensors, const D
 
 std::shared_ptr<exec::LoadedPlan> Compilation::plan_for(const std::vector<int64_t>& key,
                                                         exec::InputTensors tensors, const DimValues& values,
-                                                        bool fixes_all) {
+                                                        bool fixes_all,
+                                                        const std::function<void()>& make_room) {
   const std::lock_guard lock(mutex_);
-  const auto known = std::ranges::find_if(plans_, [&](const auto& entry) { return entry.first == key; });
-  if (known != plans_.end()) {
-    plans_.splice(plans_.begin(), plans_, known);
-    return known->second;
-  }
+  if (std::shared_ptr<exec::LoadedPlan> known = cache_.find(key)) return known;
   try {
     // A plan and its constants serve later callers too, whose mode may be another.
     const ScopedFloatMode mode(FloatMode::standard());
-    auto [plan, origins] = plan::make_plan(program_, choose_shapes(tensors, values, fixes_all), options_,
-                                           cpu::backend(), weights_);
-    plans_.emplace_front(key, std::make_shared<exec::LoadedPlan>(std::move(plan), std::move(origins)));
+    exec::CompiledPlan plan = plan::make_plan(program_, choose_shapes(tensors, values, fixes_all), options_,
+                                              cpu::backend(), weights_, {surroundings_, make_room});
+    ++plan_count_;
+    return cache_.add(key, std::move(plan));
   } catch (const InvalidArgument& error) {
     shapes().blame_dims(error, values);
   }
-  ++plan_count_;
-  if (plans_.size() > std::max<size_t>(options_.plan_cache_size, 1)) plans_.pop_back();
-  return plans_.front().second;
 }
 
 }  // namespace inlay

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <list>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -9,6 +8,7 @@
 #include "inlay/exec/plan_source.h"
 #include "inlay/plan/make_plan.h"
 #include "inlay/runtime/computing_graph.h"
+#include "plan_cache.h"
 
 namespace inlay {
 
@@ -26,7 +26,9 @@ class Compilation final : public exec::PlanSource {
   size_t output_index(SymbolVar output) const;
 
   std::shared_ptr<exec::LoadedPlan> plan_for(const std::vector<int64_t>& key, exec::InputTensors tensors,
-                                             const DimValues& values, bool fixes_all) override;
+                                             const DimValues& values, bool fixes_all,
+                                             const std::function<void()>& make_room) override;
+  size_t bytes_besides(const exec::LoadedPlan& plan) override { return cache_.bytes_besides(plan); }
   size_t plan_count() const override { return plan_count_; }
   WeightCache& weights() override { return weights_; }
   EventBus& events() override { return graph_->event(); }
@@ -42,10 +44,11 @@ class Compilation final : public exec::PlanSource {
   GraphOptions options_;
   Program program_;
   std::map<const VarNode*, size_t> output_indices_;
+  exec::Surroundings surroundings_;
 
+  /// Held while a plan is made, so that forks do not make it twice.
   std::mutex mutex_;
-  /// The most recently used first.
-  std::list<std::pair<std::vector<int64_t>, std::shared_ptr<exec::LoadedPlan>>> plans_;
+  PlanCache cache_;
   std::atomic<size_t> plan_count_ = 0;
 };
 

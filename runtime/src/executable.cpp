@@ -25,7 +25,7 @@ std::map<CompNode, size_t> AsyncExecutable::update_static_alloc_plan_and_get_siz
 }
 
 size_t AsyncExecutable::arena_bytes() { return impl_->executor.announced_plan().arena_bytes(); }
-PlanSummary AsyncExecutable::summary() { return exec::summarize(impl_->executor.announced_plan()); }
+PlanSummary AsyncExecutable::summary() { return impl_->executor.summary(); }
 size_t AsyncExecutable::plan_count() const { return impl_->compilation->plan_count(); }
 
 void AsyncExecutable::set_arena(CompNode comp_node, void* block, size_t bytes) {

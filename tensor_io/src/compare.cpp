@@ -1,4 +1,4 @@
-#include "inlay/onnx/compare.h"
+#include "inlay/tensor_io/compare.h"
 
 #include <fmt/core.h>
 
@@ -7,35 +7,53 @@
 #include <limits>
 #include <optional>
 
+#include "inlay/core/constant_pieces.h"
 #include "inlay/core/elements.h"
 
-namespace inlay::onnx {
+namespace inlay {
 namespace {
+
+using onnx::Comparison;
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-/// A tensor's elements in row-major order.
+/// A tensor's elements in row-major order. They are read a piece at a time, so it is best to keep that order.
 class Elements {
  public:
-  explicit Elements(const HostTensorND& tensor)
-      : tensor_(tensor.layout().is_contiguous() ? tensor : HostTensorND().copy_from(tensor)) {}
+  explicit Elements(const ConstantPtr& tensor)
+      : count_(tensor->layout().total_nr_elems()),
+        dtype_(tensor->layout().dtype),
+        vector_(reshaped(tensor, {count_})) {}
 
-  double real(size_t index) const { return load_real(address(index), tensor_.dtype()); }
-  int64_t integer(size_t index) const { return load_integer(address(index), tensor_.dtype()); }
+  double real(size_t index) { return load_real(address(index), dtype_); }
+  int64_t integer(size_t index) { return load_integer(address(index), dtype_); }
 
-  std::string text(size_t index) const {
-    if (tensor_.dtype().is_float()) return fmt::format("{:.9g}", real(index));
-    if (tensor_.dtype().is_unsigned()) return std::to_string(static_cast<uint64_t>(integer(index)));
+  std::string text(size_t index) {
+    if (dtype_.is_float()) return fmt::format("{:.9g}", real(index));
+    if (dtype_.is_unsigned()) return std::to_string(static_cast<uint64_t>(integer(index)));
     return std::to_string(integer(index));
   }
 
  private:
-  const std::byte* address(size_t index) const { return tensor_.raw_ptr() + index * tensor_.dtype().size(); }
+  const std::byte* address(size_t index) {
+    constexpr size_t kPiece = 8 << 10;
+    if (index - first_ >= piece_.shape()[0]) {
+      first_ = index;
+      piece_ = reader_.read(
+          vector_, {{static_cast<int64_t>(index), static_cast<int64_t>(std::min(kPiece, count_ - index))}});
+    }
+    return piece_.raw_ptr() + (index - first_) * dtype_.size();
+  }
 
-  HostTensorND tensor_;
+  size_t count_;
+  DType dtype_;
+  ConstantPtr vector_;
+  PieceReader reader_;
+  HostTensorND piece_;
+  size_t first_ = 0;
 };
 
-double largest_finite_magnitude(const Elements& elements, size_t count) {
+double largest_finite_magnitude(Elements& elements, size_t count) {
   double largest = 0;
   for (size_t i = 0; i < count; ++i) {
     const double magnitude = std::abs(elements.real(i));
@@ -63,17 +81,16 @@ Comparison incomparable(const char* what, const std::string& actual, const std::
 
 }  // namespace
 
-Comparison compare(const HostTensorND& actual, const HostTensorND& expected, const Tolerance& tolerance) {
-  if (actual.dtype() != expected.dtype()) {
-    return incomparable("dtype", actual.dtype().name(), expected.dtype().name());
-  }
-  if (actual.shape() != expected.shape()) {
-    return incomparable("shape", actual.shape().to_string(), expected.shape().to_string());
-  }
-  const Elements got(actual);
-  const Elements wanted(expected);
-  const size_t count = expected.shape().total_nr_elems();
-  const bool is_float = expected.dtype().is_float();
+Comparison tensor_io::compare(const HostTensorND& actual, const ConstantPtr& expected,
+                              const onnx::Tolerance& tolerance) {
+  const TensorLayout& layout = expected->layout();
+  if (actual.dtype() != layout.dtype)
+    return incomparable("dtype", actual.dtype().name(), layout.dtype.name());
+  if (actual.shape() != layout) return incomparable("shape", actual.shape().to_string(), layout.to_string());
+  Elements got(std::make_shared<const Constant>(actual));
+  Elements wanted(expected);
+  const size_t count = layout.total_nr_elems();
+  const bool is_float = layout.dtype.is_float();
   const double slack = tolerance.absolute + tolerance.of_largest * largest_finite_magnitude(wanted, count);
 
   Comparison result;
@@ -96,11 +113,15 @@ Comparison compare(const HostTensorND& actual, const HostTensorND& expected, con
   }
   if (wrong > 0) {
     result.matches = false;
-    result.mismatch =
-        fmt::format("{} of {} elements differ; element {} is {}, but {} is expected", wrong, count,
-                    position(worst, expected.shape()), got.text(worst), wanted.text(worst));
+    result.mismatch = fmt::format("{} of {} elements differ; element {} is {}, but {} is expected", wrong,
+                                  count, position(worst, layout), got.text(worst), wanted.text(worst));
   }
   return result;
 }
 
-}  // namespace inlay::onnx
+Comparison onnx::compare(const HostTensorND& actual, const HostTensorND& expected,
+                         const Tolerance& tolerance) {
+  return tensor_io::compare(actual, std::make_shared<const Constant>(expected), tolerance);
+}
+
+}  // namespace inlay

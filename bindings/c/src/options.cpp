@@ -1,6 +1,7 @@
 #include "options.h"
 
 #include "error.h"
+#include "inlay/exec/plan_residency.h"
 #include "inlay/onnx/import.h"
 #include "inlay/runtime/computing_graph.h"
 
@@ -33,9 +34,11 @@ Session inlay_options::open(const char* path) const {
   if (Session::is_saved_plan(path)) {
     if (const char* setter = planning_setter(graph))
       fail("{} is a saved plan, which {} cannot change; open the ONNX file for that", path, setter);
-    return Session::load(
-        path,
-        {.threads = graph.threads, .flush_denormals = graph.flush_denormals, .check_weights = check_weights});
+    return Session::load(path, {.threads = graph.threads,
+                                .flush_denormals = graph.flush_denormals,
+                                .check_weights = check_weights,
+                                .memory_limit = graph.memory_limit,
+                                .reserved_bytes = exec::kPlannerExtraBytes});
   }
   const auto computing_graph = ComputingGraph::make();
   const onnx::Model model = onnx::import_model(*computing_graph, path);
@@ -66,6 +69,10 @@ inlay_error* inlay_options_set_flush_denormals(inlay_options* options, int enabl
 
 inlay_error* inlay_options_set_check_weights(inlay_options* options, int enabled) noexcept {
   return guarded([&] { not_null(options, "options")->check_weights = enabled != 0; });
+}
+
+inlay_error* inlay_options_set_memory_limit(inlay_options* options, size_t bytes) noexcept {
+  return guarded([&] { graph_options(options).memory_limit = bytes; });
 }
 
 inlay_error* inlay_options_set_dim(inlay_options* options, const char* name, int64_t value) noexcept {

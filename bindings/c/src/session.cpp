@@ -67,6 +67,9 @@ size_t size_of(Session& session, inlay_size_kind kind) {
     case INLAY_SIZE_ARENA: return session.arena_bytes();
     case INLAY_SIZE_WEIGHTS: return session.summary().weight_bytes;
     case INLAY_SIZE_IO: return session.summary().io_bytes;
+    case INLAY_SIZE_PROCESS: return session.summary().process.bytes.value_or(SIZE_MAX);
+    case INLAY_SIZE_RESIDENT_WEIGHTS: return session.summary().process.resident_weight_bytes;
+    case INLAY_SIZE_STREAMED_WEIGHTS: return session.summary().process.streamed_weight_bytes;
     case INLAY_SIZE_ARENA_ALIGNMENT: {
       size_t alignment = 1;
       for (const PlanSummary::Arena& arena : session.summary().arenas)

@@ -11,12 +11,6 @@ namespace {
 
 using enum StageResult;
 
-DeviceTensorND narrow(const DeviceTensorND& whole, size_t axis, Rows rows) {
-  TensorLayout layout = whole.layout();
-  layout[axis] = static_cast<size_t>(rows.count());
-  return whole.sub(layout, rows.begin * layout.stride[axis] * static_cast<ptrdiff_t>(layout.dtype.size()));
-}
-
 class LoopRun {
  public:
   LoopRun(const Loop& loop, const PreparedLoop& prepared, const KernelContext& context)

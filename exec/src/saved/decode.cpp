@@ -167,6 +167,7 @@ class Decoder {
     schedule.arenas = read_all(stored_.arenas());
     schedule.steps = read_all(stored_.steps());
     contents_.plan.figures = read_figures(*stored_.figures());
+    if (stored_.memory_limit() >= 0) contents_.plan.residency.limit = stored_.memory_limit();
     read_inputs();
     read_outputs();
     signature.may_retain_inputs =

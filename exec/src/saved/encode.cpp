@@ -38,14 +38,16 @@ class Encoder {
     const auto chunks = add_all(schedule_.chunks);
     const auto arenas = add_all(schedule_.arenas);
     const auto steps = add_all(schedule_.steps);
+    const std::optional<size_t>& limit = contents_.plan.residency.limit;
     const auto figures = add(contents_.plan.figures);
     // These three tables grow until here.
     const auto operators = builder_.CreateVector(operators_);
     const auto comp_nodes = builder_.CreateVectorOfStrings(comp_nodes_);
     const auto expressions = add_all(dims_.expressions());
-    builder_.Finish(stored::CreatePlan(builder_, expressions, comp_nodes, operators, input_ports,
-                                       output_ports, fixed_dims, max_dims, inputs, outputs, requirements,
-                                       weights, values, chunks, arenas, steps, figures));
+    builder_.Finish(stored::CreatePlan(
+        builder_, expressions, comp_nodes, operators, input_ports, output_ports, fixed_dims, max_dims, inputs,
+        outputs, requirements, weights, values, chunks, arenas, steps, figures,
+        limit ? static_cast<int64_t>(std::min<size_t>(*limit, INT64_MAX)) : -1));
     return {builder_.GetBufferPointer(), builder_.GetBufferPointer() + builder_.GetSize()};
   }
 

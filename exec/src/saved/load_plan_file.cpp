@@ -1,6 +1,3 @@
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "header.h"
@@ -8,6 +5,8 @@
 #include "inlay/core/float_mode.h"
 #include "inlay/core/threads.h"
 #include "inlay/cpu/backend.h"
+#include "inlay/exec/plan_residency.h"
+#include "inlay/exec/verify.h"
 #include "plan_file.h"
 
 namespace inlay {
@@ -18,10 +17,12 @@ namespace {
 class SavedPlan final : public PlanSource {
  public:
   SavedPlan(Setup setup, Plan plan)
-      : PlanSource(std::move(setup)), plan_(std::make_shared<LoadedPlan>(std::move(plan))) {}
+      : PlanSource(std::move(setup)),
+        plan_(std::make_shared<LoadedPlan>(
+            std::make_shared<const CompiledPlan>(CompiledPlan{std::move(plan)}))) {}
 
-  std::shared_ptr<LoadedPlan> plan_for(const std::vector<int64_t>&, InputTensors, const DimValues&,
-                                       bool) override {
+  std::shared_ptr<LoadedPlan> plan_for(const std::vector<int64_t>&, InputTensors, const DimValues&, bool,
+                                       const std::function<void()>&) override {
     return plan_;
   }
   size_t plan_count() const override { return 1; }
@@ -33,13 +34,6 @@ class SavedPlan final : public PlanSource {
   WeightCache weights_;
   EventBus events_;
 };
-
-/// A run reads all of a packed weight, and mapping its pages in one call is cheaper than a fault for each.
-void map_pages_now(const HostTensorND& weight) {
-  const auto lead =
-      reinterpret_cast<uintptr_t>(weight.raw_ptr()) % static_cast<uintptr_t>(sysconf(_SC_PAGESIZE));
-  madvise(weight.raw_ptr() - lead, lead + weight.layout().span().dist_byte(), MADV_POPULATE_READ);
-}
 
 class Loader {
  public:
@@ -65,17 +59,36 @@ class Loader {
     check_types(plan);
     repack(plan);
     check_memory(plan, cpu::backend());
-    PlanSource::Setup setup{
-        .signature = std::move(contents.signature),
-        .options = {&cpu::backend(), thread_count_for(options_.threads), options_.flush_denormals},
-        .files = {watched_}};
+    const int threads = choose_residency(plan);
+    verify_transfers(plan);
+    PlanSource::Setup setup{.signature = std::move(contents.signature),
+                            .options = {&cpu::backend(), threads, options_.flush_denormals},
+                            .files = {watched_},
+                            .memory_limit = plan.residency.limit};
     return SessionAccess::make(std::make_shared<SavedPlan>(std::move(setup), std::move(plan)),
                                std::move(contents.ports));
   }
 
  private:
+  /// Gives the number of threads: the default is as many as the limit has stacks for.
+  int choose_residency(Plan& plan) const {
+    std::optional<size_t> limit = options_.memory_limit ? options_.memory_limit : plan.residency.limit;
+    Surroundings around{
+        .code_bytes = kRunnerCodeBytes + std::min<size_t>(options_.reserved_bytes, PTRDIFF_MAX),
+        .threads = thread_count_for(options_.threads)};
+    for (;; around.threads /= 2) {
+      const ResidencyPlanner planner(plan, around, cpu::backend());
+      const size_t least = limit ? planner.least_bytes() : 0;
+      // The saved limit was not made for a program that needs more.
+      if (least > limit.value_or(0) && !options_.memory_limit && least - options_.reserved_bytes <= *limit)
+        limit = least;
+      if (least > limit.value_or(0) && options_.threads == 0 && around.threads > 1) continue;
+      plan.residency = planner.fit(limit);
+      return around.threads;
+    }
+  }
+
   void find_weights(Plan& plan, const PlanHeader& header) const {
-    const TensorStorage mapping = file_->map(0, header.file_bytes);
     uint64_t end = sizeof(header);
     for (WeightId id = 0; id < places_.size(); ++id) {
       const Weight& weight = plan.schedule.weights[id];
@@ -91,22 +104,11 @@ class Loader {
       if (options_.check_weights && checksum_of(end, offset + size, read) != checksum)
         fail("its weight '{}' is damaged: the checksum is wrong", weight.name);
       end = offset + size;
-      plan.sources.push_back(source_of(weight, mapping, {watched_, offset, layout}));
+      const ConstantPtr stored = StoredTensor{watched_, offset, layout}.to_constant();
+      plan.sources.push_back(weight.packing
+                                 ? WeightSource{unpacked(stored, *weight.packing, weight.shape), stored}
+                                 : WeightSource{stored});
     }
-  }
-
-  static WeightSource source_of(const Weight& weight, const TensorStorage& mapping,
-                                const StoredTensor& stored) {
-    // A bool is the one type that not every byte is valid for, so its reading checks it.
-    if (weight.dtype == dtype::Bool()) return {stored.to_constant()};
-    HostTensorND mapped;
-    mapped.reset(mapping, stored.layout, static_cast<ptrdiff_t>(stored.offset));
-    if (!weight.packing) return {std::make_shared<const Constant>(mapped)};
-    return {unpacked(stored.to_constant(), *weight.packing, weight.shape),
-            std::make_shared<const Constant>(weight.dtype, stored.layout, [mapped] {
-              map_pages_now(mapped);
-              return mapped;
-            })};
   }
 
   /// Where a kernel of this machine wants another packing, the first run makes it from the file's.

@@ -321,6 +321,7 @@ class Verifier {
 
 void verify_plan(const Plan& plan, const CpuBackend& cpu) {
   Verifier(plan, cpu).run();
+  verify_transfers(plan);
   for (const Step& step : plan.schedule.steps) {
     if (const auto* op = as<LoopOp>(step.op)) verify_loop(op->loop(), step.name);
   }

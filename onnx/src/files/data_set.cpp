@@ -2,7 +2,7 @@
 #include <map>
 
 #include "inlay/core/fail.h"
-#include "inlay/onnx/tensor_files.h"
+#include "inlay/onnx/stored_data_set.h"
 #include "inlay/tensor_io/text_cursor.h"
 
 namespace inlay::onnx {
@@ -32,11 +32,11 @@ size_t place_of(const std::string& name, size_t number, const std::vector<NamedV
   return named == vars.end() ? number : static_cast<size_t>(named - vars.begin());
 }
 
-std::vector<std::optional<HostTensorND>> read_tensors(const fs::path& folder, const std::string& kind,
-                                                      const std::vector<NamedVar>& vars) {
-  std::vector<std::optional<HostTensorND>> tensors(vars.size());
+std::vector<ConstantPtr> open_tensors(const fs::path& folder, const std::string& kind,
+                                      const std::vector<NamedVar>& vars) {
+  std::vector<ConstantPtr> tensors(vars.size());
   for (const auto& [number, path] : numbered_files(folder, kind)) {
-    NamedTensor tensor = read_tensor_proto(path);
+    NamedConstant tensor = open_tensor_proto(path);
     const size_t place = place_of(tensor.name, number, vars);
     if (place >= vars.size())
       fail("{}: the model has no such {}; it has {}", path.string(), kind, vars.size());
@@ -49,17 +49,25 @@ std::vector<std::optional<HostTensorND>> read_tensors(const fs::path& folder, co
 
 }  // namespace
 
-DataSet read_data_set(const fs::path& folder, const Model& model) {
-  DataSet set;
-  for (std::optional<HostTensorND>& input : read_tensors(folder, "input", model.inputs)) {
+StoredDataSet open_data_set(const fs::path& folder, const Model& model) {
+  StoredDataSet set;
+  for (const ConstantPtr& input : open_tensors(folder, "input", model.inputs)) {
     const size_t number = set.inputs.size();
     if (!input) {
       fail("the data set {} has no input_{}.pb for the input '{}'", folder.string(), number,
            model.inputs[number].name);
     }
-    set.inputs.push_back(std::move(*input));
+    set.inputs.push_back(own_copy(input));
   }
-  set.expected_outputs = read_tensors(folder, "output", model.outputs);
+  set.expected_outputs = open_tensors(folder, "output", model.outputs);
+  return set;
+}
+
+DataSet read_data_set(const fs::path& folder, const Model& model) {
+  StoredDataSet stored = open_data_set(folder, model);
+  DataSet set{std::move(stored.inputs)};
+  for (const ConstantPtr& output : stored.expected_outputs)
+    set.expected_outputs.push_back(output ? std::optional(own_copy(output)) : std::nullopt);
   return set;
 }
 

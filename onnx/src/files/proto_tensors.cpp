@@ -5,9 +5,11 @@
 
 #include "element_types.h"
 #include "files/proto_file.h"
+#include "inlay/core/constant_memory.h"
+#include "inlay/core/constant_pieces.h"
 #include "inlay/core/elements.h"
 #include "inlay/core/error_context.h"
-#include "inlay/onnx/tensor_files.h"
+#include "inlay/onnx/stored_data_set.h"
 #include "inlay/tensor_io/raw_tensor.h"
 
 namespace inlay::onnx {
@@ -153,18 +155,30 @@ ConstantPtr ProtoFile::constant(const proto::SparseTensorProto& tensor) {
     fail("the {} indices {} do not fit the values {} of a sparse tensor", places.dtype.name(),
          places.to_string(), values->layout().to_string());
   }
-  return std::make_shared<const Constant>(layout.dtype, layout,
-                                          [=] { return densify(values->load(), indices->load(), layout); });
+  const auto compute = [=] { return densify(values->load(), indices->load(), layout); };
+  return std::make_shared<const Constant>(layout.dtype, layout, DerivedLoader{{values, indices}, compute});
+}
+
+HostTensorND own_copy(const ConstantPtr& constant) {
+  const HostTensorND copy(CompNode(), constant->layout());
+  if (!copy.empty()) PieceReader().read_into(copy, constant, whole_box(copy.shape()));
+  return copy;
 }
 
 NamedTensor read_tensor_proto(const std::filesystem::path& path) {
+  NamedConstant tensor = open_tensor_proto(path);
+  return {std::move(tensor.name), own_copy(tensor.value)};
+}
+
+NamedConstant open_tensor_proto(const std::filesystem::path& path) {
   return within(path.string(), [&] {
     proto::TensorProto tensor;
     ProtoFile file(path, tensor);
     try {
-      // The caller may write the tensor, or replace the file.
-      return NamedTensor{tensor.name(),
-                         HostTensorND().copy_from(file.constant(tensor)->load()).comp_node({})};
+      ConstantPtr value = file.constant(tensor);
+      if (const StoredTensor* stored = StoredTensor::of(*value))
+        stored->file->expect_size(stored->offset + byte_count(stored->layout));
+      return NamedConstant{tensor.name(), std::move(value)};
     } catch (const Unsupported& lacking) {
       fail<Unsupported>("inlay lacks {}", lacking.what());
     }

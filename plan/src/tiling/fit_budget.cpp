@@ -62,15 +62,8 @@ class Chooser {
   Draft& draft(size_t index) {
     if (index == kPlain) return plain_;
     if (index == last_index_) return last_;
-    const Tiling& tiling = tilings_[index];
-    last_ = lay_out_(build_loops(*tiling.graph, tiling.loops, options_.bound_method));
+    last_ = lay_out_tiling(tilings_[index], plain_, options_, lay_out_);
     last_index_ = index;
-    exec::PlanFigures& figures = last_.figures;
-    // What planning saves is measured from whole tensors.
-    figures.no_reuse_bytes = plain_.figures.no_reuse_bytes;
-    figures.estimate.unplanned = plain_.figures.estimate.unplanned;
-    figures.trade_off = {figures.trade_off.arena_bytes, tiling.relative_time, tiling.loops.size(),
-                         tiling.graph->rematerialised};
     return last_;
   }
 
@@ -130,10 +123,24 @@ class Chooser {
 
 }  // namespace
 
+Draft lay_out_tiling(const Tiling& tiling, const Draft& plain, const GraphOptions& options,
+                     const LayOut& lay_out) {
+  Draft draft = lay_out(build_loops(*tiling.graph, tiling.loops, options.bound_method));
+  exec::PlanFigures& figures = draft.figures;
+  // What planning saves is measured from whole tensors.
+  figures.no_reuse_bytes = plain.figures.no_reuse_bytes;
+  figures.estimate.unplanned = plain.figures.estimate.unplanned;
+  figures.trade_off = {figures.trade_off.arena_bytes, tiling.relative_time, tiling.loops.size(),
+                       tiling.graph->rematerialised};
+  return draft;
+}
+
+bool is_over_budget(const Draft& draft, const GraphOptions& options) {
+  return options.memory_budget && draft.figures.trade_off.arena_bytes > *options.memory_budget;
+}
+
 Draft fit_budget(Draft plain, const GraphOptions& options, WeightCache& cache, const LayOut& lay_out) {
-  const bool is_over_budget =
-      options.memory_budget && plain.figures.trade_off.arena_bytes > *options.memory_budget;
-  if (!is_over_budget && !options.lean && !options.sweep) return plain;
+  if (!is_over_budget(plain, options) && !options.lean && !options.sweep) return plain;
   return Chooser(std::move(plain), options, cache, lay_out).run();
 }
 

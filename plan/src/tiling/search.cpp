@@ -154,7 +154,7 @@ std::vector<Tiling> pareto_front(std::vector<Tiling> tilings) {
 
 }  // namespace
 
-std::vector<Tiling> search_tilings(TilingGraph graph) {
+std::vector<Tiling> search_tilings(TilingGraph graph, double) {
   int64_t effort = kEffort;
   const double default_nanoseconds = untiled_nanoseconds(graph, 0, graph.operations.size());
   std::optional<CandidateGraph> candidates(std::in_place, std::move(graph), effort);

@@ -14,6 +14,7 @@ struct Tiling {
   /// Both are estimates. The time is a multiple of the untiled program's.
   size_t bytes = 0;
   double relative_time = 1;
+  double rereading_time = 0;
 };
 
 /// The search gives up at this relative time.
@@ -21,6 +22,6 @@ inline constexpr double kSlowestTiling = 4;
 
 /// Tilings from the largest and fastest to the smallest and slowest. The list does not depend on a budget, so
 /// a size that one search reports can be met by the next.
-std::vector<Tiling> search_tilings(TilingGraph graph);
+std::vector<Tiling> search_tilings(TilingGraph graph, double byte_nanoseconds = 0);
 
 }  // namespace inlay::plan

@@ -150,8 +150,11 @@ class ConvKernel final : public ProductKernel {
                                groups_in(filter).stride});
     if (is_float32() && !param_.transposed && !param_.sums_directly && rank() == 2) {
       const Piece::Place rows = Places::on(context, kLeadingAxes).output;
-      if (suits_winograd(product, rows.whole, Places::on(context, kLeadingAxes + 1).output.whole))
+      if (suits_winograd(product, rows.whole, Places::on(context, kLeadingAxes + 1).output.whole)) {
+        // The whole weight has decided, so that a narrow slice gets the same rounding.
+        if (context.weight_slice) product.narrow_to(*context.weight_slice);
         return convolve_by_winograd(product, setup(), rows.start);
+      }
     }
     multiply(product, context);
   }

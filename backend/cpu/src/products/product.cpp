@@ -42,7 +42,14 @@ auto row_function(DType dtype) {
 
 }  // namespace
 
+void Product::narrow_to(const WeightSlice& slice) {
+  instances = {slice.first_matrix, slice.first_matrix + slice.matrices};
+  windows.columns.advance(windows.results, slice.first_column);
+  windows.columns.extent = weights.columns.count = slice.columns;
+}
+
 int64_t Product::instance_count() const {
+  if (instances) return instances->size();
   int64_t count = 1;
   for (const Repeat& repeat : repeats) count *= repeat.results.extent;
   return count;
@@ -50,6 +57,7 @@ int64_t Product::instance_count() const {
 
 Product::Instance Product::instance(int64_t number) const {
   Instance found{0, weights, windows.results};
+  if (instances) number += instances->begin;
   for (size_t axis = repeats.size(); number > 0; number /= repeats[axis].results.extent) {
     const Repeat& repeat = repeats[--axis];
     const int64_t index = number % repeat.results.extent;

@@ -31,7 +31,11 @@ struct Product {
   const float* packed = nullptr;
   PerAxis<Repeat> repeats;
   const Prologue::Bound* prologue = nullptr;
+  /// The instances that are computed, if not all. The functions below count from the first of them.
+  std::optional<Interval> instances;
 
+  /// Leaves only the results of the slice, which `packed` then holds.
+  void narrow_to(const WeightSlice& slice);
   int64_t instance_count() const;
   Instance instance(int64_t number) const;
   const float* packed_matrix(int64_t instance, PanelShape shape) const {

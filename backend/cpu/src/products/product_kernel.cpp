@@ -16,9 +16,10 @@ ProductKernel::ProductKernel(const opr::ProductOp& op, const KernelRequest& requ
   const Packing* const packing = request.packings.empty() ? nullptr : request.packings[1];
   if (!packing) return;
   unpacked_layout_.emplace(evaluate_shape(request.inputs[1].shape), dtype_);
+  packing_ = *packing;
   int64_t taps = 0;
   for (const std::vector<int64_t>& members : packing->tap_classes()) {
-    class_offsets_.push_back(taps * (packing->element_count() / packing->tap_count()));
+    earlier_taps_.push_back(taps);
     taps += std::ssize(members);
   }
 }
@@ -42,13 +43,16 @@ SlottedTensors ProductKernel::results(const KernelContext& context) const {
 
 void ProductKernel::attach_weights(Product& product, const KernelContext& context, size_t tap_class) const {
   if (unpacked_layout_) {
-    product.packed = context.input(1).ptr<float>() + class_offsets_[tap_class];
+    const WeightSlice slice = context.weight_slice ? *context.weight_slice : packing_.whole();
+    product.packed = context.input(1).ptr<float>() + earlier_taps_[tap_class] * slice.matrices *
+                                                         packing_.channels * packing_.padded(slice.columns);
   } else {
     product.weight_tensor = context.input(1).raw_ptr();
   }
 }
 
 void ProductKernel::multiply(Product& product, const KernelContext& context) const {
+  if (context.weight_slice) product.narrow_to(*context.weight_slice);
   std::optional<Prologue::Bound> prologue;
   product.prologue =
       prologue_ ? &prologue.emplace(*prologue_, context.inputs, product.windows.channel_stride) : nullptr;

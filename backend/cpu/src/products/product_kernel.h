@@ -36,9 +36,10 @@ class ProductKernel : public Kernel {
   std::optional<Prologue> prologue_;
   /// The types of the bias and of the epilogue's operands.
   VarTypes operands_;
-  /// These two are for weights that come packed. The second has the start of each class of taps.
+  /// These three are for weights that come packed. The last has the count of taps before each class.
   std::optional<TensorLayout> unpacked_layout_;
-  std::vector<int64_t> class_offsets_;
+  Packing packing_;
+  std::vector<int64_t> earlier_taps_;
   FloatSetup setup_;
 };
 

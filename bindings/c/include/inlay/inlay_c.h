@@ -35,7 +35,7 @@ enum {
   INLAY_INVALID_ARGUMENT = 1,
   /// A valid request that needs an operator, a type or a release that this library lacks.
   INLAY_UNSUPPORTED = 2,
-  /// A budget, a block or the machine has too little memory.
+  /// A limit, a budget, a block or the machine has too little memory.
   INLAY_NOT_ENOUGH_MEMORY = 3,
   /// A bug in inlay.
   INLAY_INTERNAL_ERROR = 4,
@@ -91,6 +91,11 @@ inlay_error* inlay_options_set_flush_denormals(inlay_options* options, int enabl
 /// Opening compares a saved plan's weights with their checksums, which reads the whole file. For an ONNX
 /// file, it checks that the files of external weights are there and long enough.
 inlay_error* inlay_options_set_check_weights(inlay_options* options, int enabled) INLAY_C_NOEXCEPT;
+
+/// Takes the fastest plan with which all that the session adds to the process stays within this size. If
+/// there is none, planning gives INLAY_NOT_ENOUGH_MEMORY. Without it, a saved plan keeps the limit that it
+/// was saved with.
+inlay_error* inlay_options_set_memory_limit(inlay_options* options, size_t bytes) INLAY_C_NOEXCEPT;
 
 // The rest shape the plan, so opening a saved plan with any of them is an error.
 
@@ -155,7 +160,12 @@ enum {
   INLAY_SIZE_ARENA_ALIGNMENT = 2,
   INLAY_SIZE_WEIGHTS = 3,
   /// Inputs and outputs together, as far as their sizes are known.
-  INLAY_SIZE_IO = 4
+  INLAY_SIZE_IO = 4,
+  /// The most that the session adds to the process, or SIZE_MAX if a tensor has no bound.
+  INLAY_SIZE_PROCESS = 5,
+  /// The weights that stay in memory, and those that each run reads again.
+  INLAY_SIZE_RESIDENT_WEIGHTS = 6,
+  INLAY_SIZE_STREAMED_WEIGHTS = 7
 };
 
 /// An upper bound where dims have bounds. It reads no weight and allocates no arena. A dim that is neither

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 
 #include "inlay/core/comp_node.h"
 
@@ -21,6 +22,14 @@ struct StaticMemAlloc {
   CompNode comp_node;
   /// The arena's size. Persistent and dynamic memory and the caller's buffers are not in it.
   size_t alloc_size;
+};
+
+/// Follows the closing `StaticMemAlloc` of a plan that no receiver has rejected.
+struct ProcessMemory {
+  /// As in `PlanSummary::Process`.
+  std::optional<size_t> process_bytes;
+  size_t resident_weight_bytes;
+  size_t streamed_weight_bytes;
 };
 
 struct OprInserted {

@@ -14,6 +14,8 @@
 namespace inlay {
 
 struct Packing;
+struct WeightSlice;
+class WeightFeed;
 
 /// Where the tensors of a call lie in the whole ones, when the call computes a piece of a `Split`.
 struct Piece {
@@ -41,6 +43,9 @@ struct KernelContext {
   CompNode comp_node;
   /// Null unless the tensors are pieces.
   const Piece* piece = nullptr;
+  /// These two serve streamed weights, and only inlay's own kernels get them.
+  const WeightSlice* weight_slice = nullptr;
+  WeightFeed* weight_feed = nullptr;
 
   const DeviceTensorND& input(size_t index) const { return *inputs[index]; }
   const DeviceTensorND& output(size_t index) const { return *outputs[index]; }

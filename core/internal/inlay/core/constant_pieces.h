@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "inlay/core/operator.h"
+#include "inlay/core/stored_constant.h"
 
 namespace inlay {
 
@@ -30,12 +31,15 @@ inline constexpr int64_t kPieceElements = 256 << 10;
 Box whole_box(const TensorShape& shape);
 /// The box's elements, as a view.
 HostTensorND view_of_box(const HostTensorND& whole, const Box& box);
+TensorShape shape_of(const Box& box);
 
 /// Reads boxes of any constants. One that cannot be read in pieces is loaded whole, and held for later reads.
 class PieceReader {
  public:
   /// The result may have any strides, and must not be written.
   HostTensorND read(const ConstantPtr& constant, const Box& box);
+  /// Reads the box into `target`, which has its shape, a piece at a time.
+  void read_into(const HostTensorND& target, const ConstantPtr& constant, const Box& box);
   /// Lets go of the whole constants that no read has needed since the last call.
   void release_unused();
 
@@ -53,6 +57,9 @@ class PieceRecipe {
  public:
   virtual ~PieceRecipe() = default;
   virtual HostTensorND read(PieceReader& reader, const Box& box) const = 0;
+  virtual std::vector<ConstantPtr> sources() const = 0;
+  /// As the function of this name.
+  virtual std::optional<StoredTensor> stored_view() const { return std::nullopt; }
   /// The matrix of which the constant is just the transpose, if there is one.
   virtual ConstantPtr transposed_matrix() const { return nullptr; }
 

@@ -13,4 +13,8 @@ std::shared_ptr<const DeviceTensorND> load_weight(const ConstantPtr& constant, c
                                                   CompNode comp_node, WeightCache& cache,
                                                   PieceReader& reader);
 
+/// The same if somebody holds it already, and otherwise null.
+std::shared_ptr<const DeviceTensorND> find_weight(const Constant& constant, const Packing* packing,
+                                                  CompNode comp_node, WeightCache& cache);
+
 }  // namespace inlay

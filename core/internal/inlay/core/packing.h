@@ -21,6 +21,15 @@
 
 namespace inlay {
 
+/// Some whole matrices of packed weights, or some whole panels of one matrix. A product's kernel that is
+/// given a slice computes only the results that depend on it, with the same bits.
+struct WeightSlice {
+  int64_t first_matrix = 0;
+  int64_t matrices = 1;
+  int64_t first_column = 0;
+  int64_t columns = 1;
+};
+
 struct Packing {
   static constexpr size_t kTapAxes = 3;
 
@@ -52,6 +61,10 @@ struct Packing {
     return {first * rows + column - first, padded(std::min(panel_width, columns - first))};
   }
 
+  WeightSlice whole() const { return {0, matrices, 0, columns}; }
+  /// A slice is held as a weight of its size would be.
+  Packing of_slice(const WeightSlice& slice) const;
+
   /// Throws unless the numbers make sense for a tensor of this shape.
   void check(const TensorShape& shape) const;
   std::string to_string() const;
@@ -63,6 +76,35 @@ using PackedSink = std::function<void(int64_t offset, std::span<const float> ele
 /// Packs a piece at a time, in no particular order. Denormal weights become 0, as many CPUs take up to 200
 /// times longer to multiply them.
 void pack(const ConstantPtr& weights, const Packing& packing, PieceReader& reader, const PackedSink& sink);
+
+/// Packs slices of one weight straight into memory, with the bits that `pack` gives.
+class SlicePacker {
+ public:
+  /// What `pack` needs as `staging`, if the weights are read straight from their file.
+  static constexpr size_t kStagingBytes = 256 << 10;
+
+  SlicePacker(const ConstantPtr& weights, const Packing& packing);
+
+  /// Whether `pack` needs only its staging. Otherwise it reads pieces through its reader.
+  bool reads_file() const { return stored_.has_value(); }
+  /// Whether the file has a slice's columns side by side, so that each channel of the slice is a read.
+  bool reads_by_channel() const { return reads_by_channel_; }
+  void pack(const WeightSlice& slice, float* target, std::span<float> staging, PieceReader& reader) const;
+
+ private:
+  /// The weights as (matrices, channels, columns, taps), or as `Packing::columns_first` says.
+  ConstantPtr source_;
+  Packing packing_;
+  std::optional<StoredTensor> stored_;
+  bool reads_by_channel_ = false;
+};
+
+/// Calls `visit(first, count)` for each run of the whole's packed elements that the slice has, in its order.
+void for_each_run(const Packing& packing, const WeightSlice& slice,
+                  const std::function<void(int64_t first, int64_t count)>& visit);
+
+/// Denormals become 0, as packing makes them.
+void flush_denormals(std::span<float> values);
 
 /// The weights that the vector `packed` holds, as a tensor of this shape.
 ConstantPtr unpacked(ConstantPtr packed, const Packing& packing, const TensorShape& shape);

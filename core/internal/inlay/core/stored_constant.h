@@ -17,6 +17,9 @@ namespace inlay {
 /// the file changes nothing while it is open, and every other change is an error.
 class TensorFile {
  public:
+  /// `load` copies smaller tensors, for which a mapping would waste most of its pages.
+  static constexpr size_t kLeastMappedBytes = size_t{64} << 10;
+
   using Opener = std::function<std::shared_ptr<const File>()>;
 
   /// `name` begins its errors. `open` is called when the file is first needed, or without `stays_open`
@@ -30,6 +33,11 @@ class TensorFile {
   HostTensorND load(uint64_t offset, const TensorLayout& layout) const;
   /// A contiguous copy of elements that lie apart. The strides must be positive, and fall from axis to axis.
   HostTensorND gather(uint64_t offset, const TensorLayout& layout) const;
+  /// Reads `count` runs of `bytes` each, which start `distance` apart, one behind the other into `target`.
+  void read_runs(std::byte* target, uint64_t offset, size_t bytes, size_t count = 1,
+                 size_t distance = 0) const;
+  /// As `File::read_ahead`.
+  void read_ahead(uint64_t offset, uint64_t size) const;
   /// Throws if the file is open and has changed, so that the tensors mapped from it must not be read.
   void check_unchanged() const;
 
@@ -44,7 +52,7 @@ class TensorFile {
   mutable std::optional<File::Version> version_;
 };
 
-/// Where a constant's contiguous data lies.
+/// Where a constant's data lies. It is contiguous, unless it comes from `stored_view`.
 struct StoredTensor {
   std::shared_ptr<const TensorFile> file;
   uint64_t offset = 0;
@@ -55,6 +63,9 @@ struct StoredTensor {
   /// Null for a constant that is in memory or computed.
   static const StoredTensor* of(const Constant& constant);
 };
+
+/// Also for a transpose, slice or reshape of a stored constant, if positive strides can express it.
+std::optional<StoredTensor> stored_view(const Constant& constant);
 
 /// A tensor over writable bytes from a file, in which a bool may be any byte.
 HostTensorND tensor_over(TensorStorage bytes, const TensorLayout& layout);

@@ -23,6 +23,11 @@ struct LoadOptions {
   bool check_weights = false;
   /// The operators of your own that the plan uses. Each is found by its `name` and `parameters`.
   std::vector<OperatorPtr> operators;
+  /// As in `GraphOptions`, but only weights can give way. Without one, the limit that the plan was saved
+  /// with.
+  std::optional<size_t> memory_limit;
+  /// What the program needs besides inlay. It is announced with the rest, and counts against the limit.
+  size_t reserved_bytes = 0;
 };
 
 /// A model that is ready to run, with its inputs and outputs by name: a saved plan, or a graph after
@@ -36,8 +41,8 @@ class Session {
     Dims shape;
   };
 
-  /// Maps a saved plan and verifies its schedule. Throws `InvalidArgument` for a damaged file, and
-  /// `Unsupported` for one that needs a later release.
+  /// Maps a saved plan and verifies its schedule. Throws `InvalidArgument` for a damaged file,
+  /// `Unsupported` for one that needs a later release, and `NotEnoughMemory` if it cannot keep to the limit.
   static Session load(const std::filesystem::path& path, const LoadOptions& options = {});
   /// Whether the file starts as a saved plan does, whatever its name.
   static bool is_saved_plan(const std::filesystem::path& path);
@@ -75,7 +80,7 @@ class Session {
   void set_arena(CompNode comp_node, void* block, size_t bytes);
   Session fork() const;
 
-  /// The plan for the present inputs, with a line for each weight, chunk and step.
+  /// The plan for the present inputs, with a line for each weight, chunk, step and transfer.
   std::string schedule_text();
   /// The graph's bus, or that of a saved plan, whose events have no graph, executable or operator.
   EventBus& event();

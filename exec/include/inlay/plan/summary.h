@@ -110,6 +110,34 @@ struct PlanSummary {
     size_t recomputed = 0;
   };
 
+  /// What the whole process holds with a plan.
+  struct Process {
+    /// Its peak resident size at most. Absent if a tensor has no bound.
+    std::optional<size_t> bytes;
+
+    /// A fixed allowance for inlay's code and libraries, and `LoadOptions::reserved_bytes`.
+    size_t code_bytes = 0;
+    /// The graph with the constants that it holds, the plan, the threads' stacks, and what planning and the
+    /// reading of weights need.
+    size_t bookkeeping_bytes = 0;
+    size_t arena_bytes = 0;
+    /// Through which weights stream.
+    size_t window_bytes = 0;
+    /// The peak of those tensors outside the arenas that have a bound.
+    size_t dynamic_bytes = 0;
+    /// What the search for a tiling takes. It is over before the arenas and weights take their memory.
+    size_t search_bytes = 0;
+
+    /// These three make up `weight_bytes`: weights that stay in memory, those that each run reads again, and
+    /// tables of which it reads only the rows that it looks up.
+    size_t resident_weight_bytes = 0;
+    size_t streamed_weight_bytes = 0;
+    size_t looked_up_weight_bytes = 0;
+
+    /// Estimated, over the time of the plan without a limit or a budget.
+    double relative_time = 1;
+  };
+
   /// One for each comp node that holds a var, by name.
   std::vector<Arena> arenas;
   std::vector<Step> steps;
@@ -131,6 +159,9 @@ struct PlanSummary {
   std::vector<TradeOff> sweep;
   /// How long planning took. Weights are read and packed later.
   double plan_ms = 0;
+  Process process;
+  /// With `GraphOptions::sweep`, what some memory limits give, from the fastest plan to the smallest.
+  std::vector<Process> memory_sweep;
 };
 
 }  // namespace inlay

@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "inlay/core/allocation_meter.h"
 #include "inlay/core/events.h"
 #include "inlay/core/graph_access.h"
 #include "inlay/exec/plan_source.h"
@@ -36,6 +37,11 @@ class Executor {
   void plan_if_possible();
   /// The plan for the present inputs, after its round of events.
   const Plan& announced_plan() { return announce_plan(false); }
+  /// Of that plan, with what earlier plans still hold.
+  PlanSummary summary();
+  /// `release` is called under a memory limit, before the plan for other shapes takes the present one's
+  /// place.
+  void on_release(std::function<void()> release) { release_ = std::move(release); }
   void allocate_arenas();
   /// The signature with the present plan's dims fixed, so that it admits no other plan.
   Signature signature_of_plan();
@@ -54,6 +60,9 @@ class Executor {
  private:
   /// `for_run` checks all inputs too.
   void select_plan(bool for_run);
+  /// Frees all of the present plan but its weights.
+  void release_plan();
+  PlanSummary::Process process();
   const Plan& announce_plan(bool for_run);
   /// False if a receiver rejects the plan.
   bool announce();
@@ -73,6 +82,10 @@ class Executor {
   event::ExecutableEvent identity_;
   std::unique_ptr<Bindings> bindings_;
   std::unique_ptr<Arenas> arenas_;
+
+  std::function<void()> release_;
+  /// For the tensors outside the plan. Null without a memory limit.
+  std::shared_ptr<AllocationMeter> meter_;
 
   DimValues dims_;
   /// The latest dims that broke a requirement of the symbolic plan, and so got a plan of their own.

@@ -20,6 +20,8 @@ struct RunOptions {
   int threads = 1;
   bool flush_denormals = false;
   bool poison_dead_memory = false;
+  /// False for a plan whose sizes are those of another process.
+  bool may_run = true;
 };
 
 /// What a schedule's steps and values were made from, for events and for finding a var. Entries may be null,
@@ -29,30 +31,40 @@ struct Origins {
   std::vector<const VarNode*> of_values;
 };
 
-/// A plan with its kernels and weights, which it gets only when it first runs. Any thread may use it.
+struct CompiledPlan {
+  Plan plan;
+  Origins origins;
+};
+
+/// A plan with its kernels and resident weights, which it gets only when it first runs. Any thread may use
+/// it.
 class LoadedPlan {
  public:
-  explicit LoadedPlan(Plan plan, Origins origins = {})
-      : plan_(std::move(plan)), origins_(std::move(origins)) {}
+  explicit LoadedPlan(std::shared_ptr<const CompiledPlan> compiled)
+      : compiled_(std::move(compiled)), plan_(compiled_->plan) {}
 
   const Plan& plan() const { return plan_; }
-  const Origins& origins() const { return origins_; }
+  const Origins& origins() const { return compiled_->origins; }
   OperatorNodeBase* origin_of(size_t step) const {
-    return origins_.of_steps.empty() ? nullptr : origins_.of_steps[step];
+    return origins().of_steps.empty() ? nullptr : origins().of_steps[step];
   }
 
+  bool is_loaded() const { return is_loaded_; }
+  /// Takes hold of those of its weights that another plan has loaded, so that that plan can go.
+  void share_weights(WeightCache& cache);
   /// Does nothing after the first success.
   void load(const RunOptions& options, WeightCache& cache);
   /// Null unless the step's kind is `kKernel`.
   const Kernel* kernel(size_t step) const { return kernels_[step].get(); }
-  /// A weight's bytes in its comp node's memory. Null if every reader's kernel has taken its own copy.
+  /// A weight's bytes in its comp node's memory. Null if it is not resident, or if every reader's kernel
+  /// has taken its own copy.
   const DeviceTensorND* weight(ChunkId chunk) const { return weights_[chunk].get(); }
 
  private:
   void load_weights_of(size_t step, WeightCache& cache, PieceReader& reader);
 
-  Plan plan_;
-  Origins origins_;
+  std::shared_ptr<const CompiledPlan> compiled_;
+  const Plan& plan_;
   std::mutex mutex_;
   std::atomic<bool> is_loaded_ = false;
   std::vector<std::unique_ptr<Kernel>> kernels_;

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "inlay/core/abilities.h"
+#include "inlay/exec/residency.h"
 #include "inlay/exec/schedule.h"
 #include "inlay/plan/summary.h"
 
@@ -23,6 +24,7 @@ struct PlanFigures {
   PlanSummary::TradeOff trade_off;
   std::vector<PlanSummary::TradeOff> sweep;
   double plan_ms = 0;
+  std::vector<PlanSummary::Process> memory_sweep;
 };
 
 /// A schedule with the sources of its weights.
@@ -31,7 +33,11 @@ struct Plan {
   /// By weight.
   std::vector<WeightSource> sources;
   PlanFigures figures;
+  Residency residency;
 
+  /// The weight that a chunk holds, if it holds one.
+  std::optional<WeightId> weight_in(ChunkId chunk) const;
+  WeightId weight_of(const Transfer& transfer) const;
   /// With the constants of weights.
   VarType type_of(ValueId id) const;
   VarTypes types_of(std::span<const ValueId> ids) const;
@@ -44,6 +50,8 @@ struct Plan {
 bool accepts_strides(const Step& step, size_t input, const CpuBackend& cpu);
 
 PlanSummary summarize(const Plan& plan);
+/// A line for each transfer of a streamed weight.
+std::string transfers_text(const Plan& plan);
 
 /// A `KernelRequest` for a step, with the lists that it refers to.
 class StepRequest {

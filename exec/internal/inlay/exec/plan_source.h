@@ -26,6 +26,7 @@ class PlanSource {
     std::vector<Callback> callbacks;
     /// Those that hold weights.
     std::set<std::shared_ptr<const TensorFile>> files;
+    std::optional<size_t> memory_limit;
   };
 
   explicit PlanSource(Setup setup) : setup_(std::move(setup)), shapes_(setup_.signature) {}
@@ -33,9 +34,13 @@ class PlanSource {
   PlanSource& operator=(const PlanSource&) = delete;
   virtual ~PlanSource() = default;
 
-  /// The plan for these inputs. The arguments are those of `InputShapes::write_key`.
+  /// The plan for these inputs. The first arguments are those of `InputShapes::write_key`. `make_room` is
+  /// called before planning takes more memory than the last plan has counted for it.
   virtual std::shared_ptr<LoadedPlan> plan_for(const std::vector<int64_t>& key, InputTensors tensors,
-                                               const DimValues& values, bool fixes_all) = 0;
+                                               const DimValues& values, bool fixes_all,
+                                               const std::function<void()>& make_room) = 0;
+  /// What the other plans in the cache hold.
+  virtual size_t bytes_besides(const LoadedPlan& /*plan*/) { return 0; }
   virtual size_t plan_count() const = 0;
   virtual WeightCache& weights() = 0;
   virtual EventBus& events() = 0;
@@ -43,6 +48,7 @@ class PlanSource {
   const Signature& signature() const { return setup_.signature; }
   const RunOptions& run_options() const { return setup_.options; }
   const std::vector<Callback>& callbacks() const { return setup_.callbacks; }
+  const std::optional<size_t>& memory_limit() const { return setup_.memory_limit; }
   const InputShapes& shapes() const { return shapes_; }
 
   /// Throws if a file that holds weights has changed.

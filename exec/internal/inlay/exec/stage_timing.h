@@ -50,6 +50,13 @@ struct Rows {
   }
 };
 
+/// Those rows of the tensor, as a view.
+inline DeviceTensorND narrow(const DeviceTensorND& whole, size_t axis, Rows rows) {
+  TensorLayout layout = whole.layout();
+  layout[axis] = static_cast<size_t>(rows.count());
+  return whole.sub(layout, rows.begin * layout.stride[axis] * static_cast<ptrdiff_t>(layout.dtype.size()));
+}
+
 /// Where a stage's result lies.
 enum class StageResult : uint8_t {
   /// In a line buffer, which holds only the rows that are still needed.

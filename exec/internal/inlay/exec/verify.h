@@ -10,7 +10,10 @@ namespace inlay::exec {
 /// rules: it works from the facts of the operators and back ends, the addresses and the waits.
 void verify_plan(const Plan& plan, const CpuBackend& cpu);
 
-/// The part of that for a loop: every tile finds the rows that it reads.
+/// The part of that for streamed weights: each arrives before it is read, and stays while it is in use.
+void verify_transfers(const Plan& plan);
+
+/// The part for a loop: every tile finds the rows that it reads.
 void verify_loop(const Loop& loop, std::string_view name);
 
 }  // namespace inlay::exec

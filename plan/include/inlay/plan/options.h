@@ -103,6 +103,14 @@ struct GraphOptions {
 
   /// For hunting faults: gets the name of each of the planner's passes, and the program after it as text.
   std::function<void(std::string_view pass, const std::string& program)> after_pass;
+
+  /// Take the fastest plan with which all that inlay adds to the process stays within this many bytes,
+  /// streaming weights and tiling as need be. If there is none, planning throws `NotEnoughMemory` with the
+  /// least size that will do.
+  std::optional<size_t> memory_limit;
+  /// The limit and the announced size are those of a process that loads the saved plan. The session itself
+  /// can then be saved, but not run.
+  bool for_saving = false;
 };
 
 }  // namespace inlay

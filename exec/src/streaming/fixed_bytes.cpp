@@ -1,0 +1,108 @@
+#include "fixed_bytes.h"
+
+#include <algorithm>
+
+#include "inlay/core/dim_analysis.h"
+#include "inlay/exec/loop.h"
+
+namespace inlay::exec {
+namespace {
+
+// Measured, with the heap's own overhead. A name is held by the schedule, a summary and its printed form.
+constexpr size_t kValueBytes = 1536;
+constexpr size_t kStepBytes = 768;
+constexpr size_t kKernelBytes = 1024;
+constexpr size_t kSymbolicDimBytes = 256;
+constexpr size_t kCopiesOfAName = 4;
+/// Kernels keep up to 150 KiB on the stack, and a thread has a heap of its own.
+constexpr size_t kThreadBytes = 224 << 10;
+
+size_t symbolic_bytes(const Dims& dims) {
+  return kSymbolicDimBytes * std::ranges::count(dims, false, &Dim::is_constant);
+}
+
+size_t table_bytes(const Plan& plan) {
+  const Schedule& schedule = plan.schedule;
+  size_t bytes = 0;
+  for (const Value& value : schedule.values) {
+    bytes += kValueBytes + kCopiesOfAName * value.name.size() + symbolic_bytes(value.type.shape) +
+             symbolic_bytes(value.region.strides);
+  }
+  for (const Step& step : schedule.steps) {
+    bytes += kStepBytes + kCopiesOfAName * step.name.size() + (step.runs_kernel() ? kKernelBytes : 0);
+    const auto* const op = as<LoopOp>(step.op);
+    if (!op) continue;
+    for (const Stage& stage : op->loop().stages) {
+      bytes += kValueBytes + kStepBytes + kCopiesOfAName * 2 * stage.name.size() +
+               symbolic_bytes(stage.type.shape) +
+               kKernelBytes * std::max<size_t>(stage.packed_tiles.size(), 1);
+    }
+  }
+  return bytes;
+}
+
+/// A dynamic chunk lives from its producer to its last reader. With several queues, all may be alive at once.
+size_t dynamic_peak(const Schedule& schedule) {
+  constexpr size_t kPage = 4096;
+  const size_t steps = schedule.steps.size();
+  std::vector<size_t> ends(schedule.chunks.size());
+  for (size_t index = steps; index-- > 0;) {
+    const Step& step = schedule.steps[index];
+    size_t viewed_until = index + 1;
+    for (const ValueId id : step.outputs) {
+      const Value& value = schedule.values[id];
+      const bool lasts = value.kept || schedule.arenas.size() > 1;
+      ends[value.chunk] = std::max(ends[value.chunk], lasts ? steps : index + 1);
+      if (value.sharing == Sharing::kViewIfPossible) viewed_until = ends[value.chunk];
+    }
+    for (size_t i = 0; i < step.inputs.size(); ++i) {
+      if (!schedule.needs(step, i)) continue;
+      size_t& end = ends[schedule.values[step.inputs[i]].chunk];
+      end = std::max(end, step.op && step.op->traits().retains_arguments ? steps : viewed_until);
+    }
+  }
+  std::vector<size_t> freed(steps + 1);
+  size_t live = 0;
+  size_t peak = 0;
+  const auto allocate = [&](ChunkId id, size_t end) {
+    const Chunk& chunk = schedule.chunks[id];
+    const size_t bytes =
+        chunk.storage == StorageClass::kDynamic ? (chunk.size.value_or(0) + kPage - 1) / kPage * kPage : 0;
+    live += bytes;
+    freed[end] += bytes;
+  };
+  for (size_t index = 0; index < steps; ++index) {
+    live -= freed[index];
+    const Step& step = schedule.steps[index];
+    for (const ValueId id : step.outputs)
+      allocate(schedule.values[id].chunk, ends[schedule.values[id].chunk]);
+    if (step.scratch) allocate(*step.scratch, schedule.arenas.size() > 1 ? steps : index + 1);
+    peak = std::max(peak, live);
+  }
+  return peak;
+}
+
+}  // namespace
+
+FixedBytes count_fixed_bytes(const Plan& plan, int threads) {
+  const Schedule& schedule = plan.schedule;
+  // One more thread reads weights, and each comp node has one for its queue.
+  FixedBytes fixed{.tables = table_bytes(plan),
+                   .stacks = kThreadBytes * (static_cast<size_t>(threads) + schedule.arenas.size()),
+                   .dynamic = dynamic_peak(schedule)};
+  for (const Schedule::Input& input : schedule.inputs) {
+    const VarType& type = schedule.values[input.value].type;
+    const std::optional<int64_t> elements = upper_bound(type.shape);
+    (input.on_device ? fixed.shared : fixed.io) +=
+        static_cast<size_t>(elements.value_or(0)) * type.dtype.size();
+    fixed.is_bounded = fixed.is_bounded && elements;
+  }
+  for (const Chunk& chunk : schedule.chunks) {
+    if (chunk.storage == StorageClass::kCallerOutput) fixed.io += chunk.size.value_or(0);
+    if (chunk.storage == StorageClass::kCallerOutput || chunk.storage == StorageClass::kDynamic)
+      fixed.is_bounded = fixed.is_bounded && chunk.size;
+  }
+  return fixed;
+}
+
+}  // namespace inlay::exec

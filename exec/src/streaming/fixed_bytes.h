@@ -1,0 +1,23 @@
+#pragma once
+
+// What a plan takes whichever of its weights stay.
+
+#include "inlay/exec/plan.h"
+
+namespace inlay::exec {
+
+struct FixedBytes {
+  /// The schedule, its kernels and frame, and a summary of it.
+  size_t tables = 0;
+  size_t stacks = 0;
+  /// Inputs and outputs, and the caller's shared tensors, as far as they have bounds.
+  size_t io = 0;
+  size_t shared = 0;
+  /// The peak of the tensors outside the arenas that have a bound.
+  size_t dynamic = 0;
+  bool is_bounded = true;
+};
+
+FixedBytes count_fixed_bytes(const Plan& plan, int threads);
+
+}  // namespace inlay::exec

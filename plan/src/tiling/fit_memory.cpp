@@ -1,0 +1,231 @@
+// A smaller arena leaves more room for weights, but its loops read the streamed ones again in every turn. The
+// search estimates both; the tilings that look best are then lowered, and judged by their true sizes.
+
+#include "fit_memory.h"
+
+#include <algorithm>
+#include <map>
+
+#include "inlay/core/allocation_meter.h"
+#include "inlay/core/error.h"
+#include "inlay/core/program_text.h"
+#include "passes.h"
+#include "search.h"
+
+namespace inlay::plan {
+namespace {
+
+using exec::Residency;
+using exec::ResidencyPlanner;
+
+/// Tiling may change rounding, so it must save at least this share of the time.
+constexpr double kLeastGain = 0.03;
+/// How many tilings that fit are compared, and how many are tried for them or for the least size.
+constexpr size_t kComparedTilings = 3;
+constexpr size_t kMostTrials = 10;
+/// A tiling may fit although its estimate is this many times as much.
+constexpr double kEstimateSlack = 1.15;
+/// Each limit of a sweep is this share of the one before, above the least.
+constexpr double kSweepSpacing = 0.6;
+
+/// Measured: the peak of the search's graphs and candidates, and of the drafts and plans that are compared.
+size_t search_bytes(const Draft& plain) {
+  return (size_t{2} << 20) + (size_t{24} << 10) * plain.program.nodes.size();
+}
+
+/// A lowered plan, which has no residency yet.
+struct Option {
+  Option(const Draft& draft, const exec::Surroundings& around, WeightCache& cache, bool keeps_text)
+      : compiled(lower(draft, cache)),
+        weights(compiled.plan, around, *draft.program.cpu),
+        text(keeps_text ? to_text(draft.program) : "") {}
+
+  CompiledPlan compiled;
+  ResidencyPlanner weights;
+  std::string text;
+};
+
+struct Choice {
+  std::shared_ptr<Option> option;
+  Residency residency;
+
+  double time() const { return residency.process.relative_time; }
+};
+
+class Chooser {
+ public:
+  Chooser(Draft plain, const GraphOptions& options, const Host& host, WeightCache& cache,
+          const LayOut& lay_out)
+      : plain_(std::move(plain)),
+        options_(options),
+        host_(host),
+        cache_(cache),
+        lay_out_(lay_out),
+        searching_(host.surroundings) {
+    if (!searching_.is_saved()) searching_.search_bytes = search_bytes(plain_);
+  }
+
+  CompiledPlan run() && {
+    first_ = make_first();
+    std::vector<PlanSummary::Process> sweep =
+        options_.sweep ? list_limits() : std::vector<PlanSummary::Process>();
+    Choice choice = choose(options_.memory_limit);
+    if (options_.after_pass) options_.after_pass("fit_budget", choice.option->text);
+    std::vector<PlanSummary::TradeOff> arenas = std::move(first_->compiled.plan.figures.sweep);
+    CompiledPlan chosen = std::move(choice.option->compiled);
+    chosen.plan.residency = std::move(choice.residency);
+    chosen.plan.figures.sweep = std::move(arenas);
+    chosen.plan.figures.memory_sweep = std::move(sweep);
+    return chosen;
+  }
+
+ private:
+  std::shared_ptr<Option> make_option(const Draft& draft, bool needs_search) const {
+    return std::make_shared<Option>(draft, needs_search ? searching_ : host_.surroundings, cache_,
+                                    bool(options_.after_pass));
+  }
+
+  void make_room() const {
+    if (host_.make_room) host_.make_room();
+  }
+
+  /// The plan that there would be without a limit.
+  std::shared_ptr<Option> make_first() {
+    const bool searches = options_.lean || is_over_budget(plain_, options_);
+    if (!searches && !options_.sweep) return make_option(plain_, false);
+    make_room();
+    const bool needs_plain = options_.memory_limit || options_.sweep;
+    return make_option(fit_budget(needs_plain ? plain_ : std::move(plain_), options_, cache_, lay_out_),
+                       searches);
+  }
+
+  const std::vector<Tiling>& tilings() {
+    if (tilings_) return *tilings_;
+    make_room();
+    const double byte_nanoseconds = searching_.is_saved() ? exec::kReadNanoseconds : exec::kPackNanoseconds;
+    return tilings_.emplace(search_tilings(make_tiling_graph(plain_, options_), byte_nanoseconds));
+  }
+
+  /// Null if it is over the budget. Plans are large, so only a sweep keeps them.
+  std::shared_ptr<Option> option_for(size_t tiling) {
+    if (const auto known = options_by_tiling_.find(tiling); known != options_by_tiling_.end())
+      return known->second;
+    const Draft draft = lay_out_tiling(tilings()[tiling], plain_, options_, lay_out_);
+    std::shared_ptr<Option> option = is_over_budget(draft, options_) ? nullptr : make_option(draft, true);
+    if (options_.sweep) options_by_tiling_[tiling] = option;
+    return option;
+  }
+
+  Choice choose(std::optional<size_t> limit) {
+    if (!limit) return {first_, first_->weights.fit(limit)};
+    const bool has_room_to_search = first_->weights.base_bytes() + searching_.search_bytes <= *limit;
+    if (first_->weights.least_bytes() > *limit) {
+      std::optional<Choice> best = has_room_to_search ? fastest_tiling(*limit) : std::nullopt;
+      if (best) return *std::move(best);
+      const std::shared_ptr<Option> smallest = find_smallest();
+      return {smallest, smallest->weights.fit(limit)};
+    }
+    Choice untiled{first_, first_->weights.fit(limit)};
+    const size_t arena = first_->compiled.plan.arena_bytes();
+    const double goal = untiled.time() * (1 - kLeastGain);
+    // No tiling can do better than one that needs no arena and no time.
+    if (options_.lean || !has_room_to_search || *limit > SIZE_MAX - arena ||
+        first_->weights.fit(*limit + arena).process.relative_time >= goal)
+      return untiled;
+    if (std::optional<Choice> tiled = fastest_tiling(*limit); tiled && tiled->time() < goal)
+      return *std::move(tiled);
+    return {first_, ResidencyPlanner(first_->compiled.plan, searching_, *plain_.program.cpu).fit(limit)};
+  }
+
+  std::optional<Choice> fastest_tiling(size_t limit) {
+    // What a byte that the arena gives up saves, if it goes to a weight.
+    const PlanSummary::Process resident = first_->weights.fit(std::nullopt).process;
+    const PlanSummary::Process streamed = first_->weights.fit(first_->weights.least_bytes()).process;
+    const auto weight_bytes = static_cast<double>(streamed.streamed_weight_bytes);
+    const double byte_time = (streamed.relative_time - resident.relative_time) / std::max(weight_bytes, 1.0);
+    const auto room = static_cast<double>(limit - first_->weights.base_bytes()) -
+                      static_cast<double>(first_->weights.least_bytes() - first_->weights.base_bytes() -
+                                          first_->compiled.plan.arena_bytes());
+
+    std::multimap<double, size_t> by_time;
+    for (size_t index = 0; index < tilings().size(); ++index) {
+      const Tiling& tiling = tilings()[index];
+      const auto bytes = static_cast<double>(tiling.bytes);
+      if (bytes > kEstimateSlack * room + static_cast<double>(streamed.window_bytes)) continue;
+      by_time.emplace(tiling.relative_time + tiling.rereading_time +
+                          byte_time * std::max(weight_bytes + bytes - room, 0.0),
+                      index);
+    }
+    std::optional<Choice> best;
+    size_t trials = 0;
+    size_t compared = 0;
+    for (const auto& [time, index] : by_time) {
+      if (trials++ == kMostTrials || compared == kComparedTilings) break;
+      const std::shared_ptr<Option> option = option_for(index);
+      if (!option || option->weights.least_bytes() > limit) continue;
+      ++compared;
+      Choice choice{option, option->weights.fit(limit)};
+      if (!best || choice.time() < best->time()) best = std::move(choice);
+    }
+    return best;
+  }
+
+  /// It does not depend on the limit, so the size in a refusal is one that a second request will get.
+  std::shared_ptr<Option> find_smallest() {
+    std::shared_ptr<Option> smallest = first_;
+    const size_t base = first_->weights.base_bytes();
+    size_t trials = 0;
+    size_t tried_bytes = 0;
+    for (size_t index = base + searching_.search_bytes < smallest->weights.least_bytes() ? tilings().size()
+                                                                                         : 0;
+         index-- > 0 && trials < kMostTrials;) {
+      const size_t bytes = tilings()[index].bytes;
+      if (static_cast<double>(bytes) >
+          kEstimateSlack * static_cast<double>(smallest->weights.least_bytes() - base))
+        break;
+      // The finest tilings have the largest tables, so after the first few the trials go on in strides.
+      if (trials > kMostTrials / 3 && bytes < tried_bytes + tried_bytes / 3) continue;
+      ++trials;
+      tried_bytes = bytes;
+      const std::shared_ptr<Option> option = option_for(index);
+      if (option && option->weights.least_bytes() < smallest->weights.least_bytes()) smallest = option;
+    }
+    return smallest;
+  }
+
+  std::vector<PlanSummary::Process> list_limits() {
+    std::vector<PlanSummary::Process> listed{first_->weights.fit(std::nullopt).process};
+    if (!listed[0].bytes) return {};
+    const size_t least = find_smallest()->weights.least_bytes();
+    for (size_t spare = *listed[0].bytes - std::min(least, *listed[0].bytes); spare > 0;) {
+      spare = spare < least / 16 ? 0 : static_cast<size_t>(static_cast<double>(spare) * kSweepSpacing);
+      const PlanSummary::Process process = choose(least + spare).residency.process;
+      if (process.bytes < listed.back().bytes) listed.push_back(process);
+    }
+    return listed;
+  }
+
+  Draft plain_;
+  const GraphOptions& options_;
+  const Host& host_;
+  WeightCache& cache_;
+  const LayOut& lay_out_;
+  /// The host's surroundings, if a search takes place in it.
+  exec::Surroundings searching_;
+  std::shared_ptr<Option> first_;
+  /// From the largest to the smallest.
+  std::optional<std::vector<Tiling>> tilings_;
+  std::map<size_t, std::shared_ptr<Option>> options_by_tiling_;
+};
+
+}  // namespace
+
+CompiledPlan fit_memory(Draft plain, const GraphOptions& options, const Host& host, WeightCache& cache,
+                        const LayOut& lay_out) {
+  CompiledPlan chosen = Chooser(std::move(plain), options, host, cache, lay_out).run();
+  // The arenas and weights are to take the search's place.
+  if (chosen.plan.residency.process.search_bytes > 0) trim_heap();
+  return chosen;
+}
+
+}  // namespace inlay::plan

@@ -1,0 +1,67 @@
+#include "process.h"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "inlay/report/wording.h"
+
+namespace inlay::report {
+
+Json to_json_object(const PlanSummary::Process& process) {
+  return {{"process_bytes", process.bytes ? Json(*process.bytes) : Json()},
+          {"arena_bytes", process.arena_bytes},
+          {"resident_weight_bytes", process.resident_weight_bytes},
+          {"streamed_weight_bytes", process.streamed_weight_bytes},
+          {"looked_up_weight_bytes", process.looked_up_weight_bytes},
+          {"window_bytes", process.window_bytes},
+          {"dynamic_bytes", process.dynamic_bytes},
+          {"state_bytes", 0},
+          {"bookkeeping_bytes", process.bookkeeping_bytes},
+          {"code_bytes", process.code_bytes},
+          {"search_bytes", process.search_bytes},
+          {"relative_time", process.relative_time}};
+}
+
+std::vector<ProcessPart> parts_of(const PlanSummary& plan) {
+  const PlanSummary::Process& process = plan.process;
+  std::vector<ProcessPart> parts{{"resident weights", process.resident_weight_bytes},
+                                 {"window for weights", process.window_bytes},
+                                 {"arena", process.arena_bytes},
+                                 {"tensors outside the plan", process.dynamic_bytes},
+                                 {"inputs and outputs", plan.io_bytes},
+                                 {"bookkeeping", process.bookkeeping_bytes},
+                                 {"code", process.code_bytes}};
+  std::erase_if(parts, [](const ProcessPart& part) { return part.bytes == 0; });
+  return parts;
+}
+
+std::string describe_streaming(const PlanSummary::Process& process) {
+  std::string text;
+  if (process.streamed_weight_bytes > 0) {
+    text = fmt::format("{} of weights stream, at an estimated {:.2f} times the default plan's time",
+                       rounded_bytes(process.streamed_weight_bytes), process.relative_time);
+  }
+  if (process.looked_up_weight_bytes > 0) {
+    text += fmt::format("{}{} of tables are read by row", text.empty() ? "" : "; ",
+                        rounded_bytes(process.looked_up_weight_bytes));
+  }
+  return text;
+}
+
+std::string memory_sweep_table(const PlanSummary& plan) {
+  static constexpr std::string_view kRow = "{:>15}{:>14}{:>7}{:>13}{:>13}{:>13}{}\n";
+  std::string text = "Process against estimated time:\n" +
+                     fmt::format(kRow, "process", "bytes", "time", "arena", "resident", "streamed", "");
+  // The bytes are not grouped, so that they can be pasted as a limit.
+  for (const PlanSummary::Process& choice : plan.memory_sweep) {
+    const size_t bytes = choice.bytes.value_or(0);
+    text += fmt::format(kRow, rounded_bytes(bytes), bytes, fmt::format("{:.2f}", choice.relative_time),
+                        rounded_bytes(choice.arena_bytes), rounded_bytes(choice.resident_weight_bytes),
+                        rounded_bytes(choice.streamed_weight_bytes),
+                        choice.bytes == plan.process.bytes ? "  (this plan)" : "");
+  }
+  return text;
+}
+
+}  // namespace inlay::report
