@@ -8,6 +8,7 @@
 #include "inlay/core/fail.h"
 #include "inlay/report/json.h"
 #include "inlay/report/wording.h"
+#include "process.h"
 #include "trade_off.h"
 
 namespace inlay::report {
@@ -15,7 +16,6 @@ namespace {
 
 constexpr std::string_view kPage =
 #include "page.inc"
-#include "process.h"
     ;
 
 void write_page(std::ostream& out, const Json& data) {
