@@ -10,8 +10,9 @@ import tempfile
 import time
 from pathlib import Path
 
-import corpus
 import onnx
+
+import corpus
 from runtimes import INLAY, dim_flags, inlay_json, ort_session, read_inputs
 
 MIB = 1 << 20
@@ -104,7 +105,8 @@ def main() -> int:
             print(f"| {' | '.join(row)} |", flush=True)
         stripped = Path(folder) / RUNNER.name
         subprocess.run(["strip", "-o", stripped, RUNNER], check=True)
-        print(f"\nStripped, {RUNNER.name} has {stripped.stat().st_size:,} bytes (the target is under 4,200,000).")
+        size = stripped.stat().st_size
+        print(f"\nStripped, {RUNNER.name} has {size:,} bytes (the target is under 4,200,000).")
     return 0
 
 
