@@ -49,6 +49,14 @@ std::optional<Split> MatMulOp::own_split(std::span<const VarType> inputs, const 
   return add_broadcast_windows(split, batches, 0, 2, batch, axis) ? std::optional(split) : std::nullopt;
 }
 
+std::optional<Split> MatMulOp::sum_split(std::span<const VarType> inputs) const {
+  const size_t a_axis = inputs[0].rank() - 1;
+  const size_t b_axis = inputs[1].rank() == 1 ? 0 : inputs[1].rank() - 2;
+  // Packed weights are sliced by the bound on the left operand's extent, which must then be theirs.
+  if (inputs[0].shape[a_axis] != inputs[1].shape[b_axis]) return std::nullopt;
+  return Split{Split::Combine::kSum, {InputWindow{a_axis}, InputWindow{b_axis}}};
+}
+
 SymbolVar matmul(SymbolVar a, SymbolVar b, const OperatorNodeConfig& config) {
   return make_var<MatMulOp>({a, b}, config);
 }

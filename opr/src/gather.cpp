@@ -63,6 +63,10 @@ Dim gathered_value(const Picking& picking, const VarType& data, const VarType& i
   return (*data.values)[flat_position(data, in_data)];
 }
 
+std::optional<InputWindow> window_along(std::optional<size_t> axis) {
+  return axis ? std::optional(InputWindow{*axis}) : std::nullopt;
+}
+
 }  // namespace
 
 size_t Picking::depth(const VarType& indices) const {
@@ -114,6 +118,13 @@ VarTypes GatherOp::infer(InferContext& context) const {
   return {result};
 }
 
+std::vector<Split> GatherOp::splits(std::span<const VarType> inputs, std::span<const VarType>) const {
+  std::vector<Split> splits;
+  for (const auto& [of_data, of_indices] : picking_.axes(inputs[0], inputs[1]))
+    splits.push_back({splits.size(), {window_along(of_data), window_along(of_indices)}});
+  return splits;
+}
+
 VarTypes ScatterOp::infer(InferContext& context) const {
   expect_input_count(context, 3, 3);
   if (picking_.form == Form::kSlices) fail("it scatters elements or tuples, not slices");
@@ -127,6 +138,17 @@ VarTypes ScatterOp::infer(InferContext& context) const {
                           "the extents of the updates and what they update");
   }
   return {{data.dtype, data.shape}};
+}
+
+std::vector<Split> ScatterOp::splits(std::span<const VarType> inputs, std::span<const VarType>) const {
+  const std::vector<Picking::Axis> axes = picking_.axes(inputs[0], inputs[1]);
+  std::vector<Split> splits;
+  for (size_t axis = 0; axis < axes.size(); ++axis) {
+    const auto& [of_data, of_indices] = axes[axis];
+    if (of_data && inputs[0].shape[*of_data] == inputs[2].shape[axis])
+      splits.push_back({*of_data, {InputWindow{*of_data}, window_along(of_indices), InputWindow{axis}}});
+  }
+  return splits;
 }
 
 VarTypes NonZeroOp::infer(InferContext& context) const {

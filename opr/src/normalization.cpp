@@ -110,6 +110,26 @@ std::vector<Split> NormalizeOp::splits(std::span<const VarType> inputs,
                          [&](size_t axis) { return axis < param_.axis; });
 }
 
+VarTypes MomentsOp::infer(InferContext& context) const {
+  expect_input_count(context, 1, 1);
+  const VarType& input = context.input(0);
+  expect_float(input);
+  if (axis_ >= input.rank()) fail("there is no axis {}", axis_);
+  Dims shape = input.shape;
+  shape.resize(axis_);
+  shape.emplace_back(kEntries);
+  return {{dtype::Float32(), shape}};
+}
+
+std::vector<Split> MomentsOp::splits(std::span<const VarType> inputs, std::span<const VarType>) const {
+  std::vector<Split> splits;
+  for (size_t axis = 0; axis < inputs[0].rank(); ++axis) {
+    splits.push_back({axis, {InputWindow{axis}}});
+    if (axis >= axis_) splits.back().along = Split::Combine::kMoments;
+  }
+  return splits;
+}
+
 SymbolVar layer_norm(SymbolVar input, SymbolVar scale, SymbolVar bias, const NormParam& param,
                      const OperatorNodeConfig& config) {
   return normalize(input, scale, bias, {axis_of("layer_norm", input, param.axis), param.epsilon}, config);

@@ -44,7 +44,7 @@ void visit_indexers(Fields& fields, std::vector<IndexerForm>& forms) {
 }
 
 void AccumulateOp::visit_fields(Fields& fields) {
-  fields.choice("how", how_, {"sum", "mean", "max", "min", "product"});
+  fields.choice("how", how_, {"sum", "mean", "max", "min", "product", "moments"});
 }
 
 void ArgBestOp::visit_fields(Fields& fields) {
@@ -98,6 +98,8 @@ void LrnOp::visit_fields(Fields& fields) {
   fields("beta", param_.beta);
   fields("bias", param_.bias);
 }
+
+void MomentsOp::visit_fields(Fields& fields) { fields("axis", axis_); }
 
 void NormalizeOp::visit_fields(Fields& fields) {
   fields("axis", param_.axis);

@@ -44,6 +44,7 @@ OperatorKinds list_kinds() {
       Kind::of<LrnOp>("lrn", LRN::Param()),
       Kind::of<MarkDynamicOp>("mark_dynamic"),
       Kind::of<MatMulOp>("matmul"),
+      Kind::of<MomentsOp>("moments", 0),
       Kind::of<NonZeroOp>("nonzero"),
       Kind::of<NormalizeOp>("normalize", NormalizeOp::Param()),
       Kind::of<PadOp>("pad", Padding::Mode::CONSTANT),

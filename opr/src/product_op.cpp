@@ -70,6 +70,9 @@ std::vector<Split> ProductOp::splits(std::span<const VarType> inputs,
     if (split && add_broadcast_windows(*split, inputs, own_input_count(), epilogue_end, output, axis))
       splits.push_back(std::move(*split));
   }
+  // An epilogue needs the finished sum.
+  if (epilogue_ || outputs[0].dtype != dtype::Float32()) return splits;
+  if (std::optional<Split> split = sum_split(inputs)) splits.push_back(std::move(*split));
   return splits;
 }
 

@@ -11,6 +11,7 @@
 #include "inlay/opr/make.h"
 #include "inlay/opr/reduce_op.h"
 #include "inlay/opr/views.h"
+#include "splitting.h"
 #include "view_op.h"
 
 namespace inlay::opr {
@@ -172,6 +173,12 @@ VarTypes CumsumOp::infer(InferContext& context) const {
   // The run works out an axis that depends on dims, as it does for an unknown shape.
   if (!axis.is_constant() && !axis.is_unknown()) return {{input.dtype, Dims(input.rank(), Dim::unknown())}};
   return {{input.dtype, input.shape}};
+}
+
+std::vector<Split> CumsumOp::splits(std::span<const VarType> inputs, std::span<const VarType> outputs) const {
+  const std::optional<std::vector<size_t>> summed = axes_operand(inputs[1], inputs[0].rank());
+  return split_free_axes(inputs, 1, outputs[0].shape,
+                         [&](size_t axis) { return summed && axis != summed->front(); });
 }
 
 SymbolVar Cumsum::make(SymbolVar input, SymbolVar axis, const Param& param,

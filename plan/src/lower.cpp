@@ -39,7 +39,10 @@ class Lowering {
     schedule_.steps.resize(program_.nodes.size());
     std::vector<std::vector<std::optional<ValueId>>> packed;
     for (size_t index = 0; index < program_.nodes.size(); ++index) packed.push_back(pack_weights(index));
-    for (size_t index = 0; index < program_.nodes.size(); ++index) lower_step(index, packed[index]);
+    for (size_t index = 0; index < program_.nodes.size(); ++index) {
+      share_packed_tables(index, packed[index]);
+      lower_step(index, packed[index]);
+    }
     result_.plan.figures = draft_.figures;
     return std::move(result_);
   }
@@ -146,6 +149,42 @@ class Lowering {
     }
     loop.inputs.resize(packed.size());
     return loop;
+  }
+
+  /// Lets the stages of a loop read a constant in the form that a product has had it packed in.
+  void share_packed_tables(size_t index, std::vector<std::optional<ValueId>>& packed) {
+    const Node& node = program_.nodes[index];
+    const auto* const op = as<exec::LoopOp>(schedule_.steps[index].op);
+    if (!op) return;
+    exec::Loop loop = op->loop();
+    const VarTypes inputs = program_.types_of(node.inputs);
+    std::vector<bool> is_read(inputs.size());
+    for (exec::Stage& stage : loop.stages) {
+      const VarTypes operands = loop.operand_types(stage, inputs);
+      for (size_t i = 0; i < operands.size(); ++i) {
+        if (stage.operands[i].producer || (!stage.packed_tiles.empty() && i == stage.packed_operand))
+          continue;
+        const size_t input = stage.operands[i].input;
+        const ConstantPtr& table = operands[i].constant;
+        const bool may_share = table && stage.packed_tiles.empty() && !stage.split.windows[i];
+        const auto packing = may_share ? weights_.packing_at_hand(*table, node.comp_node) : std::nullopt;
+        if (!packing ||
+            !program_.abilities(node).reads_packed({stage.op, operands, {&stage.type, 1}}, i, *packing)) {
+          is_read[input] = true;
+          continue;
+        }
+        stage.packed_operand = i;
+        stage.packed_tiles.push_back({0, packed.size()});
+        packed.emplace_back(
+            weights_.value_at_hand(*table, node.comp_node, program_.values[node.inputs[input]].name));
+      }
+    }
+    if (packed.size() == loop.inputs.size()) return;
+    for (size_t input = 0; input < inputs.size(); ++input) {
+      if (!is_read[input]) loop.inputs[input].use = InputUse::kShape;
+    }
+    loop.inputs.resize(packed.size());
+    schedule_.steps[index].op = std::make_shared<const exec::LoopOp>(std::move(loop));
   }
 
   /// The first row and the packed weights of each tile that has weights of its own.

@@ -16,6 +16,7 @@
 #include "inlay/rewrite/fuse_attention.h"
 #include "inlay/rewrite/fuse_prologues.h"
 #include "inlay/rewrite/hoist_views.h"
+#include "inlay/rewrite/narrow_to_slices.h"
 #include "inlay/rewrite/nest_concats.h"
 #include "inlay/rewrite/split_hidden_layers.h"
 #include "inlay/rewrite/split_products.h"
@@ -24,17 +25,6 @@
 
 namespace inlay::plan {
 namespace {
-
-KernelTest kernel_test(const Backend& cpu, int threads) {
-  return [&cpu, threads](const Program& program, const Node& node) {
-    if (node.comp_node.is_host() || !is_operator(node)) return true;
-    // A device cannot be asked before the types are known. If it then has no kernel, the host runs the step.
-    if (program.is_late(node)) return as<BuiltinOperator>(node.op) != nullptr;
-    const VarTypes inputs = program.types_of(node.inputs);
-    return choose_kernel({node.op, inputs, program.types_of(node.outputs), threads}, node.comp_node, cpu) !=
-           nullptr;
-  };
-}
 
 /// A program on its way through the passes.
 class Pipeline {
@@ -55,13 +45,15 @@ class Pipeline {
   const GraphOptions& options_;
 };
 
+bool fuses(const GraphOptions& options) { return options.enable_fusion && options.graph_opt_level != 0; }
+
 // The rewrites that leave fewer tensors, or let more of them share bytes.
 void remove_tensors(Pipeline& passes, const GraphOptions& options, const KernelTest& has_kernel,
                     WeightCache& cache) {
   using namespace rewrite;
   if (runs_in_place(options) && options.seq_opt.enable_concat_in_place)
     passes.run("nest_concats", nest_concats);
-  if (!options.enable_fusion || options.graph_opt_level == 0) return;
+  if (!fuses(options)) return;
   passes.run("split_products", split_products, has_kernel, cache);
   if (options.fusion.attention) passes.run("fuse_attention", fuse_attention, has_kernel);
   if (options.fusion.padding) passes.run("fold_padding", fold_padding, has_kernel);
@@ -84,6 +76,20 @@ Draft lay_out(Program program, const GraphOptions& options) {
   return draft;
 }
 
+// A narrowed step cannot write over the whole tensor that it reads a part of, so now and then it costs
+// memory.
+Draft lay_out_narrowed(Program program, const GraphOptions& options, const KernelTest& has_kernel,
+                       WeightCache& cache) {
+  std::optional<Program> narrowed;
+  if (fuses(options)) narrowed = rewrite::narrow_to_slices(program, has_kernel, cache);
+  Draft draft = lay_out(std::move(program), options);
+  if (!narrowed) return draft;
+  Draft other = lay_out(prune(*std::move(narrowed)), options);
+  if (other.figures.trade_off.arena_bytes > draft.figures.trade_off.arena_bytes) return draft;
+  if (options.after_pass) options.after_pass("narrow_to_slices", to_text(other.program));
+  return other;
+}
+
 void check_capacities(const exec::Schedule& schedule) {
   for (const exec::Arena& arena : schedule.arenas) {
     const std::optional<size_t> capacity = arena.comp_node.device().traits().capacity;
@@ -103,6 +109,17 @@ void check_capacities(const exec::Schedule& schedule) {
 
 }  // namespace
 
+KernelTest kernel_test(const Backend& cpu, int threads) {
+  return [&cpu, threads](const Program& program, const Node& node) {
+    if (node.comp_node.is_host() || !is_operator(node)) return true;
+    // A device cannot be asked before the types are known. If it then has no kernel, the host runs the step.
+    if (program.is_late(node)) return as<BuiltinOperator>(node.op) != nullptr;
+    const VarTypes inputs = program.types_of(node.inputs);
+    return choose_kernel({node.op, inputs, program.types_of(node.outputs), threads}, node.comp_node, cpu) !=
+           nullptr;
+  };
+}
+
 Draft make_draft(Program program, const ShapeChoice& shapes, const GraphOptions& options,
                  const CpuBackend& cpu, WeightCache& cache) {
   const KernelTest has_kernel = kernel_test(cpu, options.threads);
@@ -120,7 +137,8 @@ Draft make_draft(Program program, const ShapeChoice& shapes, const GraphOptions&
   passes.run("choose_layouts", rewrite::choose_layouts);
 
   const LayOut finish = [&](Program nodes) { return lay_out(std::move(nodes), options); };
-  Draft draft = fit_budget(finish(std::move(passes).take()), options, cache, finish);
+  Draft plain = lay_out_narrowed(std::move(passes).take(), options, has_kernel, cache);
+  Draft draft = fit_budget(std::move(plain), options, cache, finish);
   if (options.after_pass) options.after_pass("fit_budget", to_text(draft.program));
   return draft;
 }

@@ -23,6 +23,7 @@ struct Placed {
 Placed place(Program program, CompNode default_comp_node, bool tolerate_conflicts);
 
 using rewrite::KernelTest;
+KernelTest kernel_test(const Backend& cpu, int threads);
 
 /// Whether the node computes something, rather than standing for an input, a constant or an output.
 inline bool is_operator(const Node& node) {

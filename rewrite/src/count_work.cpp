@@ -49,4 +49,11 @@ Work count_work(const Program& program, const Node& node) {
   }
 }
 
+bool looks_up_large_table(const Program& program, const Node& node) {
+  constexpr size_t kLargestSmallTableBytes = 1 << 20;
+  if (!as<opr::GatherOp>(node.op)) return false;
+  const ConstantPtr& table = program.values[node.inputs[0]].type.constant;
+  return table && table->layout().span().dist_byte() > kLargestSmallTableBytes;
+}
+
 }  // namespace inlay::rewrite

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "inlay/core/dim_analysis.h"
 #include "inlay/core/known_view.h"
 #include "inlay/core/stored_constant.h"
 #include "inlay/opr/elementwise_op.h"
@@ -81,11 +82,16 @@ ValueId Editor::add_constant(const ConstantPtr& constant, const Node& place) {
   return id;
 }
 
+ValueId Editor::add_view(const char* name, const View& view, ValueId id, const Dims& extents,
+                         const Node& place) {
+  return add(known_view(name, view, dtype(id), extents), {id}, {dtype(id), extents}, place);
+}
+
 ValueId Editor::reshaped(ValueId id, const Dims& wanted, const Node& place) {
   if (shape(id) == wanted) return id;
   const Node* const node = producer(id, place);
   if (node && is_reshape(*node) && shape(node->inputs[0]) == wanted) return node->inputs[0];
-  return add(known_view("reshape", ReshapeView(), dtype(id), wanted), {id}, {dtype(id), wanted}, place);
+  return add_view("reshape", ReshapeView(), id, wanted, place);
 }
 
 ValueId Editor::transposed(ValueId id, const Permutation& order, const Node& place) {
@@ -96,14 +102,14 @@ ValueId Editor::transposed(ValueId id, const Permutation& order, const Node& pla
     view.axes[axis].output_axis = extents.size();
     extents.push_back(program_.values[id].type.shape[axis]);
   }
-  return add(known_view("transpose", view, dtype(id), extents), {id}, {dtype(id), extents}, place);
+  return add_view("transpose", view, id, extents, place);
 }
 
 ValueId Editor::cropped(ValueId id, const Dims& starts, const Dims& extents, const Node& place) {
   if (shape(id) == extents) return id;
   AxisView view;
   for (const Dim& start : starts) view.axes.push_back({.output_axis = view.axes.size(), .start = start});
-  return add(known_view("slice", view, dtype(id), extents), {id}, {dtype(id), extents}, place);
+  return add_view("slice", view, id, extents, place);
 }
 
 void Editor::replace(const Node& node, OperatorPtr op, std::vector<ValueId> inputs) {
@@ -146,6 +152,10 @@ bool is_dense_layer(const Editor& editor, const Node& node, const Node& anchor) 
   const auto* op = as<opr::MatMulOp>(node.op);
   return op && !op->epilogue() && editor.may_join(node, anchor) &&
          editor.is_constant_for(node.inputs[1], anchor) && editor.shape(node.inputs[1]).size() == 2;
+}
+
+std::optional<int64_t> most_elements(std::span<const Dim> shape) {
+  return any_unknown(shape) ? std::nullopt : upper_bound(shape);
 }
 
 Permutation identity_order(size_t rank) {

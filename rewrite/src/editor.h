@@ -48,10 +48,14 @@ class Editor {
   /// Each adds a node just before `place`, which is one of the program's own, and gives its output.
   ValueId add(OperatorPtr op, std::vector<ValueId> inputs, VarType type, const Node& place);
   ValueId add_constant(const ConstantPtr& constant, const Node& place);
+  ValueId add_view(const char* name, const View& view, ValueId id, const Dims& extents, const Node& place);
   /// These add nothing where nothing would change.
   ValueId reshaped(ValueId id, const Dims& wanted, const Node& place);
   ValueId transposed(ValueId id, const Permutation& order, const Node& place);
   ValueId cropped(ValueId id, const Dims& starts, const Dims& extents, const Node& place);
+
+  /// Lays an added value out in the order of `model`.
+  void copy_order(ValueId id, ValueId model) { program_.values[id].order = program_.values[model].order; }
 
   /// Has `node` compute its outputs in another way.
   void replace(const Node& node, OperatorPtr op, std::vector<ValueId> inputs);
@@ -77,6 +81,9 @@ std::optional<opr::Mode> single_mode(const Node* node);
 
 /// Whether `node` is a plain product with a constant matrix, and may join `anchor`.
 bool is_dense_layer(const Editor& editor, const Node& node, const Node& anchor);
+
+/// The most elements that a tensor of this shape can have. Absent if there is no bound.
+std::optional<int64_t> most_elements(std::span<const Dim> shape);
 
 Permutation identity_order(size_t rank);
 

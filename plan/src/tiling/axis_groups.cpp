@@ -66,6 +66,8 @@ class AxisGroupFinder {
   void follow_readers(size_t step, const TileAxis& tiled) {
     const ValueId output = graph_.program.nodes[step].outputs[0];
     for (const size_t reader : graph_.tensors[output].readers) {
+      // Positions often number both axes of a mask, and only the mask's reader knows which of them it tiles.
+      if (graph_.operations[reader].follows_reader) continue;
       const Node& node = graph_.program.nodes[reader];
       for (TileAxis& other : graph_.operations[reader].tile_axes) {
         for (size_t input = 0; input < node.inputs.size(); ++input) {
@@ -90,10 +92,16 @@ void find_axis_groups(TilingGraph& graph) {
   for (TilingGraph::Operation& operation : graph.operations) {
     for (TileAxis& tiled : operation.tile_axes) tiled.group = kNone;
   }
-  for (size_t index = 0; index < graph.operations.size(); ++index) {
+  const auto grow_from = [&](size_t index) {
     for (TileAxis& tiled : graph.operations[index].tile_axes) {
       if (tiled.group == kNone) graph.axis_groups.push_back(AxisGroupFinder(graph, index, tiled).steps());
     }
+  };
+  for (size_t index = 0; index < graph.operations.size(); ++index) {
+    if (!graph.operations[index].follows_reader) grow_from(index);
+  }
+  for (size_t index = graph.operations.size(); index-- > 0;) {
+    if (graph.operations[index].follows_reader) grow_from(index);
   }
 }
 

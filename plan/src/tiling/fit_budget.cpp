@@ -6,7 +6,7 @@
 
 #include "inlay/core/fail.h"
 #include "passes.h"
-#include "search.h"
+#include "search_variants.h"
 
 namespace inlay::plan {
 namespace {
@@ -38,7 +38,7 @@ class Chooser {
         cache_(cache),
         lay_out_(lay_out),
         plain_(std::move(plain)),
-        tilings_(search_tilings(make_tiling_graph(plain_, options))),
+        tilings_(search_variants(plain_, options, cache)),
         trade_offs_(tilings_.size() + 1) {
     tilings_.insert(tilings_.begin(), Tiling());
     trade_offs_[kPlain] = plain_.figures.trade_off;

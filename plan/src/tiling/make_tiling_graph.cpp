@@ -1,5 +1,7 @@
 // Measures a plan's steps and tensors, and asks its operators how they can be tiled.
 
+#include "make_tiling_graph.h"
+
 #include <algorithm>
 #include <map>
 #include <numeric>
@@ -14,7 +16,6 @@
 #include "passes.h"
 #include "size_rules.h"
 #include "tiled_axis.h"
-#include "tiling_graph.h"
 #include "view_splits.h"
 
 namespace inlay::plan {
@@ -23,6 +24,8 @@ namespace {
 // Beyond these limits the arithmetic on rows and bytes could overflow.
 constexpr int64_t kLargestWindowTerm = 1 << 20;
 constexpr size_t kLargestTensorBytes = size_t{1} << 42;
+
+constexpr int64_t kMomentEntries = 3;
 
 void check_split(const Program& program, const Node& node, const Split& split) {
   const auto require = [&](bool holds, std::string_view fault) {
@@ -34,6 +37,9 @@ void check_split(const Program& program, const Node& node, const Split& split) {
   require(axis || output.dtype == dtype::Float32(), "that combines results other than float32");
   require(axis || std::ranges::any_of(split.windows, [](const auto& window) { return window.has_value(); }),
           "that combines pieces of no input");
+  require(axis || std::get<Split::Combine>(split.along) != Split::Combine::kMoments ||
+              (output.rank() > 0 && output.shape.back() == kMomentEntries),
+          "that combines moments without three entries on its last axis");
   require(split.windows.size() <= node.inputs.size(), "with more windows than inputs");
   for (size_t input = 0; input < split.windows.size(); ++input) {
     if (!split.windows[input]) continue;
@@ -54,9 +60,10 @@ bool is_moderate(const std::optional<InputWindow>& window) {
 
 class GraphBuilder {
  public:
-  GraphBuilder(const Draft& draft, const GraphOptions& options)
+  GraphBuilder(const Draft& draft, const GraphOptions& options, const Variant* variant)
       : program_(draft.program),
         options_(options),
+        variant_(variant),
         threads_(draft.threads),
         relaxed_(mem::relax(program_, draft.storage, options.bound_method)),
         bounds_(options.bound_method) {}
@@ -90,6 +97,8 @@ class GraphBuilder {
     if (!is_operator(node)) return operation;
     operation.writes_any_strides = program_.writes_any_strides(node);
     operation.has_side_effects = !node.op->traits().pure && !as<CopyOp>(node.op);
+    operation.follows_reader =
+        variant_ && !node.outputs.empty() && variant_->copies.contains(node.outputs[0]);
     if (is_view) return operation;
     const rewrite::Work work = rewrite::count_work(program_, node);
     operation.flops = roughly(work.flops);
@@ -100,6 +109,7 @@ class GraphBuilder {
   bool may_be_tiled(const Node& node) {
     if (!node.kernel || node.outputs.size() != 1 || node.inputs.size() > exec::Stage::kMostOperands)
       return false;
+    if (!variant_ && rewrite::looks_up_large_table(program_, node)) return false;
     const OperatorTraits traits = node.op->traits();
     const Value& output = program_.values[node.outputs[0]];
     if (!traits.pure || traits.retains_arguments || output.type.values || output.type.alignment > 1)
@@ -132,6 +142,8 @@ class GraphBuilder {
                             : node.op->splits(inputs, outputs)) {
       check_split(program_, node, split);
       if (!std::ranges::all_of(split.windows, is_moderate)) continue;
+      const bool cuts_sum_of_products = operation.flops > 0 && !std::holds_alternative<size_t>(split.along);
+      if (cuts_sum_of_products && !variant_) continue;
       split.windows.resize(inputs.size());
       const auto [value, axis] = rows_of(node, split);
       TilingGraph::TileAxis tiled{.extent = bounds_.of({program_.values[value].type.shape[axis]})};
@@ -148,6 +160,7 @@ class GraphBuilder {
 
   const Program& program_;
   const GraphOptions& options_;
+  const Variant* variant_;
   int threads_;
   mem::RelaxedModel relaxed_;
   mem::BoundCache bounds_;
@@ -157,7 +170,11 @@ class GraphBuilder {
 }  // namespace
 
 TilingGraph make_tiling_graph(const Draft& draft, const GraphOptions& options) {
-  return GraphBuilder(draft, options).run();
+  return GraphBuilder(draft, options, nullptr).run();
+}
+
+TilingGraph make_tiling_graph(const Draft& draft, const GraphOptions& options, const Variant& variant) {
+  return GraphBuilder(draft, options, &variant).run();
 }
 
 }  // namespace inlay::plan

@@ -36,6 +36,8 @@ struct TilingGraph {
     Forwarding forwarding;
     bool has_side_effects = false;
     bool writes_any_strides = false;
+    /// The step is one reader's own copy, and joins an axis group only through that reader.
+    bool follows_reader = false;
     double flops = 0;
     double moved_bytes = 0;
   };

@@ -9,12 +9,14 @@
 namespace inlay::cpu {
 namespace {
 
-// Writes `value(i)`, a `T`, to each element `i` of a vector.
+// Writes `value(i)`, a `T`, to each element `i` of the output that this call has.
 template <class T, class Value>
-void generate(const DeviceTensorND& vector, const Value& value) {
+void generate(const KernelContext& context, const Value& value) {
+  const DeviceTensorND& vector = context.output(0);
+  const int64_t first = context.piece ? context.piece->output.start : 0;
   const ptrdiff_t step = byte_step(vector.layout(), 0);
   for (int64_t i = 0; i < vector.shape().extent(0); ++i) {
-    const T element = value(i);
+    const T element = value(first + i);
     store_run(vector.raw_ptr() + i * step, 0, &element, 1, vector.dtype());
   }
 }
@@ -28,9 +30,8 @@ class IntegerRangeKernel final : public Kernel {
     // Every element fits an int64, but its distance from the start may not.
     const auto start = static_cast<uint64_t>(start_.evaluate(context.dims));
     const auto step = static_cast<uint64_t>(step_.evaluate(context.dims));
-    generate<int64_t>(context.output(0), [&](int64_t i) {
-      return static_cast<int64_t>(start + static_cast<uint64_t>(i) * step);
-    });
+    generate<int64_t>(
+        context, [&](int64_t i) { return static_cast<int64_t>(start + static_cast<uint64_t>(i) * step); });
   }
 
  private:
@@ -44,7 +45,7 @@ class RealRangeKernel final : public Kernel {
       : start_(value_of(start)), step_(value_of(step)) {}
 
   void run(KernelContext& context) const override {
-    generate<double>(context.output(0), [&](int64_t i) { return start_ + static_cast<double>(i) * step_; });
+    generate<double>(context, [&](int64_t i) { return start_ + static_cast<double>(i) * step_; });
   }
 
  private:

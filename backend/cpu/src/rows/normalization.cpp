@@ -7,6 +7,7 @@
 #include "families.h"
 #include "inlay/opr/lrn_op.h"
 #include "inlay/opr/normalization_ops.h"
+#include "rows/moments.h"
 #include "rows/row_access.h"
 #include "rows/row_math.h"
 
@@ -120,6 +121,49 @@ class NormalizeKernel final : public Kernel {
   const RowMath<T>& math_ = RowMath<T>::get();
 };
 
+class MomentsKernel final : public Kernel {
+ public:
+  MomentsKernel(const opr::MomentsOp& op, int threads) : axis_(op.axis()), threads_(threads) {}
+
+  void run(KernelContext& context) const override {
+    const TensorView input = context.input(0);
+    const TensorView output = context.output(0);
+    const Walk rows = Walk::over({&input.layout, &output.layout}, 0, axis_);
+    const int64_t length = static_cast<int64_t>(input.layout.total_nr_elems()) / rows.count();
+    const auto store = [&](const Moments& moments, const Offsets& at) {
+      moments.store(reinterpret_cast<float*>(output.data + at[kOutput]), output.layout.stride[axis_]);
+    };
+    if (length == 0) return rows.for_each([&](const Offsets& at) { store({}, at); });
+    parallel_ranges(threads_, rows.count(), 2 * length, [&](int64_t first, int64_t last) {
+      RowAccess<float> x(input, axis_, input.layout.ndim);
+      rows.for_each(first, last, [&](const Offsets& at) {
+        Moments moments;
+        x.for_chunks([&](int64_t start, int64_t count) {
+          const Moments chunk = moments_of(x.read(at[kInput], start), count);
+          const double share = static_cast<double>(count) / static_cast<double>(start + count);
+          moments = start == 0 ? chunk : moments.joined(chunk, share);
+        });
+        store(moments, at);
+      });
+    });
+  }
+
+ private:
+  // The deviations from a rounded mean are small, and their own mean tells what that rounding took.
+  Moments moments_of(const float* x, int64_t count) const {
+    const auto size = static_cast<double>(count);
+    const auto center = static_cast<float>(math_.sum(x, count) / size);
+    alignas(64) float deviations[RowAccess<float>::kChunk];
+    math_.rescale(deviations, x, center, 1, 0, count);
+    const double rest = math_.sum(deviations, count) / size;
+    return {center + rest, math_.square_sum(deviations, static_cast<float>(rest), count) / size};
+  }
+
+  size_t axis_;
+  int threads_;
+  const RowMath<float>& math_ = RowMath<float>::get();
+};
+
 template <class T>
 class LrnKernel final : public Kernel {
  public:
@@ -189,6 +233,8 @@ std::unique_ptr<Kernel> make_typed(const Op& op, const KernelRequest& request) {
 std::unique_ptr<Kernel> make_normalization_kernel(const KernelRequest& request) {
   if (const auto* op = as<opr::SoftmaxOp>(request.op)) return make_typed<SoftmaxKernel>(*op, request);
   if (const auto* op = as<opr::NormalizeOp>(request.op)) return make_typed<NormalizeKernel>(*op, request);
+  if (const auto* op = as<opr::MomentsOp>(request.op))
+    return std::make_unique<MomentsKernel>(*op, request.threads);
   if (const auto* op = as<opr::LrnOp>(request.op)) return make_typed<LrnKernel>(*op, request);
   return nullptr;
 }

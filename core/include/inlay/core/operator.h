@@ -152,7 +152,8 @@ struct InputWindow {
 /// For each piece the kernel gets just the windows of its inputs, and `KernelContext::piece`.
 struct Split {
   /// How the results of pieces make the output of a reduction. It must be float32.
-  enum class Combine { kSum, kMean, kMax, kMin, kProduct };
+  /// For `kMoments` its last axis has a mean, what rounding took from that mean, and a population variance.
+  enum class Combine { kSum, kMean, kMax, kMin, kProduct, kMoments };
 
   /// The output's axis that is cut; or the way in which a whole output from each piece of the inputs is
   /// combined. Then all windows are plain, with only an axis, and the first gives the positions.

@@ -36,6 +36,7 @@ class GatherOp final : public BuiltinOperator {
   std::string_view name() const override;
   void visit_fields(Fields& fields) override;
   VarTypes infer(InferContext& context) const override;
+  std::vector<Split> splits(std::span<const VarType> inputs, std::span<const VarType> outputs) const override;
 
  private:
   Picking picking_;
@@ -53,6 +54,7 @@ class ScatterOp final : public BuiltinOperator {
   }
   void visit_fields(Fields& fields) override;
   VarTypes infer(InferContext& context) const override;
+  std::vector<Split> splits(std::span<const VarType> inputs, std::span<const VarType> outputs) const override;
 
  private:
   Picking picking_;

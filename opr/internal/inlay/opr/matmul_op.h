@@ -16,6 +16,7 @@ class MatMulOp final : public ProductOp {
   Dims infer_shape(InferContext& context) const override;
   std::optional<Split> own_split(std::span<const VarType> inputs, const Dims& output,
                                  size_t axis) const override;
+  std::optional<Split> sum_split(std::span<const VarType> inputs) const override;
 };
 
 }  // namespace inlay::opr

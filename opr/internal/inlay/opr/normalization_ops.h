@@ -43,4 +43,25 @@ class NormalizeOp final : public BuiltinOperator {
   Param param_;
 };
 
+/// The first pass of a norm: the mean and the variance over `axis` and all later axes. In the float32 result,
+/// one axis stands for those, with the entries that `Split::Combine::kMoments` describes.
+class MomentsOp final : public BuiltinOperator {
+ public:
+  static constexpr int64_t kMean = 0;
+  static constexpr int64_t kRestOfMean = 1;
+  static constexpr int64_t kVariance = 2;
+  static constexpr int64_t kEntries = 3;
+
+  explicit MomentsOp(size_t axis) : axis_(axis) {}
+  size_t axis() const { return axis_; }
+
+  std::string_view name() const override { return "moments"; }
+  void visit_fields(Fields& fields) override;
+  VarTypes infer(InferContext& context) const override;
+  std::vector<Split> splits(std::span<const VarType> inputs, std::span<const VarType> outputs) const override;
+
+ private:
+  size_t axis_;
+};
+
 }  // namespace inlay::opr

@@ -39,6 +39,8 @@ class ProductOp : public EpilogueHost {
   /// With the windows of the own inputs only.
   virtual std::optional<Split> own_split(std::span<const VarType> inputs, const Dims& output,
                                          size_t axis) const = 0;
+  /// Along the sum, for a float32 product without an epilogue.
+  virtual std::optional<Split> sum_split(std::span<const VarType> /*inputs*/) const { return std::nullopt; }
 
   std::optional<Prologue> prologue_;
   std::optional<Formula> epilogue_;

@@ -10,6 +10,9 @@ class RangeOp final : public BuiltinOperator {
   std::string_view name() const override { return "range"; }
   InputUse input_use(size_t) const override { return InputUse::kHostValue; }
   VarTypes infer(InferContext& context) const override;
+  std::vector<Split> splits(std::span<const VarType>, std::span<const VarType>) const override {
+    return {{.along = size_t{0}}};
+  }
 };
 
 }  // namespace inlay::opr

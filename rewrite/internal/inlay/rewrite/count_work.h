@@ -14,4 +14,8 @@ struct Work {
 /// A figure is unknown if it depends on data or does not fit 64 bits.
 Work count_work(const Program& program, const Node& node);
 
+/// Whether the node picks rows from a constant of over 1 MiB. As a step of its own, such a lookup needs only
+/// the rows that it picks.
+bool looks_up_large_table(const Program& program, const Node& node);
+
 }  // namespace inlay::rewrite
