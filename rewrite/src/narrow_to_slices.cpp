@@ -8,6 +8,7 @@
 
 #include "editor.h"
 #include "inlay/core/dim_analysis.h"
+#include "inlay/core/error.h"
 #include "inlay/rewrite/constant_parts.h"
 #include "narrowing.h"
 
@@ -25,10 +26,10 @@ bool covers(const Span& outer, const Span& inner) {
 Span joined(const Span& a, const Span& b, const Dim& extent) {
   if (covers(a, b)) return a;
   if (covers(b, a)) return b;
-  if (!all_constant(Dims{a.start, a.count, b.start, b.count}) || a.count == 0 || b.count == 0)
-    return {0, extent};
-  const Dim start = min(a.start, b.start);
-  return {start, max(a.end(), b.end()) - start};
+  // An empty span may lie outside the axis.
+  const Dim start = max(min(a.start, b.start), 0);
+  const Dim count = max(min(max(a.end(), b.end()), extent) - start, 0);
+  return is_short(start) && is_short(count) ? Span{start, count} : Span{0, extent};
 }
 
 class DemandFinder {
@@ -169,10 +170,15 @@ class Narrower {
 
 std::optional<Program> narrow_to_slices(const Program& program, const KernelTest& has_kernel,
                                         WeightCache& cache) {
-  const Narrowings narrowings = DemandFinder(program).run();
-  if (std::ranges::none_of(narrowings, [](const auto& entry) { return entry.second.op != nullptr; }))
+  try {
+    const Narrowings narrowings = DemandFinder(program).run();
+    if (std::ranges::none_of(narrowings, [](const auto& entry) { return entry.second.op != nullptr; }))
+      return std::nullopt;
+    return Narrower(program, cache).run(narrowings, has_kernel);
+  } catch (const InvalidArgument&) {
+    // The arithmetic on positions overflows, as it may for empty slices far outside their axes.
     return std::nullopt;
-  return Narrower(program, cache).run(narrowings, has_kernel);
+  }
 }
 
 }  // namespace inlay::rewrite

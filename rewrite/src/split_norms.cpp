@@ -16,6 +16,8 @@ using opr::NormalizeOp;
 
 /// A norm over fewer elements can be tiled finely enough along its other axes.
 constexpr int64_t kLeastElements = 256;
+/// In a group norm, the axis of a group's channels.
+constexpr size_t kMembersAxis = 2;
 
 uint8_t apply(Formula& formula, Mode mode, std::initializer_list<uint8_t> operands) {
   return formula.apply(mode, {operands.begin(), operands.size()});
@@ -42,7 +44,7 @@ class NormSplitter {
     const DType dtype = editor_.dtype(source_);
     if (dtype == dtype::Float64() || param_.axis >= shape_.size()) return false;
     // A layer norm of tokens has one short axis, and a scale for each position on it.
-    if (param_.axis + 1 == shape_.size() && varies_along_last_axis(norm_.inputs[1])) return false;
+    if (param_.axis + 1 == shape_.size() && has_weights_from(param_.axis)) return false;
     return most_elements(std::span(shape_).subspan(param_.axis)).value_or(0) >= kLeastElements &&
            static_cast<size_t>(most_elements(shape_).value_or(0)) * dtype.size() >= least_bytes;
   }
@@ -54,46 +56,58 @@ class NormSplitter {
     for (ValueId id = first_new; id <= result; ++id) {
       if (!has_kernel(editor_.program(), editor_.maker(id))) return false;
     }
-    const ValueId output = norm_.outputs[0];
-    if (shape_ == editor_.shape(output)) {
-      editor_.replace_by_maker(norm_, result);
-      return true;
+    // A reshape back to the image must not go through the groups' shape, which may have no lines.
+    const Node* const reader = editor_.only_reader(norm_.outputs[0], norm_);
+    const Node& last = is_grouped_ && reader && editor_.is_reshape(*reader) ? *reader : norm_;
+    if (editor_.shape(last.outputs[0]) == editor_.shape(result)) {
+      editor_.replace_by_maker(last, result);
+    } else {
+      editor_.replace_by_view(last, result);
     }
-    // A reshape back to the image must not go through the flat shape, which has no rows.
-    const Node* const reader = editor_.only_reader(output, norm_);
-    editor_.replace_by_view(reader && editor_.is_reshape(*reader) ? *reader : norm_, result);
     return true;
   }
 
  private:
-  bool varies_along_last_axis(ValueId id) const {
-    const Dims shape = editor_.shape(id);
-    return !shape.empty() && shape.back() != 1;
+  /// Whether the scale or the bias varies along this axis of the data or a later one.
+  bool has_weights_from(size_t first_axis) const {
+    return std::ranges::any_of(std::span(norm_.inputs).subspan(1), [&](ValueId id) {
+      const Dims shape = editor_.shape(id);
+      return product(std::span(shape).last(std::min(shape.size(), shape_.size() - first_axis))) != 1;
+    });
   }
 
-  // Exporters write a group norm as an instance norm of (batch, groups, all the rest). The image's own axes
-  // are brought back, since a loop can follow only those.
+  // A group norm works on (batch, groups, members, lines, ...), and exporters write it with all after the
+  // groups merged. The image's own axes are brought back, since a loop can follow only those.
   void look_through_reshape() {
     const Node* const reshape = editor_.producer(source_, norm_);
     if (!reshape || !editor_.is_reshape(*reshape)) return;
     source_ = reshape->inputs[0];
     const Dims image = editor_.shape(source_);
-    if (shape_.size() != 3 || param_.axis != 2 || image.size() < 3 || image.size() >= TensorShape::MAX_NDIM ||
-        varies_along_last_axis(norm_.inputs[1]) || varies_along_last_axis(norm_.inputs[2]))
+    if (param_.axis != kMembersAxis || image.size() <= kMembersAxis ||
+        image.size() >= TensorShape::MAX_NDIM || image[0] != shape_[0] || shape_[1] == 0)
       return;
-    const Dim groups = shape_[1];
-    if (image[0] != shape_[0] || groups == 0 || floor_div(image[1], groups) * groups != image[1]) return;
-    shape_ = {image[0], groups, floor_div(image[1], groups)};
-    shape_.insert(shape_.end(), image.begin() + 2, image.end());
+    Dims grouped{image[0], shape_[1], floor_div(image[1], shape_[1])};
+    grouped.insert(grouped.end(), image.begin() + 2, image.end());
+    is_grouped_ = grouped[1] * grouped[2] == image[1] &&
+                  !has_weights_from(grouped == shape_ ? kMembersAxis + 1 : kMembersAxis);
+    if (is_grouped_) shape_ = grouped;
   }
 
-  // Each pass gets a view of its own, so that the tensor beneath has two readers and can be rematerialised.
-  ValueId data() { return editor_.reshaped(source_, shape_, norm_); }
-
-  ValueId weight(size_t input) {
-    Dims shape = editor_.shape(norm_.inputs[input]);
-    shape.resize(shape.size() + shape_.size() - editor_.shape(norm_.inputs[0]).size(), 1);
-    return editor_.reshaped(norm_.inputs[input], shape, norm_);
+  /// An operand of the second pass, from one that broadcasts to `rank` axes. For groups it is given by
+  /// channel, so that this pass keeps the image's shape and layout.
+  ValueId operand(ValueId id, size_t rank) {
+    if (!is_grouped_) return id;
+    const Dims own = editor_.shape(id);
+    const size_t missing = rank - own.size();
+    Dims members{missing == 0 ? own[0] : 1, shape_[1], shape_[2]};
+    AxisView repeated{std::vector<AxisView::Axis>(own.size())};
+    for (size_t axis = 0; axis < own.size(); ++axis) {
+      if (own[axis] != 1) repeated.axes[axis].output_axis = missing + axis;
+    }
+    Dims channels(shape_.size() - 1, 1);
+    channels[0] = members[0];
+    channels[1] = members[1] * members[2];
+    return editor_.reshaped(editor_.add_view("broadcast", repeated, id, members, norm_), channels, norm_);
   }
 
   /// One entry of the moments, in a shape that broadcasts to the data's.
@@ -112,13 +126,18 @@ class NormSplitter {
     Dims entries = shape_;
     entries.resize(param_.axis);
     entries.emplace_back(MomentsOp::kEntries);
-    const ValueId moments = editor_.add(std::make_shared<const MomentsOp>(param_.axis), {data()},
-                                        {dtype::Float32(), entries}, norm_);
+    // The passes share no view, so that the tensor beneath has two readers and can be rematerialised.
+    const ValueId moments =
+        editor_.add(std::make_shared<const MomentsOp>(param_.axis),
+                    {editor_.reshaped(source_, shape_, norm_)}, {dtype::Float32(), entries}, norm_);
     const ValueId mean = entry(moments, MomentsOp::kMean);
     const ValueId factor =
         editor_.add(inverse_deviation(param_), {mean, entry(moments, MomentsOp::kVariance)},
                     {dtype::Float32(), editor_.shape(mean)}, norm_);
-    const std::vector<ValueId> inputs{data(), mean, factor, weight(1), weight(2)};
+    const size_t rank = editor_.shape(norm_.inputs[0]).size();
+    std::vector<ValueId> inputs{0, operand(mean, shape_.size()), operand(factor, shape_.size()),
+                                operand(norm_.inputs[1], rank), operand(norm_.inputs[2], rank)};
+    inputs[0] = is_grouped_ ? source_ : editor_.reshaped(source_, shape_, norm_);
     Formula formula;
     const auto input = [&](size_t index) {
       return formula.cast(formula.input(index, editor_.dtype(inputs[index])), dtype::Float32());
@@ -129,15 +148,16 @@ class NormSplitter {
     result = apply(formula, Mode::MUL, {result, input(3)});
     formula.cast(apply(formula, Mode::ADD, {result, input(4)}), editor_.dtype(source_));
     return editor_.add(std::make_shared<const opr::ElementwiseOp>(std::move(formula)), inputs,
-                       {editor_.dtype(source_), shape_}, norm_);
+                       {editor_.dtype(source_), editor_.shape(inputs[0])}, norm_);
   }
 
   Editor& editor_;
   const Node& norm_;
   const NormalizeOp::Param param_;
-  /// The tensor that both passes read, and the shape in which they do.
+  /// The tensor that both passes read, and the shape in which the first does.
   ValueId source_;
   Dims shape_;
+  bool is_grouped_ = false;
 };
 
 }  // namespace

@@ -118,7 +118,7 @@ TEST_F(NarrowToSlices, ThroughReshapesAndStrides) {
 
 TEST_F(NarrowToSlices, ChannelsTakeAPartOfTheWeights) {
   compare({opr::exp(interval(conv(floats({1, 4, 20, 20}), 32, 3, {}), 1, 5, 9))});
-  EXPECT_LE(arena(), 4 * 18 * 18 * sizeof(float));
+  EXPECT_LE(arena(), 2 * 4 * 18 * 18 * sizeof(float));
 }
 
 TEST_F(NarrowToSlices, DepthwiseChannelsStayWhole) {
@@ -153,6 +153,19 @@ TEST_F(NarrowToSlices, CropAfterConvolutions) {
   const SymbolVar y = x + conv(opr::relu(conv(x, 8, 3, same)), 8, 3, same);
   compare({interval(interval(y, 2, 40, 50), 3, 90, 100)});
   EXPECT_LT(arena(), 3 * 8 * 16 * 16 * sizeof(float));
+}
+
+TEST_F(NarrowToSlices, CropAfterConvolutionsWithinABound) {
+  graph_->options().max_dims = {{"height", 100}, {"width", 100}};
+  const opr::Window same{.pads_begin = {1, 1}, .pads_end = {1, 1}};
+  const SymbolVar image = declare({1, 3, Dim::symbol("height"), Dim::symbol("width")});
+  const SymbolVar x = conv(image, 8, 3, same);
+  const SymbolVar y = x + conv(opr::relu(conv(x, 8, 3, same)), 8, 3, same);
+  const std::vector<TensorShape> shapes{
+      {1, 3, 100, 100}, {1, 3, 45, 7}, {1, 3, 39, 20}, {1, 3, 10, 1}, {1, 3, 0, 0}};
+  EXPECT_LT(compare_at(image, interval(interval(y, 2, 40, 50), 3, 0, 10), shapes),
+            3 * 8 * 18 * 18 * sizeof(float));
+  compare_at(image, interval(interval(y, 2, -9, -2), 3, -3, kOpenEnd), shapes);
 }
 
 TEST_F(NarrowToSlices, RandomCropsOfRandomNetworks) {

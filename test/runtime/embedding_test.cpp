@@ -170,6 +170,8 @@ TEST(SlowLargeTensor, OffsetsPassFourGiB) {
   constexpr size_t kRows = 1025;
   constexpr size_t kColumns = size_t{1} << 20;
   const SymbolVar wide = input(*graph, *counting({kRows, 1})) + input(*graph, *counting({1, kColumns}));
+  // With fusion, only the corner would be computed.
+  graph->options().enable_fusion = false;
   HostTensorND corner;
   const auto func = graph->compile({copy_to(interval(at(wide, -1), 0, -2, kColumns) + 1, corner)});
   EXPECT_EQ(func->arena_bytes(), kRows * kColumns * 4);

@@ -218,6 +218,8 @@ TEST_F(Trap, BoundsAreNotSubstitutedIntoTheShape) {
   const SymbolVar x = opr::Host2DeviceCopy::make_symbolic(*graph, host, {n, max(n - m, 1)});
   const SymbolVar marks = opr::Input::make(*graph, dtype::Float32(), {m});
   graph->options().max_dims = {{"n", 20}, {"m", 5}};
+  // With fusion, only the column would be computed.
+  graph->options().enable_fusion = false;
   HostTensorND column;
   const auto func =
       graph->compile({copy_to(at(opr::Dimshuffle::make(x + 1, {1, 0}), 1), column), {marks, {}}});

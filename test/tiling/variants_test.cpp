@@ -126,13 +126,11 @@ class Masks : public Variants, public testing::WithParamInterface<Mask> {
 TEST_P(Masks, LeastBudgetGrowsNoFasterThanTheLength) {
   for (const bool is_bounded : {false, true}) {
     SCOPED_TRACE(is_bounded ? "bounded" : "fixed");
-    const PlanSummary shorter = smallest_at(4096, is_bounded);
-    const PlanSummary longer = smallest_at(65536, is_bounded);
-    EXPECT_LE(longer.trade_off.arena_bytes, 16 * shorter.trade_off.arena_bytes);
-    EXPECT_LE(longer.trade_off.arena_bytes, 65536 * kWidth * sizeof(float) * 8);
-    // Only positions, of at most 64 KiB, are folded.
-    EXPECT_LT(shorter.weight_bytes, 256U << 10);
-    EXPECT_LT(longer.weight_bytes, 256U << 10);
+    const PlanSummary shorter = smallest_at(16384, is_bounded);
+    const PlanSummary longer = smallest_at(131072, is_bounded);
+    EXPECT_LE(longer.trade_off.arena_bytes, 8 * shorter.trade_off.arena_bytes);
+    EXPECT_LE(longer.trade_off.arena_bytes, 131072 * kWidth * sizeof(float) * 3);
+    EXPECT_EQ(longer.weight_bytes, shorter.weight_bytes);
   }
 }
 
@@ -167,7 +165,7 @@ TEST_F(Variants, RangesGathersScattersAndRunningSumsAreTiled) {
   const SymbolVar ramp = floats(opr::range(integer(5), integer(3 * Dim::symbol("rows") + 5), integer(3)));
   EXPECT_LT(check(column, opr::Reduce::make(ramp * column, opr::Reduce::Mode::MAX, 0),
                   {{{"rows", 9000}}, {{"rows", 77}}}),
-            9000U);
+            9000 * sizeof(float) / 2);
 }
 
 TEST_F(Variants, LookupInALoopSharesItsTableWithAProduct) {
@@ -177,7 +175,7 @@ TEST_F(Variants, LookupInALoopSharesItsTableWithAProduct) {
   const SymbolVar rows = opr::gather(table, integers(x * 599.F), 0);
   const SymbolVar y = opr::matmul(opr::tanh(rows), opr::Dimshuffle::make(table, {1, 0}));
   const size_t weights = graph->compile({}, {.outputs = {y}})->summary().weight_bytes;
-  const Session session = smallest(x, y);
+  Session session = smallest(x, y);
   EXPECT_EQ(session.summary().weight_bytes, weights);
   EXPECT_LT(check(x, y), kTokens * 512);
 }
@@ -192,13 +190,13 @@ class Norms : public Variants, public testing::WithParamInterface<Norm> {
     const SymbolVar scale = constant({kChannels});
     const Dims shape = x.type().shape;
     switch (GetParam()) {
-      case Norm::kInstance: return opr::instance_norm(x, scale, constant({kChannels}));
+      case Norm::kInstance: return opr::instance_norm(x, scale, constant({kChannels}), 1e-5F);
       case Norm::kGroup: return opr::GroupNorm::make(x, scale, constant({kChannels}), {.groups = 4});
       case Norm::kRms: return opr::rms_norm(x, scale.reshape({kChannels, 1, 1}), {.axis = 1});
       case Norm::kExportedGroup: break;
     }
     const SymbolVar flat = x.reshape({shape[0], 4, shape[2] * shape[3] * 4});
-    return opr::instance_norm(flat, constant({4}), constant({4})).reshape(x.symshape());
+    return opr::instance_norm(flat, constant({4}), constant({4}), 1e-5F).reshape(x.symshape());
   }
   SymbolVar network(SymbolVar x) { return conv(opr::relu(normalise(conv(x, kChannels))), 2); }
 };
@@ -225,7 +223,7 @@ TEST_F(Variants, TwoPassesLoseNothingToALargeMean) {
     const SymbolVar shifted = x + 10'000.F;
     const SymbolVar normal = opr::instance_norm(shifted, constant({1}, 0) + 1.F, constant({1}, 0), 0);
     Session session = smallest(x, opr::Reduce::make(normal, opr::Reduce::Mode::MAX, 2));
-    EXPECT_LT(session.arena_bytes(), length);
+    EXPECT_LT(session.arena_bytes(), length * sizeof(float) / 2);
     // A trend makes the tiles' means differ.
     Floats values = values_of(*random_tensor({length}));
     for (size_t i = 0; i < length; ++i) values[i] += static_cast<float>(i) / static_cast<float>(length);

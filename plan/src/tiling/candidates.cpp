@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "copy_masks.h"
+
 namespace inlay::plan {
 namespace {
 
@@ -163,7 +165,7 @@ std::vector<Candidate> find_candidates(const TilingGraph& graph, int64_t& effort
   std::vector<CandidateRange> ranges;
   const RangeFinder finder(graph);
   for (size_t group = 0; group < graph.axis_groups.size(); ++group) finder.add_ranges(group, ranges);
-  const size_t peak = std::ranges::max(graph.live.during);
+  const size_t peak = peak_without_masks(graph);
   std::erase_if(ranges,
                 [&](const CandidateRange& untiled) { return untiled.peak < peak / kNegligiblePeakDivisor; });
   std::ranges::stable_sort(ranges, [](const CandidateRange& a, const CandidateRange& b) {

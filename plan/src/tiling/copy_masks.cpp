@@ -154,4 +154,17 @@ CopiedMasks copy_masks(const TilingGraph& graph, size_t least_bytes) {
   return MaskCopier(graph, least_bytes).run();
 }
 
+size_t peak_without_masks(const TilingGraph& graph) {
+  const auto is_copied = [&](ValueId id) {
+    const size_t producer = graph.tensors[id].producer;
+    return producer != TilingGraph::kNone && graph.operations[producer].follows_reader;
+  };
+  size_t peak = 0;
+  for (size_t step = 0; step < graph.operations.size(); ++step) {
+    if (!graph.operations[step].follows_reader && std::ranges::none_of(graph.reads(step), is_copied))
+      peak = std::max(peak, graph.live.during[step]);
+  }
+  return peak;
+}
+
 }  // namespace inlay::plan

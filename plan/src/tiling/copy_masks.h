@@ -20,4 +20,8 @@ struct CopiedMasks {
 /// copy of those steps just before it, so that its loop can make the mask a tile at a time.
 CopiedMasks copy_masks(const TilingGraph& graph, size_t least_bytes);
 
+/// The most live bytes at the steps that neither make nor read a copied mask. A mask may be so large that
+/// every other tensor would look negligible beside it.
+size_t peak_without_masks(const TilingGraph& graph);
+
 }  // namespace inlay::plan

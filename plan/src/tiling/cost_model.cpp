@@ -71,6 +71,16 @@ double halo_nanoseconds(const Stage& stage, const StageTiming& timing, double tu
   return turns * moved_rows * static_cast<double>(stage.row_bytes) / costs.halo_bytes_per_nanosecond;
 }
 
+/// A loop cannot write over an input whose bytes it also reads through another value.
+bool reads_other_view_of(const TilingGraph& graph, const LoopPartition& partition, ValueId id) {
+  return std::ranges::any_of(partition.stages, [&](const Stage& stage) {
+    return std::ranges::any_of(stage.operands, [&](const Stage::Operand& operand) {
+      return !operand.producer && operand.value != id &&
+             graph.memory.tensors[operand.value].chunk == graph.memory.tensors[id].chunk;
+    });
+  });
+}
+
 }  // namespace
 
 Cost step_cost(const TilingGraph& graph, size_t step) {
@@ -123,7 +133,9 @@ LoopCostModel::LoopCostModel(const TilingGraph& graph, const LoopRange& range, c
         reread_bytes / costs_of(graph, step).reread_bytes_per_nanosecond / graph.threads;
   }
   overwrites_ = find_overwrites(graph, range, partition);
-  std::erase_if(overwrites_, [&](const Overwrite& offer) { return !dies_in_loop(offer.value); });
+  std::erase_if(overwrites_, [&](const Overwrite& offer) {
+    return !dies_in_loop(offer.value) || reads_other_view_of(graph, partition, offer.value);
+  });
 }
 
 bool LoopCostModel::dies_in_loop(ValueId id) const {

@@ -88,6 +88,16 @@ class VariantSearch {
     variant.storage = mem::classify_storage(
         variant.program, {options_.force_dynamic_alloc, options_.force_output_dynamic_alloc,
                           options_.static_across_comp_nodes, options_.bound_method});
+    // What lay in the caller's memory in the default plan is likely to lie there again.
+    for (ValueId id = 0; id < draft_.program.values.size(); ++id) {
+      const mem::Binding& binding = variant.storage.bindings[id];
+      if (binding.kind == mem::Binding::Kind::kNone ||
+          draft_.storage.bindings[id].kind == mem::Binding::Kind::kNone)
+        continue;
+      const mem::StorageClass planned = draft_.storage.chunk_of(id).storage;
+      if (planned == mem::StorageClass::kCallerOutput || planned == mem::StorageClass::kCallerInput)
+        variant.storage.chunks[binding.chunk].storage = planned;
+    }
     return variant;
   }
 
