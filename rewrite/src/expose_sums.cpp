@@ -50,32 +50,36 @@ void put_lines_first(Editor& editor, std::vector<ValueId>& operands, const Node&
       part_of(editor.program().values[operands[1]].type.constant, 0, rows, cache), product);
 }
 
-bool expose(Editor& editor, const Node& product, const KernelTest& has_kernel, WeightCache& cache) {
+/// Gives the value that holds the bare sums.
+std::optional<ValueId> expose(Editor& editor, const Node& product, const KernelTest& has_kernel,
+                              WeightCache& cache) {
   const size_t first_new = editor.program().values.size();
   std::vector<ValueId> operands{product.inputs[0], product.inputs[1]};
   put_lines_first(editor, operands, product, cache);
   const VarType type{dtype::Float32(), editor.shape(product.outputs[0])};
-  ValueId result = editor.add(std::make_shared<const opr::MatMulOp>(), operands, type, product);
+  const ValueId sums = editor.add(std::make_shared<const opr::MatMulOp>(), operands, type, product);
+  ValueId result = sums;
   if (const std::optional<opr::Formula>& epilogue = as<opr::MatMulOp>(product.op)->epilogue()) {
     std::vector<ValueId> inputs(product.inputs.begin() + 1, product.inputs.end());
-    inputs[0] = result;
+    inputs[0] = sums;
     result = editor.add(std::make_shared<const opr::ElementwiseOp>(*epilogue), inputs, type, product);
   }
   for (ValueId id = first_new; id <= result; ++id) {
-    if (!has_kernel(editor.program(), editor.maker(id))) return false;
+    if (!has_kernel(editor.program(), editor.maker(id))) return std::nullopt;
   }
   editor.replace_by_maker(product, result);
-  return true;
+  return result == sums ? product.outputs[0] : sums;
 }
 
 }  // namespace
 
 Program expose_sums(Program program, size_t least_bytes, const KernelTest& has_kernel, WeightCache& cache,
-                    size_t& sites) {
+                    std::set<ValueId>& sums) {
   Editor editor(std::move(program));
   for (const Node& node : editor.program().nodes) {
     if (!as<opr::MatMulOp>(node.op) || !editor.may_join(node, node)) continue;
-    if (has_long_sums(editor, node, least_bytes) && expose(editor, node, has_kernel, cache)) ++sites;
+    if (!has_long_sums(editor, node, least_bytes)) continue;
+    if (const std::optional<ValueId> exposed = expose(editor, node, has_kernel, cache)) sums.insert(*exposed);
   }
   return std::move(editor).finish();
 }

@@ -134,6 +134,12 @@ TEST_P(Masks, LeastBudgetGrowsNoFasterThanTheLength) {
   }
 }
 
+TEST_P(Masks, AreTiledWithScoresThatAreNotFused) {
+  graph->options().enable_fusion = false;
+  build(16384);
+  EXPECT_LE(smallest(x_, y_).arena_bytes(), 16384 * kWidth * sizeof(float) * 8);
+}
+
 TEST_P(Masks, KeepTheirValues) {
   build(600);
   EXPECT_LT(check(x_, y_), 600U * 600);

@@ -143,7 +143,7 @@ class GraphBuilder {
       check_split(program_, node, split);
       if (!std::ranges::all_of(split.windows, is_moderate)) continue;
       const bool cuts_sum_of_products = operation.flops > 0 && !std::holds_alternative<size_t>(split.along);
-      if (cuts_sum_of_products && !variant_) continue;
+      if (cuts_sum_of_products && (!variant_ || !variant_->sums.contains(node.outputs[0]))) continue;
       split.windows.resize(inputs.size());
       const auto [value, axis] = rows_of(node, split);
       TilingGraph::TileAxis tiled{.extent = bounds_.of({program_.values[value].type.shape[axis]})};

@@ -6,12 +6,14 @@
 
 namespace inlay::plan {
 
-/// What sets a program that was rewritten for tiling apart from the default plan's. Only its loops may cut a
-/// product along the sum, or look rows up in a large table: both cost more than the estimates show, in the
-/// weights that they slice or hold.
+/// What sets a program that was rewritten for tiling apart from the default plan's. Only its loops may look
+/// rows up in a large table, which they then hold as a whole.
 struct Variant {
   /// The values that were copied for one reader.
   std::set<ValueId> copies;
+  /// The products that may be tiled along their sums. Others are not, since a step has one axis in a group,
+  /// and their sums would take the place of their rows.
+  std::set<ValueId> sums;
 };
 
 TilingGraph make_tiling_graph(const Draft& draft, const GraphOptions& options, const Variant& variant);

@@ -69,15 +69,18 @@ class VariantSearch {
   std::optional<TilingGraph> next_variant(size_t least) {
     const KernelTest has_kernel = kernel_test(*draft_.program.cpu, draft_.threads);
     CopiedMasks masks = copy_masks(plain_, least / kMaskDivisor);
-    size_t sites = masks.copies.size();
+    Variant variant{std::move(masks.copies)};
+    size_t sites = variant.copies.size();
     Program program = prune(std::move(masks.program));
     program = prune(rewrite::split_norms(std::move(program), least / kNormDivisor, has_kernel, sites));
-    program = prune(rewrite::expose_sums(std::move(program), least / kSumDivisor, has_kernel, cache_, sites));
+    program = prune(
+        rewrite::expose_sums(std::move(program), least / kSumDivisor, has_kernel, cache_, variant.sums));
+    sites += variant.sums.size();
     // Every variant may have lookups in its loops.
     if (sites == 0 && has_large_lookup(least / kLookupDivisor)) sites = 1;
     if (sites <= sites_) return std::nullopt;
     sites_ = sites;
-    TilingGraph graph = make_tiling_graph(as_draft(std::move(program)), options_, {std::move(masks.copies)});
+    TilingGraph graph = make_tiling_graph(as_draft(std::move(program)), options_, variant);
     graph.rematerialised = masks.repeats;
     return graph;
   }
