@@ -108,9 +108,8 @@ TilingGraph rematerialise(const TilingGraph& graph, const Rematerialisation& cha
   return changed;
 }
 
-}  // namespace
-
-std::vector<TilingGraph> find_rematerialisations(const TilingGraph& graph, size_t first, size_t end) {
+/// The tensors with several readers that are alive during the steps [first, end).
+std::vector<ValueId> find_shared_tensors(const TilingGraph& graph, size_t first, size_t end) {
   std::vector<ValueId> values;
   for (ValueId id = 0; id < graph.tensors.size(); ++id) {
     const TilingGraph::Tensor& tensor = graph.tensors[id];
@@ -123,6 +122,16 @@ std::vector<TilingGraph> find_rematerialisations(const TilingGraph& graph, size_
         std::ranges::none_of(tensor.readers, is_sink))
       values.push_back(id);
   }
+  return values;
+}
+
+}  // namespace
+
+std::vector<TilingGraph> find_rematerialisations(const TilingGraph& graph, size_t first, size_t end) {
+  std::vector<ValueId> values = find_shared_tensors(graph, first, end);
+  // The step before may have written over such a tensor, as the second pass of a norm does.
+  if (values.empty() && first > 0 && !graph.memory.nodes[first - 1].overwrites.empty())
+    values = find_shared_tensors(graph, first - 1, end);
   // The largest tensors come first, and among equals the longest-lived.
   std::ranges::stable_sort(values, std::greater(), [&](ValueId id) {
     const mem::ChunkUse& use = graph.use_of(id);
