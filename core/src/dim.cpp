@@ -3,6 +3,7 @@
 #include "inlay/core/dim.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "checked_math.h"
 #include "dim_form.h"
@@ -61,8 +62,20 @@ int64_t evaluate_atom(const Atom& atom, const DimValues& values) {
   return memoized(atom, &SharedAtom::values, extend_key, compute).low;
 }
 
+/// The symbol that `atom` divides by a constant, if that never leaves a remainder.
+const Atom* exact_dividend(const Atom& atom) {
+  if (atom.kind != Atom::Kind::kFloorDiv || !atom.right.is_constant()) return nullptr;
+  const Atom* const symbol = DimForm::sole_atom(atom.left);
+  return symbol && symbol->multiple > 1 && symbol->multiple % atom.right.value() == 0 ? symbol : nullptr;
+}
+
 std::string operand_text(const Dim& dim) {
-  return dim.is_constant() || DimForm::sole_atom(dim) ? dim.to_string() : "(" + dim.to_string() + ")";
+  const std::string text = dim.to_string();
+  if (dim.is_constant()) return text;
+  const Atom* const first = dim.is_unknown() ? nullptr : DimForm::terms(dim)[0].factors[0].get();
+  const Atom* const symbol = first ? exact_dividend(*first) : nullptr;
+  const bool is_one_word = symbol ? text == symbol->name : DimForm::sole_atom(dim) != nullptr;
+  return is_one_word ? text : "(" + text + ")";
 }
 
 std::string atom_text(const Atom& atom) {
@@ -86,10 +99,22 @@ std::string atom_text(const Atom& atom) {
 void append_term(std::string& text, const Term& term) {
   const bool negative = term.coefficient < 0;
   text += text.empty() ? (negative ? "-" : "") : (negative ? " - " : " + ");
-  const std::string magnitude = std::to_string(term.coefficient).substr(negative ? 1 : 0);
-  std::string factors = magnitude == "1" && !term.factors.empty() ? "" : magnitude;
-  for (const AtomPtr& factor : term.factors) factors += (factors.empty() ? "" : "*") + atom_text(*factor);
-  text += factors;
+  const auto coefficient = static_cast<uint64_t>(term.coefficient);
+  uint64_t magnitude = negative ? 0 - coefficient : coefficient;
+  // For a multiple of 32, `16*floor(n/32)` reads `n/2`.
+  std::string factors;
+  uint64_t divisor = 1;
+  for (const AtomPtr& factor : term.factors) {
+    const Atom* const symbol = exact_dividend(*factor);
+    uint64_t joint = 0;
+    const bool joins = symbol && !__builtin_mul_overflow(divisor, factor->right.value(), &joint);
+    factors += "*" + (joins ? symbol->name : atom_text(*factor));
+    if (joins) divisor = joint;
+  }
+  const uint64_t common = std::gcd(magnitude, divisor);
+  magnitude /= common;
+  text += magnitude == 1 && !factors.empty() ? factors.substr(1) : std::to_string(magnitude) + factors;
+  if (divisor != common) text += fmt::format("/{}", divisor / common);
 }
 
 }  // namespace

@@ -112,10 +112,11 @@ bool is_negative_at_a_corner(const Dim& dim) {
   constexpr int64_t kLarge = 1 << 16;
   SymbolRanges corner;
   collect_ranges(dim, corner);
+  SymbolRanges lowest = corner;
   for (auto& [name, range] : corner) range.low = range.high = range.high == kInfinity ? kLarge : range.high;
   if (range_of(dim, corner).high < 0) return true;
-  for (auto& [name, range] : corner) range = {0, 0};
-  return range_of(dim, corner).high < 0;
+  for (auto& [name, range] : lowest) range.high = range.low;
+  return range_of(dim, lowest).high < 0;
 }
 
 bool has_shared_atoms(std::span<const Dim> dims) {

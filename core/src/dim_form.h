@@ -32,6 +32,8 @@ struct Atom {
   Interval range;
   /// Set for a large operation, and for each operation above one. See `dim_sharing.h`.
   std::shared_ptr<SharedAtom> shared;
+  /// What each value of a symbol is a multiple of. Only the text of a quotient relies on it.
+  int64_t multiple = 1;
 };
 using AtomPtr = std::shared_ptr<const Atom>;
 
@@ -68,6 +70,10 @@ struct DimForm {
   static std::strong_ordering compare(const AtomPtr& a, const AtomPtr& b);
 };
 
+/// The atom for a symbol.
+Dim make_symbol(std::string name, Interval range, int64_t multiple);
+/// Whether two symbols have the same name and the same values. Dims compare symbols by name alone.
+bool is_same_symbol(const Atom& a, const Atom& b);
 /// The atom for an operation, without simplification.
 Dim make_operation(Atom::Kind kind, Dim left, Dim right);
 /// `min` or `max`, as `kind` says.

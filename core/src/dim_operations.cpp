@@ -96,6 +96,18 @@ bool absorbs(const Dim& whole, const Dim& part) {
   return absorbs(atom->left, part) || absorbs(atom->right, part);
 }
 
+// As with `n + 2`, or with the `2 * n` of an upsampling.
+bool is_never_one(const Dim& dim) {
+  if (dim.is_unknown()) return false;
+  if (range_of(dim).low > 1) return true;
+  int64_t common = 0;
+  for (const Term& term : DimForm::terms(dim)) {
+    if (term.coefficient < -Interval::kInfinity) return false;
+    common = std::gcd(common, term.coefficient);
+  }
+  return common > 1 && (DimForm::constant(dim) % common - 1) % common != 0;
+}
+
 class Substitution {
  public:
   explicit Substitution(const std::function<Dim(const std::string&)>& replace) : replace_(replace) {}
@@ -115,8 +127,7 @@ class Substitution {
   bool is_unchanged(const Atom& symbol) const {
     const Dim replacement = replace_(symbol.name);
     const Atom* atom = DimForm::sole_atom(replacement);
-    return atom && atom->kind == Kind::kSymbol && atom->name == symbol.name &&
-           atom->range.high == symbol.range.high;
+    return atom && atom->kind == Kind::kSymbol && is_same_symbol(*atom, symbol);
   }
 
   Dim apply(const AtomPtr& atom) {
@@ -157,8 +168,36 @@ Dim make_operation(Kind kind, Dim left, Dim right) {
   return DimForm::of({kind, {}, std::move(left), std::move(right), range});
 }
 
-Dim bounded_symbol(std::string name, int64_t most) {
-  return DimForm::of({Kind::kSymbol, std::move(name), {}, {}, {0, most}});
+Dim make_symbol(std::string name, Interval range, int64_t multiple) {
+  return DimForm::of({Kind::kSymbol, std::move(name), {}, {}, range, {}, multiple});
+}
+
+bool is_same_symbol(const Atom& a, const Atom& b) {
+  return a.name == b.name && a.range.low == b.range.low && a.range.high == b.range.high &&
+         a.multiple == b.multiple;
+}
+
+Dim bounded_symbol(std::string name, int64_t most, int64_t least, int64_t multiple) {
+  const Interval range{ceil_div(least, multiple).value() * multiple, most - most % multiple};
+  if (range.low > 0 && range.low == range.high) return range.low;
+  const Dim symbol = make_symbol(std::move(name), range, multiple);
+  return multiple == 1 ? symbol : make_operation(Kind::kFloorDiv, symbol, multiple) * multiple;
+}
+
+Dim at_bounds(const Dim& dim) {
+  std::vector<AtomPtr> symbols;
+  collect_symbol_atoms(dim, symbols);
+  DimValues bounds;
+  for (const AtomPtr& symbol : symbols) {
+    if (symbol->range.high < Interval::kInfinity) bounds.set(symbol->name, symbol->range.high);
+  }
+  // Shared atoms remember their values, where a substitution would rebuild a whole chain for each link.
+  const auto is_bounded = [&](const AtomPtr& symbol) { return bounds.find(symbol->name).has_value(); };
+  if (!dim.is_unknown() && std::ranges::all_of(symbols, is_bounded)) return dim.evaluate(bounds);
+  return substitute(dim, [&](const std::string& name) {
+    const std::optional<int64_t> most = bounds.find(name);
+    return most ? Dim(*most) : Dim::symbol(name);
+  });
 }
 
 Dim floor_div(const Dim& a, const Dim& b) {
@@ -188,6 +227,8 @@ Dim broadcast_extent(const Dim& a, const Dim& b) {
   if (a == 1) return b;
   if (b == 1 || a.is_constant() || absorbs(a, b)) return a;
   if (b.is_constant() || absorbs(b, a)) return b;
+  if (is_never_one(a)) return a;
+  if (is_never_one(b)) return b;
   // No run has a negative extent, so a window's `n - 2` is a crop's `max(n - 2, 0)`.
   if (provably_at_least(max(a, 0), b) && provably_at_least(max(b, 0), a)) return a;
   return make_operation(Kind::kBroadcast, a, b);

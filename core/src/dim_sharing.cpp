@@ -38,6 +38,8 @@ uint64_t mix(uint64_t hash, uint64_t value) {
 uint64_t hash_of(const Atom& atom) {
   if (atom.shared) return atom.shared->id;
   uint64_t hash = mix(static_cast<uint64_t>(atom.kind), static_cast<uint64_t>(atom.range.high));
+  if (atom.kind == Atom::Kind::kSymbol && (atom.range.low > 0 || atom.multiple > 1))
+    hash = mix(mix(hash, static_cast<uint64_t>(atom.range.low)), static_cast<uint64_t>(atom.multiple));
   for (const char letter : atom.name) hash = mix(hash, static_cast<unsigned char>(letter));
   for (const Dim* operand : {&atom.left, &atom.right}) {
     hash = mix(hash, static_cast<uint64_t>(DimForm::constant(*operand)));
@@ -51,11 +53,9 @@ uint64_t hash_of(const Atom& atom) {
 
 // Plans with other bounds must not share an atom, although their symbols compare equal.
 bool is_same_operation(const Atom& a, const Atom& b) {
-  const auto is_same_symbol = [](const AtomPtr& x, const AtomPtr& y) {
-    return x->name == y->name && x->range.high == y->range.high;
-  };
+  const auto is_same = [](const AtomPtr& x, const AtomPtr& y) { return is_same_symbol(*x, *y); };
   return a.kind == b.kind && a.left == b.left && a.right == b.right &&
-         std::ranges::equal(a.shared->symbols, b.shared->symbols, is_same_symbol);
+         std::ranges::equal(a.shared->symbols, b.shared->symbols, is_same);
 }
 
 void unregister(uint64_t id) {

@@ -51,8 +51,9 @@ struct DimTableWriter::State {
   uint32_t add(const AtomPtr& atom) {
     if (const auto known = atoms.find(atom); known != atoms.end()) return known->second;
     const Kind kind = std::ranges::find(kAtomKinds, atom->kind, &std::pair<Atom::Kind, Kind>::first)->second;
+    const Interval values = kind == Kind::kSymbol ? atom->range : Interval{0, 0};
     const uint32_t number = append(
-        {kind, atom->name, kind == Kind::kSymbol ? atom->range.high : 0, add(atom->left), add(atom->right)});
+        {kind, atom->name, values.high, add(atom->left), add(atom->right), {}, values.low, atom->multiple});
     return atoms[atom] = number;
   }
 
@@ -77,7 +78,7 @@ void DimTableReader::append(const DimExpression& expression) {
   Dim dim = Dim::unknown();
   if (expression.kind == Kind::kSymbol) {
     if (expression.most < 0) fail("dim '{}' has a negative bound", expression.name);
-    dim = bounded_symbol(expression.name, expression.most);
+    dim = make_symbol(expression.name, {expression.least, expression.most}, expression.multiple);
   } else if (atom != std::end(kAtomKinds)) {
     const Dim left = at(expression.left);
     const Dim right = at(expression.right);

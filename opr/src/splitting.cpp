@@ -1,6 +1,29 @@
 #include "splitting.h"
 
+#include <bit>
+
+#include "inlay/core/dim_analysis.h"
+
 namespace inlay::opr {
+namespace {
+
+// For an input of which only the run can tell whether it is repeated. If it can be only where the output is
+// short, as on the levels of a feature pyramid, tiles of that length will do: the first holds both whole.
+bool add_window_for_short_repeats(Split& split, size_t input, size_t axis, const Dim& extent,
+                                  const Dim& output_extent) {
+  // Longer tiles would force long ones on the whole loop.
+  constexpr int64_t kMostRepeats = 64;
+  // A constant axis may be cut into packed slices, whose kernels expect operands of constant extents.
+  if (output_extent.is_constant()) return false;
+  const std::optional<int64_t> repeats = upper_bound_where_one(output_extent, extent);
+  if (!repeats || *repeats > kMostRepeats) return false;
+  const auto rows = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(*repeats)));
+  if (split.windows.size() <= input) split.windows.resize(input + 1);
+  split.windows[input] = InputWindow{.axis = axis, .step = rows, .divisor = rows};
+  return true;
+}
+
+}  // namespace
 
 bool add_broadcast_window(Split& split, size_t input, size_t axis, const Dim& extent,
                           const Dim& output_extent) {
@@ -16,7 +39,9 @@ bool add_broadcast_windows(Split& split, std::span<const VarType> inputs, size_t
     const Dims& shape = inputs[input].shape;
     if (axis + shape.size() < output.size()) continue;
     const size_t own_axis = axis + shape.size() - output.size();
-    if (!add_broadcast_window(split, input, own_axis, shape[own_axis], output[axis])) return false;
+    if (!add_broadcast_window(split, input, own_axis, shape[own_axis], output[axis]) &&
+        !add_window_for_short_repeats(split, input, own_axis, shape[own_axis], output[axis]))
+      return false;
   }
   return true;
 }

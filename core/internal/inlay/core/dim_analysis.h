@@ -10,8 +10,12 @@
 
 namespace inlay {
 
-/// A symbol whose values are [0, most].
-Dim bounded_symbol(std::string name, int64_t most);
+/// A symbol whose values are the multiples of `multiple` in [least, most], of which there must be one.
+/// It is written as `multiple * floor(name / multiple)`: divisions then cancel, and the symbol keeps the
+/// value and the name that the user knows.
+Dim bounded_symbol(std::string name, int64_t most, int64_t least = 0, int64_t multiple = 1);
+/// `dim` with each symbol that has a bound at that bound.
+Dim at_bounds(const Dim& dim);
 
 /// `b` where `a` is 1, else `a`: the extent that broadcasting gives if it is allowed.
 Dim broadcast_extent(const Dim& a, const Dim& b);
@@ -25,6 +29,9 @@ bool provably_at_least(const Dim& a, const Dim& b);
 /// A bound on the product of `factors` over all values that make none of them negative.
 /// Absent if there is none; throws if it does not fit 63 bits.
 std::optional<int64_t> upper_bound(std::span<const Dim> factors, BoundMethod method = BoundMethod::kTight);
+
+/// A bound on `dim` over the values that make `other` 1, or 0 if none does. Absent if there is none.
+std::optional<int64_t> upper_bound_where_one(const Dim& dim, const Dim& other);
 
 /// Whether `dim` is in [least, most] for all values. A symbol without a bound counts as small, which keeps
 /// a graph's types symbolic while it is built: whoever relies on the answer in a run must check it there.

@@ -37,6 +37,9 @@ struct DimExpression {
   DimRef right;
   /// Of a sum.
   std::vector<Term> terms;
+  /// Of a symbol with a bound, as in `bounded_symbol`.
+  int64_t least = 0;
+  int64_t multiple = 1;
 };
 
 class DimTableWriter {
