@@ -6,6 +6,7 @@
 
 #include "common/progress.h"
 #include "inlay/core/error.h"
+#include "inlay/exec/dim_rule.h"
 #include "inlay/report/wording.h"
 
 namespace inlay::cli {
@@ -30,8 +31,11 @@ std::vector<Change> halved_dims(const GraphOptions& options) {
   for (const auto& [name, value] : dims) {
     if (value < 2 || changes.size() == kMostDims) break;
     const bool is_fixed = options.fixed_dims.contains(name);
-    Change change{fmt::format("{} {}={}", is_fixed ? "--dim" : "--max", name, value / 2), options};
-    (is_fixed ? change.options.fixed_dims : change.options.max_dims)[name] = value / 2;
+    const exec::DimRule rule(name, options);
+    const int64_t half = value / 2 - value / 2 % rule.multiple();
+    if (half == 0 || !rule.allows(half)) continue;
+    Change change{fmt::format("{} {}={}", is_fixed ? "--dim" : "--max", name, half), options};
+    (is_fixed ? change.options.fixed_dims : change.options.max_dims)[name] = half;
     changes.push_back(std::move(change));
   }
   return changes;

@@ -23,6 +23,11 @@ void add_model_flags(CLI::App& app, ModelArguments& arguments, const std::string
   add_session_flags(app, arguments);
   add_repeated(app, "--max", setting_dim_in(options.max_dims), "Plan once for every value up to N")
       ->type_name("NAME=N");
+  add_repeated(app, "--min", setting_dim_in(options.min_dims), "The dim is never below N")
+      ->type_name("NAME=N");
+  add_repeated(app, "--multiple", setting_dim_in(options.dim_multiples),
+               "The dim is a multiple of N; with --max, these two can lower the arena")
+      ->type_name("NAME=N");
   add_parsed(app, "--budget", options.memory_budget, parse_size,
              "Take the fastest plan whose arena fits: 512KiB, 1.5MiB, 2GB")
       ->type_name("SIZE");
@@ -55,8 +60,8 @@ void add_technique_flags(CLI::App& app, GraphOptions& options) {
 template <class Arguments>
 auto choosing(const CLI::App& app, Arguments& arguments, Command& command) {
   return [&] {
-    for (const char* flag : {"--max", "--budget", "--lean", "--device", "--order", "--no-reuse", "--disable",
-                             "--sweep", "--print-after"}) {
+    for (const char* flag : {"--max", "--min", "--multiple", "--budget", "--lean", "--device", "--order",
+                             "--no-reuse", "--disable", "--sweep", "--print-after"}) {
       const CLI::Option* option = app.get_option_no_throw(flag);
       if (option && option->count() > 0) arguments.planner_flags.emplace_back(flag);
     }

@@ -5,7 +5,9 @@
 #include "common/dim_names.h"
 #include "common/progress.h"
 #include "common/saved_plan.h"
+#include "dim_advice.h"
 #include "inlay/core/fail.h"
+#include "inlay/exec/dim_rule.h"
 
 namespace inlay::cli {
 namespace {
@@ -34,6 +36,9 @@ LoadedModel::LoadedModel(const ModelArguments& arguments)
   const std::vector<std::string> known = dim_names(inputs);
   check_dim_names("--dim", options.fixed_dims, known);
   check_dim_names("--max", options.max_dims, known);
+  check_dim_names("--min", options.min_dims, known);
+  check_dim_names("--multiple", options.dim_multiples, known);
+  exec::check_dim_rules(options);
 }
 
 void LoadedModel::require_all_dims() const {
@@ -47,9 +52,11 @@ void LoadedModel::require_all_dims() const {
        fmt::to_string(fmt::join(unset, "=N --dim ")));
 }
 
-Session LoadedModel::compile(const GraphOptions& chosen) const {
+Session LoadedModel::compile(const GraphOptions& chosen) const try {
   graph->options() = chosen;
   return graph->compile_session(model.inputs, model.outputs);
+} catch (const NotEnoughMemory& refusal) {
+  throw with_advice_on_dims(refusal, *this, chosen);
 }
 
 void refuse_planner_flags(const ModelArguments& arguments) {

@@ -6,6 +6,7 @@
 #include "common/progress.h"
 #include "common/saved_plan.h"
 #include "inlay/core/atomic_file.h"
+#include "inlay/exec/dim_rule.h"
 #include "inlay/report/page.h"
 #include "inlay/report/report.h"
 #include "inlay/report/wording.h"
@@ -40,7 +41,7 @@ std::string title_of(const std::string& model, const Session& session, const Gra
   std::string title = short_path(model);
   const auto add = [&](const std::string& detail) { title += " \u00b7 " + detail; };
   for (const auto& [name, value] : session.fixed_dims()) add(fmt::format("{} = {}", name, value));
-  for (const auto& [name, value] : session.max_dims()) add(fmt::format("{} \u2264 {}", name, value));
+  for (const auto& [name, value] : session.max_dims()) add(exec::DimRule(name, session).to_string());
   if (options.memory_budget) add("budget " + report::rounded_bytes(*options.memory_budget));
   if (options.lean) add("lean");
   return title;

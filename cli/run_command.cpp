@@ -5,6 +5,7 @@
 #include "common/run_sets.h"
 #include "common/saved_plan.h"
 #include "inlay/core/atomic_file.h"
+#include "inlay/exec/dim_rule.h"
 #include "inlay/onnx/tensor_files.h"
 #include "inlay/report/profile.h"
 #include "loaded_model.h"
@@ -69,7 +70,8 @@ ExitStatus run_onnx_file(const RunArguments& arguments) {
   loaded.model.check_weight_files();
   if (!has_own_inputs(arguments)) loaded.require_all_dims();
   DimSettings dims = loaded.options.fixed_dims;
-  dims.insert(loaded.options.max_dims.begin(), loaded.options.max_dims.end());
+  for (const auto& [name, most] : loaded.options.max_dims)
+    dims.emplace(name, *exec::DimRule(name, loaded.options).highest());
   const std::vector<InputSet> sets = input_sets(arguments, loaded.model, loaded.inputs, dims);
   check_destinations(arguments);
   Session session = [&] {

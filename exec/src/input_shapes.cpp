@@ -20,7 +20,7 @@ std::string quoted_list(const std::set<std::string>& names) {
 }
 
 InputShapes::InputShapes(const Signature& signature)
-    : inputs_(signature.inputs), fixed_(signature.fixed_dims), bounds_(signature.max_dims) {
+    : signature_(signature), inputs_(signature.inputs), fixed_(signature.fixed_dims) {
   derive_rules();
 }
 
@@ -31,9 +31,8 @@ bool InputShapes::add_rule(size_t input, size_t axis, std::set<std::string>& kno
   std::erase_if(open, [&](const std::string& symbol) { return known.contains(symbol); });
   const auto linear = open.size() == 1 ? as_linear(extent, *open.begin()) : std::nullopt;
   if (!linear) return false;
-  Rule rule{*open.begin(), input, axis, linear->first, linear->second};
-  if (const auto bound = bounds_.find(rule.symbol); bound != bounds_.end()) rule.most = bound->second;
-  rule.replans = !rule.most && inputs_[input].replans;
+  Rule rule{*open.begin(), input, axis, linear->first, linear->second, DimRule(*open.begin(), signature_)};
+  rule.replans = !rule.allowed.highest() && inputs_[input].replans;
   known.insert(rule.symbol);
   rules_.push_back(std::move(rule));
   return true;
@@ -93,10 +92,9 @@ void InputShapes::solve(InputTensors tensors, DimValues& values) const {
     check_type(rule.input, tensor);
     const int64_t value =
         floor_div(Dim(tensor.shape(rule.axis)) - rule.rest.evaluate(values), rule.factor).value();
-    if (value < 0 || value > rule.most.value_or(value)) {
+    if (!rule.allowed.allows(value)) {
       fail("input '{}' has the shape {}, which makes dim '{}' {}, {}", inputs_[rule.input].name,
-           tensor.shape().to_string(), rule.symbol, value,
-           value < 0 ? "below 0" : fmt::format("above its bound of {}", *rule.most));
+           tensor.shape().to_string(), rule.symbol, value, rule.allowed.objection(value));
     }
     values.set(rule.symbol, value);
   }

@@ -124,6 +124,14 @@ const std::map<std::string, int64_t>& Session::max_dims() const {
   return impl_->executor.source()->signature().max_dims;
 }
 
+const std::map<std::string, int64_t>& Session::min_dims() const {
+  return impl_->executor.source()->signature().min_dims;
+}
+
+const std::map<std::string, int64_t>& Session::dim_multiples() const {
+  return impl_->executor.source()->signature().dim_multiples;
+}
+
 void Session::bind_input(std::string_view name, const HostTensorND& tensor) {
   if (const std::optional<size_t> place = impl_->ports->input_places[find_port(inputs(), name, "input")])
     impl_->executor.bind_input(*place, tensor);

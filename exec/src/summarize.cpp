@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <utility>
 
 #include "inlay/core/dim_analysis.h"
+#include "inlay/core/error.h"
 #include "inlay/exec/loop.h"
 #include "inlay/exec/plan.h"
 
@@ -29,6 +31,20 @@ Var::Kind kind_of(Sharing sharing) {
   return Var::Kind::kOwn;
 }
 
+/// Empty if the bounds change nothing, or if an extent overflows at them.
+std::string text_at_bounds(const VarType& type) try {
+  VarType largest{type.dtype, type.shape};
+  bool differs = false;
+  for (Dim& extent : largest.shape) {
+    if (extent.is_constant() || extent.is_unknown()) continue;
+    const Dim symbolic = std::exchange(extent, at_bounds(extent));
+    differs = differs || extent != symbolic;
+  }
+  return differs ? largest.to_string() : "";
+} catch (const InvalidArgument&) {
+  return "";
+}
+
 /// By value, the steps that read it, in order.
 std::vector<std::vector<size_t>> find_readers(const Schedule& schedule) {
   std::vector<std::vector<size_t>> readers(schedule.values.size());
@@ -51,14 +67,19 @@ VarsOfChunks list_vars(const Schedule& schedule) {
     for (const ValueId id : step.outputs) {
       const Value& value = schedule.values[id];
       std::vector<Var>& sharing = vars[value.chunk];
-      sharing.insert(
-          schedule.chunk_of(id).value == id ? sharing.begin() : sharing.end(),
-          {value.name, value.type.to_string(), index, value.refusal, kind_of(value.sharing), readers[id]});
+      sharing.insert(schedule.chunk_of(id).value == id ? sharing.begin() : sharing.end(),
+                     {value.name, value.type.to_string(), index, value.refusal, kind_of(value.sharing),
+                      readers[id], text_at_bounds(value.type)});
     }
     if (step.scratch) {
       const VarType bytes{dtype::Uint8(), {step.scratch_bytes}};
-      vars[*step.scratch].push_back(
-          {step.name + ":scratch", bytes.to_string(), index, "", Var::Kind::kScratch});
+      vars[*step.scratch].push_back({step.name + ":scratch",
+                                     bytes.to_string(),
+                                     index,
+                                     "",
+                                     Var::Kind::kScratch,
+                                     {},
+                                     text_at_bounds(bytes)});
     }
   }
   return vars;
@@ -75,7 +96,8 @@ void add_loop_scratch(std::vector<PlanSummary::Chunk>& chunks, const PlanSummary
                             loop.scratch_bytes - loop.lasting_bytes, step, step + 1};
   shared.vars.front().type = VarType{dtype::Uint8(), {shared.size}}.to_string();
   for (const ScratchRange& range : ranges) {
-    const Var var{range.name, range.type.to_string(), step, "", Var::Kind::kRows, {step}};
+    const Var var{range.name, range.type.to_string(),    step, "", Var::Kind::kRows,
+                  {step},     text_at_bounds(range.type)};
     if (range.lasts) {
       chunks.push_back({{var}, scratch.offset + range.offset, range.size, step, step + 1});
     } else {

@@ -70,7 +70,7 @@ std::string_view name_of(PlanSummary::Var::Kind kind) {
 
 Json tensor_object(const PlanSummary::Var& var) {
   Json tensor = {{"name", printable(var.name)},
-                 {"type", printable(var.type)},
+                 {"type", printable(var.type_at_bounds.empty() ? var.type : var.type_at_bounds)},
                  {"step", var.step},
                  {"kind", name_of(var.kind)},
                  {"readers", var.readers}};

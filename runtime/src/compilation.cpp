@@ -19,25 +19,22 @@ using exec::quoted_list;
 using exec::symbols_of;
 
 void check_dim_options(const Graph& graph, const GraphOptions& options) {
-  if (options.fixed_dims.empty() && options.max_dims.empty()) return;
+  const auto settings = {&options.fixed_dims, &options.max_dims, &options.min_dims, &options.dim_multiples};
+  if (std::ranges::all_of(settings, [](const auto* dims) { return dims->empty(); })) return;
   std::set<std::string> symbols;
   for (const std::unique_ptr<OperatorNodeBase>& node : GraphAccess::nodes(graph)) {
     if (const auto* input = as<InputSource>(node->op()))
       symbols.merge(symbols_of(input->param().declared_shape));
   }
-  for (const auto* dims : {&options.fixed_dims, &options.max_dims}) {
+  for (const auto* dims : settings) {
     for (const auto& [name, value] : *dims) {
       if (!symbols.contains(name)) {
         fail("no input has a dim '{}'; {}", name,
              symbols.empty() ? "none is symbolic" : "there are " + quoted_list(symbols));
       }
-      if (value < 0) fail("dim '{}' cannot be {}", name, value);
-      const auto bound = options.max_dims.find(name);
-      if (bound != options.max_dims.end() && value > bound->second) {
-        fail("dim '{}' is fixed at {}, above its bound of {}", name, value, bound->second);
-      }
     }
   }
+  exec::check_dim_rules(options);
 }
 
 void check_options(const GraphOptions& options) {
@@ -59,7 +56,10 @@ VarNodeArray distinct_nodes(const SymbolVarArray& vars) {
 
 exec::Signature signature_of(const Program& program, const VarNodeArray& caller_outputs,
                              const GraphOptions& options) {
-  exec::Signature signature{.fixed_dims = options.fixed_dims, .max_dims = options.max_dims};
+  exec::Signature signature{.fixed_dims = options.fixed_dims,
+                            .max_dims = options.max_dims,
+                            .min_dims = options.min_dims,
+                            .dim_multiples = options.dim_multiples};
   for (const ProgramInput& input : program.inputs) {
     const InputSource::Param& param = input.source->param();
     signature.inputs.push_back({input.name, param.dtype, param.declared_shape, param.replans, param.tensor});
@@ -126,7 +126,8 @@ size_t Compilation::output_index(SymbolVar output) const {
 plan::ShapeChoice Compilation::choose_shapes(exec::InputTensors tensors, const DimValues& values,
                                              bool fixes_all) const {
   plan::ShapeChoice choice;
-  for (const auto& [name, most] : options_.max_dims) choice.symbols[name] = bounded_symbol(name, most);
+  for (const auto& [name, most] : options_.max_dims)
+    choice.symbols[name] = exec::DimRule(name, options_).symbol();
   for (const auto& [name, value] : shapes().planned_dims(values, fixes_all)) choice.symbols[name] = value;
   for (size_t input = 0; input < tensors.size(); ++input) {
     const std::optional<Dims>& declared = signature().inputs[input].declared_shape;

@@ -186,6 +186,8 @@ TEST_F(CApiErrors, ASavedPlanRefusesEachOptionThatShapesAPlan) {
   };
   expect_refused(inlay_options_set_dim(options(), "n", 1), "dim");
   expect_refused(inlay_options_set_max_dim(options(), "n", 1), "max_dim");
+  expect_refused(inlay_options_set_min_dim(options(), "n", 1), "min_dim");
+  expect_refused(inlay_options_set_dim_multiple(options(), "n", 1), "dim_multiple");
   expect_refused(inlay_options_set_arena_budget(options(), 1 << 20), "arena_budget");
   expect_refused(inlay_options_set_lean(options(), 1), "lean");
   expect_refused(inlay_options_set_winograd(options(), 0), "winograd");

@@ -5,6 +5,7 @@
 #include "dtype.h"
 #include "inlay/core/dim_analysis.h"
 #include "inlay/core/error.h"
+#include "inlay/exec/dim_rule.h"
 
 namespace inlay::c_api {
 namespace {
@@ -20,8 +21,7 @@ Extent resolve(const Dim& declared, const Session& session) {
   if (declared.is_unknown()) return {};
   const auto with_options = [&](const std::string& name) -> Dim {
     if (session.fixed_dims().contains(name)) return session.fixed_dims().at(name);
-    if (session.max_dims().contains(name)) return bounded_symbol(name, session.max_dims().at(name));
-    return Dim::symbol(name);
+    return exec::DimRule(name, session).symbol();
   };
   try {
     const Dim extent = substitute(declared, with_options);

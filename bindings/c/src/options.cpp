@@ -13,6 +13,8 @@ namespace {
 const char* planning_setter(const GraphOptions& options) {
   if (!options.fixed_dims.empty()) return "inlay_options_set_dim";
   if (!options.max_dims.empty()) return "inlay_options_set_max_dim";
+  if (!options.min_dims.empty()) return "inlay_options_set_min_dim";
+  if (!options.dim_multiples.empty()) return "inlay_options_set_dim_multiple";
   if (options.memory_budget) return "inlay_options_set_arena_budget";
   if (options.lean) return "inlay_options_set_lean";
   if (!options.enable_winograd) return "inlay_options_set_winograd";
@@ -74,6 +76,19 @@ inlay_error* inlay_options_set_dim(inlay_options* options, const char* name, int
 
 inlay_error* inlay_options_set_max_dim(inlay_options* options, const char* name, int64_t most) noexcept {
   return guarded([&] { set_dim(graph_options(options).max_dims, name, most); });
+}
+
+inlay_error* inlay_options_set_min_dim(inlay_options* options, const char* name, int64_t least) noexcept {
+  return guarded([&] { set_dim(graph_options(options).min_dims, name, least); });
+}
+
+inlay_error* inlay_options_set_dim_multiple(inlay_options* options, const char* name,
+                                            int64_t multiple) noexcept {
+  return guarded([&] {
+    not_null(name, "name");
+    if (multiple < 1) fail("dim '{}' cannot be a multiple of {}: give 1 or more", name, multiple);
+    graph_options(options).dim_multiples[name] = multiple;
+  });
 }
 
 inlay_error* inlay_options_set_arena_budget(inlay_options* options, size_t bytes) noexcept {

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "inlay/core/dim_analysis.h"
+#include "inlay/exec/dim_rule.h"
 #include "inlay/opr/operator_kinds.h"
 #include "stored_enums.h"
 
@@ -152,6 +153,9 @@ class Decoder {
     Signature& signature = contents_.signature;
     signature.fixed_dims = read_named_dims(stored_.fixed_dims());
     signature.max_dims = read_named_dims(stored_.max_dims());
+    signature.min_dims = read_named_dims(stored_.min_dims());
+    signature.dim_multiples = read_named_dims(stored_.dim_multiples());
+    check_dim_rules(signature);
     for (const DimExpression& expression : read_all(stored_.expressions())) dims_.append(expression);
     comp_nodes_ = convert_all(stored_.comp_nodes(),
                               [](const flatbuffers::String* name) { return CompNode::load(text(name)); });
@@ -199,6 +203,10 @@ class Decoder {
       const auto listed = contents_.signature.max_dims.find(expression.name);
       expect_sound(listed != contents_.signature.max_dims.end() && listed->second <= expression.most,
                    "a dim has two bounds");
+      const DimRule rule(expression.name, contents_.signature);
+      expression.least = rule.lowest();
+      expression.multiple = rule.multiple();
+      expression.most -= expression.most % rule.multiple();
     }
     return expression;
   }

@@ -28,6 +28,8 @@ class Encoder {
         add_ports(ports.outputs, {ports.output_places.begin(), ports.output_places.end()});
     const auto fixed_dims = add_all(contents_.signature.fixed_dims);
     const auto max_dims = add_all(contents_.signature.max_dims);
+    const auto min_dims = add_all(contents_.signature.min_dims);
+    const auto dim_multiples = add_all(contents_.signature.dim_multiples);
     std::vector<size_t> input_values;
     for (const Schedule::Input& input : schedule_.inputs) input_values.push_back(input.value);
     const auto inputs = add_indices(input_values);
@@ -43,9 +45,9 @@ class Encoder {
     const auto operators = builder_.CreateVector(operators_);
     const auto comp_nodes = builder_.CreateVectorOfStrings(comp_nodes_);
     const auto expressions = add_all(dims_.expressions());
-    builder_.Finish(stored::CreatePlan(builder_, expressions, comp_nodes, operators, input_ports,
-                                       output_ports, fixed_dims, max_dims, inputs, outputs, requirements,
-                                       weights, values, chunks, arenas, steps, figures));
+    builder_.Finish(stored::CreatePlan(
+        builder_, expressions, comp_nodes, operators, input_ports, output_ports, fixed_dims, max_dims, inputs,
+        outputs, requirements, weights, values, chunks, arenas, steps, figures, min_dims, dim_multiples));
     return {builder_.GetBufferPointer(), builder_.GetBufferPointer() + builder_.GetSize()};
   }
 

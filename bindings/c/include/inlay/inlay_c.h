@@ -96,9 +96,15 @@ inlay_error* inlay_options_set_check_weights(inlay_options* options, int enabled
 
 /// The dim has this one value. One that is neither fixed nor bounded gets a plan for each value.
 inlay_error* inlay_options_set_dim(inlay_options* options, const char* name, int64_t value) INLAY_C_NOEXCEPT;
-/// One plan serves each value of the dim from 0 to `most`.
+/// One plan serves each value of the dim up to `most`.
 inlay_error* inlay_options_set_max_dim(inlay_options* options, const char* name,
                                        int64_t most) INLAY_C_NOEXCEPT;
+/// The dim is at least `least`, or a multiple of `multiple`. Each run checks that. With a bound, these two
+/// can lower the arena and the least budget.
+inlay_error* inlay_options_set_min_dim(inlay_options* options, const char* name,
+                                       int64_t least) INLAY_C_NOEXCEPT;
+inlay_error* inlay_options_set_dim_multiple(inlay_options* options, const char* name,
+                                            int64_t multiple) INLAY_C_NOEXCEPT;
 /// Takes the fastest plan whose arena fits. If there is none, planning gives INLAY_NOT_ENOUGH_MEMORY.
 inlay_error* inlay_options_set_arena_budget(inlay_options* options, size_t bytes) INLAY_C_NOEXCEPT;
 /// Takes the smallest plan that costs little time.

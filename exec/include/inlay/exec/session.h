@@ -54,6 +54,8 @@ class Session {
   const std::vector<Port>& outputs() const;
   const std::map<std::string, int64_t>& fixed_dims() const;
   const std::map<std::string, int64_t>& max_dims() const;
+  const std::map<std::string, int64_t>& min_dims() const;
+  const std::map<std::string, int64_t>& dim_multiples() const;
 
   /// Has later runs read `tensor`, which is not copied unless it is strided.
   void bind_input(std::string_view name, const HostTensorND& tensor);

@@ -56,6 +56,8 @@ struct PlanSummary {
     Kind kind = Kind::kOwn;
     /// The steps that read it, in order.
     std::vector<size_t> readers;
+    /// `type` with each dim that has a bound at that bound, as in "float32 (8, 3)". Empty if that is `type`.
+    std::string type_at_bounds;
   };
 
   /// A range of an arena.

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "inlay/core/error.h"
+#include "inlay/exec/dim_rule.h"
 #include "inlay/exec/signature.h"
 
 namespace inlay::exec {
@@ -28,7 +29,7 @@ class InputShapes {
   bool can_plan(InputTensors tensors) const;
   /// Finds the values that a plan depends on. It looks at no tensor unless it has to.
   void solve_for_plan(InputTensors tensors, DimValues& values) const;
-  /// Finds all values, and checks every input against its declared type and the bounds.
+  /// Finds all values, and checks every input against its declared type and the dims' rules.
   void solve_for_run(InputTensors tensors, DimValues& values) const;
 
   /// With `fixes_all`, a plan is for these values alone, whatever the bounds. Equal keys mean equal plans.
@@ -48,7 +49,7 @@ class InputShapes {
     size_t axis;
     int64_t factor;
     Dim rest;
-    std::optional<int64_t> most;
+    DimRule allowed;
     bool replans = false;
   };
 
@@ -59,9 +60,9 @@ class InputShapes {
   void check_extents(size_t input, const TensorND& tensor, const DimValues& values) const;
   const std::optional<Dims>& declared(size_t input) const { return inputs_[input].declared_shape; }
 
+  const Signature& signature_;
   const std::vector<Signature::Input>& inputs_;
   const std::map<std::string, int64_t>& fixed_;
-  const std::map<std::string, int64_t>& bounds_;
   std::vector<Rule> rules_;
 };
 

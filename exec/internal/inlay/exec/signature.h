@@ -33,6 +33,8 @@ struct Signature {
   std::vector<Output> outputs;
   std::map<std::string, int64_t> fixed_dims;
   std::map<std::string, int64_t> max_dims;
+  std::map<std::string, int64_t> min_dims;
+  std::map<std::string, int64_t> dim_multiples;
   /// Whether an operator may keep the tensors that it is given.
   bool may_retain_inputs = false;
 };

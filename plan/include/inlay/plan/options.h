@@ -77,7 +77,7 @@ struct GraphOptions {
 
   /// Symbols of the inputs' shapes that have this one value.
   std::map<std::string, int64_t> fixed_dims;
-  /// Symbols that have any value from 0 to this one, all served by one plan.
+  /// Symbols that have any value up to this one, all served by one plan. See also `min_dims`.
   std::map<std::string, int64_t> max_dims;
   BoundMethod bound_method = BoundMethod::kTight;
   /// How many plans an executable remembers for shapes that it has seen.
@@ -103,6 +103,11 @@ struct GraphOptions {
 
   /// For hunting faults: gets the name of each of the planner's passes, and the program after it as text.
   std::function<void(std::string_view pass, const std::string& program)> after_pass;
+
+  /// Symbols that have at least this value, and those that are multiples of this one. Each run checks both.
+  /// With a bound they let the planner prove extents equal, which can lower the arena and the least budget.
+  std::map<std::string, int64_t> min_dims;
+  std::map<std::string, int64_t> dim_multiples;
 };
 
 }  // namespace inlay
