@@ -5,6 +5,7 @@
 #include "common/run_sets.h"
 #include "common/saved_plan.h"
 #include "inlay/core/atomic_file.h"
+#include "inlay/exec/dim_rule.h"
 #include "inlay/exec/plan_residency.h"
 #include "inlay/onnx/stored_data_set.h"
 #include "inlay/report/profile.h"
@@ -70,7 +71,8 @@ ExitStatus run_onnx_file(const RunArguments& arguments) {
   loaded.model.check_weight_files();
   if (!has_own_inputs(arguments)) loaded.require_all_dims();
   DimSettings dims = loaded.options.fixed_dims;
-  dims.insert(loaded.options.max_dims.begin(), loaded.options.max_dims.end());
+  for (const auto& [name, most] : loaded.options.max_dims)
+    dims.emplace(name, *exec::DimRule(name, loaded.options).highest());
   const std::vector<InputSet> sets = input_sets(arguments, loaded.model, loaded.inputs, dims);
   check_destinations(arguments);
   Session session = [&] {
