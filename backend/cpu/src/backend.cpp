@@ -51,9 +51,6 @@ class KernelAbilities : public Base {
             .call_nanoseconds = 1000,
             .threaded_call_nanoseconds = 3000};
   }
-
- protected:
-  ~KernelAbilities() = default;
 };
 
 /// For users' devices, whose own kernels know nothing of packings and tiles.

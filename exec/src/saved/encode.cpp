@@ -78,7 +78,7 @@ class Encoder {
 
   int32_t comp_node(CompNode node) {
     if (!node.valid()) return -1;
-    const std::string name = node.to_string();
+    const std::string& name = node.to_string();
     if (std::ranges::count(comp_nodes_, name) == 0) comp_nodes_.push_back(name);
     return static_cast<int32_t>(std::ranges::find(comp_nodes_, name) - comp_nodes_.begin());
   }

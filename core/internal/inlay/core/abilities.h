@@ -27,6 +27,8 @@ class Abilities {
     double threaded_call_nanoseconds;
   };
 
+  virtual ~Abilities() = default;
+
   /// Otherwise the kernel gets, or writes, row-major tensors.
   virtual bool reads_any_strides(const Operator& op, size_t input) const = 0;
   virtual bool writes_any_strides(const Operator& op) const = 0;
@@ -44,9 +46,6 @@ class Abilities {
   /// Whether its kernels follow `KernelContext::piece`, so that a loop can be run with them.
   virtual bool runs_tiles() const = 0;
   virtual Costs costs() const = 0;
-
- protected:
-  ~Abilities() = default;
 };
 
 /// The CPU's back end, which the layers below it know only by this interface.

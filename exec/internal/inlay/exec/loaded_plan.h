@@ -49,7 +49,7 @@ class LoadedPlan {
   const DeviceTensorND* weight(ChunkId chunk) const { return weights_[chunk].get(); }
 
  private:
-  void load_weights_of(size_t step, WeightCache& cache, PieceReader& reader);
+  void load_weights_of(size_t index, WeightCache& cache, PieceReader& reader);
 
   Plan plan_;
   Origins origins_;
