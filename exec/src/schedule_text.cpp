@@ -75,27 +75,40 @@ class Printer {
       line("  %{}: {}, {}", id, schedule_.values[id].type.to_string(), place_of(id));
     if (step.scratch) line("  scratch: {} bytes in chunk {}", step.scratch_bytes.to_string(), *step.scratch);
     if (const auto* op = as<LoopOp>(step.op)) {
-      for (size_t stage = 0; stage < op->loop().stages.size(); ++stage)
-        print(stage, op->loop().stages[stage], step);
+      for (size_t stage = 0; stage < op->loop().stages.size(); ++stage) print(stage, op->loop(), step);
     }
   }
 
-  void print(size_t index, const Stage& stage, const Step& step) {
+  void print(size_t index, const Loop& loop, const Step& step) {
+    const Stage& stage = loop.stages[index];
     std::vector<std::string> operands;
     for (const Stage::Operand& source : stage.operands) {
       operands.push_back(source.producer ? fmt::format("stage {}", *source.producer)
                                          : operand(step.inputs[source.input]));
     }
-    std::string result = "a view";
-    if (stage.result == StageResult::kLineBuffer) {
-      result =
-          fmt::format("a line buffer of {} rows with a halo of {}", stage.timing.capacity, stage.timing.halo);
-    } else if (stage.output) {
-      result = fmt::format("{} %{}", stage.result == StageResult::kCombined ? "combined into" : "into",
-                           step.outputs[*stage.output]);
-    }
+    std::string result = place_of(stage);
+    if (stage.output) result += fmt::format(" %{}", step.outputs[*stage.output]);
+    if (stage.overwritten) result += fmt::format(", over stage {}", *stage.overwritten);
     line("  stage {} '{}': {}({}), {} in tiles of {} rows, {}", index, stage.name, stage.op->name(),
          fmt::join(operands, ", "), stage.type.to_string(), stage.timing.tile_rows, result);
+    if (const InnerLoop* const inner = loop.inner_loop_of(index)) {
+      const Stage& twin = loop.innermost(index);
+      line("    in the inner loop of stages {} to {}: {} in tiles of {} rows, {}{}", inner->first_stage,
+           inner->end_stage() - 1, twin.type.to_string(), twin.timing.tile_rows, place_of(twin),
+           twin.output ? " the outer tile" : "");
+    }
+  }
+
+  static std::string place_of(const Stage& stage) {
+    switch (stage.result) {
+      case StageResult::kLineBuffer:
+        return fmt::format("a line buffer of {} rows with a halo of {}", stage.timing.capacity,
+                           stage.timing.halo);
+      case StageResult::kWhole: return "into";
+      case StageResult::kCombined: return "combined into";
+      case StageResult::kInInnerLoop: return "held by its inner loop";
+      default: return "a view";
+    }
   }
 
   const Schedule& schedule_;

@@ -120,27 +120,28 @@ class Lowering {
     return packed;
   }
 
-  exec::Loop pack_loop(exec::Loop loop, const Node& node, const VarTypes& inputs,
+  exec::Loop pack_loop(const exec::Loop& unpacked, const Node& node, const VarTypes& inputs,
                        std::vector<std::optional<ValueId>>& packed) {
+    exec::Loop loop = unpacked;
     std::vector<bool> is_read(inputs.size());
-    for (exec::Stage& stage : loop.stages) {
-      const VarTypes operands = loop.operand_types(stage, inputs);
-      for (size_t i = 0; i < operands.size(); ++i) {
-        if (stage.operands[i].producer) continue;
-        const size_t input = stage.operands[i].input;
-        if (!operands[i].constant ||
-            !program_.abilities(node).packing({stage.op, operands, {&stage.type, 1}}, i)) {
+    exec::for_each_kernel_stage(unpacked, inputs, [&](const exec::KernelStage& found) {
+      exec::Stage& stage = loop.innermost(found.index);
+      for (size_t i = 0; i < found.operands.size(); ++i) {
+        if (found.inputs[i].empty()) continue;
+        const size_t input = found.inputs[i][0];
+        if (!found.operands[i].constant ||
+            !program_.abilities(node).packing({stage.op, found.operands, {&found.result, 1}}, i)) {
           is_read[input] = true;
           continue;
         }
         stage.packed_operand = i;
         for (const auto& [first_row, value] :
-             pack_tiles(stage, operands, node, program_.values[node.inputs[input]].name)) {
+             pack_tiles(found, i, node, program_.values[node.inputs[input]].name)) {
           stage.packed_tiles.push_back({first_row, packed.size()});
           packed.emplace_back(value);
         }
       }
-    }
+    });
     for (size_t input = 0; input < inputs.size(); ++input) {
       if (!is_read[input]) loop.inputs[input].use = InputUse::kShape;
     }
@@ -149,14 +150,14 @@ class Lowering {
   }
 
   /// The first row and the packed weights of each tile that has weights of its own.
-  std::vector<std::pair<int64_t, ValueId>> pack_tiles(const exec::Stage& stage, const VarTypes& operands,
+  std::vector<std::pair<int64_t, ValueId>> pack_tiles(const exec::KernelStage& found, size_t i,
                                                       const Node& node, const std::string& name) {
-    const size_t i = stage.packed_operand;
+    const exec::Stage& stage = found.stage;
+    const VarTypes& operands = found.operands;
     const std::optional<InputWindow>& window = stage.split.windows[i];
     std::vector<std::pair<int64_t, ValueId>> tiles;
-    for (const exec::Rows rows :
-         window ? exec::list_tiles(stage) : std::vector<exec::Rows>{{0, stage.most_rows}}) {
-      const VarTypes types = exec::tile_types(stage, operands, rows);
+    for (const exec::Rows rows : found.packed_rows(i)) {
+      const VarTypes types = found.types_for(rows);
       const KernelRequest request{stage.op, std::span(types).first(operands.size()), {&types.back(), 1}};
       ConstantPtr constant = operands[i].constant;
       std::string label = name;

@@ -41,6 +41,9 @@ ValueId move_alike(Editor& editor, ValueId operand, const Node& view, const Node
     return editor.transposed(operand, *order, place);
   Dims shape = editor.shape(view.outputs[0]);
   shape.back() = editor.shape(operand).back();
+  // Through a matrix of merged rows a loop could follow only the outermost of their axes.
+  const Node* const merging = editor.private_producer(operand, place);
+  if (merging && editor.is_reshape(*merging)) operand = merging->inputs[0];
   return editor.reshaped(operand, shape, place);
 }
 

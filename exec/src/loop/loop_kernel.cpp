@@ -10,45 +10,88 @@
 namespace inlay::exec {
 namespace {
 
+/// `earlier` are the stages before this one in its loop.
+PreparedStage describe(const Stage& stage, const VarTypes& operands, std::span<const PreparedStage> earlier) {
+  PreparedStage prepared{.rows = count_rows(stage, operands)};
+  if (stage.result == StageResult::kView) {
+    const std::optional<size_t> producer = stage.operands[0].producer;
+    prepared.view = stage.op->forwarding(operands, {&stage.type, 1}).view;
+    prepared.is_in_scratch = producer && earlier[*producer].is_in_scratch;
+  }
+  if (stage.result != StageResult::kLineBuffer) return prepared;
+  prepared.is_in_scratch = true;
+  VarType held = stage.type;
+  held.shape[stage.axis()] = stage.timing.capacity;
+  prepared.line_buffer = Region::dense(held, stage.line_buffer_order);
+  prepared.line_buffer.shape = stage.type.shape;
+  prepared.outer_positions = 1;
+  for (const size_t axis : axes_in_memory_order(held.rank(), stage.line_buffer_order)) {
+    if (axis == stage.axis()) break;
+    prepared.outer_positions = prepared.outer_positions * held.shape[axis];
+  }
+  return prepared;
+}
+
+/// Chooses the kernels of a loop's stages. It lives no longer than the request for the loop.
+struct KernelChooser {
+  const KernelRequest& request;
+  CompNode comp_node;
+  const Backend& cpu;
+
+  std::unique_ptr<Kernel> choose(const OperatorPtr& op, std::span<const VarType> inputs,
+                                 const VarType& output, std::span<const Packing* const> packings = {}) const {
+    std::unique_ptr<Kernel> kernel =
+        choose_kernel({op, inputs, {&output, 1}, request.threads, packings}, comp_node, cpu);
+    if (!kernel) fail<Unsupported>("there is no kernel for a tile of {}", op->name());
+    if (!as<CustomOperator>(op) && kernel->workspace_bytes() != 0)
+      fail<InternalError>("a loop has no scratch for {}", op->name());
+    return kernel;
+  }
+
+  void add_kernels(const KernelStage& found, const Stage& outermost, PreparedStage& prepared) const {
+    const Stage& stage = found.stage;
+    if (const auto* how = std::get_if<Split::Combine>(&stage.split.along))
+      prepared.accumulate =
+          choose(std::make_shared<const opr::AccumulateOp>(*how), {&stage.type, 1}, stage.type);
+    const bool has_slices = !stage.packed_tiles.empty() && stage.split.windows[stage.packed_operand];
+    const std::vector<Rows> tiles = has_slices ? list_tiles(stage) : std::vector<Rows>();
+    // A kernel must not take a tile of a constant for the whole.
+    VarTypes whole = found.operands;
+    for (size_t i = 0; i < whole.size(); ++i) {
+      if (stage.split.windows[i] || outermost.split.windows[i]) whole[i].constant = nullptr;
+    }
+    if (stage.packed_tiles.empty()) prepared.kernels.push_back(choose(stage.op, whole, found.result));
+    const KernelStage tiled{found.index, stage, whole, found.result};
+    whole.push_back(found.result);
+    for (size_t i = 0; i < stage.packed_tiles.size(); ++i) {
+      std::vector<const Packing*> packings(found.operands.size());
+      packings[stage.packed_operand] = request.packings[stage.packed_tiles[i].input];
+      const VarTypes types = has_slices ? tiled.types_for(tiles[i]) : whole;
+      prepared.kernels.push_back(
+          choose(stage.op, std::span(types).first(found.operands.size()), types.back(), packings));
+    }
+  }
+};
+
 class LoopKernel final : public Kernel {
  public:
   /// The stages run with the kernels of `comp_node`.
   LoopKernel(const KernelRequest& request, CompNode comp_node, const Backend& cpu)
       : op_(request.op), loop_(as<LoopOp>(op_)->loop()), is_read_(loop_.inputs.size()) {
-    const auto choose = [&](const OperatorPtr& op, std::span<const VarType> inputs, const VarType& output,
-                            std::span<const Packing* const> packings = {}) {
-      std::unique_ptr<Kernel> kernel =
-          choose_kernel({op, inputs, {&output, 1}, request.threads, packings}, comp_node, cpu);
-      if (!kernel) fail<Unsupported>("there is no kernel for a tile of {}", op->name());
-      if (!as<CustomOperator>(op) && kernel->workspace_bytes() != 0)
-        fail<InternalError>("a loop has no scratch for {}", op->name());
-      return kernel;
-    };
+    const KernelChooser chooser{request, comp_node, cpu};
     const VarType any;
-    prepared_.copy = choose(std::make_shared<const CopyOp>(CopyOp::Param{.inserted = true}), {&any, 1}, any);
-    for (const Stage& stage : loop_.stages) {
-      VarTypes operands = loop_.operand_types(stage, request.inputs);
-      PreparedStage& prepared = prepared_.stages.emplace_back(describe(stage, operands));
-      if (const auto* how = std::get_if<Split::Combine>(&stage.split.along))
-        prepared.accumulate =
-            choose(std::make_shared<const opr::AccumulateOp>(*how), {&stage.type, 1}, stage.type);
-      const bool has_slices = !stage.packed_tiles.empty() && stage.split.windows[stage.packed_operand];
-      const std::vector<Rows> tiles = has_slices ? list_tiles(stage) : std::vector<Rows>();
-      // A kernel must not take a tile of a constant for the whole.
-      for (size_t i = 0; i < operands.size(); ++i) {
-        if (stage.split.windows[i]) operands[i].constant = nullptr;
+    prepared_.copy =
+        chooser.choose(std::make_shared<const CopyOp>(CopyOp::Param{.inserted = true}), {&any, 1}, any);
+    describe_stages(request.inputs);
+    for_each_kernel_stage(loop_, request.inputs, [&](const KernelStage& found) {
+      PreparedStage& prepared = innermost(found.index);
+      chooser.add_kernels(found, loop_.stages[found.index], prepared);
+      for (size_t i = 0; i < found.inputs.size(); ++i) {
+        const bool is_packed = !found.stage.packed_tiles.empty() && i == found.stage.packed_operand;
+        if (!is_packed && prepared.kernels[0]->packs(i)) continue;
+        for (const size_t input : found.inputs[i]) is_read_[input] = true;
       }
-      for (size_t i = 0; i < stage.packed_tiles.size(); ++i) {
-        std::vector<const Packing*> packings(operands.size());
-        packings[stage.packed_operand] = request.packings[stage.packed_tiles[i].input];
-        const VarTypes types = has_slices ? tile_types(stage, operands, tiles[i]) : operands;
-        prepared.kernels.push_back(choose(stage.op, std::span(types).first(operands.size()),
-                                          has_slices ? types.back() : stage.type, packings));
-      }
-      if (stage.packed_tiles.empty() && stage.result != StageResult::kView)
-        prepared.kernels.push_back(choose(stage.op, operands, stage.type));
-      note_reads(stage, prepared);
-    }
+    });
   }
 
   Dim workspace_bytes() const override { return loop_.scratch_bytes; }
@@ -56,7 +99,8 @@ class LoopKernel final : public Kernel {
 
   void prepare(WeightCache& cache) override {
     prepared_.copy->prepare(cache);
-    for (const PreparedStage& stage : prepared_.stages) {
+    for (size_t index = 0; index < loop_.stages.size(); ++index) {
+      const PreparedStage& stage = innermost(index);
       for (const std::unique_ptr<Kernel>& kernel : stage.kernels) kernel->prepare(cache);
       if (stage.accumulate) stage.accumulate->prepare(cache);
     }
@@ -65,35 +109,26 @@ class LoopKernel final : public Kernel {
   void run(KernelContext& context) const override { run_loop(loop_, prepared_, context); }
 
  private:
-  PreparedStage describe(const Stage& stage, const VarTypes& operands) const {
-    PreparedStage prepared{.view = stage.op->forwarding(operands, {&stage.type, 1}).view,
-                           .rows = count_rows(stage, operands)};
-    if (stage.result == StageResult::kView) {
-      const std::optional<size_t> producer = stage.operands[0].producer;
-      prepared.is_in_scratch = producer && prepared_.stages[*producer].is_in_scratch;
+  void describe_stages(std::span<const VarType> inputs) {
+    for (const Stage& stage : loop_.stages) {
+      prepared_.stages.push_back(describe(stage, loop_.operand_types(stage, inputs), prepared_.stages));
+      if (stage.result == StageResult::kView && !stage.operands[0].producer)
+        is_read_[stage.operands[0].input] = true;
     }
-    if (stage.result != StageResult::kLineBuffer) return prepared;
-    prepared.is_in_scratch = true;
-    VarType held = stage.type;
-    held.shape[stage.axis()] = stage.timing.capacity;
-    prepared.line_buffer = Region::dense(held, stage.line_buffer_order);
-    prepared.line_buffer.shape = stage.type.shape;
-    prepared.outer_positions = 1;
-    for (const size_t axis : axes_in_memory_order(held.rank(), stage.line_buffer_order)) {
-      if (axis == stage.axis()) break;
-      prepared.outer_positions = prepared.outer_positions * held.shape[axis];
+    for (const InnerLoop& inner : loop_.inner_loops) {
+      std::vector<PreparedStage>& stages = prepared_.inner_loops.emplace_back();
+      for (const Stage& stage : inner.loop.stages) {
+        const Stage& outer = loop_.stages[inner.first_stage + stages.size()];
+        stages.push_back(describe(stage, full_tile_types(outer, loop_.operand_types(outer, inputs)), stages));
+      }
     }
-    return prepared;
   }
 
-  void note_reads(const Stage& stage, const PreparedStage& prepared) {
-    for (const Stage::PackedTile& tile : stage.packed_tiles) is_read_[tile.input] = true;
-    for (size_t i = 0; i < stage.operands.size(); ++i) {
-      const bool is_replaced = !stage.packed_tiles.empty() && i == stage.packed_operand;
-      if (!stage.operands[i].producer && !is_replaced &&
-          (prepared.kernels.empty() || !prepared.kernels[0]->packs(i)))
-        is_read_[stage.operands[i].input] = true;
-    }
+  PreparedStage& innermost(size_t index) {
+    const InnerLoop* const inner = loop_.inner_loop_of(index);
+    if (!inner) return prepared_.stages[index];
+    return prepared_
+        .inner_loops[static_cast<size_t>(inner - loop_.inner_loops.data())][index - inner->first_stage];
   }
 
   OperatorPtr op_;

@@ -19,8 +19,17 @@ DeviceTensorND narrow(const DeviceTensorND& whole, size_t axis, Rows rows) {
 
 class LoopRun {
  public:
-  LoopRun(const Loop& loop, const PreparedLoop& prepared, const KernelContext& context)
-      : loop_(loop), prepared_(prepared), context_(context) {
+  /// `outer` is null unless the loop is an inner one, whose stages are twins of those from `first_twin` on.
+  LoopRun(const Loop& loop, const PreparedLoop& prepared, std::span<const PreparedStage> stages,
+          const KernelContext& context, std::span<std::byte> scratch, const LoopRun* outer = nullptr,
+          size_t first_twin = 0)
+      : loop_(loop),
+        prepared_(prepared),
+        stages_(stages),
+        context_(context),
+        scratch_(scratch),
+        outer_(outer),
+        first_twin_(first_twin) {
     for (size_t i = 0; i < operands_.size(); ++i) operand_addresses_[i] = &operands_[i];
   }
 
@@ -33,8 +42,14 @@ class LoopRun {
     }
     for (bool is_done = false; !is_done; ++turn_) {
       is_done = true;
+      size_t inner = 0;
       for (size_t index = 0; index < loop_.stages.size(); ++index) {
-        if (loop_.stages[index].result != kView) is_done &= take_turn(index);
+        if (inner < loop_.inner_loops.size() && loop_.inner_loops[inner].first_stage == index) {
+          is_done &= run_inner_loop(inner);
+          index = loop_.inner_loops[inner++].end_stage() - 1;
+        } else if (loop_.stages[index].result != kView) {
+          is_done &= take_turn(index);
+        }
       }
     }
   }
@@ -47,15 +62,19 @@ class LoopRun {
     int64_t front;
   };
 
-  int64_t rows_of(size_t index) const { return prepared_.stages[index].rows.evaluate(context_.dims); }
+  int64_t rows_of(size_t index) const { return stages_[index].rows.evaluate(context_.dims); }
   ptrdiff_t offset_of(RangeId range) const {
     return static_cast<ptrdiff_t>(loop_.ranges[range.value()].offset);
+  }
+
+  std::span<std::byte> bytes_of(RangeId range) const {
+    return scratch_.subspan(static_cast<size_t>(offset_of(range)), loop_.ranges[*range].size);
   }
 
   /// Throws if the tensor would reach outside the scratch.
   DeviceTensorND in_scratch(const TensorLayout& layout, ptrdiff_t offset) const {
     DeviceTensorND tensor(context_.comp_node);
-    tensor.reset(TensorStorage::borrow(context_.workspace.data(), context_.workspace.size()), layout, offset);
+    tensor.reset(TensorStorage::borrow(scratch_.data(), scratch_.size()), layout, offset);
     return tensor;
   }
 
@@ -81,8 +100,27 @@ class LoopRun {
     return rows.end == extent;
   }
 
+  /// True once the inner loop's stages have produced all their rows.
+  bool run_inner_loop(size_t number) const {
+    const InnerLoop& inner = loop_.inner_loops[number];
+    const Rows rows = full_tile(inner.first_stage);
+    const int64_t extent = rows_of(inner.first_stage);
+    if (rows.begin >= 0 && rows.end <= extent) {
+      LoopRun(inner.loop, prepared_, prepared_.inner_loops[number], context_, bytes_of(inner.scratch), this,
+              inner.first_stage)
+          .run();
+    }
+    return rows.end >= extent;
+  }
+
+  /// This turn's rows of a stage that an inner loop runs.
+  Rows full_tile(size_t index) const {
+    const int64_t size = loop_.stages[index].timing.tile_rows;
+    return {turn_ * size, (turn_ + 1) * size};
+  }
+
   void move_rows(size_t index, Rows rows, const RowStore& from, const RowStore& to) const {
-    const PreparedStage& prepared = prepared_.stages[index];
+    const PreparedStage& prepared = stages_[index];
     const DType dtype = prepared.line_buffer.dtype;
     const int64_t row_size = prepared.line_buffer.strides[loop_.stages[index].axis()].evaluate(context_.dims);
     // Rows lie side by side once for each position of the axes further out.
@@ -122,32 +160,56 @@ class LoopRun {
   /// A stage's result as if it were whole. Of one in the scratch only the rows that are held may be touched.
   DeviceTensorND whole_result(size_t index) const {
     const Stage& stage = loop_.stages[index];
-    const PreparedStage& prepared = prepared_.stages[index];
-    if (stage.output) return context_.output(*stage.output);
+    const PreparedStage& prepared = stages_[index];
+    if (stage.output)
+      return outer_ ? outer_->result_tile(first_twin_ + index) : context_.output(*stage.output);
     if (stage.result == kView) {
       const TensorShape shape = evaluate_shape(stage.type.shape, context_.dims);
-      auto view = apply_view(whole_operand(stage.operands[0]), *prepared.view, shape, stage.type.dtype,
-                             context_.dims);
+      auto view = apply_view(whole_operand(index, 0), *prepared.view, shape, stage.type.dtype, context_.dims);
       if (!view) fail("strides cannot express the view '{}'", stage.name);
       return *std::move(view);
     }
     const TensorLayout layout = prepared.line_buffer.evaluate(context_.dims);
     const ptrdiff_t row_bytes = layout.stride[stage.axis()] * static_cast<ptrdiff_t>(layout.dtype.size());
-    std::byte* const first = context_.workspace.data() + offset_of(stage.line_buffer);
+    std::byte* const first = scratch_.data() + offset_of(stage.line_buffer);
     return DeviceTensorND::borrow(first - line_buffer(stage, turn_).front * row_bytes, layout,
                                   context_.comp_node);
   }
 
-  DeviceTensorND whole_operand(const Stage::Operand& operand) const {
-    return operand.producer ? whole_result(*operand.producer) : context_.input(operand.input);
+  /// The step's input that an operand is, unless a stage at any depth produces it. Packed tiles name their
+  /// own.
+  std::optional<size_t> step_input(size_t index, size_t operand) const {
+    if (outer_) return outer_->step_input(first_twin_ + index, operand);
+    const Stage::Operand& source = loop_.stages[index].operands[operand];
+    return source.producer ? std::nullopt : std::optional(source.input);
+  }
+
+  DeviceTensorND whole_operand(size_t index, size_t operand) const {
+    if (const std::optional<size_t> producer = loop_.stages[index].operands[operand].producer)
+      return whole_result(*producer);
+    return outer_ ? outer_->operand_tile(first_twin_ + index, operand)
+                  : context_.input(*step_input(index, operand));
+  }
+
+  // To an inner loop, these tiles are its whole tensors.
+  DeviceTensorND result_tile(size_t index) const {
+    return tile_of(whole_result(index), index, loop_.stages[index].axis(), full_tile(index));
+  }
+
+  DeviceTensorND operand_tile(size_t index, size_t operand) const {
+    const Stage& stage = loop_.stages[index];
+    const std::optional<InputWindow>& window = stage.split.windows[operand];
+    if (!window) return whole_operand(index, operand);
+    return tile_of(whole_operand(index, operand), stage.operands[operand].producer, window->axis,
+                   full_tile(index).through(*window));
   }
 
   /// A tile of `whole`, which is the result of `producer` if there is one.
   DeviceTensorND tile_of(const DeviceTensorND& whole, std::optional<size_t> producer, size_t axis,
                          Rows rows) const {
     DeviceTensorND tile = narrow(whole, axis, rows);
-    if (!producer || !prepared_.stages[*producer].is_in_scratch) return tile;
-    return in_scratch(tile.layout(), tile.raw_ptr() - context_.workspace.data());
+    if (!producer || !stages_[*producer].is_in_scratch) return tile;
+    return in_scratch(tile.layout(), tile.raw_ptr() - scratch_.data());
   }
 
   DeviceTensorND contiguous_in(RangeId range, const DeviceTensorND& like) const {
@@ -162,7 +224,8 @@ class LoopRun {
     prepared_.copy->run(copying);
   }
 
-  void gather_operands(const Stage& stage, Rows rows, const Kernel& kernel, size_t packed_tile) {
+  void gather_operands(size_t index, Rows rows, const Kernel& kernel, size_t packed_tile) {
+    const Stage& stage = loop_.stages[index];
     for (size_t i = 0; i < stage.operands.size(); ++i) {
       const Stage::Operand& operand = stage.operands[i];
       const std::optional<InputWindow>& window = stage.split.windows[i];
@@ -175,7 +238,7 @@ class LoopRun {
         operands_[i] = {};
         continue;
       }
-      operands_[i] = whole_operand(operand);
+      operands_[i] = whole_operand(index, i);
       if (!window) continue;
       const int64_t extent = operands_[i].shape().extent(window->axis);
       const Rows part = rows.through(*window).within(extent);
@@ -198,8 +261,8 @@ class LoopRun {
         std::ranges::upper_bound(stage.packed_tiles, rows.begin, {}, &Stage::PackedTile::first_row);
     const auto packed_tile =
         static_cast<size_t>(std::max<ptrdiff_t>(later - stage.packed_tiles.begin() - 1, 0));
-    const Kernel& kernel = *prepared_.stages[index].kernels[packed_tile];
-    gather_operands(stage, rows, kernel, packed_tile);
+    const Kernel& kernel = *stages_[index].kernels[packed_tile];
+    gather_operands(index, rows, kernel, packed_tile);
 
     const bool is_staged = is_combined || (stage.staging && !result.layout().is_contiguous());
     DeviceTensorND written = is_staged ? contiguous_in(stage.staging, result) : result;
@@ -214,9 +277,7 @@ class LoopRun {
                        context_.dims,
                        context_.comp_node,
                        &piece};
-    if (stage.scratch)
-      call.workspace =
-          context_.workspace.subspan(offset_of(stage.scratch), loop_.ranges[*stage.scratch].size);
+    if (stage.scratch) call.workspace = bytes_of(stage.scratch);
     try {
       kernel.run(call);
     } catch (const InvalidArgument& error) {
@@ -235,12 +296,17 @@ class LoopRun {
     DeviceTensorND* const outputs[] = {&totals, &remainders};
     const Piece piece{.output = {rows.begin, rows.end}};
     KernelContext call{{&input, 1}, {outputs, kept ? 2U : 1U}, {}, context_.dims, context_.comp_node, &piece};
-    prepared_.stages[index].accumulate->run(call);
+    stages_[index].accumulate->run(call);
   }
 
   const Loop& loop_;
   const PreparedLoop& prepared_;
+  std::span<const PreparedStage> stages_;
+  /// The step's, at any depth.
   const KernelContext& context_;
+  std::span<std::byte> scratch_;
+  const LoopRun* outer_;
+  size_t first_twin_;
   int64_t turn_ = 0;
   std::array<DeviceTensorND, Stage::kMostOperands> operands_;
   std::array<const DeviceTensorND*, Stage::kMostOperands> operand_addresses_{};
@@ -250,7 +316,7 @@ class LoopRun {
 }  // namespace
 
 void run_loop(const Loop& loop, const PreparedLoop& prepared, const KernelContext& context) {
-  LoopRun(loop, prepared, context).run();
+  LoopRun(loop, prepared, prepared.stages, context, context.workspace).run();
 }
 
 }  // namespace inlay::exec

@@ -9,7 +9,7 @@ namespace inlay::exec {
 
 /// What running a stage takes besides its description.
 struct PreparedStage {
-  /// One for each of the stage's packed tiles, or just one. None for a view.
+  /// One for each of the stage's packed tiles, or just one. None for a view, or if an inner loop has them.
   std::vector<std::unique_ptr<Kernel>> kernels;
   std::unique_ptr<Kernel> accumulate;
   std::optional<View> view;
@@ -24,6 +24,8 @@ struct PreparedStage {
 
 struct PreparedLoop {
   std::vector<PreparedStage> stages;
+  /// The stages of each inner loop.
+  std::vector<std::vector<PreparedStage>> inner_loops;
   std::unique_ptr<Kernel> copy;
 };
 

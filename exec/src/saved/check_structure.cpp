@@ -50,9 +50,13 @@ void check_chunk(const Schedule& schedule, const Chunk& chunk) {
                "a chunk lies outside its arena");
 }
 
-void check_packed_tiles(const Plan& plan, const Step& step, const Stage& stage) {
+// `stage` is `outer` itself, or its twin in an inner loop.
+void check_packed_tiles(const Plan& plan, const Step& step, const Stage& outer, const Stage& stage) {
+  expect_sound(&stage == &outer || outer.packed_tiles.empty(), "a stage without a kernel has weights");
   if (stage.packed_tiles.empty()) return;
-  const Stage::Operand& operand = stage.operands[stage.packed_operand];
+  const Stage::Operand& operand = outer.operands[stage.packed_operand];
+  expect_sound(&stage == &outer || !outer.split.windows[stage.packed_operand],
+               "an outer loop cuts the weights of an inner one");
   expect_sound(!operand.producer && stage.result != StageResult::kView, "a stage's weights are no input");
   for (const Stage::PackedTile& tile : stage.packed_tiles) {
     expect_sound(plan.schedule.packing_of(step.inputs[tile.input]) &&
@@ -67,12 +71,13 @@ void check_packed_tiles(const Plan& plan, const Step& step, const Stage& stage) 
                "a stage's weights are cut otherwise than its tiles");
 }
 
-void check_operands(const Plan& plan, const Step& step, const Stage& stage, const VarTypes& operands) {
+void check_operands(const Plan& plan, const Step& step, const Stage& outer, const Stage& stage,
+                    const VarTypes& operands) {
   expect_sound(operands.size() <= Stage::kMostOperands, "a stage has too many operands");
   for (size_t i = 0; i < operands.size(); ++i) {
-    const std::optional<InputWindow>& window = stage.split.windows[i];
-    expect_sound(!window || window->axis < operands[i].rank(), "a window has no axis");
-    const Stage::Operand& operand = stage.operands[i];
+    for (const std::optional<InputWindow>& window : {outer.split.windows[i], stage.split.windows[i]})
+      expect_sound(!window || window->axis < operands[i].rank(), "a window has no axis");
+    const Stage::Operand& operand = outer.operands[i];
     if (operand.producer || (!stage.packed_tiles.empty() && i == stage.packed_operand)) continue;
     expect_sound(!plan.schedule.packing_of(step.inputs[operand.input]) &&
                      (stage.op->input_use(i) != InputUse::kDeviceValue ||
@@ -102,15 +107,14 @@ void check_ranges(const Loop& loop, const Stage& stage) {
     expect_sound(loop.stages[released].halo.has_value(), "a halo has no place");
 }
 
-void check_loop(const Plan& plan, const Step& step, const Loop& loop) {
-  expect_sound(step.kind == Step::Kind::kKernel && step.scratch_bytes == Dim(loop.scratch_bytes) &&
-                   (step.scratch || loop.scratch_bytes == 0),
-               "a loop has no scratch");
-  const VarTypes inputs = plan.types_of(step.inputs);
+/// Returns the number of the loop's outputs.
+size_t check_stages(const Loop& loop) {
   size_t outputs = 0;
   for (const Stage& stage : loop.stages) {
     const bool is_whole = stage.result == StageResult::kWhole || stage.result == StageResult::kCombined;
-    expect_sound(stage.output == (is_whole ? std::optional(outputs++) : std::nullopt),
+    std::optional<size_t> output;
+    if (is_whole) output = stage.overwritten ? loop.stages[*stage.overwritten].output : outputs++;
+    expect_sound(stage.output == output && output.has_value() == is_whole,
                  "a loop's outputs are out of order");
     expect_sound(
         stage.type.has_known_shape() && (stage.result == StageResult::kView ||
@@ -118,11 +122,43 @@ void check_loop(const Plan& plan, const Step& step, const Loop& loop) {
         "a stage never ends");
     expect_sound(stage.result != StageResult::kLineBuffer || stage.timing.needed.per_round > 0,
                  "a line buffer never lets go of a row");
-    check_operands(plan, step, stage, loop.operand_types(stage, inputs));
     check_ranges(loop, stage);
-    check_packed_tiles(plan, step, stage);
   }
-  expect_sound(outputs == step.outputs.size(), "a loop has the wrong number of outputs");
+  for (const MayOverwrite& offer : loop.overwrites)
+    expect_sound(offer.output < outputs, "a loop overwrites with an output that it lacks");
+  return outputs;
+}
+
+void check_inner_loops(const Loop& loop) {
+  size_t end = 0;
+  for (const InnerLoop& inner : loop.inner_loops) {
+    expect_sound(
+        !inner.loop.stages.empty() && inner.first_stage >= end && inner.end_stage() <= loop.stages.size(),
+        "an inner loop has no stages of its own");
+    end = inner.end_stage();
+    check_stages(inner.loop);
+    for (size_t index = inner.first_stage; index < end; ++index) {
+      const Stage& outer = loop.stages[index];
+      const Stage& twin = inner.loop.stages[index - inner.first_stage];
+      expect_sound(twin.op == outer.op && twin.operands.size() == outer.operands.size() &&
+                       twin.type.rank() == outer.type.rank() && outer.result != StageResult::kCombined,
+                   "an inner loop runs another stage than its outer loop has");
+    }
+  }
+}
+
+void check_loop(const Plan& plan, const Step& step, const Loop& loop) {
+  expect_sound(step.kind == Step::Kind::kKernel && step.scratch_bytes == Dim(loop.scratch_bytes) &&
+                   (step.scratch || loop.scratch_bytes == 0),
+               "a loop has no scratch");
+  expect_sound(check_stages(loop) == step.outputs.size(), "a loop has the wrong number of outputs");
+  check_inner_loops(loop);
+  const VarTypes inputs = plan.types_of(step.inputs);
+  for (size_t index = 0; index < loop.stages.size(); ++index) {
+    const Stage& stage = loop.stages[index];
+    check_operands(plan, step, stage, loop.innermost(index), loop.operand_types(stage, inputs));
+    check_packed_tiles(plan, step, stage, loop.innermost(index));
+  }
 }
 
 bool has_right_arguments(const Schedule& schedule, const Step& step) {

@@ -20,11 +20,11 @@ bool is_same_window(const std::optional<InputWindow>& a, const std::optional<Inp
          std::tie(b->axis, b->step, b->first, b->last, b->divisor);
 }
 
-bool is_offered(const Stage& stage, const VarTypes& operands) {
+bool is_offered(const Stage& stage, const VarTypes& operands, const VarType& result) {
   // A view's split follows from the view, and its tiles are checked against their buffers as they run.
-  if (stage.op->forwarding(operands, {&stage.type, 1}).view) return true;
+  if (stage.op->forwarding(operands, {&result, 1}).view) return true;
   return stage.result != StageResult::kView &&
-         std::ranges::any_of(stage.op->splits(operands, {&stage.type, 1}), [&](Split offer) {
+         std::ranges::any_of(stage.op->splits(operands, {&result, 1}), [&](Split offer) {
            offer.windows.resize(operands.size());
            return offer.along == stage.split.along &&
                   std::ranges::equal(offer.windows, stage.split.windows, is_same_window);
@@ -42,18 +42,35 @@ class TypeChecker {
     compare(*step.op, step.name, inputs, plan_.types_of(step.outputs), step.kind == Step::Kind::kLate);
     const auto* const op = as<LoopOp>(step.op);
     if (!op) return;
-    for (const Stage& stage : op->loop().stages) {
-      const VarTypes operands = op->loop().operand_types(stage, inputs);
-      compare(*stage.op, stage.name, operands, {stage.type}, false);
-      expect_sound(is_offered(stage, operands), "a stage is tiled in a way that its operator does not offer");
-      InferContext context({});
-      context.require_at_least(stage.most_rows, count_rows(stage, operands), "a loop's rows");
-      require(context.requirements());
-    }
+    const Loop& loop = op->loop();
+    for (size_t index = 0; index < loop.stages.size(); ++index)
+      check_stage(loop.stages[index], loop.innermost(index), loop.operand_types(loop.stages[index], inputs));
   }
 
  private:
   using Key = std::tuple<Requirement::Relation, int64_t, uint32_t, int64_t, uint32_t>;
+
+  void check_stage(const Stage& stage, const Stage& innermost, const VarTypes& operands) {
+    compare(*stage.op, stage.name, operands, {stage.type}, false);
+    expect_sound(is_offered(stage, operands, stage.type) &&
+                     (&innermost == &stage || is_offered(innermost, operands, stage.type)),
+                 "a stage is tiled in a way that its operator does not offer");
+    InferContext context({});
+    context.require_at_least(stage.most_rows, count_rows(stage, operands), "a loop's rows");
+    if (&innermost != &stage) {
+      // An inner loop's kernels are not told where the outer tile lies.
+      expect_sound(!as<CustomOperator>(stage.op), "an inner loop runs a user's operator");
+      context.require_at_least(innermost.most_rows, count_rows(innermost, full_tile_types(stage, operands)),
+                               "an inner loop's rows");
+      for (size_t i = 0; i < operands.size(); ++i) {
+        if (const std::optional<InputWindow>& window = stage.split.windows[i]) {
+          context.require_equal(operands[i].shape[window->axis] * window->divisor,
+                                count_rows(stage, operands) * window->step, "an outer loop's rows");
+        }
+      }
+    }
+    require(context.requirements());
+  }
 
   Key key_of(const Requirement& requirement) {
     const DimRef left = numbered_.add(requirement.left);
@@ -109,19 +126,16 @@ void for_each_packed_read(
         visit(step, StepRequest(plan, step).get(), i, step.inputs[i]);
     }
     if (!op) continue;
-    const VarTypes inputs = plan.types_of(step.inputs);
-    for (const Stage& stage : op->loop().stages) {
-      if (stage.packed_tiles.empty()) continue;
-      const VarTypes operands = op->loop().operand_types(stage, inputs);
-      const std::vector<Rows> tiles = stage.split.windows[stage.packed_operand]
-                                          ? list_tiles(stage)
-                                          : std::vector<Rows>{{0, stage.most_rows}};
+    for_each_kernel_stage(op->loop(), plan.types_of(step.inputs), [&](const KernelStage& found) {
+      const Stage& stage = found.stage;
+      if (stage.packed_tiles.empty()) return;
+      const std::vector<Rows> tiles = found.packed_rows(stage.packed_operand);
       for (size_t i = 0; i < tiles.size(); ++i) {
-        const VarTypes types = tile_types(stage, operands, tiles[i]);
-        visit(step, {stage.op, std::span(types).first(operands.size()), {&types.back(), 1}},
+        const VarTypes types = found.types_for(tiles[i]);
+        visit(step, {stage.op, std::span(types).first(found.operands.size()), {&types.back(), 1}},
               stage.packed_operand, step.inputs[stage.packed_tiles[i].input]);
       }
-    }
+    });
   }
 }
 

@@ -280,8 +280,8 @@ class Decoder {
             bytes(stored->lower_bound()), index(stored->peak_step(), step_count_)};
   }
 
-  Stage read_stage(const stored::Stage& stored, const Loop& loop, size_t stage_count,
-                   size_t output_count) const {
+  Stage read_stage(const stored::Stage& stored, const Loop& loop, size_t stage_count, size_t output_count,
+                   const Step& step) const {
     const auto range = [&](int32_t id) { return index_or_none(id, loop.ranges.size()); };
     Stage stage{.op = operators_[index(stored.op(), operators_.size())],
                 .name = text(stored.name()),
@@ -297,7 +297,8 @@ class Decoder {
                 .staging = range(stored.staging()),
                 .scratch = range(stored.scratch()),
                 .remainders = range(stored.remainders()),
-                .last_reads = indices(stored.last_reads(), stage_count)};
+                .last_reads = indices(stored.last_reads(), stage_count),
+                .overwritten = index_or_none(stored.overwritten(), loop.stages.size())};
     if (stage.result == StageResult::kCombined) {
       stage.split.along = from_stored<Split::Combine>(stored.combine());
     } else {
@@ -317,13 +318,14 @@ class Decoder {
     });
     stage.packed_operand = index(stored.packed_operand(), stage.operands.size());
     stage.packed_tiles = convert_all(aligned(stored.packed_tiles()), [&](const stored::PackedTile* tile) {
-      return Stage::PackedTile{rows(tile->first_row(), 0), index(tile->input(), loop.inputs.size())};
+      return Stage::PackedTile{rows(tile->first_row(), 0), index(tile->input(), step.inputs.size())};
     });
     return stage;
   }
 
-  Loop read_loop(const stored::Loop& stored, const Step& step) const {
+  Loop read_loop(const stored::Loop& stored, const Step& step, bool is_inner = false) const {
     const size_t stage_count = count(stored.stages());
+    const size_t output_count = is_inner ? stage_count : step.outputs.size();
     Loop loop{.lasting_bytes = bytes(stored.lasting_bytes()),
               .scratch_bytes = bytes(stored.scratch_bytes()),
               .flops = step.flops,
@@ -331,7 +333,8 @@ class Decoder {
     loop.inputs = convert_all(stored.inputs(), [](const stored::LoopInput* input) {
       return Loop::Input{from_stored<InputUse>(input->use()), input->accepts_strides()};
     });
-    expect_sound(loop.inputs.size() == step.inputs.size(), "a loop has the wrong number of inputs");
+    expect_sound(is_inner || loop.inputs.size() == step.inputs.size(),
+                 "a loop has the wrong number of inputs");
     loop.ranges = convert_all(stored.ranges(), [&](const stored::ScratchRange* range) {
       return ScratchRange{text(range->name()),
                           read(range->type()),
@@ -342,11 +345,16 @@ class Decoder {
                           bytes(range->offset())};
     });
     loop.overwrites = convert_all(stored.overwrites(), [&](const stored::Overwrite* offer) {
-      return MayOverwrite{index(offer->output(), step.outputs.size()),
-                          index(offer->input(), step.inputs.size()), offer->tolerates_same_input()};
+      return MayOverwrite{index(offer->output(), output_count), index(offer->input(), loop.inputs.size()),
+                          offer->tolerates_same_input()};
     });
     for (flatbuffers::uoffset_t i = 0; i < stage_count; ++i)
-      loop.stages.push_back(read_stage(*stored.stages()->Get(i), loop, stage_count, step.outputs.size()));
+      loop.stages.push_back(read_stage(*stored.stages()->Get(i), loop, stage_count, output_count, step));
+    loop.inner_loops = convert_all(stored.inner_loops(), [&](const stored::InnerLoop* inner) {
+      expect_sound(!is_inner, "an inner loop has inner loops");
+      return InnerLoop{index(inner->first_stage(), stage_count), index(inner->scratch(), loop.ranges.size()),
+                       read_loop(*inner->loop(), step, true)};
+    });
     return loop;
   }
 

@@ -229,14 +229,19 @@ class Encoder {
     const auto needed = add(timing.needed);
     const auto last_reads = add_indices(stage.last_reads);
     const auto* const combine = std::get_if<Split::Combine>(&stage.split.along);
-    return stored::CreateStage(
-        builder_, op, name, type, combine ? 0 : index(stage.axis()),
-        to_stored(combine ? *combine : Split::Combine::kSum), operands, packed_tiles,
-        index(stage.packed_operand), to_stored(stage.result), stage.most_rows, stage.alignment, produced,
-        needed, timing.tile_rows, timing.busy_turns, index(timing.last_reader), timing.capacity, timing.halo,
-        timing.slide_period, index_or_none(stage.output), index_or_none(stage.line_buffer),
-        to_stored(stage.line_buffer_order), index_or_none(stage.halo), index_or_none(stage.staging),
-        index_or_none(stage.scratch), index_or_none(stage.remainders), last_reads);
+    return stored::CreateStage(builder_, op, name, type, combine ? 0 : index(stage.axis()),
+                               to_stored(combine ? *combine : Split::Combine::kSum), operands, packed_tiles,
+                               index(stage.packed_operand), to_stored(stage.result), stage.most_rows,
+                               stage.alignment, produced, needed, timing.tile_rows, timing.busy_turns,
+                               index(timing.last_reader), timing.capacity, timing.halo, timing.slide_period,
+                               index_or_none(stage.output), index_or_none(stage.line_buffer),
+                               to_stored(stage.line_buffer_order), index_or_none(stage.halo),
+                               index_or_none(stage.staging), index_or_none(stage.scratch),
+                               index_or_none(stage.remainders), last_reads, index_or_none(stage.overwritten));
+  }
+
+  Offset<stored::InnerLoop> add(const InnerLoop& inner) {
+    return stored::CreateInnerLoop(builder_, index(inner.first_stage), index(inner.scratch), add(inner.loop));
   }
 
   Offset<stored::Loop> add(const Loop& loop) {
@@ -249,8 +254,11 @@ class Encoder {
     const auto inputs = builder_.CreateVectorOfStructs(uses);
     const auto stages = add_all(loop.stages);
     const auto ranges = add_all(loop.ranges);
+    std::vector<Offset<stored::InnerLoop>> inner;
+    for (const InnerLoop& each : loop.inner_loops) inner.push_back(add(each));
+    const auto inner_loops = inner.empty() ? 0 : builder_.CreateVector(inner);
     return stored::CreateLoop(builder_, inputs, stages, ranges, loop.lasting_bytes, loop.scratch_bytes,
-                              builder_.CreateVectorOfStructs(offers));
+                              builder_.CreateVectorOfStructs(offers), inner_loops);
   }
 
   Offset<stored::Step> add(const Step& step) {

@@ -27,7 +27,7 @@ INLAY_STORED_ENUM(DTypeEnum, Uint64, DType);
 INLAY_STORED_ENUM(AxisOrder, kChannelsLast, AxisOrder);
 INLAY_STORED_ENUM(Sharing, kViewIfPossible, Sharing);
 INLAY_STORED_ENUM(StorageClass, kCallerOutput, StorageClass);
-INLAY_STORED_ENUM(StageResult, kCombined, StageResult);
+INLAY_STORED_ENUM(StageResult, kInInnerLoop, StageResult);
 INLAY_STORED_ENUM(Split::Combine, kProduct, Combine);
 INLAY_STORED_ENUM(InputUse, kShape, InputUse);
 INLAY_STORED_ENUM(Step::Kind, kOutput, StepKind);

@@ -2,9 +2,11 @@
 // period stands for all; and it has no ends, so what holds here holds for every size.
 
 #include <algorithm>
+#include <set>
 
 #include "inlay/core/fail.h"
 #include "inlay/exec/verify.h"
+#include "nested_loops.h"
 
 namespace inlay::exec {
 namespace {
@@ -45,6 +47,14 @@ class LoopVerifier {
       return range.lasts ? std::pair(size_t{0}, loop_.stages.size())
                          : std::pair(range.first_stage, range.end_stage);
     };
+    // `verify_nesting` has checked that these may share their bytes.
+    std::set<std::pair<const ScratchRange*, const ScratchRange*>> in_place;
+    for (const Stage& stage : loop_.stages) {
+      if (stage.overwritten && stage.line_buffer) {
+        in_place.emplace(&loop_.ranges[*stage.line_buffer],
+                         &loop_.ranges[*loop_.stages[*stage.overwritten].line_buffer]);
+      }
+    }
     for (auto a = loop_.ranges.begin(); a != loop_.ranges.end(); ++a) {
       if (a->offset > loop_.scratch_bytes || a->size > loop_.scratch_bytes - a->offset)
         fail<InternalError>("the loop '{}' is unsafe: '{}' lies outside its scratch", name_, a->name);
@@ -52,7 +62,7 @@ class LoopVerifier {
         const bool share_bytes =
             std::max(a->offset, b->offset) < std::min(a->offset + a->size, b->offset + b->size);
         if (share_bytes && steps_of(*a).first < steps_of(*b).second &&
-            steps_of(*b).first < steps_of(*a).second)
+            steps_of(*b).first < steps_of(*a).second && !in_place.contains({&*a, &*b}))
           fail<InternalError>("the loop '{}' is unsafe: '{}' overlaps '{}'", name_, a->name, b->name);
       }
     }
@@ -102,6 +112,10 @@ class LoopVerifier {
       }
       require(rows.end <= held_[producer].end, producer, "is read before it is made");
       if (loop_.stages[producer].result == Result::kWhole) return;
+      if (loop_.stages[producer].result == Result::kInInnerLoop) {
+        return require(loop_.inner_loop_of(producer) == loop_.inner_loop_of(reader), producer,
+                       "is read outside the inner loop that holds it");
+      }
       require(rows.begin >= held_[producer].begin, producer, "is read after it is dropped");
       return check_in_buffer(producer, reader, rows);
     }
@@ -116,7 +130,11 @@ class LoopVerifier {
     require(front <= held_[stage].begin && has_room(stage, described.line_buffer, rows.end - front), stage,
             "does not fit its buffer");
     const ScratchRange& buffer = loop_.ranges[*described.line_buffer];
-    require(buffer.lasts || (timing.is_busy(turn_) && user >= buffer.first_stage && user < buffer.end_stage),
+    // The stages of an inner loop take turns, so each uses its buffers for as long as any of them runs.
+    const InnerLoop* const inner = loop_.inner_loop_of(user);
+    const size_t first = inner ? inner->first_stage : user;
+    const size_t end = inner ? inner->end_stage() : user + 1;
+    require(buffer.lasts || (timing.is_busy(turn_) && first >= buffer.first_stage && end <= buffer.end_stage),
             stage, "is used while others have its buffer");
   }
 
@@ -165,6 +183,10 @@ class LoopVerifier {
 
 }  // namespace
 
-void verify_loop(const Loop& loop, std::string_view name) { LoopVerifier(loop, name).run(); }
+void verify_loop(const Loop& loop, std::string_view name) {
+  verify_nesting(loop, name);
+  LoopVerifier(loop, name).run();
+  for (const InnerLoop& inner : loop.inner_loops) verify_loop(inner.loop, name);
+}
 
 }  // namespace inlay::exec

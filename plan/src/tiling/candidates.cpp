@@ -190,4 +190,12 @@ std::vector<Candidate> find_candidates(const TilingGraph& graph, int64_t& effort
   return candidates;
 }
 
+std::vector<Candidate> find_candidates(const TilingGraph& graph, const LoopRange& range, int64_t& effort) {
+  const size_t peak =
+      std::ranges::max(std::span(graph.live.during).subspan(range.first, range.end - range.first));
+  std::vector<Candidate> candidates;
+  try_tile_sizes(graph, {range, peak}, partition_range(graph, range), candidates, effort);
+  return candidates;
+}
+
 }  // namespace inlay::plan

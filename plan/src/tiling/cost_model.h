@@ -24,6 +24,10 @@ class LoopCostModel {
  public:
   LoopCostModel(const TilingGraph& graph, const LoopRange& range, const LoopPartition& partition);
 
+  /// The bytes of the tensors that are held whole, if none is written over another.
+  size_t whole_bytes() const { return whole_bytes_; }
+  /// The time of the range's steps that run before and after the loop.
+  double outside_nanoseconds() const { return outside_nanoseconds_; }
   /// A lower bound on `Cost::bytes` at every tile size.
   size_t least_bytes() const;
   /// The cost of the whole range, with its steps before and after the loop. Absent if this tile size would

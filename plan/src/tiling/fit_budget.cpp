@@ -69,8 +69,8 @@ class Chooser {
     // What planning saves is measured from whole tensors.
     figures.no_reuse_bytes = plain_.figures.no_reuse_bytes;
     figures.estimate.unplanned = plain_.figures.estimate.unplanned;
-    figures.trade_off = {figures.trade_off.arena_bytes, tiling.relative_time, tiling.loops.size(),
-                         tiling.graph->rematerialised};
+    figures.trade_off = {figures.trade_off.arena_bytes, tiling.relative_time, tiling.count_loops(),
+                         tiling.count_rematerialised()};
     return last_;
   }
 

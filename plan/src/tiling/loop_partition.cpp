@@ -108,8 +108,7 @@ class Partitioner {
     stage.scratch_row_bytes = static_cast<int64_t>(graph_.memory.nodes[index].scratch_bytes) / tiled.extent;
     if (const auto* const how = std::get_if<Split::Combine>(&tiled.split.along)) {
       stage.scratch_bytes = bytes_of(node.outputs[0]);
-      if (*how != Split::Combine::kMax && *how != Split::Combine::kMin)
-        stage.rounded_bytes = stage.scratch_bytes;
+      if (rounds(*how)) stage.rounded_bytes = stage.scratch_bytes;
     } else if (!operation.writes_any_strides) {
       stage.scratch_row_bytes += stage.row_bytes;
     }
@@ -157,6 +156,7 @@ std::vector<Overwrite> find_overwrites(const TilingGraph& graph, const LoopRange
     const VarType& result = graph.program.values[graph.program.nodes[step].outputs[0]].type;
     for (const ValueId id : inputs) {
       const VarType& type = graph.program.values[id].type;
+      if (graph.operations[step].outer && !graph.may_lie_over(step, id)) continue;
       if (type.dtype == result.dtype && type.shape == result.shape)
         found.push_back({stage, id, std::get<size_t>(graph.axis_in(step, range.group)->split.along)});
     }

@@ -1,12 +1,14 @@
 // Each candidate loop and each untiled step is an edge between two positions of the sequence, so the fastest
-// plan under a limit on bytes is a shortest path. Rematerialising a tensor changes the sequence, so an outer
-// loop adds one such tensor at a time and searches again.
+// plan under a limit on bytes is a shortest path. Rematerialising a tensor changes the sequence, so the
+// search adds one such tensor at a time and searches again. The body of an outer loop gets the same search,
+// and each of its tilings is one more edge.
 
 #include "search.h"
 
 #include <algorithm>
 #include <cmath>
 
+#include "loop_body.h"
 #include "rematerialise.h"
 
 namespace inlay::plan {
@@ -16,10 +18,21 @@ namespace {
 constexpr int64_t kEffort = 10'000'000;
 constexpr int64_t kEffortOfACopiedStep = 10;
 constexpr size_t kMostRematerialisations = 16;
+/// In steps, from an overwrite to its reader.
+constexpr size_t kLongestOverwriteGap = 4;
 /// A tiling is listed only if the next smaller one needs at most this share of its bytes.
 constexpr double kSpacing = 0.96;
 /// The search for smaller tilings ends when none fits in this share of the last one's bytes.
 constexpr double kFinestSpacing = 0.9999;
+/// Inner loops shrink only an outer loop's scratch, so they are not tried if the tensors that it holds whole
+/// are over this many times as large.
+constexpr size_t kMostWholePerScratch = 4;
+
+/// What tilings are measured against.
+struct TimeScale {
+  double default_nanoseconds = 0;
+  double slowest_nanoseconds = 0;
+};
 
 struct Path {
   std::vector<LoopChoice> loops;
@@ -41,6 +54,15 @@ class CandidateGraph {
   }
 
   const std::shared_ptr<const TilingGraph>& graph() const { return graph_; }
+
+  /// A copy with further edges.
+  CandidateGraph with(std::span<const Candidate> more) const {
+    CandidateGraph copy = *this;
+    copy.candidates_.insert(copy.candidates_.end(), more.begin(), more.end());
+    std::ranges::stable_sort(copy.candidates_, {},
+                             [](const Candidate& candidate) { return candidate.loop.range.first; });
+    return copy;
+  }
 
   std::optional<Path> fastest_within(size_t bytes) const {
     return lightest([&](const Cost& cost) { return cost.bytes <= bytes ? cost.nanoseconds : kBlocked; });
@@ -100,21 +122,40 @@ class CandidateGraph {
   std::vector<Cost> step_costs_;
 };
 
-void add_tilings(const CandidateGraph& candidates, double default_nanoseconds, std::vector<Tiling>& tilings) {
+/// Returns the bytes of the smallest.
+size_t add_tilings(const CandidateGraph& candidates, const TimeScale& scale, std::vector<Tiling>& tilings) {
   // The limit falls by half of the spacing at a time. When nothing fits, it moves ever closer to the last
   // size that did fit.
   double share = (1 + kSpacing) / 2;
-  for (size_t last = std::numeric_limits<size_t>::max() / 2; share < kFinestSpacing;) {
+  size_t last = std::numeric_limits<size_t>::max() / 2;
+  while (share < kFinestSpacing) {
     std::optional<Path> path =
         candidates.fastest_within(static_cast<size_t>(static_cast<double>(last) * share));
-    if (!path || path->cost.nanoseconds > kSlowestTiling * default_nanoseconds || path->cost.bytes >= last) {
+    if (!path || path->cost.nanoseconds > scale.slowest_nanoseconds || path->cost.bytes >= last) {
       share = (1 + share) / 2;
       continue;
     }
     last = path->cost.bytes;
-    tilings.push_back(
-        {candidates.graph(), std::move(path->loops), last, path->cost.nanoseconds / default_nanoseconds});
+    tilings.push_back({candidates.graph(), std::move(path->loops), last,
+                       path->cost.nanoseconds / scale.default_nanoseconds});
   }
+  return last;
+}
+
+/// The earliest step from which a tensor that the steps [first, end) read has only been overwritten or
+/// viewed.
+size_t first_overwrite(const TilingGraph& graph, size_t first, size_t end) {
+  size_t earliest = first;
+  for (size_t step = end; step-- > earliest;) {
+    if (step < first && graph.memory.nodes[step].overwrites.empty() && !graph.is_view(step)) continue;
+    for (const ValueId id : graph.reads(step)) {
+      const size_t producer = graph.tensors[id].producer;
+      if (producer < earliest && earliest - producer <= kLongestOverwriteGap &&
+          (graph.is_view(producer) || !graph.memory.nodes[producer].overwrites.empty()))
+        earliest = producer;
+    }
+  }
+  return earliest;
 }
 
 std::optional<CandidateGraph> with_one_more_rematerialisation(const CandidateGraph& candidates,
@@ -123,15 +164,21 @@ std::optional<CandidateGraph> with_one_more_rematerialisation(const CandidateGra
   const Path now = candidates.lowest();
   std::optional<CandidateGraph> best;
   double best_weight = now.weight * kLeastGain;
-  for (TilingGraph& graph : find_rematerialisations(*candidates.graph(), now.peak_first, now.peak_end)) {
-    if (effort <= 0) break;
-    effort -= std::ssize(graph.operations) * kEffortOfACopiedStep;
-    CandidateGraph trial(std::move(graph), effort);
-    const double weight = trial.lowest().weight;
-    if (weight >= best_weight) continue;
-    best = std::move(trial);
-    best_weight = weight * kLeastGain;
-  }
+  const auto try_those_alive_in = [&](size_t first, size_t end) {
+    for (TilingGraph& graph : find_rematerialisations(*candidates.graph(), first, end)) {
+      if (effort <= 0) break;
+      effort -= std::ssize(graph.operations) * kEffortOfACopiedStep;
+      CandidateGraph trial(std::move(graph), effort);
+      const double weight = trial.lowest().weight;
+      if (weight >= best_weight) continue;
+      best = std::move(trial);
+      best_weight = weight * kLeastGain;
+    }
+  };
+  try_those_alive_in(now.peak_first, now.peak_end);
+  // The tensor at the peak may have been written over the one that is worth computing again.
+  const size_t earlier = first_overwrite(*candidates.graph(), now.peak_first, now.peak_end);
+  if (!best && earlier < now.peak_first) try_those_alive_in(earlier, now.peak_first);
   return best;
 }
 
@@ -142,7 +189,6 @@ std::vector<Tiling> pareto_front(std::vector<Tiling> tilings) {
       tilings, {}, [](const Tiling& tiling) { return std::pair(tiling.bytes, tiling.relative_time); });
   std::vector<Tiling> kept;
   for (Tiling& tiling : tilings) {
-    if (tiling.loops.empty() && tiling.graph->rematerialised == 0) continue;
     if (kept.empty() ||
         (tiling.relative_time < kept.back().relative_time &&
          static_cast<double>(tiling.bytes) * kSpacing >= static_cast<double>(kept.back().bytes)))
@@ -152,18 +198,78 @@ std::vector<Tiling> pareto_front(std::vector<Tiling> tilings) {
   return kept;
 }
 
+void add_rematerialised_tilings(CandidateGraph plain, const TimeScale& scale, int64_t& effort,
+                                std::vector<Tiling>& tilings) {
+  std::optional<CandidateGraph> candidates = std::move(plain);
+  for (size_t round = 0; round < kMostRematerialisations && effort > 0; ++round) {
+    candidates = with_one_more_rematerialisation(*candidates, effort);
+    if (!candidates) return;
+    add_tilings(*candidates, scale, tilings);
+    tilings = pareto_front(std::move(tilings));
+  }
+}
+
+/// Adds an edge for each tiling of the range's body, unless inner loops cannot pay.
+void add_outer_loops(const TilingGraph& graph, const LoopRange& range, const TimeScale& scale,
+                     int64_t& effort, std::vector<Candidate>& edges) {
+  const LoopPartition partition = partition_range(graph, range);
+  const LoopCostModel model(graph, range, partition);
+  const std::optional<Cost> flat = model.estimate({});
+  effort -= std::ssize(partition.stages);
+  const double others = scale.default_nanoseconds - untiled_nanoseconds(graph, range.first, range.end);
+  const double turns =
+      static_cast<double>(partition.stages[0].extent) / static_cast<double>(partition.stages[0].unit);
+  if (!flat || turns <= 1 || others + flat->nanoseconds > scale.slowest_nanoseconds ||
+      model.whole_bytes() > kMostWholePerScratch * (flat->bytes - model.least_bytes()))
+    return;
+  std::ranges::move(find_candidates(graph, range, effort), std::back_inserter(edges));
+
+  effort -= std::ssize(graph.operations) * kEffortOfACopiedStep;
+  CandidateGraph body(make_body(graph, range, partition), effort);
+  // Measured against one nanosecond, a body's relative time is the time of a turn.
+  const TimeScale turn{1, (scale.slowest_nanoseconds - others - model.outside_nanoseconds()) / turns};
+  std::vector<Tiling> tilings;
+  add_tilings(body, turn, tilings);
+  add_rematerialised_tilings(std::move(body), turn, effort, tilings);
+  for (Tiling& tiling : pareto_front(std::move(tilings))) {
+    const Cost cost{model.whole_bytes() + tiling.bytes,
+                    model.outside_nanoseconds() + turns * tiling.relative_time};
+    edges.push_back({{range, {}, std::make_shared<const Tiling>(std::move(tiling))}, cost});
+  }
+}
+
+/// The ranges with the highest peaks come first, in case the effort runs out.
+std::vector<Candidate> find_outer_loops(const TilingGraph& graph, const TimeScale& scale) {
+  int64_t effort = kEffort;
+  std::vector<LoopRange> ranges = find_outer_ranges(graph, effort);
+  std::ranges::stable_sort(ranges, std::greater(), [&](const LoopRange& range) {
+    const size_t steps = range.end - range.first;
+    return std::pair(std::ranges::max(std::span(graph.live.during).subspan(range.first, steps)), steps);
+  });
+  std::vector<Candidate> edges;
+  for (const LoopRange& range : ranges) {
+    if (effort > 0) add_outer_loops(graph, range, scale, effort, edges);
+  }
+  return edges;
+}
+
 }  // namespace
 
 std::vector<Tiling> search_tilings(TilingGraph graph) {
-  int64_t effort = kEffort;
   const double default_nanoseconds = untiled_nanoseconds(graph, 0, graph.operations.size());
-  std::optional<CandidateGraph> candidates(std::in_place, std::move(graph), effort);
+  const TimeScale scale{default_nanoseconds, kSlowestTiling * default_nanoseconds};
+  const std::vector<Candidate> outer_loops = find_outer_loops(graph, scale);
+  int64_t effort = kEffort;
+  CandidateGraph candidates(std::move(graph), effort);
   std::vector<Tiling> tilings;
-  for (size_t round = 0; candidates; ++round) {
-    add_tilings(*candidates, default_nanoseconds, tilings);
-    if (round == kMostRematerialisations || effort <= 0) break;
-    candidates = with_one_more_rematerialisation(*candidates, effort);
-  }
+  const size_t least_flat = add_tilings(candidates, scale, tilings);
+  const size_t least =
+      outer_loops.empty() ? least_flat : add_tilings(candidates.with(outer_loops), scale, tilings);
+  // Bodies rematerialise for themselves. Where they gain much, doing so for whole tensors cannot compete.
+  if (2 * least > least_flat) add_rematerialised_tilings(std::move(candidates), scale, effort, tilings);
+  std::erase_if(tilings, [](const Tiling& tiling) {
+    return tiling.loops.empty() && tiling.graph->rematerialised == 0;
+  });
   return pareto_front(std::move(tilings));
 }
 

@@ -1,20 +1,8 @@
 #pragma once
 
-#include <memory>
-
 #include "candidates.h"
 
 namespace inlay::plan {
-
-/// A way to run a program in less memory: some loops, and some rematerialised tensors.
-struct Tiling {
-  /// The program, including the steps that rematerialise tensors.
-  std::shared_ptr<const TilingGraph> graph;
-  std::vector<LoopChoice> loops;
-  /// Both are estimates. The time is a multiple of the untiled program's.
-  size_t bytes = 0;
-  double relative_time = 1;
-};
 
 /// The search gives up at this relative time.
 inline constexpr double kSlowestTiling = 4;

@@ -42,4 +42,24 @@ bool TilingGraph::reads_by_tile(size_t step, ValueId id, size_t group) const {
   return true;
 }
 
+bool TilingGraph::is_whole_result(ValueId id) const {
+  return !tensors[id].readers.empty() && tensors[id].readers.back() + 1 == operations.size();
+}
+
+bool TilingGraph::may_lie_over(size_t step, ValueId id) const {
+  if (tensors[id].producer == kNone || is_view(step)) return false;
+  const ValueId result = program.nodes[step].outputs[0];
+  const OuterTile& made = *operations[step].outer;
+  const OuterTile& old = *operations[tensors[id].producer].outer;
+  const ValueId holder = program.nodes[use_of(id).first_step].outputs[0];
+  if (is_whole_result(holder) || program.values[id].type.shape != program.values[result].type.shape ||
+      old.axis.split.along != made.axis.split.along || old.axis.unit != made.axis.unit ||
+      tensors[holder].bytes != tensors[result].bytes)
+    return false;
+  if (is_whole_result(result))
+    return id == holder && program.values[id].type.dtype == program.values[result].type.dtype;
+  return old.region && made.region && old.region->dtype.size() == made.region->dtype.size() &&
+         old.region->offset == 0 && old.region->has_layout_of(*made.region);
+}
+
 }  // namespace inlay::plan

@@ -5,6 +5,7 @@
 // A "row" is a position on a tiled axis, and a tile is a run of rows. Sizes are upper bounds.
 
 #include <limits>
+#include <memory>
 
 #include "inlay/mem/lifetimes.h"
 #include "inlay/plan/draft.h"
@@ -30,6 +31,14 @@ struct TilingGraph {
     int64_t unit = 1;
   };
 
+  /// What a step of a body is to the outer loop around it.
+  struct OuterTile {
+    /// Its `unit` is the rows of a tile.
+    TileAxis axis;
+    /// Where the tile would lie in its line buffer, or for a view in the line buffer beneath.
+    std::optional<Region> region;
+  };
+
   /// What the search knows of a node besides its use of memory.
   struct Operation {
     std::vector<TileAxis> tile_axes;
@@ -38,6 +47,8 @@ struct TilingGraph {
     bool writes_any_strides = false;
     double flops = 0;
     double moved_bytes = 0;
+    /// Null but in the body of an outer loop.
+    std::shared_ptr<const OuterTile> outer;
   };
 
   struct Tensor {
@@ -83,6 +94,13 @@ struct TilingGraph {
   /// Whether, in a loop along the group, the step can read each tile of the tensor as soon as it is produced.
   /// Otherwise the step needs the tensor whole.
   bool reads_by_tile(size_t step, ValueId id, size_t group) const;
+
+  // These two are for the body of an outer loop.
+
+  /// Whether the tensor is read after the outer loop, and so has no line buffer.
+  bool is_whole_result(ValueId id) const;
+  /// Whether the step's tile could be written over the tensor's, as far as their layouts go.
+  bool may_lie_over(size_t step, ValueId id) const;
 };
 
 TilingGraph make_tiling_graph(const Draft& draft, const GraphOptions& options);

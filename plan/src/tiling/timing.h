@@ -54,6 +54,9 @@ struct TileSize {
   int64_t least_rows = 0;
 };
 
+/// Whether combining a tile into a result can round.
+inline bool rounds(Split::Combine how) { return how != Split::Combine::kMax && how != Split::Combine::kMin; }
+
 /// Whether a combined result has so many tiles that it needs compensated summation: the rounding error of
 /// each tile is kept and added to the next.
 inline bool keeps_remainders(const Stage& stage, const StageTiming& timing) {

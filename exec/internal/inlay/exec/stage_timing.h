@@ -34,6 +34,11 @@ inline int64_t end_needed(const InputWindow& window, int64_t end) {
   return divide_down((end - 1) * window.step + window.last, window.divisor) + 1;
 }
 
+/// Whether neighbouring tiles read neighbouring rows through the window: none twice, and none left out.
+inline bool has_no_halo(const InputWindow& window) {
+  return window.first == 0 && window.last == window.step - 1 && (window.step == 1 || window.divisor == 1);
+}
+
 /// [begin, end).
 struct Rows {
   int64_t begin = 0;
@@ -60,6 +65,8 @@ enum class StageResult : uint8_t {
   /// It is a whole reduction, into which each tile's result is combined. The stage's rows are then those of
   /// its first tiled operand.
   kCombined,
+  /// Only the inner loop that runs the stage holds it, in a line buffer of its own.
+  kInInnerLoop,
 };
 
 /// A row number that grows from turn to turn, by the same amount in each round of 2^`log_turns` turns.
