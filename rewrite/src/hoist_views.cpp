@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "inlay/core/dim_analysis.h"
 #include "inlay/opr/elementwise_op.h"
 #include "inlay/opr/matmul_op.h"
 #include "rearrangement.h"
@@ -47,6 +48,38 @@ ValueId move_alike(Editor& editor, ValueId operand, const Node& view, const Node
   return editor.reshaped(operand, shape, place);
 }
 
+/// Repeats the product and the maths after it on `rows`, whose leading axes their results get, just before
+/// `place`. Absent if a kernel is missing.
+std::optional<ValueId> repeat_on(Editor& editor, ValueId rows, std::span<const Node* const> maths,
+                                 const Node& place, const KernelTest& has_kernel) {
+  Dims shape = editor.shape(rows);
+  shape.back() = editor.shape(maths[0]->outputs[0]).back();
+  for (size_t i = 0; i < maths.size(); ++i) {
+    std::vector<ValueId> inputs = maths[i]->inputs;
+    if (i == 0) inputs[0] = rows;
+    if (i > 0) std::ranges::replace(inputs, maths[i - 1]->outputs[0], rows);
+    rows = editor.add(maths[i]->op, std::move(inputs), {editor.dtype(maths[i]->outputs[0]), shape}, place);
+    if (!has_kernel(editor.program(), editor.maker(rows))) return std::nullopt;
+  }
+  return rows;
+}
+
+// A loop over samples cannot follow them into rows that merge them with a varying number of tokens.
+void keep_varying_axes(Editor& editor, std::span<const Node* const> maths, const KernelTest& has_kernel) {
+  const Node& product = *maths[0];
+  const Node* const merging = editor.producer(product.inputs[0], product);
+  const Node* const splitting = editor.only_reader(maths.back()->outputs[0], product);
+  if (!merging || !splitting || !editor.is_reshape(*merging) || !editor.is_reshape(*splitting)) return;
+  const Dims from = editor.shape(merging->inputs[0]);
+  const Dims to = editor.shape(product.inputs[0]);
+  if (to.size() != 2 || from.size() <= 2 || from.back() != to.back() || to.back() == 0 || from[0] == 1 ||
+      all_constant(std::span(from).subspan(1)))
+    return;
+  if (const std::optional<ValueId> result =
+          repeat_on(editor, merging->inputs[0], maths, *splitting, has_kernel))
+    editor.replace_by_view(*splitting, *result);
+}
+
 void hoist(Editor& editor, const Node& product, const KernelTest& has_kernel) {
   std::vector<const Node*> maths{&product};
   std::vector<const Node*> views;
@@ -60,22 +93,14 @@ void hoist(Editor& editor, const Node& product, const KernelTest& has_kernel) {
   const auto is_elementwise = [&](size_t index) {
     return as<opr::ElementwiseOp>(editor.program().nodes[index].op) != nullptr;
   };
-  if (views.empty() || !std::ranges::all_of(editor.readers(result), is_elementwise)) return;
+  if (views.empty() || !std::ranges::all_of(editor.readers(result), is_elementwise))
+    return keep_varying_axes(editor, maths, has_kernel);
 
   const Node& last = *views.back();
   ValueId rows = product.inputs[0];
   for (const Node* view : views) rows = move_alike(editor, rows, *view, last);
-  Node moved = product;
-  moved.inputs[0] = rows;
-  for (size_t i = 1; i < maths.size(); ++i) {
-    const ValueId old = maths[i - 1]->outputs[0];
-    rows = editor.add(moved.op, moved.inputs, {editor.dtype(old), editor.shape(result)}, last);
-    if (!has_kernel(editor.program(), editor.maker(rows))) return;
-    moved = *maths[i];
-    std::ranges::replace(moved.inputs, old, rows);
-  }
-  moved.outputs = {result};
-  if (has_kernel(editor.program(), moved)) editor.replace(last, moved.op, moved.inputs);
+  if (const std::optional<ValueId> moved = repeat_on(editor, rows, maths, last, has_kernel))
+    editor.replace_by_maker(last, *moved);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "candidates.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 namespace inlay::plan {
@@ -21,6 +22,7 @@ struct CandidateRange {
   LoopRange range;
   /// The most live bytes during the range, untiled.
   size_t peak = 0;
+  double worst_slowdown = kWorstSlowdown;
 };
 
 // Finds the ranges that are worth trying as loops. A range starts and ends at a valley, which is a local
@@ -129,7 +131,8 @@ void try_tile_sizes(const TilingGraph& graph, const CandidateRange& untiled, con
                     std::vector<Candidate>& candidates, int64_t& effort) {
   const LoopCostModel cost_model(graph, untiled.range, partition);
   if (cost_model.least_bytes() >= untiled.peak) return;
-  const double slowest = kWorstSlowdown * untiled_nanoseconds(graph, untiled.range.first, untiled.range.end);
+  const double slowest =
+      untiled.worst_slowdown * untiled_nanoseconds(graph, untiled.range.first, untiled.range.end);
   int64_t least_unit = std::numeric_limits<int64_t>::max();
   int64_t largest_unit = 0;
   int64_t most_units = 0;
@@ -194,7 +197,7 @@ std::vector<Candidate> find_candidates(const TilingGraph& graph, const LoopRange
   const size_t peak =
       std::ranges::max(std::span(graph.live.during).subspan(range.first, range.end - range.first));
   std::vector<Candidate> candidates;
-  try_tile_sizes(graph, {range, peak}, partition_range(graph, range), candidates, effort);
+  try_tile_sizes(graph, {range, peak, HUGE_VAL}, partition_range(graph, range), candidates, effort);
   return candidates;
 }
 

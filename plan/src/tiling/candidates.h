@@ -16,7 +16,7 @@ struct Candidate {
 /// costs 1.
 std::vector<Candidate> find_candidates(const TilingGraph& graph, int64_t& effort);
 
-/// The same for one range, whatever its length.
+/// The same for one range, whatever its length and however slow its loops are.
 std::vector<Candidate> find_candidates(const TilingGraph& graph, const LoopRange& range, int64_t& effort);
 
 }  // namespace inlay::plan

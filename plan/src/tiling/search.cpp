@@ -27,6 +27,8 @@ constexpr double kFinestSpacing = 0.9999;
 /// Inner loops shrink only an outer loop's scratch, so they are not tried if the tensors that it holds whole
 /// are over this many times as large.
 constexpr size_t kMostWholePerScratch = 4;
+/// An outer loop counts as one over a batch if it leaves no more than this share of the time to other steps.
+constexpr double kMostTimeOutsideABatch = 0.01;
 
 /// What tilings are measured against.
 struct TimeScale {
@@ -209,9 +211,15 @@ void add_rematerialised_tilings(CandidateGraph plain, const TimeScale& scale, in
   }
 }
 
+/// The edges that outer loops add, and the time at which the search with those edges gives up.
+struct OuterLoops {
+  std::vector<Candidate> edges;
+  TimeScale scale;
+};
+
 /// Adds an edge for each tiling of the range's body, unless inner loops cannot pay.
-void add_outer_loops(const TilingGraph& graph, const LoopRange& range, const TimeScale& scale,
-                     int64_t& effort, std::vector<Candidate>& edges) {
+void add_outer_loops(const TilingGraph& graph, const LoopRange& range, int64_t& effort, OuterLoops& found) {
+  auto& [edges, scale] = found;
   const LoopPartition partition = partition_range(graph, range);
   const LoopCostModel model(graph, range, partition);
   const std::optional<Cost> flat = model.estimate({});
@@ -219,9 +227,13 @@ void add_outer_loops(const TilingGraph& graph, const LoopRange& range, const Tim
   const double others = scale.default_nanoseconds - untiled_nanoseconds(graph, range.first, range.end);
   const double turns =
       static_cast<double>(partition.stages[0].extent) / static_cast<double>(partition.stages[0].unit);
-  if (!flat || turns <= 1 || others + flat->nanoseconds > scale.slowest_nanoseconds ||
-      model.whole_bytes() > kMostWholePerScratch * (flat->bytes - model.least_bytes()))
+  if (!flat || turns <= 1 || model.whole_bytes() > kMostWholePerScratch * (flat->bytes - model.least_bytes()))
     return;
+  // A batch may take as long as its samples would one at a time, although a whole batch reads weights once.
+  if (others + model.outside_nanoseconds() <= kMostTimeOutsideABatch * scale.default_nanoseconds)
+    scale.slowest_nanoseconds =
+        std::max(scale.slowest_nanoseconds, kSlowestTiling * (others + flat->nanoseconds));
+  if (others + flat->nanoseconds > scale.slowest_nanoseconds) return;
   std::ranges::move(find_candidates(graph, range, effort), std::back_inserter(edges));
 
   effort -= std::ssize(graph.operations) * kEffortOfACopiedStep;
@@ -239,18 +251,18 @@ void add_outer_loops(const TilingGraph& graph, const LoopRange& range, const Tim
 }
 
 /// The ranges with the highest peaks come first, in case the effort runs out.
-std::vector<Candidate> find_outer_loops(const TilingGraph& graph, const TimeScale& scale) {
+OuterLoops find_outer_loops(const TilingGraph& graph, const TimeScale& scale) {
   int64_t effort = kEffort;
   std::vector<LoopRange> ranges = find_outer_ranges(graph, effort);
   std::ranges::stable_sort(ranges, std::greater(), [&](const LoopRange& range) {
     const size_t steps = range.end - range.first;
     return std::pair(std::ranges::max(std::span(graph.live.during).subspan(range.first, steps)), steps);
   });
-  std::vector<Candidate> edges;
+  OuterLoops found{.scale = scale};
   for (const LoopRange& range : ranges) {
-    if (effort > 0) add_outer_loops(graph, range, scale, effort, edges);
+    if (effort > 0) add_outer_loops(graph, range, effort, found);
   }
-  return edges;
+  return found;
 }
 
 }  // namespace
@@ -258,13 +270,13 @@ std::vector<Candidate> find_outer_loops(const TilingGraph& graph, const TimeScal
 std::vector<Tiling> search_tilings(TilingGraph graph) {
   const double default_nanoseconds = untiled_nanoseconds(graph, 0, graph.operations.size());
   const TimeScale scale{default_nanoseconds, kSlowestTiling * default_nanoseconds};
-  const std::vector<Candidate> outer_loops = find_outer_loops(graph, scale);
+  const OuterLoops outer = find_outer_loops(graph, scale);
   int64_t effort = kEffort;
   CandidateGraph candidates(std::move(graph), effort);
   std::vector<Tiling> tilings;
   const size_t least_flat = add_tilings(candidates, scale, tilings);
   const size_t least =
-      outer_loops.empty() ? least_flat : add_tilings(candidates.with(outer_loops), scale, tilings);
+      outer.edges.empty() ? least_flat : add_tilings(candidates.with(outer.edges), outer.scale, tilings);
   // Bodies rematerialise for themselves. Where they gain much, doing so for whole tensors cannot compete.
   if (2 * least > least_flat) add_rematerialised_tilings(std::move(candidates), scale, effort, tilings);
   std::erase_if(tilings, [](const Tiling& tiling) {

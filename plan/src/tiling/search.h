@@ -4,7 +4,8 @@
 
 namespace inlay::plan {
 
-/// The search gives up at this relative time.
+/// The search gives up at this relative time. For a batch, that is relative to running its samples one by
+/// one.
 inline constexpr double kSlowestTiling = 4;
 
 /// Tilings from the largest and fastest to the smallest and slowest. The list does not depend on a budget, so

@@ -29,14 +29,18 @@ bool TilingGraph::reads_by_tile(size_t step, ValueId id, size_t group) const {
   const TileAxis* const tiled = axis_in(step, group);
   const TileAxis* const produced =
       tensors[id].producer == kNone ? nullptr : axis_in(tensors[id].producer, group);
-  // A kernel may pack a constant before the run, and then never reads the tiles of its producer.
-  if (!tiled || !produced || program.values[id].type.constant) return false;
+  if (!tiled || !produced) return false;
   const Node& node = program.nodes[step];
   for (size_t input = 0; input < node.inputs.size(); ++input) {
     if (node.inputs[input] != id || node.op->input_use(input) != InputUse::kDeviceValue) continue;
     const std::optional<InputWindow>& window = tiled->split.windows[input];
     if (!window || !is_along(*produced, *window) ||
         produced->unit * window->divisor != tiled->unit * window->step)
+      return false;
+    // A kernel that packs a constant before the run never reads the tiles of its producer.
+    if (program.values[id].type.constant &&
+        program.abilities(node).packing(
+            {node.op, program.types_of(node.inputs), program.types_of(node.outputs)}, input))
       return false;
   }
   return true;
