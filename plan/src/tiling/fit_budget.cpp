@@ -130,8 +130,8 @@ Draft lay_out_tiling(const Tiling& tiling, const Draft& plain, const GraphOption
   // What planning saves is measured from whole tensors.
   figures.no_reuse_bytes = plain.figures.no_reuse_bytes;
   figures.estimate.unplanned = plain.figures.estimate.unplanned;
-  figures.trade_off = {figures.trade_off.arena_bytes, tiling.relative_time, tiling.loops.size(),
-                       tiling.graph->rematerialised};
+  figures.trade_off = {figures.trade_off.arena_bytes, tiling.relative_time, tiling.count_loops(),
+                       tiling.count_rematerialised()};
   return draft;
 }
 

@@ -10,7 +10,7 @@
 #include "inlay/core/error.h"
 #include "inlay/core/program_text.h"
 #include "passes.h"
-#include "search.h"
+#include "search_variants.h"
 
 namespace inlay::plan {
 namespace {
@@ -102,8 +102,7 @@ class Chooser {
   const std::vector<Tiling>& tilings() {
     if (tilings_) return *tilings_;
     make_room();
-    const double byte_nanoseconds = searching_.is_saved() ? exec::kReadNanoseconds : exec::kPackNanoseconds;
-    return tilings_.emplace(search_tilings(make_tiling_graph(plain_, options_), byte_nanoseconds));
+    return tilings_.emplace(search_variants(plain_, options_, cache_));
   }
 
   /// Null if it is over the budget. Plans are large, so only a sweep keeps them.

@@ -29,8 +29,7 @@ bool TilingGraph::reads_by_tile(size_t step, ValueId id, size_t group) const {
   const TileAxis* const tiled = axis_in(step, group);
   const TileAxis* const produced =
       tensors[id].producer == kNone ? nullptr : axis_in(tensors[id].producer, group);
-  // A kernel may pack a constant before the run, and then never reads the tiles of its producer.
-  if (!tiled || !produced || program.values[id].type.constant) return false;
+  if (!tiled || !produced) return false;
   const Node& node = program.nodes[step];
   for (size_t input = 0; input < node.inputs.size(); ++input) {
     if (node.inputs[input] != id || node.op->input_use(input) != InputUse::kDeviceValue) continue;
@@ -38,8 +37,33 @@ bool TilingGraph::reads_by_tile(size_t step, ValueId id, size_t group) const {
     if (!window || !is_along(*produced, *window) ||
         produced->unit * window->divisor != tiled->unit * window->step)
       return false;
+    // A kernel that packs a constant before the run never reads the tiles of its producer.
+    if (program.values[id].type.constant &&
+        program.abilities(node).packing(
+            {node.op, program.types_of(node.inputs), program.types_of(node.outputs)}, input))
+      return false;
   }
   return true;
+}
+
+bool TilingGraph::is_whole_result(ValueId id) const {
+  return !tensors[id].readers.empty() && tensors[id].readers.back() + 1 == operations.size();
+}
+
+bool TilingGraph::may_lie_over(size_t step, ValueId id) const {
+  if (tensors[id].producer == kNone || is_view(step)) return false;
+  const ValueId result = program.nodes[step].outputs[0];
+  const OuterTile& made = *operations[step].outer;
+  const OuterTile& old = *operations[tensors[id].producer].outer;
+  const ValueId holder = program.nodes[use_of(id).first_step].outputs[0];
+  if (is_whole_result(holder) || program.values[id].type.shape != program.values[result].type.shape ||
+      old.axis.split.along != made.axis.split.along || old.axis.unit != made.axis.unit ||
+      tensors[holder].bytes != tensors[result].bytes)
+    return false;
+  if (is_whole_result(result))
+    return id == holder && program.values[id].type.dtype == program.values[result].type.dtype;
+  return old.region && made.region && old.region->dtype.size() == made.region->dtype.size() &&
+         old.region->offset == 0 && old.region->has_layout_of(*made.region);
 }
 
 }  // namespace inlay::plan
