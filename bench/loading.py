@@ -13,10 +13,11 @@ from pathlib import Path
 import onnx
 
 import corpus
-from runtimes import INLAY, dim_flags, inlay_json, ort_session, read_inputs
+from runtimes import INLAY, dim_flags, inlay_json
 
 MIB = 1 << 20
 RUNNER = INLAY.with_name("inlay-run")
+PEER = [sys.executable, str(Path(__file__).with_name("peer.py"))]
 
 
 def run_measured(command: list[str]) -> tuple[str, float, float]:
@@ -27,14 +28,6 @@ def run_measured(command: list[str]) -> tuple[str, float, float]:
         ["/usr/bin/time", "-f", "%M", *command], capture_output=True, text=True, check=True
     )
     return process.stdout, int(process.stderr.split()[-1]) / 1024, time.perf_counter() - start
-
-
-def run_peer(folder: Path) -> None:
-    """Prints the seconds without Python's own start."""
-    feed = read_inputs(folder / "test_data_set_0")
-    start = time.perf_counter()
-    ort_session(folder / "model.onnx", 1, corpus.cases(folder.name)[0]).run(None, feed)
-    print(time.perf_counter() - start)
 
 
 def weight_bytes(model: Path) -> int:
@@ -73,7 +66,7 @@ def measure(model: Path, saved: Path) -> list[str]:
     plan = inlay_json(INLAY, "compile", model, *flags, "--output", saved)
     _, from_plan, _ = run_measured([str(RUNNER), str(saved), "--threads", "1", "--repeat", "0"])
     first, later = first_result_ms(saved)
-    their_seconds, theirs, _ = run_measured([sys.executable, *sys.argv, "--peer", name])
+    their_times, theirs, _ = run_measured([*PEER, str(model.parent)])
     weights = weight_bytes(model)
     target = (1.03 * weights + plan["arena_bytes"] + plan["io_bytes"]) / MIB + 32
     return [
@@ -82,18 +75,14 @@ def measure(model: Path, saved: Path) -> list[str]:
         judged(target, from_onnx, from_plan),
         *(f"{figure:.0f}" for figure in (theirs, seconds * 1e3, first)),
         judged(1.3 * later + 10, first),
-        f"{float(their_seconds) * 1e3:.0f}",
+        f"{json.loads(their_times)['first_result_ms']:.0f}",
     ]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="bench/run loading", description=__doc__)
     parser.add_argument("--models-dir", type=Path, required=True, help="where the runnable models are kept")
-    parser.add_argument("--peer", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
-    if arguments.peer:
-        run_peer(arguments.models_dir / arguments.peer)
-        return 0
     names = list(corpus.best_peer_arenas())
     corpus.materialise(arguments.models_dir, names)
     sizes = "Weights MiB | Planning MiB | From ONNX MiB | From a plan MiB | Target MiB | ORT MiB"

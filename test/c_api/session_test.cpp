@@ -187,6 +187,20 @@ TEST_F(CApi, ABudgetIsMetOrRefusedWithTheLeastThatWillDo) {
   EXPECT_EQ(size_of(open_file(path).get(), INLAY_SIZE_ARENA), least);
 }
 
+TEST_F(CApi, AMemoryLimitIsMetOrRefusedWithTheLeastThatWillDo) {
+  const std::string path = write_model(kWideMiddle);
+  const size_t plain = size_of(open_file(path).get(), INLAY_SIZE_PROCESS);
+  ok(inlay_options_set_memory_limit(options(), 1));
+  const size_t least = refused(try_open(path), "memory limit", INLAY_NOT_ENOUGH_MEMORY);
+  EXPECT_LE(least, plain);
+  ok(inlay_options_set_memory_limit(options(), least));
+  const auto session = open_file(path);
+  EXPECT_EQ(size_of(session.get(), INLAY_SIZE_PROCESS), least);
+  EXPECT_EQ(size_of(session.get(), INLAY_SIZE_RESIDENT_WEIGHTS) +
+                size_of(session.get(), INLAY_SIZE_STREAMED_WEIGHTS),
+            size_of(session.get(), INLAY_SIZE_WEIGHTS));
+}
+
 TEST_F(CApi, FlushesDenormalsOnlyWhenAsked) {
   const std::string onnx = write_model("(float[1, 2] x) => (float[1, 2] y) { y = Add(x, x) }");
   const std::string plan = folder_.path("m.inlay");

@@ -1,11 +1,11 @@
 #include <fmt/core.h>
 
-#include "model_command.h"
+#include "measured_command.h"
 
 namespace inlay::test {
 namespace {
 
-class ResidentSize : public ModelCommand {
+class ResidentSize : public MeasuredCommand {
  protected:
   /// A chain of products, whose weights lie inside the model's file.
   void write_chain(int length, int width) const {
@@ -24,18 +24,12 @@ class ResidentSize : public ModelCommand {
     write_model(model);
   }
 
-  /// A child's peak starts at its parent's size, so a small process must stand between this one and inlay.
   size_t peak_bytes_of_plan() const {
-    const CommandResult result =
-        run_program(TIME_PATH, {"--format=%M", INLAY_CLI_PATH, "plan", folder_.path("m.onnx"), "--json"});
-    EXPECT_EQ(result.status, 0) << result.err;
-    return std::stoul(result.err) << 10;
+    return measure({INLAY_CLI_PATH, "plan", folder_.path("m.onnx")}).peak_bytes;
   }
 };
 
 TEST_F(ResidentSize, PlanLeavesTheWeightsInTheFile) {
-  if (!IS_PLAIN_RELEASE) GTEST_SKIP() << "sanitizers hold on to freed memory";
-  if (!std::filesystem::exists(TIME_PATH)) GTEST_SKIP() << "GNU time is not installed";
   // Many weights of 64 KiB, which is as much as Linux maps around a page that is touched.
   write_chain(512, 2);
   const size_t with_tiny_weights = peak_bytes_of_plan();

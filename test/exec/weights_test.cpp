@@ -186,6 +186,7 @@ struct Differences final : PieceRecipe {
     elements_read += values.size();
     return tensor_of({static_cast<size_t>(box[0].count), static_cast<size_t>(box[1].count)}, values);
   }
+  std::vector<ConstantPtr> sources() const override { return {}; }
 
   mutable size_t elements_read = 0;
 };

@@ -1,5 +1,6 @@
 // Streaming changes no bit of a result, whichever way a weight takes.
 
+#include "inlay/core/builtin_operator.h"
 #include "inlay/core/graph_access.h"
 #include "streaming/fixture.h"
 #include "support/test_scale.h"

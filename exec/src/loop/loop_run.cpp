@@ -5,6 +5,7 @@
 
 #include "inlay/core/dim_analysis.h"
 #include "inlay/core/fail.h"
+#include "inlay/exec/weight_feed.h"
 
 namespace inlay::exec {
 namespace {
@@ -218,14 +219,30 @@ class LoopRun {
     prepared_.copy->run(copying);
   }
 
-  void gather_operands(size_t index, Rows rows, const Kernel& kernel, size_t packed_tile) {
+  /// An operand that the step's weight feed supplies, and which input of the step it is.
+  struct FedOperand {
+    size_t operand;
+    size_t input;
+  };
+
+  std::optional<FedOperand> gather_operands(size_t index, Rows rows, const Kernel& kernel,
+                                            size_t packed_tile) {
     const Stage& stage = loop_.stages[index];
+    std::optional<FedOperand> fed;
     for (size_t i = 0; i < stage.operands.size(); ++i) {
       const Stage::Operand& operand = stage.operands[i];
       const std::optional<InputWindow>& window = stage.split.windows[i];
       places_[i] = {};
-      if (!stage.packed_tiles.empty() && i == stage.packed_operand) {
-        operands_[i] = context_.input(stage.packed_tiles[packed_tile].input);
+      const bool is_packed = !stage.packed_tiles.empty() && i == stage.packed_operand;
+      const std::optional<size_t> input =
+          is_packed ? stage.packed_tiles[packed_tile].input : step_input(index, i);
+      if (input && context_.weight_feed && context_.weight_feed->supplies(*input)) {
+        operands_[i] = {};
+        fed = {i, *input};
+        continue;
+      }
+      if (is_packed) {
+        operands_[i] = context_.input(*input);
         continue;
       }
       if (kernel.packs(i) || stage.op->input_use(i) != InputUse::kDeviceValue) {
@@ -243,6 +260,7 @@ class LoopRun {
       copy(staged, operands_[i]);
       operands_[i] = staged;
     }
+    return fed;
   }
 
   void compute(size_t index, Rows rows) {
@@ -256,7 +274,7 @@ class LoopRun {
     const auto packed_tile =
         static_cast<size_t>(std::max<ptrdiff_t>(later - stage.packed_tiles.begin() - 1, 0));
     const Kernel& kernel = *stages_[index].kernels[packed_tile];
-    gather_operands(index, rows, kernel, packed_tile);
+    const std::optional<FedOperand> fed = gather_operands(index, rows, kernel, packed_tile);
 
     const bool is_staged = is_combined || (stage.staging && !result.layout().is_contiguous());
     DeviceTensorND written = is_staged ? contiguous_in(stage.staging, result) : result;
@@ -273,7 +291,11 @@ class LoopRun {
                        &piece};
     if (stage.scratch) call.workspace = bytes_of(stage.scratch);
     try {
-      kernel.run(call);
+      if (fed) {
+        context_.weight_feed->run(kernel, *stage.op, call, fed->operand, fed->input);
+      } else {
+        kernel.run(call);
+      }
     } catch (const InvalidArgument& error) {
       fail("{} '{}': {}", stage.op->name(), stage.name, error.what());
     }

@@ -21,6 +21,16 @@ size_t symbolic_bytes(const Dims& dims) {
   return kSymbolicDimBytes * std::ranges::count(dims, false, &Dim::is_constant);
 }
 
+size_t loop_bytes(const Loop& loop) {
+  size_t bytes = 0;
+  for (const Stage& stage : loop.stages) {
+    bytes += kValueBytes + kStepBytes + kCopiesOfAName * 2 * stage.name.size() +
+             symbolic_bytes(stage.type.shape) + kKernelBytes * std::max<size_t>(stage.packed_tiles.size(), 1);
+  }
+  for (const InnerLoop& inner : loop.inner_loops) bytes += loop_bytes(inner.loop);
+  return bytes;
+}
+
 size_t table_bytes(const Plan& plan) {
   const Schedule& schedule = plan.schedule;
   size_t bytes = 0;
@@ -30,13 +40,7 @@ size_t table_bytes(const Plan& plan) {
   }
   for (const Step& step : schedule.steps) {
     bytes += kStepBytes + kCopiesOfAName * step.name.size() + (step.runs_kernel() ? kKernelBytes : 0);
-    const auto* const op = as<LoopOp>(step.op);
-    if (!op) continue;
-    for (const Stage& stage : op->loop().stages) {
-      bytes += kValueBytes + kStepBytes + kCopiesOfAName * 2 * stage.name.size() +
-               symbolic_bytes(stage.type.shape) +
-               kKernelBytes * std::max<size_t>(stage.packed_tiles.size(), 1);
-    }
+    if (const auto* const op = as<LoopOp>(step.op)) bytes += loop_bytes(op->loop());
   }
   return bytes;
 }

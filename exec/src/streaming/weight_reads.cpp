@@ -239,30 +239,40 @@ class UseFinder {
   void describe_loop(const Step& step, const Loop& loop, std::span<WeightRead> reads) {
     std::vector<WeightRead*> by_input(step.inputs.size());
     for (WeightRead& read : reads) by_input[read.input] = &read;
+    // Only a weight with one reader can come in another way than whole.
     std::vector<int> readers(step.inputs.size());
-    const VarTypes inputs = plan_.types_of(step.inputs);
     for (const Stage& stage : loop.stages) {
-      const int64_t calls = stage.result == StageResult::kView
-                                ? 0
-                                : (stage.most_rows + stage.timing.tile_rows - 1) / stage.timing.tile_rows;
-      for (const Stage::PackedTile& tile : stage.packed_tiles) {
-        WeightRead* const read = by_input[tile.input];
-        if (!read) continue;
-        describe_slices(step, *read);
-        read->access = Access::kOnDemand;
-        read->count = stage.packed_tiles.size() > 1 ? 1 : calls;
-        read->reread_bytes = 0;
+      if (stage.result == StageResult::kView && !stage.operands[0].producer)
+        ++readers[stage.operands[0].input];
+    }
+    const VarTypes inputs = plan_.types_of(step.inputs);
+    for_each_kernel_stage(loop, inputs, [&](const KernelStage& found) {
+      for (const std::vector<size_t>& sources : found.inputs) {
+        for (const size_t input : sources) ++readers[input];
       }
-      for (size_t i = 0; i < stage.operands.size(); ++i) {
-        const Stage::Operand& operand = stage.operands[i];
-        if (operand.producer || !by_input[operand.input]) continue;
-        WeightRead& read = *by_input[operand.input];
-        if (++readers[operand.input] > 1) {
-          read = {read.step, read.input, read.chunk, Access::kWhole, read.bytes, read.bytes};
-        } else {
-          describe_lookup(*stage.op, i, loop.operand_types(stage, inputs), read);
+    });
+    for_each_kernel_stage(loop, inputs, [&](const KernelStage& found) {
+      for (size_t i = 0; i < found.inputs.size(); ++i) {
+        for (const size_t input : found.inputs[i]) {
+          if (by_input[input] && readers[input] == 1)
+            describe_stage_read(step, loop.stages[found.index], found, i, *by_input[input]);
         }
       }
+    });
+  }
+
+  void describe_stage_read(const Step& step, const Stage& outermost, const KernelStage& found, size_t operand,
+                           WeightRead& read) {
+    const Stage& stage = found.stage;
+    if (lookup_axis(*stage.op)) {
+      // A lookup knows its place along one tiled axis only.
+      if (&stage == &outermost || !outermost.split.windows[operand])
+        describe_lookup(*stage.op, operand, found.operands, read);
+    } else if (!stage.packed_tiles.empty() && operand == stage.packed_operand) {
+      describe_slices(step, read);
+      read.access = Access::kOnDemand;
+      read.count = std::max<int64_t>(found.most_calls / std::ssize(stage.packed_tiles), 1);
+      read.reread_bytes = 0;
     }
   }
 

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "loop_partition.h"
+#include "rereads.h"
 
 namespace inlay::plan {
 
@@ -23,7 +24,8 @@ struct Tiling {
   /// Both are estimates. The time is a multiple of the untiled program's.
   size_t bytes = 0;
   double relative_time = 1;
-  double rereading_time = 0;
+  /// For each loop.
+  std::vector<Rereads> rereads;
 
   /// Both count the bodies of outer loops too.
   size_t count_loops() const;

@@ -126,8 +126,9 @@ LoopCostModel::LoopCostModel(const TilingGraph& graph, const LoopRange& range, c
     double reread_bytes = 3 * static_cast<double>(stage.scratch_bytes);
     for (const Stage::Operand& operand : stage.operands) {
       if (!operand.window) reread_bytes += static_cast<double>(graph.tensors[operand.value].bytes);
-      cost.tiles_weights |= operand.window && graph.program.values[operand.value].type.constant &&
-                            graph.operations[step].flops > 0 && tiled.row_stride == 1;
+      if (!graph.program.values[operand.value].type.constant || graph.operations[step].flops == 0) continue;
+      cost.tiles_weights |= operand.window && tiled.row_stride == 1;
+      if (!operand.window) cost.weight_bytes += graph.tensors[operand.value].bytes;
     }
     cost.nanoseconds_per_tile +=
         reread_bytes / costs_of(graph, step).reread_bytes_per_nanosecond / graph.threads;
@@ -166,6 +167,7 @@ size_t LoopCostModel::least_bytes() const {
 std::optional<Cost> LoopCostModel::estimate(const TileSize& tile_size) const {
   const std::vector<StageTiming> timings = time_stages(partition_.stages, tile_size);
   double nanoseconds = outside_nanoseconds_;
+  Rereads rereads;
   for (size_t index = 0; index < timings.size(); ++index) {
     const Stage& stage = partition_.stages[index];
     const StageTiming& timing = timings[index];
@@ -182,10 +184,12 @@ std::optional<Cost> LoopCostModel::estimate(const TileSize& tile_size) const {
     nanoseconds += cost.nanoseconds * slowdown + call_nanoseconds(graph_, partition_.inside[index]) +
                    (tiles - 1) * cost.nanoseconds_per_tile + turns * kIdleStageNanoseconds +
                    halo_nanoseconds(stage, timing, turns, costs_of(graph_, partition_.inside[index]));
+    rereads.weight_bytes += cost.weight_bytes;
+    rereads.total_bytes += (tiles - 1) * static_cast<double>(cost.weight_bytes);
   }
   const size_t overwritten =
       overwritten_bytes([&](const Overwrite& offer) { return is_safe(offer, partition_.stages, timings); });
-  return Cost{whole_bytes_ - overwritten + scratch_bytes(partition_.stages, timings), nanoseconds};
+  return Cost{whole_bytes_ - overwritten + scratch_bytes(partition_.stages, timings), nanoseconds, rereads};
 }
 
 }  // namespace inlay::plan

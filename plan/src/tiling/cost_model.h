@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "loop_partition.h"
+#include "rereads.h"
 
 namespace inlay::plan {
 
@@ -12,6 +13,7 @@ struct Cost {
   /// The peak of live bytes in the arenas.
   size_t bytes = 0;
   double nanoseconds = 0;
+  Rereads rereads;
 };
 
 /// The cost of a step that is not tiled.
@@ -41,6 +43,8 @@ class LoopCostModel {
     /// Whether the tiled axis is the outermost in memory, so that a tile is contiguous.
     bool is_outermost = true;
     bool tiles_weights = false;
+    /// Of the weights that each tile reads whole.
+    size_t weight_bytes = 0;
   };
 
   bool dies_in_loop(ValueId id) const;

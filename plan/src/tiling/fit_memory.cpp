@@ -102,7 +102,8 @@ class Chooser {
   const std::vector<Tiling>& tilings() {
     if (tilings_) return *tilings_;
     make_room();
-    return tilings_.emplace(search_variants(plain_, options_, cache_));
+    return tilings_.emplace(search_variants(
+        plain_, options_, cache_, searching_.is_saved() ? exec::kReadNanoseconds : exec::kPackNanoseconds));
   }
 
   /// Null if it is over the budget. Plans are large, so only a sweep keeps them.
@@ -151,9 +152,10 @@ class Chooser {
       const Tiling& tiling = tilings()[index];
       const auto bytes = static_cast<double>(tiling.bytes);
       if (bytes > kEstimateSlack * room + static_cast<double>(streamed.window_bytes)) continue;
-      by_time.emplace(tiling.relative_time + tiling.rereading_time +
-                          byte_time * std::max(weight_bytes + bytes - room, 0.0),
-                      index);
+      const double spare = std::max(room - bytes, 0.0);
+      double read_bytes = std::max(weight_bytes - spare, 0.0);
+      for (const Rereads& loop : tiling.rereads) read_bytes += loop.beyond(spare);
+      by_time.emplace(tiling.relative_time + byte_time * read_bytes, index);
     }
     std::optional<Choice> best;
     size_t trials = 0;

@@ -34,10 +34,12 @@ constexpr double kMostTimeOutsideABatch = 0.01;
 struct TimeScale {
   double default_nanoseconds = 0;
   double slowest_nanoseconds = 0;
+  double streamed_byte_nanoseconds = 0;
 };
 
 struct Path {
   std::vector<LoopChoice> loops;
+  std::vector<Rereads> rereads;
   Cost cost;
   /// The steps [peak_first, peak_end) of the edge with the most live bytes.
   size_t peak_first = 0;
@@ -66,8 +68,13 @@ class CandidateGraph {
     return copy;
   }
 
-  std::optional<Path> fastest_within(size_t bytes) const {
-    return lightest([&](const Cost& cost) { return cost.bytes <= bytes ? cost.nanoseconds : kBlocked; });
+  /// The window for streamed weights is taken to be as large as the arena. That is never wrong by much, and
+  /// keeps the result independent of the limit.
+  std::optional<Path> fastest_within(size_t bytes, double streamed_byte_nanoseconds) const {
+    return lightest([&](const Cost& cost) {
+      if (cost.bytes > bytes) return kBlocked;
+      return cost.nanoseconds + streamed_byte_nanoseconds * cost.rereads.beyond(static_cast<double>(bytes));
+    });
   }
 
   /// The path with the least sum of its edges' bytes to the eighth power. That sum is dominated by the peak,
@@ -106,7 +113,10 @@ class CandidateGraph {
       const Candidate* const loop = arrivals[end];
       const size_t first = loop ? loop->loop.range.first : end - 1;
       const Cost& cost = loop ? loop->cost : step_costs_[first];
-      if (loop) path.loops.push_back(loop->loop);
+      if (loop) {
+        path.loops.push_back(loop->loop);
+        path.rereads.push_back(cost.rereads);
+      }
       if (cost.bytes >= path.cost.bytes) {
         path.cost.bytes = cost.bytes;
         path.peak_first = first;
@@ -116,6 +126,7 @@ class CandidateGraph {
       end = first;
     }
     std::ranges::reverse(path.loops);
+    std::ranges::reverse(path.rereads);
     return path;
   }
 
@@ -131,15 +142,15 @@ size_t add_tilings(const CandidateGraph& candidates, const TimeScale& scale, std
   double share = (1 + kSpacing) / 2;
   size_t last = std::numeric_limits<size_t>::max() / 2;
   while (share < kFinestSpacing) {
-    std::optional<Path> path =
-        candidates.fastest_within(static_cast<size_t>(static_cast<double>(last) * share));
+    std::optional<Path> path = candidates.fastest_within(
+        static_cast<size_t>(static_cast<double>(last) * share), scale.streamed_byte_nanoseconds);
     if (!path || path->cost.nanoseconds > scale.slowest_nanoseconds || path->cost.bytes >= last) {
       share = (1 + share) / 2;
       continue;
     }
     last = path->cost.bytes;
     tilings.push_back({candidates.graph(), std::move(path->loops), last,
-                       path->cost.nanoseconds / scale.default_nanoseconds});
+                       path->cost.nanoseconds / scale.default_nanoseconds, std::move(path->rereads)});
   }
   return last;
 }
@@ -239,13 +250,15 @@ void add_outer_loops(const TilingGraph& graph, const LoopRange& range, int64_t& 
   effort -= std::ssize(graph.operations) * kEffortOfACopiedStep;
   CandidateGraph body(make_body(graph, range, partition), effort);
   // Measured against one nanosecond, a body's relative time is the time of a turn.
-  const TimeScale turn{1, (scale.slowest_nanoseconds - others - model.outside_nanoseconds()) / turns};
+  const TimeScale turn{1, (scale.slowest_nanoseconds - others - model.outside_nanoseconds()) / turns,
+                       scale.streamed_byte_nanoseconds};
   std::vector<Tiling> tilings;
   add_tilings(body, turn, tilings);
   add_rematerialised_tilings(std::move(body), turn, effort, tilings);
   for (Tiling& tiling : pareto_front(std::move(tilings))) {
-    const Cost cost{model.whole_bytes() + tiling.bytes,
-                    model.outside_nanoseconds() + turns * tiling.relative_time};
+    Cost cost{model.whole_bytes() + tiling.bytes, model.outside_nanoseconds() + turns * tiling.relative_time,
+              flat->rereads};
+    for (const Rereads& inner : tiling.rereads) cost.rereads.total_bytes += turns * inner.total_bytes;
     edges.push_back({{range, {}, std::make_shared<const Tiling>(std::move(tiling))}, cost});
   }
 }
@@ -267,9 +280,9 @@ OuterLoops find_outer_loops(const TilingGraph& graph, const TimeScale& scale) {
 
 }  // namespace
 
-std::vector<Tiling> search_tilings(TilingGraph graph) {
+std::vector<Tiling> search_tilings(TilingGraph graph, double streamed_byte_nanoseconds) {
   const double default_nanoseconds = untiled_nanoseconds(graph, 0, graph.operations.size());
-  const TimeScale scale{default_nanoseconds, kSlowestTiling * default_nanoseconds};
+  const TimeScale scale{default_nanoseconds, kSlowestTiling * default_nanoseconds, streamed_byte_nanoseconds};
   const OuterLoops outer = find_outer_loops(graph, scale);
   int64_t effort = kEffort;
   CandidateGraph candidates(std::move(graph), effort);

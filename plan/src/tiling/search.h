@@ -9,7 +9,8 @@ namespace inlay::plan {
 inline constexpr double kSlowestTiling = 4;
 
 /// Tilings from the largest and fastest to the smallest and slowest. The list does not depend on a budget, so
-/// a size that one search reports can be met by the next.
-std::vector<Tiling> search_tilings(TilingGraph graph);
+/// a size that one search reports can be met by the next. If weights may stream, the time to read a byte
+/// of them steers loops away from large ones; it is not part of a tiling's `relative_time`.
+std::vector<Tiling> search_tilings(TilingGraph graph, double streamed_byte_nanoseconds = 0);
 
 }  // namespace inlay::plan

@@ -36,14 +36,14 @@ class VariantSearch {
   VariantSearch(const Draft& draft, const GraphOptions& options, WeightCache& cache)
       : draft_(draft), options_(options), cache_(cache), plain_(make_tiling_graph(draft, options)) {}
 
-  std::vector<Tiling> run() && {
-    tilings_ = search_tilings(plain_);
+  std::vector<Tiling> run(double streamed_byte_nanoseconds) && {
+    tilings_ = search_tilings(plain_, streamed_byte_nanoseconds);
     for (size_t round = 0; round < kMostVariants; ++round) {
       const size_t least = tilings_.empty() ? draft_.figures.trade_off.arena_bytes : tilings_.back().bytes;
       std::optional<TilingGraph> variant = least > 0 ? next_variant(least) : std::nullopt;
       if (!variant) break;
       const double slowdown = total_nanoseconds(*variant) / total_nanoseconds(plain_);
-      for (Tiling& tiling : search_tilings(*std::move(variant))) {
+      for (Tiling& tiling : search_tilings(*std::move(variant), streamed_byte_nanoseconds)) {
         tiling.relative_time *= slowdown;
         if (static_cast<double>(tiling.bytes) <= kLeastGain * static_cast<double>(least))
           add(std::move(tiling));
@@ -115,8 +115,9 @@ class VariantSearch {
 
 }  // namespace
 
-std::vector<Tiling> search_variants(const Draft& draft, const GraphOptions& options, WeightCache& cache) {
-  return VariantSearch(draft, options, cache).run();
+std::vector<Tiling> search_variants(const Draft& draft, const GraphOptions& options, WeightCache& cache,
+                                    double streamed_byte_nanoseconds) {
+  return VariantSearch(draft, options, cache).run(streamed_byte_nanoseconds);
 }
 
 }  // namespace inlay::plan
