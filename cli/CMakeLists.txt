@@ -23,6 +23,7 @@ endfunction()
 
 inlay_add_command(inlay_cli inlay ${CMAKE_CURRENT_SOURCE_DIR} inlay::inlay)
 inlay_add_command(inlay_run inlay-run ${CMAKE_CURRENT_SOURCE_DIR}/runner)
-target_link_options(inlay_run PRIVATE LINKER:--gc-sections)
+# Sorted by name, the kernels of each vector target lie together. Only GNU's linker does that.
+target_link_options(inlay_run PRIVATE -fuse-ld=bfd LINKER:--gc-sections,--sort-section=name)
 # Whoever builds the command gets the runner for its saved plans.
 add_dependencies(inlay_cli inlay_run)

@@ -4,6 +4,9 @@ inlay_add_layer(cpu USES core opr LIBRARIES hwy::hwy Boost::headers)
 set_source_files_properties(src/attention/attention_head.cpp src/rows/reduce.cpp
                             PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
+# Lets a linker put the code for each vector target together, so that only one target's pages become resident.
+target_compile_options(inlay_cpu PRIVATE -ffunction-sections)
+
 # Unoptimised, g++ 12 cannot compile some of Highway's AVX-512 functions.
 target_compile_options(inlay_cpu PRIVATE $<$<OR:$<CONFIG:Debug>,$<CONFIG:>>:-Og>)
 

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "common/output.h"
-#include "inlay/report/report.h"
 #include "inlay/report/wording.h"
 
 namespace inlay::cli {
@@ -40,7 +39,12 @@ Json to_json(const SetResult& set) {
 }
 
 Json to_json(const RunResult& result) {
-  Json object = report::to_json_object(result.plan);
+  Json object = result.plan;
+  // The size of the process is that of its largest plan.
+  std::optional<size_t> most = 0;
+  for (const SetResult& set : result.sets)
+    most = most && set.process_bytes ? std::max(most, set.process_bytes) : std::nullopt;
+  object["process_bytes"] = or_null(most);
   object["plans"] = result.plans;
   object["median_ms"] = or_null(result.median_ms);
   object["matches"] = or_null(result.matches());
@@ -55,7 +59,7 @@ std::string verdict(const std::optional<onnx::Comparison>& comparison) {
 }
 
 std::string to_text(const RunResult& result) {
-  std::string text = report::to_text(result.plan) + '\n';
+  std::string text = result.plan_text + '\n';
   for (size_t i = 0; i < result.sets.size(); ++i) {
     const SetResult& set = result.sets[i];
     text += fmt::format("Set {} ({}), arena {}:\n", i, printable(set.source),

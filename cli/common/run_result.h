@@ -4,8 +4,9 @@
 #include <string>
 #include <vector>
 
+#include <nlohmann/json.hpp>
 #include "inlay/onnx/compare.h"
-#include "inlay/plan/summary.h"
+#include "inlay/report/json.h"
 
 namespace inlay::cli {
 
@@ -30,7 +31,9 @@ struct SetResult {
 
 /// What `inlay run` found. The plan and the time are those of the first set.
 struct RunResult {
-  PlanSummary plan;
+  /// The plan's report, as JSON and as text.
+  report::Json plan;
+  std::string plan_text;
   std::string costliest_steps;  ///< Empty without --profile.
   size_t plans = 0;
   size_t timed_runs = 0;

@@ -6,8 +6,11 @@
 
 #include "common/progress.h"
 #include "common/run_result.h"
+#include "inlay/core/allocation_meter.h"
+#include "inlay/core/error_context.h"
 #include "inlay/core/events.h"
 #include "inlay/core/fail.h"
+#include "inlay/report/report.h"
 #include "inlay/tensor_io/compare.h"
 #include "inlay/tensor_io/npy.h"
 
@@ -40,25 +43,27 @@ class Runner {
       progress_.show(fmt::format("set {}: reading, planning and running", i));
       unbind_inputs();
       const RunData data = sets[i].read();
-      const double first_ms = run_once(data, sets[i].source);
+      const double first_ms = within(sets[i].source, [&] {
+        bind_inputs(data);
+        // A summary is large, so it comes and goes before the run takes its memory.
+        if (i == 0) describe_plan(result, check_plan);
+        trim_heap();
+        return run_once();
+      });
       if (i == 0) {
-        result.plan = session_.summary();
-        if (check_plan) check_plan(result.plan);
+        // A bounded plan gives way to a fixed one if a reshape's entry turns out to be special.
+        if (session_.plan_count() > 1) describe_plan(result, {});
         result.timed_runs = settings_.repeat;
         if (settings_.repeat > 0) result.median_ms = median(time_runs());
         if (profiler) {
           progress_.show("profiling");
-          result.costliest_steps = profiler(session_, result.plan);
+          result.costliest_steps = profiler(session_, session_.summary());
         }
       }
       result.sets.push_back(
           {sets[i].source, session_.arena_bytes(), process_bytes_, first_ms, check_outputs(data)});
       if (settings_.save) save_outputs(std::filesystem::path(*settings_.save) / std::to_string(i));
     }
-    // The size of the process is that of its largest plan.
-    std::optional<size_t>& most = result.plan.process.bytes;
-    for (const SetResult& set : result.sets)
-      most = most && set.process_bytes ? std::max(most, set.process_bytes) : std::nullopt;
     result.plans = session_.plan_count();
     return result;
   }
@@ -71,17 +76,25 @@ class Runner {
     for (const Session::Port& input : session_.inputs()) session_.bind_input(input.name, HostTensorND());
   }
 
-  /// Gives the run's time, without that of planning and of loading weights.
-  double run_once(const RunData& data, const std::string& source) try {
+  void bind_inputs(const RunData& data) {
     for (size_t i = 0; i < session_.inputs().size(); ++i)
       session_.bind_input(session_.inputs()[i].name, data.inputs[i]);
+  }
+
+  void describe_plan(RunResult& result, const PlanCheck& check_plan) {
+    const PlanSummary plan = session_.summary();
+    result.plan = report::to_json_object(plan);
+    result.plan_text = report::to_text(plan);
+    if (check_plan) check_plan(plan);
+  }
+
+  /// Gives the run's time, without that of planning and of loading weights.
+  double run_once() {
     Clock::time_point start;
     const auto timer = session_.event().register_receiver<event::CompSeqExecBeforeStart>(
         [&](const event::CompSeqExecBeforeStart&) { start = Clock::now(); });
     session_.run();
     return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
-  } catch (const InvalidArgument& error) {
-    fail("{}: {}", source, error.what());
   }
 
   std::vector<double> time_runs() {

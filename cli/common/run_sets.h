@@ -11,7 +11,7 @@ namespace inlay::cli {
 /// Runs the session again with its present inputs, and returns text about those runs.
 using Profiler = std::function<std::string(Session&, const PlanSummary&)>;
 
-/// Gets the first set's plan.
+/// Gets the first set's plan, just before that runs.
 using PlanCheck = std::function<void(const PlanSummary&)>;
 
 /// Makes the folder of --save, if there is one, so that no long job is done in vain.

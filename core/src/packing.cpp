@@ -54,6 +54,27 @@ class UnpackRecipe final : public PieceRecipe {
   PackedOrder order_;
 };
 
+/// A saved plan has one for each packed weight and reads few of them, so the full recipe is made for each
+/// read.
+class LazyUnpackRecipe final : public PieceRecipe {
+ public:
+  LazyUnpackRecipe(ConstantPtr packed, const Packing& packing, const TensorShape& shape)
+      : packed_(std::move(packed)), packing_(packing), shape_(shape) {}
+
+  HostTensorND read(PieceReader& reader, const Box& box) const override {
+    ConstantPtr matrices = make_piecewise(dtype::Float32(), PackedOrder(packing_).shape(),
+                                          std::make_shared<const UnpackRecipe>(packed_, packing_));
+    return reader.read(reshaped(std::move(matrices), shape_), box);
+  }
+
+  std::vector<ConstantPtr> sources() const override { return {packed_}; }
+
+ private:
+  ConstantPtr packed_;
+  Packing packing_;
+  TensorShape shape_;
+};
+
 }  // namespace
 
 std::vector<std::vector<int64_t>> Packing::tap_classes() const {
@@ -122,9 +143,8 @@ std::string Packing::to_string() const {
 }
 
 ConstantPtr unpacked(ConstantPtr packed, const Packing& packing, const TensorShape& shape) {
-  return reshaped(make_piecewise(dtype::Float32(), PackedOrder(packing).shape(),
-                                 std::make_shared<const UnpackRecipe>(std::move(packed), packing)),
-                  shape);
+  return make_piecewise(dtype::Float32(), shape,
+                        std::make_shared<const LazyUnpackRecipe>(std::move(packed), packing, shape));
 }
 
 }  // namespace inlay

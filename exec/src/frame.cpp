@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <utility>
 #include "inlay/core/dim_analysis.h"
 #include "inlay/core/fail.h"
 #include "inlay/core/inference.h"
@@ -14,6 +15,7 @@ Frame::Frame(std::shared_ptr<LoadedPlan> loaded)
       memory_(schedule().chunks.size()),
       arena_blocks_(schedule().arenas.size()) {
   const std::vector<const VarNode*>& vars = loaded_->origins().of_values;
+  tensors_.reserve(schedule().values.size());
   for (ValueId id = 0; id < schedule().values.size(); ++id) {
     const Value& value = schedule().values[id];
     tensors_.emplace_back(value.comp_node, value.type.dtype);
@@ -21,8 +23,11 @@ Frame::Frame(std::shared_ptr<LoadedPlan> loaded)
     (schedule().is_dynamic(id) ? dynamic_ : schedule().packing_of(id) ? packed_ : planned_).push_back(id);
     if (id < vars.size() && vars[id]) value_of_var_[vars[id]] = id;
   }
-  for (const ValueId id : packed_)
-    slots_[id].layout = {evaluate_shape(schedule().values[id].type.shape), dtype::Float32()};
+  for (const ValueId id : dynamic_) shown_.try_emplace(id);
+  size_t numbers = 0;
+  for (const ValueId id : planned_)
+    slots_[id].first_number = std::exchange(numbers, numbers + 2 * schedule().values[id].region.shape.size());
+  numbers_.resize(numbers);
   for (const Step& step : schedule().steps) {
     for (size_t i = 0; i < step.inputs.size(); ++i)
       slots_[step.inputs[i]].reads += schedule().needs(step, i) ? 1 : 0;
@@ -36,10 +41,25 @@ void Frame::set_dims(const DimValues& dims) {
   dims_ = dims;
   for (const ValueId id : planned_) {
     const Region& region = schedule().values[id].region;
-    slots_[id].layout = region.evaluate(dims);
+    const TensorLayout layout = region.evaluate(dims);
+    int64_t* const numbers = numbers_.data() + slots_[id].first_number;
+    std::copy_n(layout.stride, layout.ndim, std::ranges::copy(layout.extents(), numbers).out);
     slots_[id].offset = region.offset.evaluate(dims);
   }
   is_laid_out_ = true;
+}
+
+TensorLayout Frame::layout_of(ValueId id) const {
+  const Region& region = schedule().values[id].region;
+  const int64_t* const numbers = numbers_.data() + slots_[id].first_number;
+  TensorLayout layout;
+  layout.dtype = region.dtype;
+  layout.ndim = region.shape.size();
+  for (size_t axis = 0; axis < layout.ndim; ++axis) {
+    layout[axis] = static_cast<size_t>(numbers[axis]);
+    layout.stride[axis] = numbers[layout.ndim + axis];
+  }
+  return layout;
 }
 
 void Frame::bind_callers_chunks(Bindings& bindings) {
@@ -58,7 +78,7 @@ void Frame::bind_callers_chunks(Bindings& bindings) {
   }
   for (size_t index = 0; index < schedule().outputs.size(); ++index) {
     const ValueId id = schedule().outputs[index];
-    if (!schedule().is_dynamic(id)) note(id, bindings.output_storage(index, slots_[id].layout));
+    if (!schedule().is_dynamic(id)) note(id, bindings.output_storage(index, layout_of(id)));
   }
 }
 
@@ -104,7 +124,7 @@ void Frame::bind(const Arenas& arenas, Bindings& bindings) {
     const bool is_only_in_kernels = schedule().chunks[chunk].storage == StorageClass::kPersistent &&
                                     !loaded_->weight(chunk) &&
                                     schedule().values[*schedule().chunks[chunk].value].weight;
-    if (!is_only_in_kernels) tensors_[id].reset(memory_[chunk], slots_[id].layout, slots_[id].offset);
+    if (!is_only_in_kernels) tensors_[id].reset(memory_[chunk], layout_of(id), slots_[id].offset);
   }
   for (const ValueId id : packed_) {
     if (const DeviceTensorND* weight = loaded_->weight(schedule().values[id].chunk)) tensors_[id] = *weight;
@@ -119,7 +139,7 @@ DeviceTensorND Frame::weight_at(ValueId id, std::byte* place) const {
   const TensorLayout whole = weight.held_layout();
   DeviceTensorND tensor(value.comp_node);
   return tensor.reset(TensorStorage::borrow(place, whole.span().dist_byte()),
-                      weight.packing ? whole : slots_[id].layout, slots_[id].offset);
+                      weight.packing ? whole : layout_of(id), slots_[id].offset);
 }
 
 size_t Frame::unbounded_io_bytes() const {
@@ -130,9 +150,10 @@ size_t Frame::unbounded_io_bytes() const {
 
 bool Frame::is_as_bound(ValueId id) const {
   const DeviceTensorND& tensor = tensors_[id];
-  const Slot& slot = slots_[id];
-  if (tensor.dtype() != slot.layout.dtype || !tensor.shape().eq_shape(slot.layout)) return false;
-  return tensor.empty() || tensor.raw_ptr() == memory_[schedule().values[id].chunk].data.get() + slot.offset;
+  const TensorLayout layout = layout_of(id);
+  if (tensor.dtype() != layout.dtype || !tensor.shape().eq_shape(layout)) return false;
+  return tensor.empty() ||
+         tensor.raw_ptr() == memory_[schedule().values[id].chunk].data.get() + slots_[id].offset;
 }
 
 std::span<std::byte> Frame::static_bytes(ChunkId chunk) const {
@@ -142,9 +163,7 @@ std::span<std::byte> Frame::static_bytes(ChunkId chunk) const {
 void Frame::publish(ValueId id) {
   {
     const std::lock_guard lock(mutex_);
-    slots_[id].shown = tensors_[id];
-    slots_[id].last_shape = tensors_[id].shape();
-    slots_[id].last_address = tensors_[id].raw_ptr();
+    shown_.at(id) = {tensors_[id], tensors_[id].shape(), tensors_[id].raw_ptr()};
   }
   if (slots_[id].reads == 0 && !schedule().values[id].kept) release(id);
 }
@@ -156,7 +175,7 @@ void Frame::finish_read(ValueId id) {
 void Frame::release(ValueId id) {
   const Value& value = schedule().values[id];
   const std::lock_guard lock(mutex_);
-  slots_[id].shown = tensors_[id] = DeviceTensorND(value.comp_node, value.type.dtype);
+  shown_.at(id).tensor = tensors_[id] = DeviceTensorND(value.comp_node, value.type.dtype);
 }
 
 void Frame::release_dynamic() {
@@ -174,11 +193,13 @@ std::optional<VarLocation> Frame::locate(const VarNode& var) const {
                        .forced_dynamic = schedule().values[id].forced_dynamic};
   const std::lock_guard lock(mutex_);
   if (is_dynamic) {
-    location.tensor = slots_[id].shown;
-    location.shape = slots_[id].last_shape;
-    location.last_address = slots_[id].last_address;
+    const Shown& shown = shown_.at(id);
+    location.tensor = shown.tensor;
+    location.shape = shown.last_shape;
+    location.last_address = shown.last_address;
   } else if (is_bound_) {
-    location.shape = slots_[id].layout;
+    location.shape =
+        schedule().packing_of(id) ? evaluate_shape(value.type.shape) : TensorShape(layout_of(id));
     // A packed weight's elements are not where its layout says, so the caller gets no tensor for it.
     if (!schedule().packing_of(id)) location.tensor = tensors_[id];
     location.last_address = location.tensor.raw_ptr();

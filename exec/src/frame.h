@@ -47,12 +47,17 @@ class Frame {
 
  private:
   struct Slot {
-    TensorLayout layout;
+    /// Where its extents and then its strides start in `numbers_`.
+    size_t first_number = 0;
     ptrdiff_t offset = 0;
     size_t reads = 0;
     std::atomic<size_t> reads_left = 0;
-    /// These three are guarded by `mutex_`, for dynamic values. `shown` is a copy of the tensor.
-    DeviceTensorND shown;
+  };
+
+  /// What `locate` tells of a dynamic value.
+  struct Shown {
+    /// A copy.
+    DeviceTensorND tensor;
     std::optional<TensorShape> last_shape;
     const void* last_address = nullptr;
   };
@@ -64,6 +69,8 @@ class Frame {
     std::string_view name;
   };
 
+  /// Of a planned value, at this run's dims.
+  TensorLayout layout_of(ValueId id) const;
   void bind_own_chunks(const Arenas& arenas);
   void bind_callers_chunks(Bindings& bindings);
   void check_overlaps();
@@ -82,6 +89,10 @@ class Frame {
   /// By value.
   std::vector<DeviceTensorND> tensors_;
   std::vector<Slot> slots_;
+  /// A `TensorLayout` for each value would be a good part of a small process.
+  std::vector<int64_t> numbers_;
+  /// Guarded by `mutex_`.
+  std::unordered_map<ValueId, Shown> shown_;
   /// By chunk.
   std::vector<TensorStorage> memory_;
   std::vector<TensorStorage> arena_blocks_;

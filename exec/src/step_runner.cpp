@@ -36,6 +36,7 @@ StepRunner::StepRunner(PlanSource& source, Frame& frame)
       schedule_(frame.schedule()),
       wanted_contiguous_(schedule_.values.size()) {
   const CpuBackend& cpu = *source.run_options().cpu;
+  arguments_.reserve(schedule_.steps.size());
   for (const Step& step : schedule_.steps) {
     Arguments& arguments = arguments_.emplace_back();
     for (size_t i = 0; i < step.inputs.size(); ++i) {
@@ -49,7 +50,10 @@ StepRunner::StepRunner(PlanSource& source, Frame& frame)
       arguments.outputs.push_back(&frame.tensor(id));
       if (schedule_.is_dynamic(id)) arguments.dynamic_outputs.push_back(id);
     }
-    if (!arguments.dynamic_outputs.empty()) arguments.view = frame.loaded().plan().forwarding(step, cpu).view;
+    if (!arguments.dynamic_outputs.empty() || step.kind == Step::Kind::kLate)
+      arguments.unplanned = std::make_unique<LateStep>();
+    if (!arguments.dynamic_outputs.empty())
+      arguments.unplanned->view = frame.loaded().plan().forwarding(step, cpu).view;
   }
   if (source_.run_options().poison_dead_memory) schedule_poison();
 }
@@ -102,7 +106,7 @@ void StepRunner::run(size_t index) {
 }
 
 const VarType& StepRunner::output_type(size_t index, size_t output) const {
-  if (schedule_.steps[index].kind == Step::Kind::kLate) return arguments_[index].late.outputs[output];
+  if (schedule_.steps[index].kind == Step::Kind::kLate) return arguments_[index].unplanned->outputs[output];
   return schedule_.values[schedule_.steps[index].outputs[output]].type;
 }
 
@@ -115,17 +119,15 @@ void StepRunner::compute(size_t index) {
   const Step& step = schedule_.steps[index];
   Arguments& arguments = arguments_[index];
   const bool is_late = schedule_.steps[index].kind == Step::Kind::kLate;
-  if (is_late) {
-    arguments.late = resolve_late_step(step, frame_, source_.run_options(), source_.weights());
-    arguments.view = arguments.late.view;
-  }
-  const bool is_all_planned = !is_late && arguments.dynamic_outputs.empty();
+  if (is_late)
+    *arguments.unplanned = resolve_late_step(step, frame_, source_.run_options(), source_.weights());
+  const bool is_all_planned = !arguments.unplanned;
   if (!is_all_planned && !provide_outputs(index)) return;
   bool has_elements = false;
   for (size_t i = 0; i < step.outputs.size(); ++i) {
     has_elements = has_elements || !arguments.outputs[i]->empty() || sizes_itself(index, i);
   }
-  if (has_elements) launch(index, is_late ? *arguments.late.kernel : *frame_.loaded().kernel(index));
+  if (has_elements) launch(index, is_late ? *arguments.unplanned->kernel : *frame_.loaded().kernel(index));
 
   // Views and the caller's buffers would go on showing the planned bytes.
   for (size_t i = 0; i < step.outputs.size(); ++i) {
@@ -158,7 +160,8 @@ bool StepRunner::provide_outputs(size_t index) {
            frame_.tensor(id).shape().to_string());
     }
     if (schedule_.values[id].sharing == Sharing::kViewIfPossible) {
-      const auto viewed = apply_view(*arguments.inputs[0], *arguments.view, shape, type.dtype, frame_.dims());
+      const auto viewed =
+          apply_view(*arguments.inputs[0], *arguments.unplanned->view, shape, type.dtype, frame_.dims());
       if (viewed && (!wanted_contiguous_[id] || viewed->layout().is_contiguous())) {
         frame_.tensor(id) = *viewed;
         return false;

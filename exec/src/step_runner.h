@@ -34,11 +34,11 @@ class StepRunner {
     std::vector<DeviceTensorND*> outputs;
     std::vector<ValueId> dynamic_inputs;
     std::vector<ValueId> dynamic_outputs;
-    std::optional<View> view;
     /// The chunks that die between the queue's previous step and this one.
     std::vector<ChunkId> to_poison;
-    /// From the last run, which keeps its packed weights for the next.
-    LateStep late;
+    /// Null for a step whose values are all planned. It lasts from run to run, and keeps a late kernel's
+    /// packed weights.
+    std::unique_ptr<LateStep> unplanned;
   };
 
   void schedule_poison();

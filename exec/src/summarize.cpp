@@ -166,6 +166,7 @@ PlanSummary summarize(const Plan& plan) {
                       .plan_ms = plan.figures.plan_ms,
                       .process = plan.residency.process,
                       .memory_sweep = plan.figures.memory_sweep};
+  summary.steps.reserve(schedule.steps.size());
   for (const Step& step : schedule.steps) {
     summary.steps.push_back(
         {step.name, std::string(schedule.label(step)), step.comp_node, step.flops, step.bytes});

@@ -19,7 +19,7 @@ Json to_json_object(const PlanSummary::Process& process) {
           {"state_bytes", 0},
           {"bookkeeping_bytes", process.bookkeeping_bytes},
           {"code_bytes", process.code_bytes},
-          {"search_bytes", process.search_bytes},
+          {"starting_bytes", process.starting_bytes},
           {"relative_time", process.relative_time}};
 }
 

@@ -16,10 +16,16 @@ void expect_error(const CommandResult& result, const std::string& cause) {
   EXPECT_TRUE(mentions(result.err, cause));
 }
 
-nlohmann::json without_times(const CommandResult& result) {
+/// Without the times, and without the sizes that depend on which program holds the plan.
+nlohmann::json figures_of(const CommandResult& result) {
   EXPECT_EQ(result.status, 0) << result.err;
   nlohmann::json object = result.json();
-  for (const char* field : {"plan_ms", "median_ms"}) object.erase(field);
+  for (const char* field :
+       {"plan_ms", "median_ms", "process_bytes", "code_bytes", "bookkeeping_bytes", "starting_bytes"})
+    object.erase(field);
+  for (nlohmann::json& set : object["sets"]) {
+    for (const char* field : {"ms", "process_bytes"}) set.erase(field);
+  }
   return object;
 }
 
@@ -82,14 +88,14 @@ TEST_F(SavedPlanCommand, IsReportedAndRunAsTheModelIs) {
   for (auto [graph, flags] : cases) {
     compile(graph, flags);
     flags.emplace_back("--json");
-    EXPECT_EQ(without_times(run_inlay({"plan", plan_, "--json"})), without_times(call("plan", flags)));
+    EXPECT_EQ(figures_of(run_inlay({"plan", plan_, "--json"})), figures_of(call("plan", flags)));
     flags.push_back(save_);
-    const nlohmann::json expected = without_times(call("run", flags));
+    const nlohmann::json expected = figures_of(call("run", flags));
     const std::string bits = folder_.read("saved/0/output_0.npy");
     ASSERT_FALSE(bits.empty());
     fs::remove(folder_.path("m.onnx"));
-    EXPECT_EQ(without_times(run_inlay({"run", plan_, "--json", "--save", folder_.path("run")})), expected);
-    EXPECT_EQ(without_times(run_runner({plan_, "--json", "--save", folder_.path("runner")})), expected);
+    EXPECT_EQ(figures_of(run_inlay({"run", plan_, "--json", "--save", folder_.path("run")})), expected);
+    EXPECT_EQ(figures_of(run_runner({plan_, "--json", "--save", folder_.path("runner")})), expected);
     EXPECT_TRUE(folder_.read("run/0/output_0.npy") == bits);
     EXPECT_TRUE(folder_.read("runner/0/output_0.npy") == bits);
   }

@@ -31,7 +31,14 @@ PlanSummary three_chunks() {
           .weight_bytes = 5'000'000,
           .io_bytes = 1,
           .estimate = {.unplanned = {5, 176}, .planned = {3, 112}, .unknown_count = 1},
-          .plan_ms = 0.5};
+          .plan_ms = 0.5,
+          .process = {.code_bytes = 3 << 20,
+                      .bookkeeping_bytes = 1024,
+                      .arena_bytes = 2560,
+                      .window_bytes = 8192,
+                      .resident_weight_bytes = 512,
+                      .streamed_weight_bytes = 4'999'488,
+                      .relative_time = 1.25}};
 }
 
 PlanSummary with_chunks_named(const std::vector<std::string>& names) {
@@ -58,6 +65,14 @@ Weights                4.77 MiB  (5,000,000 bytes)
 Inputs and outputs          1 B  (1 byte)
 Allocated during each run, outside the plan: 1 tensor
     found: int64 (1, ?); its shape depends on data
+Whole process: no bound, as a tensor has none. Besides such tensors:
+          512 B  resident weights
+       8.00 KiB  window for weights
+       2.50 KiB  arena
+            1 B  inputs and outputs
+       1.00 KiB  bookkeeping
+       3.00 MiB  code
+  4.77 MiB of weights stream, at an estimated 1.25 times the default plan's time.
 Memory estimate:
   without planning: 5 allocations of 176 bytes
   with planning:    3 allocations of 112 bytes, or 63.6%
@@ -107,6 +122,9 @@ TEST(Report, JsonHasThePlansFigures) {
   EXPECT_EQ(object, nlohmann::json::parse(R"json({
     "arena_bytes": 2560, "lower_bound_bytes": 2176, "no_reuse_bytes": 4096, "weight_bytes": 5000000,
     "io_bytes": 1, "dynamic_tensors": 1, "plan_ms": 0.5, "steps": 4,
+    "process_bytes": null, "code_bytes": 3145728, "bookkeeping_bytes": 1024, "window_bytes": 8192,
+    "resident_weight_bytes": 512, "streamed_weight_bytes": 4999488, "looked_up_weight_bytes": 0,
+    "dynamic_bytes": 0, "state_bytes": 0, "starting_bytes": 0, "relative_time": 1.25,
     "arenas": [{"comp_node": "cpu0", "bytes": 2560, "lower_bound_bytes": 2176, "alignment": 64, "peak_step": 1,
                 "alive_at_peak": [{"name": "large", "type": "float32 (n)", "bytes": 2048},
                                   {"name": "small", "type": "float32 (n)", "bytes": 100}]}],

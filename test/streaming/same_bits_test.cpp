@@ -113,8 +113,10 @@ TEST_F(Streaming, ServesEverySizeWithinBounds) {
 /// Saves each plan that a budget can choose, and runs it under its least limit and a random one.
 size_t count_streamed_plans(uint32_t seed, const std::string& file) {
   const std::shared_ptr<ComputingGraph> graph = ComputingGraph::make();
-  const RandomNetwork network(*graph, seed);
-  const TensorShape& size = network.size();
+  const RandomNetwork network(*graph, seed, /*has_shared_tensors=*/false);
+  TensorShape size = network.size();
+  // A batch brings nested loops.
+  if (seed % 3 == 0) size[0] = 3;
   (seed % 2 == 0 ? graph->options().fixed_dims : graph->options().max_dims) = {
       {"batch", size.extent(0)}, {"height", size.extent(2)}, {"width", size.extent(3)}};
   std::vector<NamedVar> outputs;

@@ -14,7 +14,8 @@ constexpr int64_t kMostChannels = 64;
 
 }  // namespace
 
-RandomNetwork::RandomNetwork(ComputingGraph& graph, uint32_t seed) : graph_(graph), random_(seed) {
+RandomNetwork::RandomNetwork(ComputingGraph& graph, uint32_t seed, bool has_shared_tensors)
+    : graph_(graph), random_(seed), has_shared_tensors_(has_shared_tensors) {
   const int64_t height = between(9, 45);
   const Dims shape{Dim::symbol("batch"), between(1, 5), Dim::symbol("height"), Dim::symbol("width")};
   dims_.set("batch", one_in(3) ? between(2, 4) : 1);
@@ -47,8 +48,8 @@ SymbolVar RandomNetwork::weights(const TensorShape& shape, size_t summed) {
   const std::shared_ptr<HostTensorND> values = random_tensor(shape, static_cast<uint32_t>(between(1, 1000)));
   const float scale = 2 / std::sqrt(static_cast<float>(summed));
   for (size_t i = 0; i < shape.total_nr_elems(); ++i) values->ptr<float>()[i] *= scale;
-  return one_in(8) ? opr::SharedDeviceTensor::make(graph_, *values)
-                   : opr::ImmutableTensor::make(graph_, *values);
+  return one_in(8) && has_shared_tensors_ ? opr::SharedDeviceTensor::make(graph_, *values)
+                                          : opr::ImmutableTensor::make(graph_, *values);
 }
 
 SymbolVar RandomNetwork::add_layer(SymbolVar x) {

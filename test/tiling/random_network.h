@@ -11,7 +11,8 @@ namespace inlay::test {
 /// width).
 class RandomNetwork {
  public:
-  RandomNetwork(ComputingGraph& graph, uint32_t seed);
+  /// With shared tensors among its weights, a network cannot be saved.
+  RandomNetwork(ComputingGraph& graph, uint32_t seed, bool has_shared_tensors = true);
 
   SymbolVar input() const { return input_; }
   const SymbolVarArray& outputs() const { return outputs_; }
@@ -38,6 +39,7 @@ class RandomNetwork {
 
   ComputingGraph& graph_;
   std::mt19937 random_;
+  bool has_shared_tensors_;
   TensorShape size_;
   DimValues dims_;
   SymbolVar input_;

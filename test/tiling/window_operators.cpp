@@ -15,6 +15,7 @@ class BlurRows final : public CustomOperator {
   explicit BlurRows(bool declares_windows) : declares_windows_(declares_windows) {}
 
   std::string_view name() const override { return "blur_rows"; }
+  std::optional<std::string> parameters() const override { return declares_windows_ ? "windows" : ""; }
   OperatorTraits traits() const override { return {.pure = true}; }
   VarTypes infer(InferContext& context) const override {
     return {{dtype::Float32(), context.input(0).shape}};
@@ -57,6 +58,7 @@ class BlurRows final : public CustomOperator {
 class RowEnergy final : public CustomOperator {
  public:
   std::string_view name() const override { return "row_energy"; }
+  std::optional<std::string> parameters() const override { return ""; }
   OperatorTraits traits() const override { return {.pure = true}; }
   VarTypes infer(InferContext& context) const override {
     Dims shape = context.input(0).shape;

@@ -8,12 +8,17 @@
 namespace inlay::exec {
 namespace {
 
-// Measured, with the heap's own overhead. A name is held by the schedule, a summary and its printed form.
-constexpr size_t kValueBytes = 1536;
-constexpr size_t kStepBytes = 768;
-constexpr size_t kKernelBytes = 1024;
+// Measured, with the heap's own overhead.
+constexpr size_t kValueBytes = 680;
+constexpr size_t kAxisBytes = 88;
+constexpr size_t kChunkBytes = 128;
+constexpr size_t kStepBytes = 480;
+constexpr size_t kKernelBytes = 1100;
+constexpr size_t kOperandBytes = 48;
+constexpr size_t kStageBytes = 2560;
 constexpr size_t kSymbolicDimBytes = 256;
-constexpr size_t kCopiesOfAName = 4;
+/// In the schedule and in a summary.
+constexpr size_t kCopiesOfAName = 2;
 /// Kernels keep up to 150 KiB on the stack, and a thread has a heap of its own.
 constexpr size_t kThreadBytes = 224 << 10;
 
@@ -24,8 +29,8 @@ size_t symbolic_bytes(const Dims& dims) {
 size_t loop_bytes(const Loop& loop) {
   size_t bytes = 0;
   for (const Stage& stage : loop.stages) {
-    bytes += kValueBytes + kStepBytes + kCopiesOfAName * 2 * stage.name.size() +
-             symbolic_bytes(stage.type.shape) + kKernelBytes * std::max<size_t>(stage.packed_tiles.size(), 1);
+    bytes += kStageBytes + kCopiesOfAName * 2 * stage.name.size() + symbolic_bytes(stage.type.shape) +
+             kKernelBytes * std::max<size_t>(stage.packed_tiles.size(), 1);
   }
   for (const InnerLoop& inner : loop.inner_loops) bytes += loop_bytes(inner.loop);
   return bytes;
@@ -33,13 +38,14 @@ size_t loop_bytes(const Loop& loop) {
 
 size_t table_bytes(const Plan& plan) {
   const Schedule& schedule = plan.schedule;
-  size_t bytes = 0;
+  size_t bytes = kChunkBytes * schedule.chunks.size();
   for (const Value& value : schedule.values) {
-    bytes += kValueBytes + kCopiesOfAName * value.name.size() + symbolic_bytes(value.type.shape) +
-             symbolic_bytes(value.region.strides);
+    bytes += kValueBytes + kAxisBytes * value.type.rank() + kCopiesOfAName * value.name.size() +
+             symbolic_bytes(value.type.shape) + symbolic_bytes(value.region.strides);
   }
   for (const Step& step : schedule.steps) {
-    bytes += kStepBytes + kCopiesOfAName * step.name.size() + (step.runs_kernel() ? kKernelBytes : 0);
+    bytes += kStepBytes + kOperandBytes * step.inputs.size() + kCopiesOfAName * step.name.size() +
+             (step.runs_kernel() ? kKernelBytes : 0);
     if (const auto* const op = as<LoopOp>(step.op)) bytes += loop_bytes(op->loop());
   }
   return bytes;

@@ -17,6 +17,9 @@ namespace inlay::exec {
 namespace {
 
 constexpr size_t kPage = 4096;
+/// Measured: what describes a weight and its source, and what a packed one needs besides.
+constexpr size_t kWeightBytes = 850;
+constexpr size_t kPackingBytes = 600;
 /// Even with memory to spare, a table of this size is looked up in its file if that costs such a share of a
 /// run.
 constexpr size_t kLeastLookedUpBytes = 1 << 20;
@@ -68,15 +71,13 @@ class ResidencyPlanner::Impl {
         use_(find_weight_use(plan, surroundings.origin == Surroundings::Origin::kToBeSaved, cpu)),
         fixed_(count_fixed_bytes(plan, surroundings.threads)),
         nanoseconds_(estimate_nanoseconds(plan.schedule, surroundings.threads, cpu)) {
-    // What describes a weight of a saved plan, and its packing.
-    constexpr size_t kSavedWeightBytes = 1536;
     const size_t graphs_constants = around_.constants.total();
-    for (const WeightSource& source : plan.sources) {
-      if (around_.is_saved()) break;
-      around_.constants.add(*source.elements);
+    for (WeightId id = 0; id < plan.sources.size(); ++id) {
+      const Weight& weight = plan.schedule.weights[id];
+      fixed_.tables += kWeightBytes + weight.name.size() + (weight.packing ? kPackingBytes : 0);
+      if (!around_.is_saved()) around_.constants.add(*plan.sources[id].elements);
     }
-    fixed_.tables += around_.is_saved() ? kSavedWeightBytes * plan.sources.size()
-                                        : around_.constants.total() - graphs_constants;
+    fixed_.tables += around_.constants.total() - graphs_constants;
     around_.graph_bytes += graphs_constants;
   }
 
@@ -94,8 +95,9 @@ class ResidencyPlanner::Impl {
     std::string text = fmt::format("{} of code", mebibytes(around_.code_bytes)) +
                        part(bookkeeping_bytes(choice), "of bookkeeping") +
                        part(fixed_.io, "of inputs and outputs");
-    if (around_.search_bytes > running_bytes(choice) + fixed_.dynamic)
-      return text + part(around_.search_bytes, "for the search for a tiling");
+    if (starting_bytes() > running_bytes(choice) + fixed_.dynamic)
+      return text + part(starting_bytes(),
+                         around_.is_saved() ? "for loading the plan" : "for the search for a tiling");
     text += part(plan_.arena_bytes(), "of arena") + part(fixed_.dynamic, "of tensors outside the plan") +
             part(choice.resident_bytes + fixed_.shared, "of resident weights");
     const auto [window, step] = widest_step(use_.reads);
@@ -133,7 +135,12 @@ class ResidencyPlanner::Impl {
  private:
   size_t running_bytes(const Choice& choice) const { return plan_.arena_bytes() + choice.bytes(); }
   size_t total(const Choice& choice) const {
-    return base_bytes() + std::max(around_.search_bytes, running_bytes(choice) + fixed_.dynamic);
+    return base_bytes() + std::max(starting_bytes(), running_bytes(choice) + fixed_.dynamic);
+  }
+  /// What is needed only before the arenas and the weights take their memory.
+  size_t starting_bytes() const {
+    // A saved plan is read and verified in a copy.
+    return around_.is_saved() ? fixed_.tables / 4 : around_.search_bytes;
   }
   size_t bookkeeping_bytes(const Choice& choice) const {
     return around_.graph_bytes + fixed_.tables + fixed_.stacks + choice.bookkeeping_bytes();
@@ -152,6 +159,7 @@ class ResidencyPlanner::Impl {
   /// The sizes of the window that are tried. With 0, only tables can leave the memory.
   std::vector<size_t> ladder() const {
     size_t most = 16 << 20;
+    for (const WeightCosts& costs : use_.costs) most = std::max(most, kPartsInWindow * costs.largest_part);
     for_each_step(use_.reads, [&](std::span<const WeightRead> own) {
       size_t held = 0;
       for (const WeightRead& read : own)
@@ -291,7 +299,7 @@ class ResidencyPlanner::Impl {
                .arena_bytes = plan_.arena_bytes(),
                .window_bytes = used,
                .dynamic_bytes = fixed_.dynamic,
-               .search_bytes = around_.search_bytes,
+               .starting_bytes = starting_bytes(),
                .resident_weight_bytes = fixed_.shared,
                .relative_time = plan_.figures.trade_off.relative_time + choice.nanoseconds / nanoseconds_};
     std::vector<bool> is_counted(plan_.sources.size());

@@ -13,6 +13,7 @@ constexpr uint64_t kPiece = 2 << 20;
 
 ReadAhead::ReadAhead(const Plan& plan) {
   size_t position = 0;
+  positions_.reserve(plan.residency.transfers.size());
   for (const Transfer& transfer : plan.residency.transfers) {
     positions_.push_back(position);
     if (transfer.access == Access::kLookup) continue;

@@ -15,7 +15,8 @@ namespace {
 
 constexpr size_t kPage = 4096;
 /// A smaller weight takes less memory than its transfer does.
-constexpr size_t kLeastStreamedBytes = 512;
+constexpr size_t kLeastStreamedBytes = 128;
+constexpr size_t kCacheEntryBytes = 640;
 constexpr double kRecipeNanoseconds = 1;
 constexpr double kSystemCallNanoseconds = 400;
 constexpr double kTransferNanoseconds = 2000;
@@ -29,11 +30,12 @@ size_t whole_bytes(const Weight& weight) {
 
 WeightCosts costs_of(const Weight& weight, const WeightSource& source, bool is_on_host, bool as_saved) {
   const size_t bytes = whole_bytes(weight);
-  WeightCosts costs{.element_bytes = weight.shape.total_nr_elems() * weight.dtype.size(),
-                    .resident_bytes = bytes + (bytes < TensorFile::kLeastMappedBytes ? 128 : 2 * kPage),
-                    .can_stream = bytes >= kLeastStreamedBytes,
-                    .byte_nanoseconds = kReadNanoseconds,
-                    .transfer_nanoseconds = kTransferNanoseconds};
+  WeightCosts costs{
+      .element_bytes = weight.shape.total_nr_elems() * weight.dtype.size(),
+      .resident_bytes = bytes + (bytes < TensorFile::kLeastMappedBytes ? 0 : 2 * kPage) + kCacheEntryBytes,
+      .can_stream = bytes >= kLeastStreamedBytes,
+      .byte_nanoseconds = kReadNanoseconds,
+      .transfer_nanoseconds = kTransferNanoseconds};
   const Constant& elements = *source.elements;
   if (as_saved || source.ready || (!weight.packing && StoredTensor::of(elements))) {
     costs.loading_bytes = is_on_host ? 0 : bytes;
@@ -51,8 +53,12 @@ WeightCosts costs_of(const Weight& weight, const WeightSource& source, bool is_o
     costs.needs_staging = true;
     costs.loading_bytes = SlicePacker::kStagingBytes;
     costs.byte_nanoseconds = kPackNanoseconds;
-    if (packer->reads_by_channel())
-      costs.transfer_nanoseconds += kSystemCallNanoseconds * static_cast<double>(weight.packing->channels);
+    if (packer->reads_by_channel()) {
+      // Each channel of a slice is a read of its own, and short reads cost more than the caches save.
+      const auto channels = static_cast<size_t>(weight.packing->channels);
+      costs.transfer_nanoseconds += kSystemCallNanoseconds * static_cast<double>(channels);
+      costs.largest_part = std::max(costs.largest_part, channels * kPage);
+    }
     return costs;
   }
   // Packing reshapes the weight, which may copy a piece; and a reader lets go of a whole constant one late.
@@ -84,7 +90,9 @@ class UseFinder {
     }
     queue_ = choose_queue();
     for (const Value& value : schedule_.values) {
-      if (value.kept && value.sharing != Sharing::kNone) use_.costs[value.chunk].can_stream = false;
+      // A view that is kept can be read after the run.
+      if (value.kept && !value.weight && value.sharing != Sharing::kNone)
+        use_.costs[value.chunk].can_stream = false;
     }
     for (size_t index = 0; index < schedule_.steps.size(); ++index) add_reads(index);
     std::erase_if(use_.reads, [&](const WeightRead& read) { return !use_.costs[read.chunk].can_stream; });
@@ -231,7 +239,8 @@ class UseFinder {
     // A tile along an inner axis is gathered in pieces.
     for (const WeightRead& read : reads) {
       size_t& bytes = use_.costs[read.chunk].streaming_bytes;
-      if (read.access == Access::kTile && read.axis > 0)
+      const Dims& shape = schedule_.values[step.inputs[read.input]].type.shape;
+      if (read.access == Access::kTile && product(std::span(shape).first(read.axis)) != 1)
         bytes = std::max<size_t>(bytes, 2 * std::min<size_t>(read.bytes, kPieceElements * sizeof(double)));
     }
   }

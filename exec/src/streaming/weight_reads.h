@@ -21,6 +21,8 @@ struct WeightCosts {
   /// The estimated time of reading a byte, and of beginning a transfer.
   double byte_nanoseconds = 0;
   double transfer_nanoseconds = 0;
+  /// Larger parts would leave the caches before they are used.
+  size_t largest_part = 4 << 20;
 };
 
 /// One input of a step that is a weight.

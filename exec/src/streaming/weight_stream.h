@@ -16,7 +16,7 @@ namespace inlay::exec {
 class WeightStream {
  public:
   /// What it keeps for each transfer.
-  static constexpr size_t kBytesPerTransfer = 64;
+  static constexpr size_t kBytesPerTransfer = 24;
   static size_t staging_bytes(int threads);
 
   WeightStream(const Plan& plan, int threads);

@@ -8,10 +8,6 @@ namespace inlay::exec {
 namespace {
 
 constexpr size_t kAlignment = 64;
-/// While one part is used, the window should have room for the next ones to arrive.
-constexpr size_t kPartsInWindow = 3;
-/// Larger parts would leave the caches before they are used.
-constexpr size_t kLargestPart = 4 << 20;
 constexpr double kRereadNanoseconds = 1.0 / 18;
 
 size_t aligned(size_t bytes) { return (bytes + kAlignment - 1) / kAlignment * kAlignment; }
@@ -46,10 +42,10 @@ size_t bytes_with(std::span<const WeightRead> reads, Access access) {
 /// A loop holds for all its turns those weights that fit, and first those that it reads most often.
 void hold_for_loop(std::span<const WeightRead> reads, size_t window, StepLayout& layout) {
   const bool holds_all = layout.whole_bytes + bytes_with(reads, Access::kOnDemand) <= window;
-  layout.part_bytes =
-      holds_all ? 0
-                : std::max(least_part(reads), std::min((window - layout.whole_bytes) / 8, kLargestPart) /
-                                                  kAlignment * kAlignment);
+  layout.part_bytes = holds_all ? 0
+                                : std::max(least_part(reads), std::min((window - layout.whole_bytes) / 8,
+                                                                       WeightCosts().largest_part) /
+                                                                  kAlignment * kAlignment);
   std::vector<size_t> order(reads.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater(), [&](size_t i) { return reads[i].count; });
@@ -62,13 +58,14 @@ void hold_for_loop(std::span<const WeightRead> reads, size_t window, StepLayout&
   }
 }
 
-void cut_into_parts(const Plan& plan, std::span<const WeightRead> reads, size_t window, StepLayout& layout) {
+void cut_into_parts(const Plan& plan, const WeightUse& use, std::span<const WeightRead> reads, size_t window,
+                    StepLayout& layout) {
   const auto cut = std::ranges::find_if(reads, [](const WeightRead& read) {
     return read.access == Access::kSlice || read.access == Access::kTile;
   });
   if (cut == reads.end()) return;
-  const size_t room =
-      std::max(least_part(reads), std::min((window - layout.whole_bytes) / kPartsInWindow, kLargestPart));
+  const size_t room = std::max(least_part(reads), std::min((window - layout.whole_bytes) / kPartsInWindow,
+                                                           use.costs[cut->chunk].largest_part));
   layout.room = room;
   if (cut->access == Access::kSlice) {
     const Packing packing = packing_of(plan, *cut);
@@ -139,7 +136,9 @@ class Ring {
 
 class TransferLister {
  public:
-  TransferLister(const Plan& plan, size_t window) : plan_(plan), ring_(window) {}
+  TransferLister(const Plan& plan, size_t window, size_t count) : plan_(plan), ring_(window) {
+    transfers_.reserve(count);
+  }
 
   void add(std::span<const WeightRead> reads, const StepLayout& layout) {
     const size_t end = transfers_.size() + layout.transfers;
@@ -220,7 +219,7 @@ StepLayout lay_out_step(const Plan& plan, const WeightUse& use, std::span<const 
   if (std::ranges::count(layout.accesses, Access::kOnDemand) > 0) {
     hold_for_loop(reads, window, layout);
   } else {
-    cut_into_parts(plan, reads, window, layout);
+    cut_into_parts(plan, use, reads, window, layout);
   }
   for (size_t i = 0; i < reads.size(); ++i) {
     const WeightRead& read = reads[i];
@@ -247,12 +246,15 @@ StepLayout lay_out_step(const Plan& plan, const WeightUse& use, std::span<const 
 
 std::vector<Transfer> list_transfers(const Plan& plan, const WeightUse& use,
                                      std::span<const WeightRead> reads, size_t window) {
-  TransferLister lister(plan, window);
+  // Counted first, since a vector that grows leaves as much again behind in the heap.
+  size_t count = 0;
+  for_each_step(reads, [&](std::span<const WeightRead> own) {
+    count += lay_out_step(plan, use, own, window).transfers;
+  });
+  TransferLister lister(plan, window, count);
   for_each_step(
       reads, [&](std::span<const WeightRead> own) { lister.add(own, lay_out_step(plan, use, own, window)); });
-  std::vector<Transfer> transfers = std::move(lister).take();
-  transfers.shrink_to_fit();
-  return transfers;
+  return std::move(lister).take();
 }
 
 }  // namespace inlay::exec

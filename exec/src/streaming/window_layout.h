@@ -6,6 +6,9 @@
 
 namespace inlay::exec {
 
+/// While one part is used, the window should have room for the next ones to arrive.
+inline constexpr size_t kPartsInWindow = 3;
+
 /// How one step gets its streamed weights.
 struct StepLayout {
   /// By read.

@@ -225,7 +225,7 @@ CompiledPlan fit_memory(Draft plain, const GraphOptions& options, const Host& ho
                         const LayOut& lay_out) {
   CompiledPlan chosen = Chooser(std::move(plain), options, host, cache, lay_out).run();
   // The arenas and weights are to take the search's place.
-  if (chosen.plan.residency.process.search_bytes > 0) trim_heap();
+  if (chosen.plan.residency.process.starting_bytes > 0) trim_heap();
   return chosen;
 }
 

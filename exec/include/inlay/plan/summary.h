@@ -127,8 +127,9 @@ struct PlanSummary {
     size_t window_bytes = 0;
     /// The peak of those tensors outside the arenas that have a bound.
     size_t dynamic_bytes = 0;
-    /// What the search for a tiling takes. It is over before the arenas and weights take their memory.
-    size_t search_bytes = 0;
+    /// What the search for a tiling takes, or the loading of a saved plan. That is over before the arenas and
+    /// the weights take their memory, so only the larger of the two counts.
+    size_t starting_bytes = 0;
 
     /// These three make up `weight_bytes`: weights that stay in memory, those that each run reads again, and
     /// tables of which it reads only the rows that it looks up.

@@ -9,7 +9,7 @@
 namespace inlay::exec {
 
 /// Allowances for the resident pages of code and libraries, so that a plan does not depend on the machine.
-inline constexpr size_t kRunnerCodeBytes = size_t{7680} << 10;
+inline constexpr size_t kRunnerCodeBytes = size_t{7} << 20;
 inline constexpr size_t kPlannerCodeBytes = size_t{13} << 20;
 /// What a program that links the planner reserves when it loads a saved plan.
 inline constexpr size_t kPlannerExtraBytes = kPlannerCodeBytes - kRunnerCodeBytes;
@@ -21,7 +21,7 @@ struct Surroundings {
   size_t graph_bytes = 0;
   /// The graph's constants.
   HeldBytes constants;
-  /// As in `PlanSummary::Process`.
+  /// The peak of the search for a tiling, if there is one.
   size_t search_bytes = 0;
   int threads = 1;
   /// How many further plans would like room in a cache.
