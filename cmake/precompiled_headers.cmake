@@ -12,7 +12,7 @@ function(inlay_exempt_sources_with_own_options target)
   endforeach()
 endfunction()
 
-# Has a target use the headers that are precompiled for `layers` or for `tests`, if there are any.
+# Has a target use the headers that are precompiled for `layers`, `small_layers` or `tests`, if there are any.
 function(inlay_use_precompiled_headers target kind)
   if(INLAY_PRECOMPILE_HEADERS)
     target_precompile_headers(${target} REUSE_FROM inlay_headers_for_${kind})
@@ -35,6 +35,9 @@ endfunction()
 if(INLAY_PRECOMPILE_HEADERS)
   add_library(inlay_headers_for_layers STATIC)
   inlay_precompile_headers(inlay_headers_for_layers)
+  add_library(inlay_headers_for_small_layers STATIC)
+  inlay_precompile_headers(inlay_headers_for_small_layers)
+  inlay_optimise_for_size(inlay_headers_for_small_layers)
   if(INLAY_BUILD_TESTS)
     add_executable(inlay_headers_for_tests)
     inlay_precompile_headers(inlay_headers_for_tests gtest/gtest.h random)

@@ -22,19 +22,32 @@ function(inlay_apply_build_settings target)
   endif()
 endfunction()
 
+# For code that is not hot: nearly all of a small program's pages become resident, used or not.
+function(inlay_optimise_for_size target)
+  if(NOT INLAY_SANITIZE)
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-Os>)
+  endif()
+endfunction()
+
 # One layer: the library inlay::NAME, made of the current folder.
 #   include/   the stable API, installed
 #   internal/  headers for the layers above, not installed
 #   src/       sources, and headers that no other layer sees
 # USES names the layers whose headers it may include; LIBRARIES are its private dependencies.
+# A SMALL layer is optimised for size.
 function(inlay_add_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "SMALL" "" "USES;LIBRARIES")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   add_library(inlay_${name} STATIC ${sources})
   add_library(inlay::${name} ALIAS inlay_${name})
   set_target_properties(inlay_${name} PROPERTIES EXPORT_NAME ${name})
   inlay_apply_build_settings(inlay_${name})
-  inlay_use_precompiled_headers(inlay_${name} layers)
+  if(arg_SMALL)
+    inlay_optimise_for_size(inlay_${name})
+    inlay_use_precompiled_headers(inlay_${name} small_layers)
+  else()
+    inlay_use_precompiled_headers(inlay_${name} layers)
+  endif()
   target_include_directories(inlay_${name}
     PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
            $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/internal>

@@ -1,1 +1,1 @@
-inlay_add_layer(opr USES core)
+inlay_add_layer(opr SMALL USES core)

@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "heap_charge.h"
 #include "inlay/core/allocation_meter.h"
 #include "inlay/core/device.h"
 #include "inlay/core/fail.h"
@@ -26,6 +27,9 @@
 
 namespace inlay::plan {
 namespace {
+
+/// What the search for the default plan's order may hold under a memory limit.
+constexpr size_t kFirstOrderSearchBytes = 8 << 20;
 
 /// A program on its way through the passes.
 class Pipeline {
@@ -65,14 +69,17 @@ void remove_tensors(Pipeline& passes, const GraphOptions& options, const KernelT
 }
 
 // From the final nodes to a draft. Under a budget it runs for each program that is tried.
-Draft lay_out(Program program, const GraphOptions& options) {
+Draft lay_out(Program program, const GraphOptions& options, size_t order_search_bytes) {
+  const HeapCharge charge(kFootprintsOfALayOut * footprint(program));
+  // Only a process that both plans and keeps a limit has to save here.
+  if (!options.memory_limit || options.for_saving) order_search_bytes = SIZE_MAX;
   program = choose_kernels(std::move(program), options.threads);
   const mem::StorageMap separate =
       mem::classify_storage(program, {options.force_dynamic_alloc, options.force_output_dynamic_alloc,
                                       options.static_across_comp_nodes, options.bound_method});
   const mem::StorageMap viewed = mem::forward_views(program, separate, options.seq_opt.enable_mem_plan_opt);
-  Draft draft =
-      pack_arenas(complete_steps(schedule(std::move(program), separate, options), options), options);
+  Draft draft = pack_arenas(
+      complete_steps(schedule(std::move(program), separate, options, order_search_bytes), options), options);
   draft.figures = count_figures(draft, viewed, options);
   return draft;
 }
@@ -83,9 +90,10 @@ Draft lay_out_narrowed(Program program, const GraphOptions& options, const Kerne
                        WeightCache& cache) {
   std::optional<Program> narrowed;
   if (fuses(options)) narrowed = rewrite::narrow_to_slices(program, has_kernel, cache);
-  Draft draft = lay_out(std::move(program), options);
+  Draft draft = lay_out(std::move(program), options, kFirstOrderSearchBytes);
   if (!narrowed) return draft;
-  Draft other = lay_out(prune(*std::move(narrowed)), options);
+  const HeapCharge charge(footprint(draft.program));
+  Draft other = lay_out(prune(*std::move(narrowed)), options, kFirstOrderSearchBytes);
   if (other.figures.trade_off.arena_bytes > draft.figures.trade_off.arena_bytes) return draft;
   if (options.after_pass) options.after_pass("narrow_to_slices", to_text(other.program));
   return other;
@@ -114,7 +122,7 @@ exec::Surroundings surroundings_of(exec::Surroundings around, const GraphOptions
   using Origin = exec::Surroundings::Origin;
   if (options.for_saving) return {.threads = options.threads, .origin = Origin::kToBeSaved};
   around.code_bytes = exec::kPlannerCodeBytes;
-  around.graph_bytes += computed_bytes;
+  around.planning_bytes = computed_bytes + HeapCharge::take_peak() - HeapCharge::total();
   around.threads = options.threads;
   around.origin = Origin::kGraph;
   return around;
@@ -156,12 +164,15 @@ CompiledPlan make_plan(Program program, const ShapeChoice& shapes, const GraphOp
                        const CpuBackend& cpu, WeightCache& cache, Host host) {
   const auto start = std::chrono::steady_clock::now();
   const auto meter = std::make_shared<AllocationMeter>();
+  HeapCharge::take_peak();
   Draft plain = [&] {
     const AllocationMeter::Scope metered(meter.get());
     return make_draft(std::move(program), shapes, options, cpu, cache);
   }();
   host.surroundings = surroundings_of(std::move(host.surroundings), options, meter->peak());
-  const LayOut finish = [&](Program nodes) { return lay_out(std::move(nodes), options); };
+  const LayOut finish = [&](Program nodes) {
+    return lay_out(std::move(nodes), options, kTrialOrderSearchBytes);
+  };
   CompiledPlan compiled = fit_memory(std::move(plain), options, host, cache, finish);
   exec::verify_plan(compiled.plan, cpu);
   check_capacities(compiled.plan.schedule);

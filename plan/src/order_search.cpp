@@ -13,7 +13,9 @@
 #include <unordered_set>
 #include <utility>
 
+#include <deque>
 #include "future_peaks.h"
+#include "heap_charge.h"
 
 namespace inlay::plan {
 namespace {
@@ -37,11 +39,12 @@ class SegmentSearch {
  public:
   /// `floor` is a peak that the whole order will reach anyway, so a lower peak in this segment gains nothing.
   SegmentSearch(const OrderProblem& problem, const Successors& successors, const Segment& segment,
-                int64_t floor)
+                int64_t floor, size_t most_bytes)
       : problem_(problem),
         successors_(successors),
         segment_(segment),
         future_(problem, segment),
+        most_bytes_(most_bytes),
         floor_(floor),
         best_peak_(segment.peak) {}
 
@@ -70,12 +73,22 @@ class SegmentSearch {
     int64_t highest_future = 0;
     /// An index into `moves_`.
     uint32_t last_move = kNoMove;
+    HeapCharge charge;
   };
 
   struct Move {
     uint32_t task;
     uint32_t previous;
   };
+
+  /// Charges the tables, given how many states they have listed. False once the effort or the memory is used
+  /// up.
+  bool may_go_on(int64_t limit, size_t listed_states = 0) {
+    // A state's own fields, its choice and its entry in a hash table.
+    constexpr size_t kListedBytes = sizeof(State) + 112;
+    tables_.set(sizeof(Move) * moves_.size() + kListedBytes * listed_states);
+    return spent_ < limit && HeapCharge::total() - others_bytes_ <= most_bytes_;
+  }
 
   bool is_done(const State& state, uint32_t task) const {
     return task < segment_.begin || (task < segment_.end && state.done[task - segment_.begin]);
@@ -158,6 +171,9 @@ class SegmentSearch {
     spent_ += kStateCost + static_cast<int64_t>(state.done.size() / 64);
     take(state, task, effect(state, task));
     take_free_tasks(state, limit);
+    // With its place in a layer, which may be half empty.
+    state.charge.set(2 * sizeof(State) + state.done.size() / 8 + 2 * sizeof(uint32_t) * state.ready.size() +
+                     sizeof(int64_t) * state.future.size());
     return state;
   }
 
@@ -175,7 +191,7 @@ class SegmentSearch {
     // The peak, the number of tasks left, the live bytes, and the state's index.
     using Choice = std::tuple<int64_t, size_t, int64_t, size_t>;
     std::priority_queue<Choice, std::vector<Choice>, std::greater<>> choices;
-    std::vector<State> states;
+    std::deque<State> states;
     std::unordered_map<uint64_t, int64_t> least_peak;
     const auto offer = [&](State state) {
       if (state.peak >= best_peak_) return;
@@ -192,7 +208,7 @@ class SegmentSearch {
       if (state.ready.empty()) return record(state), true;
       if (least_peak.at(state.hash) < state.peak) continue;
       for (const uint32_t task : candidates(state)) {
-        if (spent_ >= limit) return false;
+        if (!may_go_on(limit, states.size())) return false;
         if (state.live + effect(state, task).during < best_peak_) offer(after(state, task, limit));
       }
     }
@@ -207,7 +223,7 @@ class SegmentSearch {
     }
   }
 
-  /// Returns whether the beam was wide enough to drop no state.
+  /// Returns whether no wider beam can do better: this one dropped no state, or ran out of memory.
   bool run_beam(size_t width, int64_t limit) {
     std::map<uint32_t, std::vector<State>> by_done_count;
     by_done_count[0].push_back(start());
@@ -227,6 +243,8 @@ class SegmentSearch {
         if (state.ready.empty()) record(state);
         for (const uint32_t task : candidates(state)) {
           if (spent_ >= limit) break;
+          // A wider beam would only need more.
+          if (!may_go_on(limit)) return true;
           State next = after(state, task, limit);
           if (next.peak < best_peak_) by_done_count[next.done_count].push_back(std::move(next));
         }
@@ -239,11 +257,14 @@ class SegmentSearch {
   const Successors& successors_;
   Segment segment_;
   FuturePeaks future_;
+  size_t most_bytes_;
   int64_t floor_;
   int64_t best_peak_;
   Order best_order_;
-  std::vector<Move> moves_;
+  std::deque<Move> moves_;
   int64_t spent_ = 0;
+  size_t others_bytes_ = HeapCharge::total();
+  HeapCharge tables_;
 };
 
 // A task ends a segment if all earlier tasks lead to it and all later ones follow from it.
@@ -285,7 +306,7 @@ int64_t largest_single_need(const OrderProblem& problem) {
 
 }  // namespace
 
-std::vector<uint32_t> search_order(const OrderProblem& problem, int64_t effort) {
+std::vector<uint32_t> search_order(const OrderProblem& problem, int64_t effort, size_t most_bytes) {
   Order order(problem.tasks.size());
   std::iota(order.begin(), order.end(), 0);
   Successors successors(order.size());
@@ -298,7 +319,7 @@ std::vector<uint32_t> search_order(const OrderProblem& problem, int64_t effort) 
   int64_t floor = largest_single_need(problem);
   for (size_t i = 0; i < segments.size() && segments[i].peak > floor; ++i) {
     const bool is_last = i + 1 == segments.size() || segments[i + 1].peak <= floor;
-    SegmentSearch search(problem, successors, segments[i], floor);
+    SegmentSearch search(problem, successors, segments[i], floor, most_bytes);
     effort -= search.run(is_last ? effort : effort / 2);
     std::ranges::copy(search.order(), order.begin() + segments[i].begin);
     floor = std::max(floor, search.peak());

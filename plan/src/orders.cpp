@@ -106,14 +106,14 @@ OrderProblem make_order_problem(const Program& program, const mem::StorageMap& s
 }
 
 NodeOrder searched_order(const Program& program, const mem::StorageMap& storage, const NodeOrder& start,
-                         const GraphOptions& options) {
+                         const GraphOptions& options, size_t most_bytes) {
   // Inputs and callbacks are no tasks: they take no bytes, and run as soon as they can.
   NodeOrder operators = start;
   std::erase_if(operators, [&](size_t index) { return !is_operator(program.nodes[index]); });
   const OrderProblem problem = make_order_problem(program, storage, operators, options);
   std::vector<int64_t> position(program.nodes.size());
   int64_t next = 0;
-  for (const uint32_t task : search_order(problem, options.seq_opt.order_effort))
+  for (const uint32_t task : search_order(problem, options.seq_opt.order_effort, most_bytes))
     position[operators[task]] = next++;
   return order_by(program, [&](size_t node, int64_t) { return position[node]; });
 }

@@ -21,7 +21,7 @@ NodeOrder depth_first_order(const Program& program);
 /// The order with the least peak that a search from `start` finds. `storage` has its views and parts, and
 /// the search chooses the overwrites together with the order.
 NodeOrder searched_order(const Program& program, const mem::StorageMap& storage, const NodeOrder& start,
-                         const GraphOptions& options);
+                         const GraphOptions& options, size_t most_bytes);
 
 /// The problem that `searched_order` solves, with a task for each of `operators`.
 OrderProblem make_order_problem(const Program& program, const mem::StorageMap& storage,

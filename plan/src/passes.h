@@ -42,7 +42,8 @@ std::optional<mem::Chunk> scratch_of(const Node& node, const GraphOptions& optio
 
 /// Puts the nodes in their sequence, and forwards parts, views and overwrites, all for the least peak.
 /// `separate` has a chunk for each value. The draft gets its lifetimes and its waits.
-Draft schedule(Program program, const mem::StorageMap& separate, const GraphOptions& options);
+Draft schedule(Program program, const mem::StorageMap& separate, const GraphOptions& options,
+               size_t order_search_bytes);
 bool runs_in_place(const GraphOptions& options);
 
 /// Hands the kernels to the steps that still need them, and adds the chunks for their scratch.

@@ -24,8 +24,13 @@ constexpr size_t kRefinementEffort = 30'000;
 
 class Scheduler {
  public:
-  Scheduler(Program program, const StorageMap& separate, const GraphOptions& options)
-      : program_(std::move(program)), separate_(separate), options_(options), rules_(size_rules(options)) {
+  Scheduler(Program program, const StorageMap& separate, const GraphOptions& options,
+            size_t order_search_bytes)
+      : program_(std::move(program)),
+        separate_(separate),
+        options_(options),
+        order_search_bytes_(order_search_bytes),
+        rules_(size_rules(options)) {
     check_total_size();
     if (options.seq_opt.enable_reorder) plain_orders_.push_back(depth_first_order(program_));
     NodeOrder inserted = insertion_order(program_);
@@ -136,7 +141,7 @@ class Scheduler {
     std::ranges::for_each(plain_orders_, consider);
     const GraphOptions::SeqOpt& seq_opt = options_.seq_opt;
     if (seq_opt.enable_reorder && seq_opt.order_effort > 0)
-      consider(searched_order(program_, best.shared, best.order, options_));
+      consider(searched_order(program_, best.shared, best.order, options_, order_search_bytes_));
     return best;
   }
 
@@ -185,6 +190,7 @@ class Scheduler {
   Program program_;
   const StorageMap& separate_;
   const GraphOptions& options_;
+  size_t order_search_bytes_;
   mem::SizeRules rules_;
   std::vector<NodeOrder> plain_orders_;
 };
@@ -196,8 +202,9 @@ bool runs_in_place(const GraphOptions& options) {
   return seq_opt.enable_mem_plan_opt && seq_opt.enable_mem_reuse_alloc && seq_opt.enable_inplace;
 }
 
-Draft schedule(Program program, const mem::StorageMap& separate, const GraphOptions& options) {
-  return Scheduler(std::move(program), separate, options).run();
+Draft schedule(Program program, const mem::StorageMap& separate, const GraphOptions& options,
+               size_t order_search_bytes) {
+  return Scheduler(std::move(program), separate, options, order_search_bytes).run();
 }
 
 }  // namespace inlay::plan

@@ -76,7 +76,8 @@ std::string process_text(const PlanSummary& plan) {
                                    : "Whole process: no bound, as a tensor has none. Besides such tensors:\n";
   for (const auto& [label, bytes] : parts_of(plan))
     text += fmt::format("    {:>11}  {}\n", rounded_bytes(bytes), label);
-  if (process.starting_bytes > process.arena_bytes + process.window_bytes + process.resident_weight_bytes)
+  if (process.starting_bytes >
+      plan.io_bytes + process.arena_bytes + process.window_bytes + process.resident_weight_bytes)
     text += fmt::format("  Starting takes {}, before the arena and the weights take theirs.\n",
                         rounded_bytes(process.starting_bytes));
   const std::string streaming = describe_streaming(process);

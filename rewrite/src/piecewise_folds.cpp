@@ -4,8 +4,11 @@
 #include <set>
 
 #include "inlay/core/dim_analysis.h"
+#include "inlay/core/elements.h"
+#include "inlay/core/fail.h"
 #include "inlay/core/kernel_choice.h"
 #include "inlay/opr/elementwise_op.h"
+#include "inlay/opr/gather_ops.h"
 
 namespace inlay::rewrite {
 namespace {
@@ -41,6 +44,53 @@ class ElementwiseRecipe final : public PieceRecipe {
   const Backend& cpu_;
 };
 
+/// Some rows of a table, which is never loaded whole.
+class LookupRecipe final : public PieceRecipe {
+ public:
+  LookupRecipe(ConstantPtr table, ConstantPtr indices)
+      : table_(std::move(table)), indices_(std::move(indices)) {}
+
+  HostTensorND read(PieceReader& reader, const Box& box) const override {
+    const auto row_axes = box.begin() + static_cast<ptrdiff_t>(indices_->layout().ndim);
+    const Box wanted(box.begin(), row_axes);
+    const HostTensorND indices(CompNode(), shape_of(wanted), indices_->layout().dtype);
+    reader.read_into(indices, indices_, wanted);
+
+    Box row(row_axes, box.end());
+    row.insert(row.begin(), BoxAxis());
+    const TensorLayout row_layout(shape_of(row), table_->layout().dtype);
+    const HostTensorND piece(CompNode(), shape_of(box), row_layout.dtype);
+    const int64_t extent = table_->layout().extent(0);
+    for (size_t number = 0; number < indices.shape().total_nr_elems(); ++number) {
+      const int64_t index =
+          load_integer(indices.raw_ptr() + number * indices.dtype().size(), indices.dtype());
+      if (index < -extent || index >= extent)
+        fail("gather: index {} is outside axis 0, of extent {}", index, extent);
+      row[0].start = index < 0 ? index + extent : index;
+      reader.read_into(
+          HostTensorND::borrow(piece.raw_ptr() + number * row_layout.span().dist_byte(), row_layout), table_,
+          row);
+    }
+    return piece;
+  }
+
+  std::vector<ConstantPtr> sources() const override { return {table_, indices_}; }
+
+ private:
+  ConstantPtr table_;
+  ConstantPtr indices_;
+};
+
+/// Reading row by row is slow, and pays only if it leaves much of a large table unread.
+bool picks_few_rows(const OperatorPtr& op, const std::vector<ConstantPtr>& inputs,
+                    const TensorShape& result) {
+  constexpr size_t kLeastTableElements = 64 << 10;
+  const auto* const gather = as<opr::GatherOp>(op);
+  return gather && gather->picking().form == opr::Picking::Form::kSlices &&
+         gather->picking().first_axis == 0 &&
+         inputs[0]->layout().total_nr_elems() >= std::max(kLeastTableElements, 2 * result.total_nr_elems());
+}
+
 /// False for a diagonal, whose elements are no box of the source.
 bool picks_a_box(const AxisView& view) {
   std::set<size_t> named;
@@ -62,6 +112,8 @@ ConstantPtr fold_piecewise(const Program& program, const Node& node) {
     return make_piecewise(
         type.dtype, shape,
         std::make_shared<const ElementwiseRecipe>(node.op, std::move(inputs), *program.cpu));
+  if (picks_few_rows(node.op, inputs, shape))
+    return make_piecewise(type.dtype, shape, std::make_shared<const LookupRecipe>(inputs[0], inputs[1]));
   const std::optional<View> view = program.forwarding(node).view;
   if (view && std::holds_alternative<ReshapeView>(*view)) return reshaped(inputs[0], shape);
   const auto* const selection = view ? std::get_if<AxisView>(&*view) : nullptr;

@@ -71,8 +71,8 @@ exec::Signature signature_of(const Program& program, const VarNodeArray& caller_
 }
 
 exec::Surroundings describe_graph(const Graph& graph) {
-  // Measured: the node in the graph, in the model that it was imported from, and in the planner's copies.
-  constexpr size_t kNodeBytes = 4 << 10;
+  // Measured: the node in the graph, in the model that it was imported from, and in the program.
+  constexpr size_t kNodeBytes = 1536;
   constexpr size_t kCopiesOfAName = 8;
   exec::Surroundings around;
   for (const std::unique_ptr<OperatorNodeBase>& node : GraphAccess::nodes(graph)) {

@@ -86,6 +86,19 @@ TEST_F(Streaming, LooksUpATableThatIsAlsoMultiplied) {
   expect_same_bits_under_limits(y, tensor_of<int64_t>({3}, {3000, 40, 0}), "looked up by row");
 }
 
+TEST_F(Streaming, FoldsALookupWithoutLoadingItsTable) {
+  const HostTensorND values = *random_tensor({20'000, 100});
+  const SymbolVar indices = opr::ImmutableTensor::make(*graph, tensor_of<int64_t>({1, 3}, {7, -1, 7}));
+  const SymbolVar y = declare({1, 3, 100}) + opr::gather(stored(values), indices, 0);
+  Session session = compile(y);
+  EXPECT_LT(session.summary().process.bookkeeping_bytes, values.layout().span().dist_byte() / 2);
+  run_on(session, {{"x", tensor_of({1, 3, 100}, std::vector<float>(300))}});
+  std::vector<float> expected;
+  for (const size_t row : {7, 19'999, 7})
+    expected.insert(expected.end(), values.ptr<float>() + 100 * row, values.ptr<float>() + 100 * (row + 1));
+  EXPECT_EQ(values_of(session.output("y")), expected);
+}
+
 TEST_F(Streaming, ReadsTheWeightsOfALoopForEachTile) {
   const SymbolVar wide =
       opr::relu(opr::conv(declare({1, 8, 40, 24}), weights({300, 8, 3, 3}), {}, {kPadded}));

@@ -103,12 +103,12 @@ FixedBytes count_fixed_bytes(const Plan& plan, int threads) {
   for (const Schedule::Input& input : schedule.inputs) {
     const VarType& type = schedule.values[input.value].type;
     const std::optional<int64_t> elements = upper_bound(type.shape);
-    (input.on_device ? fixed.shared : fixed.io) +=
+    (input.on_device ? fixed.shared : fixed.inputs) +=
         static_cast<size_t>(elements.value_or(0)) * type.dtype.size();
     fixed.is_bounded = fixed.is_bounded && elements;
   }
   for (const Chunk& chunk : schedule.chunks) {
-    if (chunk.storage == StorageClass::kCallerOutput) fixed.io += chunk.size.value_or(0);
+    if (chunk.storage == StorageClass::kCallerOutput) fixed.outputs += chunk.size.value_or(0);
     if (chunk.storage == StorageClass::kCallerOutput || chunk.storage == StorageClass::kDynamic)
       fixed.is_bounded = fixed.is_bounded && chunk.size;
   }

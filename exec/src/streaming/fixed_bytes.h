@@ -11,7 +11,8 @@ struct FixedBytes {
   size_t tables = 0;
   size_t stacks = 0;
   /// Inputs and outputs, and the caller's shared tensors, as far as they have bounds.
-  size_t io = 0;
+  size_t inputs = 0;
+  size_t outputs = 0;
   size_t shared = 0;
   /// The peak of the tensors outside the arenas that have a bound.
   size_t dynamic = 0;

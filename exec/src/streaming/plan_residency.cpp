@@ -82,8 +82,8 @@ class ResidencyPlanner::Impl {
   }
 
   size_t base_bytes() const {
-    return around_.code_bytes + around_.graph_bytes + fixed_.tables + fixed_.stacks + fixed_.io +
-           fixed_.shared;
+    return around_.code_bytes + around_.graph_bytes + fixed_.tables + fixed_.stacks + fixed_.inputs +
+           fixed_.outputs + fixed_.shared;
   }
   size_t least_bytes() const { return total(least()); }
 
@@ -93,12 +93,12 @@ class ResidencyPlanner::Impl {
       return bytes < 52'429 ? "" : fmt::format(", {} {}", mebibytes(bytes), what);
     };
     std::string text = fmt::format("{} of code", mebibytes(around_.code_bytes)) +
-                       part(bookkeeping_bytes(choice), "of bookkeeping") +
-                       part(fixed_.io, "of inputs and outputs");
-    if (starting_bytes() > running_bytes(choice) + fixed_.dynamic)
-      return text + part(starting_bytes(),
-                         around_.is_saved() ? "for loading the plan" : "for the search for a tiling");
-    text += part(plan_.arena_bytes(), "of arena") + part(fixed_.dynamic, "of tensors outside the plan") +
+                       part(bookkeeping_bytes(choice), "of bookkeeping");
+    if (starting_bytes() > running_bytes(choice) + fixed_.dynamic + fixed_.outputs)
+      return text + part(fixed_.inputs, "of inputs") +
+             part(starting_bytes(), around_.is_saved() ? "for loading the plan" : "for planning");
+    text += part(fixed_.inputs + fixed_.outputs, "of inputs and outputs") +
+            part(plan_.arena_bytes(), "of arena") + part(fixed_.dynamic, "of tensors outside the plan") +
             part(choice.resident_bytes + fixed_.shared, "of resident weights");
     const auto [window, step] = widest_step(use_.reads);
     if (choice.window == 0 || window == 0) return text;
@@ -135,12 +135,14 @@ class ResidencyPlanner::Impl {
  private:
   size_t running_bytes(const Choice& choice) const { return plan_.arena_bytes() + choice.bytes(); }
   size_t total(const Choice& choice) const {
-    return base_bytes() + std::max(starting_bytes(), running_bytes(choice) + fixed_.dynamic);
+    // Outputs are allocated last, so starting has their room too.
+    return base_bytes() - fixed_.outputs +
+           std::max(starting_bytes(), running_bytes(choice) + fixed_.dynamic + fixed_.outputs);
   }
   /// What is needed only before the arenas and the weights take their memory.
   size_t starting_bytes() const {
     // A saved plan is read and verified in a copy.
-    return around_.is_saved() ? fixed_.tables / 4 : around_.search_bytes;
+    return around_.is_saved() ? fixed_.tables / 4 : around_.planning_bytes;
   }
   size_t bookkeeping_bytes(const Choice& choice) const {
     return around_.graph_bytes + fixed_.tables + fixed_.stacks + choice.bookkeeping_bytes();

@@ -118,6 +118,7 @@ class Chooser {
   std::vector<Tiling> tilings_;
   std::vector<std::optional<PlanSummary::TradeOff>> trade_offs_;
   Draft last_;
+  HeapCharge charge_{2 * footprint(plain_.program)};
   size_t last_index_ = kPlain;
 };
 

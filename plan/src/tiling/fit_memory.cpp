@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <map>
 
+#include "heap_charge.h"
 #include "inlay/core/allocation_meter.h"
 #include "inlay/core/error.h"
 #include "inlay/core/program_text.h"
@@ -25,13 +26,16 @@ constexpr size_t kComparedTilings = 3;
 constexpr size_t kMostTrials = 10;
 /// A tiling may fit although its estimate is this many times as much.
 constexpr double kEstimateSlack = 1.15;
+/// Less than this is left in the heap after planning, and the allowance for code covers it.
+constexpr size_t kLeastTrimmedBytes = 256 << 10;
 /// Each limit of a sweep is this share of the one before, above the least.
 constexpr double kSweepSpacing = 0.6;
 
-/// Measured: the peak of the search's graphs and candidates, and of the drafts and plans that are compared.
-size_t search_bytes(const Draft& plain) {
-  return (size_t{2} << 20) + (size_t{24} << 10) * plain.program.nodes.size();
-}
+/// In footprints of the program: the least that a search takes, and a size that it hardly ever passes.
+constexpr size_t kLeastSearchFootprints = 8;
+constexpr size_t kMostSearchFootprints = 32;
+/// The plans that are held while one more is laid out: the first, the best so far and the last.
+constexpr size_t kHeldPlans = 3;
 
 /// A lowered plan, which has no residency yet.
 struct Option {
@@ -61,9 +65,7 @@ class Chooser {
         host_(host),
         cache_(cache),
         lay_out_(lay_out),
-        searching_(host.surroundings) {
-    if (!searching_.is_saved()) searching_.search_bytes = search_bytes(plain_);
-  }
+        searching_(host.surroundings) {}
 
   CompiledPlan run() && {
     first_ = make_first();
@@ -85,6 +87,18 @@ class Chooser {
                                     bool(options_.after_pass));
   }
 
+  /// Counts the searches so far, and `later_bytes` on top of what they still hold.
+  void count_search(size_t later_bytes) {
+    const size_t peak = std::max(HeapCharge::take_peak(), HeapCharge::total() + later_bytes) - others_bytes_;
+    searching_.planning_bytes = std::max(searching_.planning_bytes, peak);
+  }
+
+  /// Whether a search of about that size would leave the process within `bytes`.
+  bool has_room_to_search(size_t footprints, size_t bytes) const {
+    return searching_.is_saved() ||
+           first_->weights.base_bytes() + 2 * kTrialOrderSearchBytes + footprints * charge_.bytes() <= bytes;
+  }
+
   void make_room() const {
     if (host_.make_room) host_.make_room();
   }
@@ -95,15 +109,21 @@ class Chooser {
     if (!searches && !options_.sweep) return make_option(plain_, false);
     make_room();
     const bool needs_plain = options_.memory_limit || options_.sweep;
-    return make_option(fit_budget(needs_plain ? plain_ : std::move(plain_), options_, cache_, lay_out_),
-                       searches);
+    const Draft chosen = fit_budget(needs_plain ? plain_ : std::move(plain_), options_, cache_, lay_out_);
+    // The memory of a sweep is no part of any plan's.
+    if (searches) count_search(0);
+    HeapCharge::take_peak();
+    return make_option(chosen, searches);
   }
 
   const std::vector<Tiling>& tilings() {
     if (tilings_) return *tilings_;
     make_room();
-    return tilings_.emplace(search_variants(
-        plain_, options_, cache_, searching_.is_saved() ? exec::kReadNanoseconds : exec::kPackNanoseconds));
+    tilings_ = search_variants(plain_, options_, cache_,
+                               searching_.is_saved() ? exec::kReadNanoseconds : exec::kPackNanoseconds);
+    // Which tilings are tried depends on the limit, so what they take is counted by its bound.
+    count_search((kHeldPlans + kFootprintsOfALayOut) * charge_.bytes() + kTrialOrderSearchBytes);
+    return *tilings_;
   }
 
   /// Null if it is over the budget. Plans are large, so only a sweep keeps them.
@@ -118,9 +138,9 @@ class Chooser {
 
   Choice choose(std::optional<size_t> limit) {
     if (!limit) return {first_, first_->weights.fit(limit)};
-    const bool has_room_to_search = first_->weights.base_bytes() + searching_.search_bytes <= *limit;
     if (first_->weights.least_bytes() > *limit) {
-      std::optional<Choice> best = has_room_to_search ? fastest_tiling(*limit) : std::nullopt;
+      std::optional<Choice> best =
+          has_room_to_search(kLeastSearchFootprints, *limit) ? fastest_tiling(*limit) : std::nullopt;
       if (best) return *std::move(best);
       const std::shared_ptr<Option> smallest = find_smallest();
       return {smallest, smallest->weights.fit(limit)};
@@ -129,12 +149,14 @@ class Chooser {
     const size_t arena = first_->compiled.plan.arena_bytes();
     const double goal = untiled.time() * (1 - kLeastGain);
     // No tiling can do better than one that needs no arena and no time.
-    if (options_.lean || !has_room_to_search || *limit > SIZE_MAX - arena ||
+    if (options_.lean || !has_room_to_search(kMostSearchFootprints, *limit) || *limit > SIZE_MAX - arena ||
         first_->weights.fit(*limit + arena).process.relative_time >= goal)
       return untiled;
     if (std::optional<Choice> tiled = fastest_tiling(*limit); tiled && tiled->time() < goal)
       return *std::move(tiled);
-    return {first_, ResidencyPlanner(first_->compiled.plan, searching_, *plain_.program.cpu).fit(limit)};
+    // The search was in vain, but its memory counts.
+    const ResidencyPlanner searched(first_->compiled.plan, searching_, *plain_.program.cpu);
+    return {first_, searched.fit(limit)};
   }
 
   std::optional<Choice> fastest_tiling(size_t limit) {
@@ -177,9 +199,8 @@ class Chooser {
     const size_t base = first_->weights.base_bytes();
     size_t trials = 0;
     size_t tried_bytes = 0;
-    for (size_t index = base + searching_.search_bytes < smallest->weights.least_bytes() ? tilings().size()
-                                                                                         : 0;
-         index-- > 0 && trials < kMostTrials;) {
+    if (!has_room_to_search(kLeastSearchFootprints, first_->weights.least_bytes())) return smallest;
+    for (size_t index = tilings().size(); index-- > 0 && trials < kMostTrials;) {
       const size_t bytes = tilings()[index].bytes;
       if (static_cast<double>(bytes) >
           kEstimateSlack * static_cast<double>(smallest->weights.least_bytes() - base))
@@ -206,7 +227,10 @@ class Chooser {
     return listed;
   }
 
+  /// The charges of whoever has called the planner.
+  size_t others_bytes_ = HeapCharge::total();
   Draft plain_;
+  HeapCharge charge_{footprint(plain_.program)};
   const GraphOptions& options_;
   const Host& host_;
   WeightCache& cache_;
@@ -225,7 +249,7 @@ CompiledPlan fit_memory(Draft plain, const GraphOptions& options, const Host& ho
                         const LayOut& lay_out) {
   CompiledPlan chosen = Chooser(std::move(plain), options, host, cache, lay_out).run();
   // The arenas and weights are to take the search's place.
-  if (chosen.plan.residency.process.starting_bytes > 0) trim_heap();
+  if (chosen.plan.residency.process.starting_bytes > kLeastTrimmedBytes) trim_heap();
   return chosen;
 }
 

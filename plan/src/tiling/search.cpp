@@ -27,6 +27,8 @@ constexpr double kFinestSpacing = 0.9999;
 /// Inner loops shrink only an outer loop's scratch, so they are not tried if the tensors that it holds whole
 /// are over this many times as large.
 constexpr size_t kMostWholePerScratch = 4;
+/// No further outer loop is tried once the bodies so far hold about this much.
+constexpr size_t kBytesOfBodies = 2 << 20;
 /// An outer loop counts as one over a batch if it leaves no more than this share of the time to other steps.
 constexpr double kMostTimeOutsideABatch = 0.01;
 
@@ -55,6 +57,7 @@ class CandidateGraph {
         candidates_(find_candidates(*graph_, effort)) {
     for (size_t step = 0; step < graph_->operations.size(); ++step)
       step_costs_.push_back(step_cost(*graph_, step));
+    charge_.set(sizeof(Candidate) * candidates_.capacity());
   }
 
   const std::shared_ptr<const TilingGraph>& graph() const { return graph_; }
@@ -65,6 +68,7 @@ class CandidateGraph {
     copy.candidates_.insert(copy.candidates_.end(), more.begin(), more.end());
     std::ranges::stable_sort(copy.candidates_, {},
                              [](const Candidate& candidate) { return candidate.loop.range.first; });
+    copy.charge_.set(sizeof(Candidate) * copy.candidates_.capacity());
     return copy;
   }
 
@@ -133,6 +137,7 @@ class CandidateGraph {
   std::shared_ptr<const TilingGraph> graph_;
   std::vector<Candidate> candidates_;
   std::vector<Cost> step_costs_;
+  HeapCharge charge_;
 };
 
 /// Returns the bytes of the smallest.
@@ -263,7 +268,7 @@ void add_outer_loops(const TilingGraph& graph, const LoopRange& range, int64_t& 
   }
 }
 
-/// The ranges with the highest peaks come first, in case the effort runs out.
+/// The ranges with the highest peaks come first, in case the effort or the memory runs out.
 OuterLoops find_outer_loops(const TilingGraph& graph, const TimeScale& scale) {
   int64_t effort = kEffort;
   std::vector<LoopRange> ranges = find_outer_ranges(graph, effort);
@@ -272,8 +277,10 @@ OuterLoops find_outer_loops(const TilingGraph& graph, const TimeScale& scale) {
     return std::pair(std::ranges::max(std::span(graph.live.during).subspan(range.first, steps)), steps);
   });
   OuterLoops found{.scale = scale};
+  // Each edge keeps its body, which is as large as the graph.
+  const size_t most_bytes = HeapCharge::total() + kBytesOfBodies + 2 * graph.charge.bytes();
   for (const LoopRange& range : ranges) {
-    if (effort > 0) add_outer_loops(graph, range, effort, found);
+    if (effort > 0 && HeapCharge::total() < most_bytes) add_outer_loops(graph, range, effort, found);
   }
   return found;
 }

@@ -9,6 +9,7 @@ namespace inlay::plan {
 using TileAxis = TilingGraph::TileAxis;
 
 void TilingGraph::update() {
+  charge.set(footprint(program));
   for (Tensor& tensor : tensors) tensor.readers.clear();
   for (size_t step = 0; step < operations.size(); ++step) {
     for (const ValueId id : reads(step)) tensors[id].readers.push_back(step);

@@ -7,6 +7,7 @@
 #include <limits>
 #include <memory>
 
+#include "heap_charge.h"
 #include "inlay/mem/lifetimes.h"
 #include "inlay/plan/draft.h"
 #include "inlay/plan/options.h"
@@ -82,6 +83,7 @@ struct TilingGraph {
   /// By group, the steps that have an axis in it, in order. An axis group is a set of tile axes that input
   /// windows connect, such as the height axes of a chain of convolutions. It has at most one axis of a step.
   std::vector<std::vector<size_t>> axis_groups;
+  HeapCharge charge;
 
   /// Must be called after each change to the steps.
   void update();

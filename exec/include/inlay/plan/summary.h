@@ -127,7 +127,7 @@ struct PlanSummary {
     size_t window_bytes = 0;
     /// The peak of those tensors outside the arenas that have a bound.
     size_t dynamic_bytes = 0;
-    /// What the search for a tiling takes, or the loading of a saved plan. That is over before the arenas and
+    /// What planning takes at its peak, or the loading of a saved plan. That is over before the arenas and
     /// the weights take their memory, so only the larger of the two counts.
     size_t starting_bytes = 0;
 

@@ -9,20 +9,20 @@
 namespace inlay::exec {
 
 /// Allowances for the resident pages of code and libraries, so that a plan does not depend on the machine.
-inline constexpr size_t kRunnerCodeBytes = size_t{7} << 20;
-inline constexpr size_t kPlannerCodeBytes = size_t{13} << 20;
+inline constexpr size_t kRunnerCodeBytes = size_t{6656} << 10;
+inline constexpr size_t kPlannerCodeBytes = size_t{12} << 20;
 /// What a program that links the planner reserves when it loads a saved plan.
 inline constexpr size_t kPlannerExtraBytes = kPlannerCodeBytes - kRunnerCodeBytes;
 
 /// What a process holds besides a plan.
 struct Surroundings {
   size_t code_bytes = kRunnerCodeBytes;
-  /// The graph, and what planning leaves behind in the heap.
+  /// The graph, and the program that is kept for further plans.
   size_t graph_bytes = 0;
   /// The graph's constants.
   HeldBytes constants;
-  /// The peak of the search for a tiling, if there is one.
-  size_t search_bytes = 0;
+  /// What planning takes besides at its peak.
+  size_t planning_bytes = 0;
   int threads = 1;
   /// How many further plans would like room in a cache.
   size_t other_plans = 0;
