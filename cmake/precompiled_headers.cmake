@@ -30,6 +30,9 @@ function(inlay_precompile_headers target)
   inlay_apply_build_settings(${target})
   target_link_libraries(${target} PRIVATE fmt::fmt)
   target_precompile_headers(${target} PRIVATE ${headers})
+  # The precompiled file differs from folder to folder, so ccache is given this to hash in its place.
+  file(CONFIGURE OUTPUT CMakeFiles/${target}.dir/cmake_pch.hxx.gch.sum
+       CONTENT "${headers} ${fmt_VERSION} ${GTest_VERSION}\n")
 endfunction()
 
 if(INLAY_PRECOMPILE_HEADERS)

@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <system_error>
 
+#include <sys/sendfile.h>
 #include "inlay/core/allocation_meter.h"
 #include "inlay/core/fail.h"
 
@@ -71,18 +72,20 @@ void File::read_into(void* target, uint64_t offset, size_t size) const {
   }
 }
 
-void File::read_ahead(uint64_t offset, uint64_t size) const {
-  // Advice about cached pages costs a third of reading them, so the last byte speaks for all.
-  char last = 0;
-  const iovec probe{&last, 1};
-  if (size == 0 || preadv2(descriptor_, &probe, 1, static_cast<off_t>(offset + size - 1), RWF_NOWAIT) == 1)
-    return;
-  // Linux follows a piece of advice only as far as the device's own read-ahead, which may be this short.
-  constexpr uint64_t kPiece = 128 << 10;
-  for (uint64_t done = 0; done < size; done += kPiece) {
-    posix_fadvise(descriptor_, static_cast<off_t>(offset + done),
-                  static_cast<off_t>(std::min(kPiece, size - done)), POSIX_FADV_WILLNEED);
-  }
+bool File::is_cached(uint64_t offset) const {
+  char byte = 0;
+  const iovec probe{&byte, 1};
+  return preadv2(descriptor_, &probe, 1, static_cast<off_t>(offset), RWF_NOWAIT) == 1;
+}
+
+// POSIX_FADV_WILLNEED would fill the cache with single pages, which take several times the work to fetch, and
+// then to read.
+void File::fetch(uint64_t offset, uint64_t size) const {
+  const int sink = open("/dev/null", O_WRONLY | O_CLOEXEC);
+  if (sink < 0) return;
+  auto first = static_cast<off_t>(offset);
+  sendfile(sink, descriptor_, &first, size);
+  close(sink);
 }
 
 std::string File::read_text(uint64_t offset, size_t size) const {

@@ -85,8 +85,12 @@ void TensorFile::read_runs(std::byte* target, uint64_t offset, size_t bytes, siz
   });
 }
 
-void TensorFile::read_ahead(uint64_t offset, uint64_t size) const {
-  within(name_, [&] { open()->read_ahead(offset, size); });
+bool TensorFile::is_cached(uint64_t offset) const {
+  return within(name_, [&] { return open()->is_cached(offset); });
+}
+
+void TensorFile::fetch(uint64_t offset, uint64_t size) const {
+  within(name_, [&] { open()->fetch(offset, size); });
 }
 
 void TensorFile::check_unchanged() const {

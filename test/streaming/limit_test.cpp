@@ -2,6 +2,8 @@
 
 #include <thread>
 
+#include <fcntl.h>
+#include <unistd.h>
 #include "streaming/fixture.h"
 
 namespace inlay::test {
@@ -94,11 +96,25 @@ TEST_F(Limit, MakesAFailedReadAnErrorAndRunsAgain) {
   Session resident = compile(y);
   Session limited = compile(y, least_for(y) + kLayerBytes);
   expect_same_bits(resident, limited, feed);
-  // Some of these fall on advice to read ahead, which is the first to open a file.
+  // Some of these fall on the look at the page cache, which is the first to open a file.
   for (const int read : {1, 2, 9, 15, 20}) {
     reads_to_fail = read;
     expect_error([&] { limited.run(); }, {"the disk has failed"});
     expect_same_bits(resident, limited, feed);
+  }
+}
+
+TEST_F(Limit, RunsFromAFileThatIsNotCached) {
+  const SymbolVar y = chain(declare({4, kWidth}), 48);
+  Session resident = compile(y);
+  resident.save(file);
+  Session limited = load(needed_by([&] { load(1); }) + kLayerBytes);
+  for (int run = 0; run < 3; ++run) {
+    const int descriptor = open(file.c_str(), O_RDONLY);
+    fsync(descriptor);
+    EXPECT_EQ(posix_fadvise(descriptor, 0, 0, POSIX_FADV_DONTNEED), 0);
+    close(descriptor);
+    expect_same_bits(resident, limited, {{"x", *random_tensor({4, kWidth})}});
   }
 }
 

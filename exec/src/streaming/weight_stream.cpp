@@ -50,19 +50,18 @@ void WeightStream::begin_run() {
   position_ = next_ = 0;
   stops_ = false;
   error_ = nullptr;
-  read_ahead_.rewind();
   // A thread for each run, so that none is left between runs for a fork to lose.
   if (has_spare_core_) thread_ = try_start_thread([this] { read_in_background(); });
 }
 
 void WeightStream::end_run() {
-  if (!thread_.joinable()) return;
   {
     const std::lock_guard lock(mutex_);
     stops_ = true;
   }
   changed_.notify_all();
-  thread_.join();
+  if (thread_.joinable()) thread_.join();
+  read_ahead_.rewind();
 }
 
 void WeightStream::read_in_background() {
@@ -89,8 +88,7 @@ void WeightStream::take_next(std::unique_lock<std::mutex>& lock, bool is_reader)
     // Weights get the same bits as when they are loaded to stay.
     const ScopedFloatMode mode(FloatMode::standard());
     const AllocationMeter::Scope unmetered(nullptr);
-    if (const std::unique_lock advising(read_ahead_mutex_, std::try_to_lock); advising)
-      read_ahead_.advance(index);
+    read_ahead_.advance(index);
     read(transfers_[index], is_reader);
   } catch (...) {
     error = std::current_exception();

@@ -57,7 +57,6 @@ class WeightStream {
   TensorStorage window_;
   TensorStorage staging_;
 
-  std::mutex read_ahead_mutex_;
   ReadAhead read_ahead_;
 
   std::thread thread_;

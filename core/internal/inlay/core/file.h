@@ -35,8 +35,10 @@ class File {
   void expect_content() const;
 
   void read_into(void* target, uint64_t offset, size_t size) const;
-  /// Has the system fetch the bytes into its cache, and does not wait for them.
-  void read_ahead(uint64_t offset, uint64_t size) const;
+  /// Whether the byte can be read without waiting for a disk.
+  bool is_cached(uint64_t offset) const;
+  /// Brings the bytes into the system's cache, as far as it can, and none into the process.
+  void fetch(uint64_t offset, uint64_t size) const;
   std::string read_text(uint64_t offset, size_t size) const;
   /// A copy of the bytes, aligned for any element.
   TensorStorage read(uint64_t offset, size_t size) const;

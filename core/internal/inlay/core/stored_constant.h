@@ -36,8 +36,9 @@ class TensorFile {
   /// Reads `count` runs of `bytes` each, which start `distance` apart, one behind the other into `target`.
   void read_runs(std::byte* target, uint64_t offset, size_t bytes, size_t count = 1,
                  size_t distance = 0) const;
-  /// As `File::read_ahead`.
-  void read_ahead(uint64_t offset, uint64_t size) const;
+  /// As in `File`.
+  bool is_cached(uint64_t offset) const;
+  void fetch(uint64_t offset, uint64_t size) const;
   /// Throws if the file is open and has changed, so that the tensors mapped from it must not be read.
   void check_unchanged() const;
 
