@@ -1,4 +1,4 @@
-"""Runs the corpus under --memory: peak resident size beside the announced one and ONNX Runtime's, and time."""
+"""Runs the corpus under --memory: time, and peak resident size beside the announced one and the peer's."""
 
 import argparse
 import json

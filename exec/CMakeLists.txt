@@ -3,6 +3,8 @@ inlay_add_layer(exec SMALL USES core opr LIBRARIES inlay::cpu)
 # These run for each step or tile.
 set_source_files_properties(src/frame.cpp src/step_runner.cpp src/loop/loop_run.cpp src/streaming/streamed_steps.cpp
                             PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+# The checksums read whole files, and xxHash does not compile at -Og.
+set_source_files_properties(src/saved/header.cpp PROPERTIES COMPILE_OPTIONS -O2)
 
 # FlatBuffers and xxHash are used through their headers alone, so the package asks for neither.
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
