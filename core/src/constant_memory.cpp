@@ -37,9 +37,17 @@ size_t piece_reading_bytes(const Constant& constant) {
   // A strided read from a file is staged, and a recipe may read twice the piece or copy it.
   if (StoredTensor::of(constant)) return piece + piece / 4;
   if (!PieceRecipe::of(constant)) return bytes_of(constant) + loading_bytes(constant);
-  size_t bytes = piece;
-  for (const ConstantPtr& source : sources_of(constant)) bytes += piece_reading_bytes(*source);
-  return bytes;
+  // A recipe holds the pieces of at most three sources at once. Sources without pieces stay whole.
+  constexpr size_t kMostPieces = 3;
+  size_t wholes = 0;
+  size_t pieces = 0;
+  size_t largest = 0;
+  for (const ConstantPtr& source : sources_of(constant)) {
+    const size_t bytes = piece_reading_bytes(*source);
+    (is_read_in_pieces(*source) ? pieces : wholes) += bytes;
+    largest = std::max(largest, bytes);
+  }
+  return piece + wholes + std::min(pieces, kMostPieces * largest);
 }
 
 size_t loading_bytes(const Constant& constant) {

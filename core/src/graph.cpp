@@ -59,6 +59,7 @@ struct Graph::State {
   /// The first operator of each identity on each comp node.
   std::unordered_map<std::string, OperatorPtr> operators;
   std::unordered_set<NodeKey, NodeKey::Hash> distinct_nodes;
+  size_t import_bytes = 0;
 
   std::recursive_mutex locator_mutex;
   const void* locator_owner = nullptr;
@@ -211,6 +212,8 @@ bool is_static_var_storage(const VarNode* var) {
 std::span<const std::unique_ptr<OperatorNodeBase>> GraphAccess::nodes(const Graph& graph) {
   return graph.state_->nodes;
 }
+
+size_t& GraphAccess::import_bytes(const Graph& graph) { return graph.state_->import_bytes; }
 
 void GraphAccess::set_locator(Graph& graph, const void* owner, VarLocator locator) {
   const std::lock_guard lock(graph.state_->locator_mutex);

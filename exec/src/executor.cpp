@@ -28,7 +28,12 @@ void Executor::abandon_run() {
   if (std::exchange(is_running_, false)) dispatcher_->drain();
 }
 
-void Executor::bind_input(size_t index, const HostTensorND& tensor) { bindings_->bind_input(index, tensor); }
+void Executor::bind_input(size_t index, const HostTensorND& tensor) {
+  bindings_->bind_input(index, tensor);
+  // A caller who takes an input back may need its room for the next.
+  if (!tensor.raw_ptr() && frame_ && !is_running_) frame_->release_input(index);
+}
+
 void Executor::bind_output(size_t index, const HostTensorND& buffer) {
   bindings_->bind_output(index, buffer);
 }

@@ -133,6 +133,17 @@ void Frame::bind(const Arenas& arenas, Bindings& bindings) {
   is_bound_ = true;
 }
 
+void Frame::release_input(size_t index) {
+  const Value& input = schedule().values[schedule().inputs[index].value];
+  const std::lock_guard lock(mutex_);
+  if (input.sharing == Sharing::kNone || !memory_[input.chunk].data) return;
+  memory_[input.chunk] = {};
+  for (const ValueId id : planned_) {
+    const Value& value = schedule().values[id];
+    if (value.chunk == input.chunk) tensors_[id] = DeviceTensorND(value.comp_node, value.type.dtype);
+  }
+}
+
 DeviceTensorND Frame::weight_at(ValueId id, std::byte* place) const {
   const Value& value = schedule().values[id];
   const Weight& weight = schedule().weights[loaded_->plan().weight_in(value.chunk).value()];

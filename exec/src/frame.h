@@ -27,6 +27,9 @@ class Frame {
   /// Points the planned values at this run's memory, and checks that what a run writes overlaps nothing else.
   void bind(const Arenas& arenas, Bindings& bindings);
 
+  /// Lets go of an input's memory, between runs.
+  void release_input(size_t index);
+
   DeviceTensorND& tensor(ValueId id) { return tensors_[id]; }
   /// The tensor of a value in a streamed weight, when the whole weight lies at `place`.
   DeviceTensorND weight_at(ValueId id, std::byte* place) const;

@@ -91,6 +91,8 @@ struct ModelDescription {
   std::vector<Node> nodes;
   std::vector<Function> functions;
   std::vector<WeightFile> weight_files;
+  /// What protobuf held of the file while it was read, and this description's copy of the nodes.
+  size_t parsed_bytes = 0;
 };
 
 /// Checks the file and its tensors, but not how the nodes connect.

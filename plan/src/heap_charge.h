@@ -44,7 +44,12 @@ class HeapCharge {
 
 /// Measured: a copy of the program, with the tables that a draft or a tiling graph has for it.
 inline size_t footprint(const Program& program) {
-  return 640 * program.values.size() + 900 * program.nodes.size();
+  constexpr size_t kValueBytes = 640;
+  constexpr size_t kNodeBytes = 900;
+  size_t bytes = 0;
+  for (const Value& value : program.values) bytes += kValueBytes + value.name.size();
+  for (const Node& node : program.nodes) bytes += kNodeBytes + node.name.size();
+  return bytes;
 }
 
 /// What laying out a program holds at its peak, besides the search for an order.

@@ -122,7 +122,8 @@ exec::Surroundings surroundings_of(exec::Surroundings around, const GraphOptions
   using Origin = exec::Surroundings::Origin;
   if (options.for_saving) return {.threads = options.threads, .origin = Origin::kToBeSaved};
   around.code_bytes = exec::kPlannerCodeBytes;
-  around.planning_bytes = computed_bytes + HeapCharge::take_peak() - HeapCharge::total();
+  around.planning_bytes =
+      std::max(around.planning_bytes, computed_bytes + HeapCharge::take_peak() - HeapCharge::total());
   around.threads = options.threads;
   around.origin = Origin::kGraph;
   return around;

@@ -7,11 +7,15 @@
 #include "inlay/core/elements.h"
 #include "inlay/core/fail.h"
 #include "inlay/core/kernel_choice.h"
+#include "inlay/opr/concat_op.h"
 #include "inlay/opr/elementwise_op.h"
 #include "inlay/opr/gather_ops.h"
 
 namespace inlay::rewrite {
 namespace {
+
+/// Smaller tables and concats are computed whole.
+constexpr size_t kLeastElements = 64 << 10;
 
 class ElementwiseRecipe final : public PieceRecipe {
  public:
@@ -81,14 +85,45 @@ class LookupRecipe final : public PieceRecipe {
   ConstantPtr indices_;
 };
 
+class ConcatRecipe final : public PieceRecipe {
+ public:
+  ConcatRecipe(std::vector<ConstantPtr> parts, size_t axis) : parts_(std::move(parts)), axis_(axis) {}
+
+  HostTensorND read(PieceReader& reader, const Box& box) const override {
+    const HostTensorND piece(CompNode(), shape_of(box), parts_[0]->layout().dtype);
+    const auto [start, count, step] = box[axis_];
+    Box source = box;
+    Box target = whole_box(piece.shape());
+    int64_t done = 0;
+    int64_t first_row = 0;
+    for (const ConstantPtr& part : parts_) {
+      const int64_t end_row = first_row + part->layout().extent(axis_);
+      const int64_t end = end_row <= start ? 0 : std::min(count, (end_row - start + step - 1) / step);
+      if (end > done) {
+        source[axis_] = {start + done * step - first_row, end - done, step};
+        target[axis_] = {done, end - done};
+        reader.read_into(view_of_box(piece, target), part, source);
+        done = end;
+      }
+      first_row = end_row;
+    }
+    return piece;
+  }
+
+  std::vector<ConstantPtr> sources() const override { return parts_; }
+
+ private:
+  std::vector<ConstantPtr> parts_;
+  size_t axis_;
+};
+
 /// Reading row by row is slow, and pays only if it leaves much of a large table unread.
 bool picks_few_rows(const OperatorPtr& op, const std::vector<ConstantPtr>& inputs,
                     const TensorShape& result) {
-  constexpr size_t kLeastTableElements = 64 << 10;
   const auto* const gather = as<opr::GatherOp>(op);
   return gather && gather->picking().form == opr::Picking::Form::kSlices &&
          gather->picking().first_axis == 0 &&
-         inputs[0]->layout().total_nr_elems() >= std::max(kLeastTableElements, 2 * result.total_nr_elems());
+         inputs[0]->layout().total_nr_elems() >= std::max(kLeastElements, 2 * result.total_nr_elems());
 }
 
 /// False for a diagonal, whose elements are no box of the source.
@@ -112,6 +147,10 @@ ConstantPtr fold_piecewise(const Program& program, const Node& node) {
     return make_piecewise(
         type.dtype, shape,
         std::make_shared<const ElementwiseRecipe>(node.op, std::move(inputs), *program.cpu));
+  if (const auto* const concat = as<opr::ConcatOp>(node.op);
+      concat && shape.total_nr_elems() >= kLeastElements)
+    return make_piecewise(type.dtype, shape,
+                          std::make_shared<const ConcatRecipe>(std::move(inputs), concat->axis()));
   if (picks_few_rows(node.op, inputs, shape))
     return make_piecewise(type.dtype, shape, std::make_shared<const LookupRecipe>(inputs[0], inputs[1]));
   const std::optional<View> view = program.forwarding(node).view;

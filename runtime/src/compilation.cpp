@@ -73,9 +73,10 @@ exec::Signature signature_of(const Program& program, const VarNodeArray& caller_
 exec::Surroundings describe_graph(const Graph& graph) {
   // Measured: the node in the graph, in the model that it was imported from, and in the program.
   constexpr size_t kNodeBytes = 1536;
-  constexpr size_t kCopiesOfAName = 8;
-  exec::Surroundings around;
+  constexpr size_t kCopiesOfAName = 3;
+  exec::Surroundings around{.planning_bytes = GraphAccess::import_bytes(graph)};
   for (const std::unique_ptr<OperatorNodeBase>& node : GraphAccess::nodes(graph)) {
+    around.graph_bytes += kCopiesOfAName * node->name().size();
     for (const VarNode* output : node->output()) {
       around.graph_bytes += kNodeBytes + kCopiesOfAName * output->name().size();
       if (output->type().constant) around.constants.add(*output->type().constant);

@@ -167,6 +167,24 @@ TEST_F(SlowMemoryLimit, RunsEightGibibytesOfWeightsIn64Mebibytes) {
   EXPECT_EQ(saved("0/output_0"), expected);
 }
 
+TEST_F(SlowMemoryLimit, HoldsOneDataSetAtATime) {
+  constexpr size_t kCount = 2 << 20;
+  write_model(fmt::format("(float[{0}] x) => (float[{0}] y) {{ y = Relu(x) }}", kCount));
+  const std::string set = write_set("set", {Floats(kCount, 1)}, {Floats(kCount, 1)});
+  expect_true_size({INLAY_CLI_PATH, "run", model_, "--data", set, "--data", set}, std::nullopt);
+}
+
+TEST_F(SlowMemoryLimit, CountsWhatTheFileTakesToParse) {
+  ::onnx::ModelProto model = parse_model("(int32[1] x) => (int32[1] y) { y = Gather(table, x) }");
+  ::onnx::TensorProto& table = *model.mutable_graph()->add_initializer();
+  table.set_name("table");
+  table.set_data_type(::onnx::TensorProto::INT32);
+  table.add_dims(1 << 20);
+  table.mutable_int32_data()->Resize(1 << 20, 100'000);
+  write_model(model);
+  expect_true_size({INLAY_CLI_PATH, "run", model_}, std::nullopt);
+}
+
 using MemoryFlag = ModelCommand;
 
 TEST_F(MemoryFlag, RefusesWithTheLeastSizeAndWhatSetsIt) {

@@ -69,6 +69,18 @@ TEST_F(Streaming, ConvertsWeightsAsTheyStream) {
   expect_same_bits_under_limits(y, *random_tensor({3, 2000}), "columns [0, ");
 }
 
+TEST_F(Streaming, JoinsWeightsAsTheyStream) {
+  declare({3, 2000});
+  const SymbolVarArray parts{weights({2000, 1001}), weights({2000, 5}), weights({2000, 1100})};
+  const SymbolVar y = opr::matmul(x, opr::Concat::make(parts, 1));
+  const Feed feed{{"x", *random_tensor({3, 2000})}};
+  Session apart = compile(
+      opr::Concat::make({opr::matmul(x, parts[0]), opr::matmul(x, parts[1]), opr::matmul(x, parts[2])}, 1));
+  Session joined = compile(y);
+  expect_same_bits(apart, joined, feed);
+  expect_same_bits_under_limits(y, *random_tensor({3, 2000}), "columns [0, ");
+}
+
 TEST_F(Streaming, LooksUpRowsAlongAnyAxis) {
   const SymbolVar y = opr::gather(weights({3, 4000, 50}), declare({2, 2}, dtype::Int32()), 1);
   expect_same_bits_under_limits(y, tensor_of<int32_t>({2, 2}, {3999, 0, -2, 17}), "looked up by row");

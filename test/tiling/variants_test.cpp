@@ -134,6 +134,13 @@ TEST_P(Masks, LeastBudgetGrowsNoFasterThanTheLength) {
   }
 }
 
+TEST_P(Masks, StayInTilesIfOnlyTheLastTokenIsKept) {
+  const size_t all_tokens = smallest_at(2048, false).trade_off.arena_bytes;
+  const SymbolVar last =
+      opr::gather(y_, opr::ImmutableTensor::make(*graph, tensor_of<int64_t>({}, {2047})), 0);
+  EXPECT_LE(smallest(x_, last).arena_bytes(), all_tokens * 3 / 2);
+}
+
 TEST_P(Masks, AreTiledWithScoresThatAreNotFused) {
   graph->options().enable_fusion = false;
   build(16384);

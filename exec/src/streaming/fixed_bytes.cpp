@@ -15,6 +15,8 @@ constexpr size_t kChunkBytes = 128;
 constexpr size_t kStepBytes = 480;
 constexpr size_t kKernelBytes = 1100;
 constexpr size_t kOperandBytes = 48;
+/// An input or output, with its binding and its part of a run's report.
+constexpr size_t kPortBytes = 1536;
 constexpr size_t kStageBytes = 2560;
 constexpr size_t kSymbolicDimBytes = 256;
 /// In the schedule and in a summary.
@@ -38,7 +40,8 @@ size_t loop_bytes(const Loop& loop) {
 
 size_t table_bytes(const Plan& plan) {
   const Schedule& schedule = plan.schedule;
-  size_t bytes = kChunkBytes * schedule.chunks.size();
+  size_t bytes =
+      kChunkBytes * schedule.chunks.size() + kPortBytes * (schedule.inputs.size() + schedule.outputs.size());
   for (const Value& value : schedule.values) {
     bytes += kValueBytes + kAxisBytes * value.type.rank() + kCopiesOfAName * value.name.size() +
              symbolic_bytes(value.type.shape) + symbolic_bytes(value.region.strides);

@@ -93,13 +93,16 @@ class ResidencyPlanner::Impl {
       return bytes < 52'429 ? "" : fmt::format(", {} {}", mebibytes(bytes), what);
     };
     std::string text = fmt::format("{} of code", mebibytes(around_.code_bytes)) +
-                       part(bookkeeping_bytes(choice), "of bookkeeping");
+                       part(bookkeeping_bytes(choice) - choice.reading_bytes, "of bookkeeping");
     if (starting_bytes() > running_bytes(choice) + fixed_.dynamic + fixed_.outputs)
       return text + part(fixed_.inputs, "of inputs") +
              part(starting_bytes(), around_.is_saved() ? "for loading the plan" : "for planning");
-    text += part(fixed_.inputs + fixed_.outputs, "of inputs and outputs") +
-            part(plan_.arena_bytes(), "of arena") + part(fixed_.dynamic, "of tensors outside the plan") +
-            part(choice.resident_bytes + fixed_.shared, "of resident weights");
+    text +=
+        part(fixed_.inputs + fixed_.outputs, "of inputs and outputs") +
+        part(plan_.arena_bytes(), "of arena") + part(fixed_.dynamic, "of tensors outside the plan") +
+        part(choice.resident_bytes + fixed_.shared, "of resident weights") +
+        part(choice.reading_bytes,
+             around_.is_saved() ? "for reading weights" : "for preparing weights (a saved plan needs none)");
     const auto [window, step] = widest_step(use_.reads);
     if (choice.window == 0 || window == 0) return text;
     const Step& widest = plan_.schedule.steps[step];
@@ -113,8 +116,10 @@ class ResidencyPlanner::Impl {
     const Choice& smallest = least();
     if (total(smallest) > *limit) {
       throw NotEnoughMemory(
-          fmt::format("no plan fits the memory limit of {} bytes: the least that will do is {} ({}), for {}",
-                      *limit, total(smallest), mebibytes(total(smallest)), describe_least()),
+          fmt::format(
+              "no plan fits the memory limit of {} bytes: the least that will do is {} ({}), for {}{}",
+              *limit, total(smallest), mebibytes(total(smallest)), describe_least(),
+              describe_slowness(smallest)),
           total(smallest));
     }
     // Tensors without a bound get half of what could be spared, and cached plans a quarter at most.
@@ -124,7 +129,11 @@ class ResidencyPlanner::Impl {
     const size_t room = smallest.bytes() + spare - kept_free;
     if (usual.bytes() <= room && total(usual) <= *limit) return finish(usual, limit);
     Choice best = smallest;
-    for (const size_t window : ladder()) {
+    std::vector<size_t> windows = ladder();
+    // Between two rungs, all of the room may be just enough for a loop to hold its weights.
+    const size_t all_room = (smallest.window + spare - kept_free) / kPage * kPage;
+    if (all_room < windows.back()) windows.push_back(all_room);
+    for (const size_t window : windows) {
       std::optional<Choice> choice = fill(window, room);
       if (choice && choice->nanoseconds < best.nanoseconds && total(*choice) <= *limit)
         best = *std::move(choice);
@@ -133,6 +142,15 @@ class ResidencyPlanner::Impl {
   }
 
  private:
+  double relative_time(const Choice& choice) const {
+    return plan_.figures.trade_off.relative_time + choice.nanoseconds / nanoseconds_;
+  }
+  std::string describe_slowness(const Choice& choice) const {
+    constexpr double kSlow = 3;
+    if (relative_time(choice) < kSlow) return "";
+    return fmt::format("; a run would then take an estimated {:.0f} times as long", relative_time(choice));
+  }
+
   size_t running_bytes(const Choice& choice) const { return plan_.arena_bytes() + choice.bytes(); }
   size_t total(const Choice& choice) const {
     // Outputs are allocated last, so starting has their room too.
@@ -141,8 +159,9 @@ class ResidencyPlanner::Impl {
   }
   /// What is needed only before the arenas and the weights take their memory.
   size_t starting_bytes() const {
-    // A saved plan is read and verified in a copy.
-    return around_.is_saved() ? fixed_.tables / 4 : around_.planning_bytes;
+    // A saved plan is read and verified in a copy. The planner is at its peak before most tables are made.
+    return around_.is_saved() ? fixed_.tables / 4
+                              : around_.planning_bytes - std::min(around_.planning_bytes, fixed_.tables / 2);
   }
   size_t bookkeeping_bytes(const Choice& choice) const {
     return around_.graph_bytes + fixed_.tables + fixed_.stacks + choice.bookkeeping_bytes();
@@ -303,7 +322,7 @@ class ResidencyPlanner::Impl {
                .dynamic_bytes = fixed_.dynamic,
                .starting_bytes = starting_bytes(),
                .resident_weight_bytes = fixed_.shared,
-               .relative_time = plan_.figures.trade_off.relative_time + choice.nanoseconds / nanoseconds_};
+               .relative_time = relative_time(choice)};
     std::vector<bool> is_counted(plan_.sources.size());
     for (ChunkId id = 0; id < use_.costs.size(); ++id) {
       const std::optional<WeightId> weight = plan_.weight_in(id);

@@ -239,9 +239,9 @@ class UseFinder {
     // A tile along an inner axis is gathered in pieces.
     for (const WeightRead& read : reads) {
       size_t& bytes = use_.costs[read.chunk].streaming_bytes;
-      const Dims& shape = schedule_.values[step.inputs[read.input]].type.shape;
-      if (read.access == Access::kTile && product(std::span(shape).first(read.axis)) != 1)
-        bytes = std::max<size_t>(bytes, 2 * std::min<size_t>(read.bytes, kPieceElements * sizeof(double)));
+      const VarType& type = schedule_.values[step.inputs[read.input]].type;
+      if (read.access == Access::kTile && product(std::span(type.shape).first(read.axis)) != 1)
+        bytes = std::max(bytes, std::min<size_t>(read.bytes, kPieceElements * type.dtype.size()) * 3 / 2);
     }
   }
 

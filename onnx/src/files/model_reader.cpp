@@ -110,6 +110,8 @@ class ModelReader {
                                        [&] { return read_function(function, opset); }));
     }
     model.weight_files = file_.weight_files();
+    model.parsed_bytes = model_.SpaceUsedLong();
+    for (const proto::NodeProto& node : graph.node()) model.parsed_bytes += node.SpaceUsedLong();
     return model;
   }
 

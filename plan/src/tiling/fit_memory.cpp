@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <map>
 
+#include <set>
 #include "heap_charge.h"
 #include "inlay/core/allocation_meter.h"
 #include "inlay/core/error.h"
@@ -179,16 +180,32 @@ class Chooser {
       for (const Rereads& loop : tiling.rereads) read_bytes += loop.beyond(spare);
       by_time.emplace(tiling.relative_time + byte_time * read_bytes, index);
     }
+    return best_of(by_time, limit);
+  }
+
+  /// Tries the tilings with the best estimates, and then goes on from the best for as long as that pays.
+  std::optional<Choice> best_of(const std::multimap<double, size_t>& by_time, size_t limit) {
     std::optional<Choice> best;
-    size_t trials = 0;
+    size_t best_index = 0;
+    std::set<size_t> tried;
     size_t compared = 0;
-    for (const auto& [time, index] : by_time) {
-      if (trials++ == kMostTrials || compared == kComparedTilings) break;
+    const auto improves = [&](size_t index) {
+      if (index >= tilings().size() || tried.size() == 2 * kMostTrials || !tried.insert(index).second)
+        return false;
       const std::shared_ptr<Option> option = option_for(index);
-      if (!option || option->weights.least_bytes() > limit) continue;
+      if (!option || option->weights.least_bytes() > limit) return false;
       ++compared;
       Choice choice{option, option->weights.fit(limit)};
-      if (!best || choice.time() < best->time()) best = std::move(choice);
+      if (best && choice.time() >= best->time()) return false;
+      best = std::move(choice);
+      best_index = index;
+      return true;
+    };
+    for (const auto& [time, index] : by_time) {
+      if (tried.size() == kMostTrials || compared == kComparedTilings) break;
+      improves(index);
+    }
+    while (best && (improves(best_index - 1) || improves(best_index + 1) || improves(best_index - 2))) {
     }
     return best;
   }

@@ -9,6 +9,7 @@
 #include "inlay/mem/classify.h"
 #include "inlay/rewrite/count_work.h"
 #include "inlay/rewrite/expose_sums.h"
+#include "inlay/rewrite/narrow_to_slices.h"
 #include "inlay/rewrite/split_norms.h"
 #include "make_tiling_graph.h"
 #include "passes.h"
@@ -22,8 +23,6 @@ constexpr size_t kMaskDivisor = 8;
 constexpr size_t kNormDivisor = 16;
 constexpr size_t kSumDivisor = 4;
 constexpr size_t kLookupDivisor = 4;
-/// For a smaller result it does not pay to hold a large table in a loop.
-constexpr size_t kLeastLookupBytes = 1 << 20;
 /// A variant's tiling is listed if it needs at most this share of the bytes of the smallest so far.
 constexpr double kLeastGain = 0.96;
 
@@ -61,7 +60,7 @@ class VariantSearch {
   bool has_large_lookup(size_t least_bytes) const {
     return std::ranges::any_of(plain_.program.nodes, [&](const Node& node) {
       return rewrite::looks_up_large_table(plain_.program, node) &&
-             plain_.memory.own_bytes(node.outputs[0]) >= std::max(least_bytes, kLeastLookupBytes);
+             plain_.memory.own_bytes(node.outputs[0]) >= least_bytes;
     });
   }
 
@@ -72,6 +71,10 @@ class VariantSearch {
     Variant variant{std::move(masks.copies)};
     size_t sites = variant.copies.size();
     Program program = prune(std::move(masks.program));
+    // A reader that wants a slice of a mask, as the last token does, now has a copy that can be narrowed.
+    if (std::optional<Program> narrowed =
+            sites > 0 ? rewrite::narrow_to_slices(program, has_kernel, cache_) : std::nullopt)
+      program = prune(*std::move(narrowed));
     program = prune(rewrite::split_norms(std::move(program), least / kNormDivisor, has_kernel, sites));
     program = prune(
         rewrite::expose_sums(std::move(program), least / kSumDivisor, has_kernel, cache_, variant.sums));

@@ -26,6 +26,8 @@ using VarLocator = std::function<std::optional<VarLocation>(const VarNode&)>;
 struct GraphAccess {
   /// In the order of their insertion.
   static std::span<const std::unique_ptr<OperatorNodeBase>> nodes(const Graph& graph);
+  /// The most that an importer has held besides the graph, which counts towards the size of the process.
+  static size_t& import_bytes(const Graph& graph);
   /// Makes `owner` the graph's latest executable.
   static void set_locator(Graph& graph, const void* owner, VarLocator locator);
   /// If `owner` is the latest executable, keeps its answers but for the tensors, as it is about to go.

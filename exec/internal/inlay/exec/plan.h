@@ -36,7 +36,7 @@ struct Plan {
   Residency residency;
 
   /// The weight that a chunk holds, if it holds one.
-  std::optional<WeightId> weight_in(ChunkId chunk) const;
+  std::optional<WeightId> weight_in(ChunkId id) const;
   WeightId weight_of(const Transfer& transfer) const;
   /// With the constants of weights.
   VarType type_of(ValueId id) const;

@@ -21,7 +21,7 @@ struct Surroundings {
   size_t graph_bytes = 0;
   /// The graph's constants.
   HeldBytes constants;
-  /// What planning takes besides at its peak.
+  /// What importing or planning takes besides at its peak.
   size_t planning_bytes = 0;
   int threads = 1;
   /// How many further plans would like room in a cache.
