@@ -23,10 +23,11 @@ AllocationMeter* AllocationMeter::current() { return current_meter; }
 void AllocationMeter::check(size_t live, size_t wanted) const {
   if (!limit_ || (others_ + live <= *limit_ && wanted <= *limit_ - others_ - live)) return;
   const size_t needed = others_ + live + std::min(wanted, SIZE_MAX - others_ - live);
-  throw NotEnoughMemory(fmt::format("tensors outside the plan would take the process to {} bytes, past the "
-                                    "memory limit of {}",
-                                    needed, *limit_),
-                        needed);
+  throw NotEnoughMemory(
+      fmt::format("tensors outside the plan would take the process to at least {} bytes, past the "
+                  "memory limit of {}",
+                  needed, *limit_),
+      needed);
 }
 
 void AllocationMeter::set_limit(size_t limit, size_t others) {

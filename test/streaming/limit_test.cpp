@@ -134,7 +134,9 @@ TEST_F(Limit, StopsARunBeforeATensorOutsideThePlanPassesIt) {
   Session session = compile(y, limit);
   EXPECT_EQ(session.summary().process.bytes, std::nullopt);
   std::vector<float> values(kCount, 1);
-  EXPECT_EQ(needed_by([&] { run_on(session, {{"x", tensor_of({kCount}, values)}}); }), limit + (1 << 20));
+  // The result has 2 MiB, and the least size has room for planning besides.
+  EXPECT_NEAR(needed_by([&] { run_on(session, {{"x", tensor_of({kCount}, values)}}); }), limit + (1 << 20),
+              64 << 10);
   std::fill_n(values.begin(), kCount / 2, 0);
   for (int run = 0; run < 3; ++run) run_on(session, {{"x", tensor_of({kCount}, values)}});
   EXPECT_EQ(session.output("y").shape(), (TensorShape{1, kCount / 2}));

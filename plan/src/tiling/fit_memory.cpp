@@ -205,6 +205,11 @@ class Chooser {
       if (tried.size() == kMostTrials || compared == kComparedTilings) break;
       improves(index);
     }
+    // The largest arena that fits has the fewest turns.
+    size_t largest = best_index;
+    for (const auto& [time, index] : by_time) largest = std::min(largest, index);
+    for (const size_t before = compared; largest < best_index && compared == before; ++largest)
+      improves(largest);
     while (best && (improves(best_index - 1) || improves(best_index + 1) || improves(best_index - 2))) {
     }
     return best;
