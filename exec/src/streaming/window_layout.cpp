@@ -56,6 +56,9 @@ void hold_for_loop(std::span<const WeightRead> reads, size_t window, StepLayout&
     layout.accesses[i] = Access::kWhole;
     layout.whole_bytes += bytes;
   }
+  // What no weight could use goes to the slices.
+  const size_t left = std::min(window - layout.whole_bytes, WeightCosts().largest_part);
+  if (!holds_all) layout.part_bytes = std::max(layout.part_bytes, left / kAlignment * kAlignment);
 }
 
 void cut_into_parts(const Plan& plan, const WeightUse& use, std::span<const WeightRead> reads, size_t window,
