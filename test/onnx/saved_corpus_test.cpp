@@ -1,4 +1,5 @@
-// Each model in the folder that INLAY_MODELS_DIR names gives the same bits from a saved plan as from ONNX.
+// Each model in the folder that INLAY_MODELS_DIR names gives the same bits from a saved plan as from ONNX,
+// also when its weights stream.
 
 #include <gtest/gtest.h>
 
@@ -48,7 +49,9 @@ class SlowSavedCorpus : public testing::TestWithParam<const char*> {
     return dims;
   }
 
-  void expect_round_trip(const char* kind, const GraphOptions& options) {
+  /// With `allowance`, the plan is also loaded with only so many bytes beyond its arena, inputs and outputs.
+  void expect_round_trip(const char* kind, const GraphOptions& options,
+                         std::optional<size_t> allowance = {}) {
     SCOPED_TRACE(kind);
     graph_->options() = options;
     // The last session lives until this one has run, so that the two share their packed weights.
@@ -58,6 +61,11 @@ class SlowSavedCorpus : public testing::TestWithParam<const char*> {
     Session loaded = Session::load(folder.path("model.inlay"));
     EXPECT_EQ(loaded.arena_bytes(), original.arena_bytes());
     expect_same_bits(original, loaded, feed_);
+    if (allowance) {
+      const size_t limit = loaded.arena_bytes() + loaded.summary().io_bytes + *allowance;
+      Session streamed = Session::load(folder.path("model.inlay"), {.threads = 1, .memory_limit = limit});
+      expect_same_bits(original, streamed, feed_);
+    }
     last_ = std::move(original);
   }
 
@@ -72,7 +80,7 @@ class SlowSavedCorpus : public testing::TestWithParam<const char*> {
 };
 
 TEST_P(SlowSavedCorpus, GivesTheSameBits) {
-  expect_round_trip("fixed", {.fixed_dims = dims_});
+  expect_round_trip("fixed", {.fixed_dims = dims_}, 12 << 20);
   expect_round_trip("bounded", {.max_dims = bounds_});
   expect_round_trip("lean", {.lean = true, .max_dims = bounds_});
 }

@@ -9,6 +9,9 @@ namespace {
 
 constexpr size_t kAlignment = 64;
 constexpr double kRereadNanoseconds = 1.0 / 18;
+/// Parts are not cut below this size just so that several fit the window: for a large model, the list of
+/// their transfers would take more memory than a larger window does.
+constexpr size_t kSmallPartBytes = 256 << 10;
 
 size_t aligned(size_t bytes) { return (bytes + kAlignment - 1) / kAlignment * kAlignment; }
 
@@ -67,8 +70,9 @@ void cut_into_parts(const Plan& plan, const WeightUse& use, std::span<const Weig
     return read.access == Access::kSlice || read.access == Access::kTile;
   });
   if (cut == reads.end()) return;
-  const size_t room = std::max(least_part(reads), std::min((window - layout.whole_bytes) / kPartsInWindow,
-                                                           use.costs[cut->chunk].largest_part));
+  const size_t left = window - layout.whole_bytes;
+  const size_t share = std::max(left / kPartsInWindow, std::min(left, kSmallPartBytes));
+  const size_t room = std::max(least_part(reads), std::min(share, use.costs[cut->chunk].largest_part));
   layout.room = room;
   if (cut->access == Access::kSlice) {
     const Packing packing = packing_of(plan, *cut);
