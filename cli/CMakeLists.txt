@@ -6,6 +6,8 @@ target_include_directories(inlay_cli_common PUBLIC .)
 target_compile_definitions(inlay_cli_common PUBLIC INLAY_VERSION="${PROJECT_VERSION}")
 # Unoptimised, CLI11 and nlohmann-json would take a good part of inlay-run's size.
 target_compile_options(inlay_cli_common PRIVATE $<$<NOT:$<BOOL:${is_sanitized}>>:-Os> -ffunction-sections)
+# Filling large inputs would otherwise take a good part of the first run's time.
+set_source_files_properties(common/made_up_tensor.cpp PROPERTIES COMPILE_OPTIONS -O3)
 target_link_libraries(inlay_cli_common
   PUBLIC inlay::exec inlay::tensor_io CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json
   PRIVATE inlay_summary_text)

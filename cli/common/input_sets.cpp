@@ -2,12 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <cmath>
-#include <random>
-
+#include "common/made_up_tensor.h"
 #include "common/spelling.h"
 #include "inlay/core/dim_analysis.h"
-#include "inlay/core/elements.h"
 #include "inlay/core/fail.h"
 #include "inlay/tensor_io/npy.h"
 
@@ -60,17 +57,6 @@ RunData read_files(const std::vector<std::string>& files, Ports inputs) {
     }
   }
   return set;
-}
-
-HostTensorND made_up_tensor(const TensorShape& shape, DType dtype, std::mt19937& random) {
-  const HostTensorND tensor(CompNode(), shape, dtype);
-  // No finer than the dtype, or a value could round up to 1.
-  const int bits = dtype == dtype::Float16() ? 11 : 24;
-  for (size_t i = 0, count = shape.total_nr_elems(); i < count; ++i) {
-    const double value = dtype.is_float() ? std::ldexp(random() >> (32 - bits), 1 - bits) - 1 : 1;
-    store_real(tensor.raw_ptr() + i * dtype.size(), dtype, value);
-  }
-  return tensor;
 }
 
 RunData make_up(const DimSettings& dims, Ports inputs) {

@@ -1,0 +1,28 @@
+#include "common/made_up_tensor.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "inlay/core/elements.h"
+
+namespace inlay::cli {
+
+HostTensorND made_up_tensor(const TensorShape& shape, DType dtype, std::mt19937& random) {
+  const HostTensorND tensor(CompNode(), shape, dtype);
+  // No finer than the dtype, or a value could round up to 1.
+  const int bits = dtype == dtype::Float16() ? 11 : 24;
+  const float step = std::ldexp(1.0f, 1 - bits);
+  visit_dtype(dtype, [&]<class T> {
+    const std::span elements(reinterpret_cast<T*>(tensor.raw_ptr()), shape.total_nr_elems());
+    if constexpr (std::is_integral_v<T>) {
+      std::ranges::fill(elements, T{1});
+    } else {
+      for (T& element : elements)
+        element =
+            static_cast<T>(static_cast<float>(static_cast<int32_t>(random() >> (32 - bits))) * step - 1);
+    }
+  });
+  return tensor;
+}
+
+}  // namespace inlay::cli
