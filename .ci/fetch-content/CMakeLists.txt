@@ -3,7 +3,7 @@ cmake_minimum_required(VERSION 3.25)
 project(inlay_user LANGUAGES C CXX)
 
 include(FetchContent)
-FetchContent_Declare(inlay GIT_REPOSITORY ${INLAY_URL} GIT_TAG ${INLAY_COMMIT} SOURCE_DIR ${CLONE_DIR})
+FetchContent_Declare(inlay GIT_REPOSITORY ${INLAY_URL} GIT_TAG ${INLAY_COMMIT})
 FetchContent_MakeAvailable(inlay)
 
 foreach(example IN ITEMS embedding saved_plan)
