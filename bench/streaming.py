@@ -212,7 +212,7 @@ def draw_curve(panel: Any, model: Model, turns: int) -> None:
         points += measure_in_turns([model.from_plan(limit)], turns)
         limit = least + (limit - least) * 2 // 5
     sizes, times = [each["peak_bytes"] / MIB for each in points], [each["median_ms"] for each in points]
-    theirs = model.peer()
+    theirs = min((model.peer() for _ in range(turns)), key=lambda size_and_ms: size_and_ms[1])
     panel.plot(sizes, times, "o-", label="inlay-run --memory")
     panel.plot(*theirs, "D", label="ONNX Runtime")
     panel.set_xscale("log", base=2)
