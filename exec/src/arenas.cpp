@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "inlay/core/allocation_meter.h"
 #include "inlay/core/fail.h"
 
 namespace inlay::exec {
@@ -22,20 +21,6 @@ void check_callers_block(const TensorStorage& block, const Arena& arena) {
     fail("the address of the arena of {} must be a multiple of {}", arena.comp_node.to_string(),
          arena.alignment);
   }
-}
-
-/// Huge pages save the first run most of its page faults. A bounded plan does without them, since a run with
-/// small dims leaves most of its arena untouched.
-TensorStorage allocate(const Arena& arena, const Schedule& schedule) {
-  constexpr size_t kPage = 4096;
-  constexpr size_t kHugePage = 2 << 20;
-  const bool is_fixed = std::ranges::all_of(schedule.inputs, [&](const Schedule::Input& input) {
-    return std::ranges::all_of(schedule.values[input.value].type.shape, &Dim::is_constant);
-  });
-  if (is_fixed && arena.comp_node == CompNode::default_cpu() && arena.bytes >= kHugePage &&
-      arena.alignment <= kPage)
-    return allocate_pages(arena.bytes);
-  return TensorStorage::allocate(arena.comp_node, arena.bytes, arena.alignment);
 }
 
 }  // namespace
@@ -72,7 +57,7 @@ void Arenas::reserve(const Schedule& schedule) {
       check_callers_block(held.storage, arena);
     } else if (held.storage.size < arena.bytes || !is_aligned(held.storage, arena)) {
       held.storage = {};  // First, so that two blocks are never held at once.
-      held.storage = allocate(arena, schedule);
+      held.storage = TensorStorage::allocate(arena.comp_node, arena.bytes, arena.alignment);
     }
   }
 }
