@@ -179,10 +179,16 @@ TEST_F(SlowMemoryLimit, CountsWhatTheFileTakesToParse) {
   ::onnx::TensorProto& table = *model.mutable_graph()->add_initializer();
   table.set_name("table");
   table.set_data_type(::onnx::TensorProto::INT32);
-  table.add_dims(1 << 20);
-  table.mutable_int32_data()->Resize(1 << 20, 100'000);
-  write_model(model);
-  expect_true_size({INLAY_CLI_PATH, "run", model_}, std::nullopt);
+  constexpr int kCount = 1'000'000;
+  table.add_dims(kCount);
+  // In the file these take 1, 3 and 10 bytes each.
+  for (const int32_t value : {1, 100'000, -1}) {
+    SCOPED_TRACE(value);
+    table.clear_int32_data();
+    table.mutable_int32_data()->Resize(kCount, value);
+    write_model(model);
+    expect_true_size({INLAY_CLI_PATH, "run", model_}, std::nullopt);
+  }
 }
 
 using MemoryFlag = ModelCommand;

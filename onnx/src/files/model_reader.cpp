@@ -110,12 +110,19 @@ class ModelReader {
                                        [&] { return read_function(function, opset); }));
     }
     model.weight_files = file_.weight_files();
-    model.parsed_bytes = model_.SpaceUsedLong();
-    for (const proto::NodeProto& node : graph.node()) model.parsed_bytes += node.SpaceUsedLong();
+    model.parsed_bytes = parsed_bytes();
     return model;
   }
 
  private:
+  size_t parsed_bytes() const {
+    // The arena also keeps each array that a list of integers outgrew while it was parsed.
+    const size_t message = std::max<size_t>(model_.SpaceUsedLong(), arena_.SpaceUsed());
+    size_t copied_nodes = 0;
+    for (const proto::NodeProto& node : model_.graph().node()) copied_nodes += node.SpaceUsedLong();
+    return message + std::max(file_.largest_read_bytes(), copied_nodes);
+  }
+
   template <class Result, class Tensor>
   Result read_tensor(const Tensor& tensor) {
     try {

@@ -132,6 +132,7 @@ void ProtoFile::parse(Message& message, Range range, size_t depth, int least_ope
   const auto parse_until = [&](uint64_t end) {
     if (end == parsed) return;
     const std::string bytes = file_->read_text(parsed, end - parsed);
+    largest_read_bytes_ = std::max(largest_read_bytes_, bytes.size());
     CodedInputStream part(reinterpret_cast<const uint8_t*>(bytes.data()), static_cast<int>(bytes.size()));
     part.SetRecursionLimit(static_cast<int>(kMaxNesting - depth));
     if (!message.MergeFromCodedStream(&part) || !part.ConsumedEntireMessage()) {

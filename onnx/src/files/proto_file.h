@@ -28,6 +28,8 @@ class ProtoFile {
   ConstantPtr constant(const proto::SparseTensorProto& tensor);
 
   std::vector<WeightFile> weight_files() const { return weight_folder_.files(); }
+  /// The most bytes of the file that were in memory at once, for protobuf to parse.
+  size_t largest_read_bytes() const { return largest_read_bytes_; }
 
  private:
   struct Range {
@@ -49,6 +51,7 @@ class ProtoFile {
   std::shared_ptr<const File> file_;
   std::shared_ptr<const TensorFile> tensor_file_;
   WeightFolder weight_folder_;
+  size_t largest_read_bytes_ = 0;
   /// By tensor and field number. What the message holds in the same field came later in the file.
   std::map<std::pair<const proto::TensorProto*, int>, Range> data_left_in_file_;
 };
