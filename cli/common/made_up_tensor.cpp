@@ -10,7 +10,7 @@ namespace inlay::cli {
 HostTensorND made_up_tensor(const TensorShape& shape, DType dtype, std::mt19937& random) {
   const HostTensorND tensor(CompNode(), shape, dtype);
   // No finer than the dtype, or a value could round up to 1.
-  const int bits = dtype == dtype::Float16() ? 11 : 24;
+  const int bits = dtype == dtype::Float16() ? 11 : dtype == dtype::BFloat16() ? 8 : 24;
   const float step = std::ldexp(1.0f, 1 - bits);
   visit_dtype(dtype, [&]<class T> {
     const std::span elements(reinterpret_cast<T*>(tensor.raw_ptr()), shape.total_nr_elems());

@@ -85,7 +85,7 @@ void Fields::operator()(std::string_view name, std::string& text) {
 void Fields::operator()(std::string_view name, DType& dtype) {
   static const std::vector<std::string_view> kNames = [] {
     std::vector<std::string_view> names;
-    for (int i = 0; i <= static_cast<int>(DTypeEnum::Uint64); ++i)
+    for (int i = 0; i <= static_cast<int>(DTypeEnum::BFloat16); ++i)
       names.emplace_back(DType(static_cast<DTypeEnum>(i)).name());
     return names;
   }();

@@ -59,6 +59,13 @@ class AxisViewRecipe final : public PieceRecipe {
     return stored;
   }
 
+  std::optional<Encoding> encoding() const override {
+    const bool repeats = shape_.total_nr_elems() > source_->layout().total_nr_elems();
+    const std::optional<Encoding> whole = repeats ? encoding_of(source_) : stated_encoding(*source_);
+    if (!whole) return std::nullopt;
+    return whole->transformed([&](const Blocked& part) { return viewed(part, view_, shape_); });
+  }
+
   ConstantPtr transposed_matrix() const override {
     const auto is_swapped = [&](size_t axis) {
       const auto& [output_axis, start, step] = view_.axes[axis];
@@ -140,6 +147,12 @@ class ReshapeRecipe final : public PieceRecipe {
     std::optional<StoredTensor> stored = inlay::stored_view(*source_);
     const std::optional<TensorLayout> layout = stored ? stored->layout.try_reshape(own_) : std::nullopt;
     return layout ? std::optional(StoredTensor{stored->file, stored->offset, *layout}) : std::nullopt;
+  }
+
+  std::optional<Encoding> encoding() const override {
+    const std::optional<Encoding> whole = stated_encoding(*source_);
+    if (!whole) return std::nullopt;
+    return whole->transformed([&](const Blocked& part) { return reshaped(part, source_->layout(), own_); });
   }
 
  private:

@@ -30,7 +30,7 @@ TensorStorage allocate_on_huge_pages(size_t bytes) {
 
 DeviceTensorND load_packed(const ConstantPtr& constant, const Packing& packing, CompNode comp_node,
                            PieceReader& reader) {
-  const TensorLayout layout({static_cast<size_t>(packing.element_count())}, dtype::Float32());
+  const TensorLayout layout = packing.layout();
   const size_t bytes = layout.span().dist_byte();
   DeviceTensorND packed(comp_node);
   packed.reset(

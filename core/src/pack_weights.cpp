@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstring>
 
+#include "encoded_packing.h"
 #include "packed_order.h"
 
 namespace inlay {
@@ -184,6 +185,26 @@ void read_patches(const ConstantPtr& source, const Packing& packing, const Weigh
   });
 }
 
+void pack_encoded_in_slices(const ConstantPtr& weights, const Packing& packing, PieceReader& reader,
+                            const PackedSink& sink) {
+  const Encoding encoding = encoding_to_pack(weights, packing);
+  const int64_t columns =
+      std::max<int64_t>(kPieceElements / packing.column_words() / packing.panel_width, 1) *
+      packing.panel_width;
+  std::vector<float> words;
+  for (int64_t matrix = 0; matrix < packing.matrices; ++matrix) {
+    for (int64_t column = 0; column < packing.columns; column += columns) {
+      const WeightSlice slice{matrix, 1, column, std::min(columns, packing.columns - column)};
+      words.resize(packing.of_slice(slice).layout().total_nr_elems());
+      pack_encoded(encoding, packing, slice, reinterpret_cast<std::byte*>(words.data()), reader);
+      const float* next = words.data();
+      for_each_run(packing, slice, [&](int64_t first, int64_t count) {
+        sink(first, {std::exchange(next, next + count), static_cast<size_t>(count)});
+      });
+    }
+  }
+}
+
 }  // namespace
 
 void flush_denormals(std::span<float> values) {
@@ -211,6 +232,7 @@ void fill_panel(const float* first, int64_t rows, ptrdiff_t row_stride, int64_t 
 }
 
 void pack(const ConstantPtr& weights, const Packing& packing, PieceReader& reader, const PackedSink& sink) {
+  if (packing.is_encoded()) return pack_encoded_in_slices(weights, packing, reader, sink);
   const PackedOrder order(packing);
   std::vector<float> panel;
   read_patches(reshaped(weights, order.shape()), packing, packing.whole(), reader, [&](const Patch& patch) {
@@ -229,6 +251,10 @@ void pack(const ConstantPtr& weights, const Packing& packing, PieceReader& reade
 }
 
 SlicePacker::SlicePacker(const ConstantPtr& weights, const Packing& packing) : packing_(packing) {
+  if (packing.is_encoded()) {
+    encoding_ = std::make_unique<const Encoding>(encoding_to_pack(weights, packing));
+    return;
+  }
   const PackedOrder order(packing);
   source_ = reshaped(weights, order.shape());
   const std::optional<StoredTensor> stored = stored_view(*source_);
@@ -245,6 +271,8 @@ SlicePacker::SlicePacker(const ConstantPtr& weights, const Packing& packing) : p
 
 void SlicePacker::pack(const WeightSlice& slice, float* target, std::span<float> staging,
                        PieceReader& reader) const {
+  if (encoding_)
+    return pack_encoded(*encoding_, packing_, slice, reinterpret_cast<std::byte*>(target), reader);
   PatchWriter writer(packing_.of_slice(slice), target);
   if (!stored_)
     return read_patches(source_, packing_, slice, reader, [&](const Patch& patch) { writer.write(patch); });

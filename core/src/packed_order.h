@@ -14,8 +14,10 @@ class PackedOrder {
   explicit PackedOrder(const Packing& packing) : packing_(packing), taps_(packing.tap_count()) {
     int64_t earlier = 0;
     for (const std::vector<int64_t>& members : packing.tap_classes()) {
-      for (int64_t i = 0; i < std::ssize(members); ++i) taps_[members[i]] = {earlier, std::ssize(members), i};
-      earlier += std::ssize(members);
+      const int64_t rows = std::ssize(members) * packing.channels;
+      for (int64_t i = 0; i < std::ssize(members); ++i)
+        taps_[members[i]] = {earlier, rows, i * packing.channels};
+      earlier += packing.column_words(rows);
     }
   }
 
@@ -29,21 +31,36 @@ class PackedOrder {
     return shape;
   }
 
-  /// The place of a column's element for channel 0, and the distance to the next channel's.
+  /// The panel that has a tap of a column.
+  struct Panel {
+    int64_t first_word;
+    int64_t width;
+    int64_t rows;
+    /// The row of the tap's channel 0.
+    int64_t tap_row;
+  };
+
+  Panel panel_of(int64_t matrix, int64_t tap, int64_t column) const {
+    const auto [earlier_words, rows, tap_row] = taps_[tap];
+    const int64_t words = packing_.column_words(rows);
+    const auto [in_matrix, width] = packing_.locate_column(column - column % packing_.panel_width, words);
+    return {
+        (earlier_words * packing_.matrices + matrix * words) * packing_.padded(packing_.columns) + in_matrix,
+        width, rows, tap_row};
+  }
+
+  /// In plain float32, the place of a column's element for channel 0, and the distance to the next channel's.
   std::pair<int64_t, int64_t> locate(int64_t matrix, int64_t tap, int64_t column) const {
-    const auto [earlier_taps, class_size, number] = taps_[tap];
-    const int64_t tap_size = packing_.channels * packing_.padded(packing_.columns);
-    const auto [in_matrix, row_stride] = packing_.locate_column(column, class_size * packing_.channels);
-    return {(earlier_taps * packing_.matrices + matrix * class_size) * tap_size + in_matrix +
-                number * packing_.channels * row_stride,
-            row_stride};
+    const Panel panel = panel_of(matrix, tap, column);
+    return {panel.first_word + panel.tap_row * panel.width + column % packing_.panel_width, panel.width};
   }
 
  private:
   struct Tap {
-    int64_t in_earlier_classes;
-    int64_t class_size;
-    int64_t number_in_class;
+    /// Of one column, in the classes before the tap's.
+    int64_t earlier_words;
+    int64_t class_rows;
+    int64_t tap_row;
   };
 
   Packing packing_;

@@ -3,77 +3,23 @@
 #include <algorithm>
 
 #include "checked_math.h"
-#include "packed_order.h"
+#include "inlay/core/elements.h"
 
 namespace inlay {
 namespace {
 
-class UnpackRecipe final : public PieceRecipe {
- public:
-  UnpackRecipe(ConstantPtr packed, const Packing& packing)
-      : packed_(std::move(packed)), packing_(packing), order_(packing) {}
-
-  HostTensorND read(PieceReader& reader, const Box& box) const override {
-    const HostTensorND piece(CompNode(), shape_of(box));
-    const ptrdiff_t* const strides = piece.layout().stride;
-    const BoxAxis& matrices = box[PackedOrder::kMatrixAxis];
-    const BoxAxis& taps = box[PackedOrder::kTapAxis];
-    for (int64_t matrix = 0; matrix < matrices.count; ++matrix) {
-      for (int64_t tap = 0; tap < taps.count; ++tap) {
-        read_matrix(reader, box, matrices.start + matrix * matrices.step, taps.start + tap * taps.step,
-                    piece.ptr<float>() + matrix * strides[PackedOrder::kMatrixAxis] + tap, strides);
-      }
-    }
-    return piece;
-  }
-
-  std::vector<ConstantPtr> sources() const override { return {packed_}; }
-
- private:
-  void read_matrix(PieceReader& reader, const Box& box, int64_t matrix, int64_t tap, float* target,
-                   const ptrdiff_t* strides) const {
-    const BoxAxis& channels = box[order_.channel_axis()];
-    const BoxAxis& columns = box[order_.column_axis()];
-    HostTensorND rows;
-    for (int64_t i = 0, held_panel = -1; i < columns.count; ++i) {
-      const int64_t column = columns.start + i * columns.step;
-      const int64_t panel = column / packing_.panel_width;
-      const auto [first, width] = order_.locate(matrix, tap, panel * packing_.panel_width);
-      if (std::exchange(held_panel, panel) != panel)
-        rows = reader.read(
-            packed_, {{first + channels.start * width, (channels.last() - channels.start + 1) * width}});
-      const float* const source = rows.ptr<float>() + column % packing_.panel_width;
-      for (int64_t k = 0; k < channels.count; ++k)
-        target[i * strides[order_.column_axis()] + k * strides[order_.channel_axis()]] =
-            source[k * channels.step * width];
-    }
-  }
-
-  ConstantPtr packed_;
-  Packing packing_;
-  PackedOrder order_;
-};
-
-/// A saved plan has one for each packed weight and reads few of them, so the full recipe is made for each
-/// read.
-class LazyUnpackRecipe final : public PieceRecipe {
- public:
-  LazyUnpackRecipe(ConstantPtr packed, const Packing& packing, const TensorShape& shape)
-      : packed_(std::move(packed)), packing_(packing), shape_(shape) {}
-
-  HostTensorND read(PieceReader& reader, const Box& box) const override {
-    ConstantPtr matrices = make_piecewise(dtype::Float32(), PackedOrder(packing_).shape(),
-                                          std::make_shared<const UnpackRecipe>(packed_, packing_));
-    return reader.read(reshaped(std::move(matrices), shape_), box);
-  }
-
-  std::vector<ConstantPtr> sources() const override { return {packed_}; }
-
- private:
-  ConstantPtr packed_;
-  Packing packing_;
-  TensorShape shape_;
-};
+/// Whether the parts are some that a weight of this dtype can have.
+bool has_sound_parts(const Packing& packing, DType dtype) {
+  const PackedPart& codes = packing.parts[Encoding::kCodes];
+  const auto is_absent = [](const PackedPart& part) { return part == PackedPart(); };
+  const bool has_only_codes = std::ranges::all_of(std::span(packing.parts).subspan(1), is_absent);
+  if (!packing.is_encoded())
+    return is_absent(codes) && has_only_codes && !packing.has_sums && dtype == dtype::Float32();
+  if (codes != PackedPart{codes.type} || codes.type == CodeType::kFloat32) return false;
+  if (packing.has_sums) return codes.type == CodeType::kInt8 && has_only_codes && is_8_bit_integer(dtype);
+  return is_computed_in_float32(dtype) &&
+         std::ranges::all_of(packing.parts, [](const PackedPart& part) { return part.block >= 1; });
+}
 
 }  // namespace
 
@@ -96,6 +42,26 @@ std::vector<std::vector<int64_t>> Packing::tap_classes() const {
   return classes;
 }
 
+int64_t Packing::words_before(Encoding::Part part, int64_t rows) const {
+  const auto divide_up = [](int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; };
+  int64_t words = 0;
+  for (const PackedPart& earlier : std::span(parts).first(part)) {
+    if (!earlier) continue;
+    const int64_t own = (divide_up(rows, earlier.block) * bits_of(earlier.type) + 31) / 32;
+    // Each column makes room for some of the words that all share.
+    words += earlier.is_shared ? divide_up(own, lanes) : own;
+  }
+  return words;
+}
+
+int64_t Packing::column_words() const {
+  if (!is_encoded() || periods == Packing().periods) return column_words(tap_count() * channels);
+  int64_t words = 0;
+  for (const std::vector<int64_t>& members : tap_classes())
+    words += column_words(std::ssize(members) * channels);
+  return words;
+}
+
 Packing Packing::of_slice(const WeightSlice& slice) const {
   Packing part = *this;
   part.matrices = slice.matrices;
@@ -108,25 +74,26 @@ void for_each_run(const Packing& packing, const WeightSlice& slice,
   const int64_t width = packing.padded(packing.columns);
   int64_t class_start = 0;
   const auto visit_class = [&](int64_t taps) {
-    const int64_t rows = taps * packing.channels;
-    visit(class_start + (slice.first_matrix * width + slice.first_column) * rows,
-          slice.matrices * packing.padded(slice.columns) * rows);
-    class_start += packing.matrices * width * rows;
+    const int64_t words = packing.column_words(taps * packing.channels);
+    visit(class_start + (slice.first_matrix * width + slice.first_column) * words,
+          slice.matrices * packing.padded(slice.columns) * words);
+    class_start += packing.matrices * width * words;
   };
   if (packing.periods == Packing().periods) return visit_class(packing.tap_count());
   for (const std::vector<int64_t>& members : packing.tap_classes()) visit_class(std::ssize(members));
 }
 
-void Packing::check(const TensorShape& shape) const {
+void Packing::check(const TensorShape& shape, DType dtype) const {
   int64_t count = 1;
   for (const int64_t extent : {matrices, channels, columns, taps[0], taps[1], taps[2]})
     count = checked_mul(count, std::max<int64_t>(extent, 0));
   constexpr int64_t kMostLanes = 1024;
   const auto is_period = [](int64_t period) { return period >= 1 && period <= INT32_MAX; };
-  if (count == 0 || count > INT64_MAX / kMostLanes / 8 ||
+  if (count == 0 || count > INT64_MAX / kMostLanes / 64 ||
       static_cast<size_t>(count) != shape.total_nr_elems() || !std::ranges::all_of(periods, is_period) ||
-      lanes < 1 || lanes > kMostLanes || panel_width < 1 || panel_width % lanes != 0) {
-    fail("the packing {} does not fit the shape {}", to_string(), shape.to_string());
+      lanes < 1 || lanes > kMostLanes || panel_width < 1 || panel_width % lanes != 0 ||
+      !has_sound_parts(*this, dtype)) {
+    fail("the packing {} does not fit {} {}", to_string(), dtype.name(), shape.to_string());
   }
 }
 
@@ -139,12 +106,15 @@ std::string Packing::to_string() const {
                                  matrices, channels, columns);
   if (taps != Packing().taps) text += fmt::format(" x {} taps", list(taps));
   if (periods != Packing().periods) text += " by " + list(periods);
-  return text + fmt::format("{} in panels of {}/{}", reverses_taps ? " reversed" : "", panel_width, lanes);
-}
-
-ConstantPtr unpacked(ConstantPtr packed, const Packing& packing, const TensorShape& shape) {
-  return make_piecewise(dtype::Float32(), shape,
-                        std::make_shared<const LazyUnpackRecipe>(std::move(packed), packing, shape));
+  text += fmt::format("{} in panels of {}/{}", reverses_taps ? " reversed" : "", panel_width, lanes);
+  constexpr std::array kNames{"codes", "zero points", "scales", "offsets"};
+  for (size_t i = 0; i < parts.size(); ++i) {
+    if (parts[i])
+      text +=
+          fmt::format(", {} {}{}", name_of(parts[i].type), parts[i].is_shared ? "shared " : "", kNames[i]);
+    if (parts[i].block > 1) text += fmt::format(" by {} rows", parts[i].block);
+  }
+  return has_sums ? text + ", sums" : text;
 }
 
 }  // namespace inlay

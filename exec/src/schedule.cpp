@@ -2,8 +2,11 @@
 
 namespace inlay::exec {
 
-TensorLayout Weight::held_layout() const {
-  return {packing ? TensorShape{static_cast<size_t>(packing->element_count())} : shape, dtype};
+TensorLayout Weight::held_layout() const { return packing ? packing->layout() : TensorLayout(shape, dtype); }
+
+size_t Weight::bytes() const {
+  if (!packing) return shape.total_nr_elems() * dtype.size();
+  return static_cast<size_t>(packing->matrices * packing->columns * packing->column_words()) * kWordBytes;
 }
 
 bool Schedule::needs(const Step& step, size_t input) const {

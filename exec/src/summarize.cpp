@@ -151,7 +151,7 @@ void count_outside_memory(PlanSummary& summary, const Schedule& schedule) {
         chunk.storage == StorageClass::kPersistent ? schedule.values[*chunk.value].weight : std::nullopt;
     if (!id || is_held[*id]) continue;
     is_held[*id] = true;
-    summary.weight_bytes += schedule.weights[*id].shape.total_nr_elems() * schedule.weights[*id].dtype.size();
+    summary.weight_bytes += schedule.weights[*id].bytes();
   }
 }
 

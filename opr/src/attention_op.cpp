@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "inlay/core/elements.h"
 #include "inlay/core/fail.h"
 #include "inlay/core/inference.h"
 #include "splitting.h"
@@ -14,6 +15,7 @@ void check_param(const AttentionOp::Param& param) {
   bool is_order = rank >= 2 && param.order.size() == rank;
   for (size_t axis = 0; is_order && axis < rank; ++axis)
     is_order = std::ranges::count(param.order, axis) == 1;
+  if (!is_computed_in_float32(param.dtype)) fail("its result cannot be {}", param.dtype.name());
   if (!is_order) fail("it needs two axes at least, and an order of them");
   if (param.score_terms.size() > AttentionOp::kMaxScoreTerms)
     fail("it takes at most {} score terms, not {}", AttentionOp::kMaxScoreTerms, param.score_terms.size());
@@ -32,7 +34,8 @@ void check_inputs(const InferContext& context, const AttentionOp::Param& param) 
   for (size_t i = 0; i < count; ++i) {
     const VarType& input = context.input(i);
     if (input.rank() != param.shape.size()) fail("input {} must have rank {}", i, param.shape.size());
-    if (input.dtype != dtype::Float32() && (i < AttentionOp::kFirstOperand || input.dtype != dtype::Bool()))
+    if (!is_computed_in_float32(input.dtype) &&
+        (i < AttentionOp::kFirstOperand || input.dtype != dtype::Bool()))
       fail("input {} cannot be {}", i, input.dtype.name());
   }
 }
@@ -54,7 +57,7 @@ void require_matrices(InferContext& context, const Dims& shape, const Dims& resu
 }  // namespace
 
 VarType AttentionOp::output_type() const {
-  VarType type{dtype::Float32()};
+  VarType type{param_.dtype};
   for (const size_t axis : param_.order) type.shape.push_back(param_.shape[axis]);
   return type;
 }

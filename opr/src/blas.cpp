@@ -33,6 +33,8 @@ Dims MatMulOp::infer_shape(InferContext& context) const {
   Dims shape = context.broadcast(batch_of(a), batch_of(b));
   if (a.rank() > 1) shape.push_back(a.shape[a.rank() - 2]);
   if (b.rank() > 1) shape.push_back(b.shape.back());
+  if (is_integer() && b.rank() > 1 && context.input(2).rank() > 0)
+    context.require_equal(context.input(2).shape.back(), 1, "the columns of the data's zero point and 1");
   return shape;
 }
 

@@ -51,12 +51,10 @@ DType working_dtype(DType dtype) {
   return dtype.is_float() && dtype.size() <= 4 ? DTypeEnum::Float32 : DTypeEnum::Float64;
 }
 
-SymbolVar widened(SymbolVar x) {
-  return x.dtype() == dtype::Float16() ? TypeCvt::make(x, dtype::Float32()) : x;
-}
+SymbolVar widened(SymbolVar x) { return is_half(x.dtype()) ? TypeCvt::make(x, dtype::Float32()) : x; }
 
 SymbolVar narrowed(SymbolVar result, SymbolVar original) {
-  return original.dtype() == dtype::Float16() ? TypeCvt::make(result, dtype::Float16()) : result;
+  return is_half(original.dtype()) ? TypeCvt::make(result, original.dtype()) : result;
 }
 
 size_t axis_of(std::string_view op, SymbolVar input, int64_t axis) {

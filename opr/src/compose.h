@@ -35,10 +35,10 @@ SymbolVar is_at_most(SymbolVar a, SymbolVar b);
 
 /// The float dtype in which to compute on `dtype` without needless rounding or overflow.
 DType working_dtype(DType dtype);
-/// Float16 as float32, and any other dtype as it is. A chain that starts here and ends in `narrowed` takes
-/// its attributes at full precision, and rounds once.
+/// Float16 and bfloat16 as float32, and any other dtype as it is. A chain that starts here and ends in
+/// `narrowed` takes its attributes at full precision, and rounds once.
 SymbolVar widened(SymbolVar x);
-/// `result` as float16 if `original` is.
+/// `result` in the dtype of `original`, if that is one of those two.
 SymbolVar narrowed(SymbolVar result, SymbolVar original);
 
 /// `normalize_axis`, with the operator and the input in the error.

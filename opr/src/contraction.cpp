@@ -6,11 +6,13 @@
 #include <string>
 
 #include "compose.h"
+#include "inlay/core/elements.h"
 #include "inlay/core/fail.h"
 #include "inlay/opr/blas.h"
 #include "inlay/opr/concat.h"
 #include "inlay/opr/elemwise.h"
 #include "inlay/opr/io.h"
+#include "inlay/opr/quantization.h"
 #include "inlay/opr/reduce.h"
 #include "inlay/opr/views.h"
 
@@ -32,10 +34,21 @@ struct GemmDtypes {
 
 // A product may lie outside its dtype although the result, after `alpha` and `c`, lies inside.
 GemmDtypes gemm_dtypes(DType dtype, const Gemm::Param& param, bool adds_c) {
-  if (dtype == dtype::Float16() && (param.alpha != 1 || adds_c)) return {dtype::Float32(), dtype::Float32()};
+  if (is_half(dtype) && (param.alpha != 1 || adds_c)) return {dtype::Float32(), dtype::Float32()};
   if (!dtype.is_integer() || (is_whole(param.alpha) && (!adds_c || is_whole(param.beta))))
     return {dtype, dtype};
   return {dtype.is_unsigned() ? DTypeEnum::Uint64 : DTypeEnum::Int64, dtype::Float64()};
+}
+
+SymbolVar gemm_product(SymbolVar a, SymbolVar b, const Gemm::Param& param, DType dtype,
+                       const OperatorNodeConfig& config) {
+  // Halves are widened as the product reads them, so that no float32 copy exists.
+  if (is_half(a.dtype()) && dtype == dtype::Float32() && a.rank() == 2 && b.rank() == 2) {
+    return float32_matmul(param.transpose_a ? Dimshuffle::make(a, {1, 0}) : a,
+                          param.transpose_b ? Dimshuffle::make(b, {1, 0}) : b, false, config);
+  }
+  return MatrixMul::make(TypeCvt::make(a, dtype), TypeCvt::make(b, dtype),
+                         {param.transpose_a, param.transpose_b}, config);
 }
 
 // A character for each axis. The axes of an ellipsis are 1, 2, ... from its last one, and so below all
@@ -206,9 +219,7 @@ SymbolVar Gemm::make(SymbolVar a, SymbolVar b, SymbolVar c, const Param& param,
     fail("gemm of {} and {}: they must have one dtype", a.type().to_string(), b.type().to_string());
   const bool adds_c = c.node() && param.beta != 0;
   const GemmDtypes dtypes = gemm_dtypes(a.dtype(), param, adds_c);
-  const SymbolVar product =
-      MatrixMul::make(TypeCvt::make(a, dtypes.product), TypeCvt::make(b, dtypes.product),
-                      {param.transpose_a, param.transpose_b}, config);
+  const SymbolVar product = gemm_product(a, b, param, dtypes.product, config);
   SymbolVar result = scaled(TypeCvt::make(product, dtypes.sum), param.alpha);
   if (adds_c) {
     expect_rank("gemm", "c", c, 0, 2);

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "inlay/core/elements.h"
 #include "inlay/core/fail.h"
 #include "inlay/opr/conv_op.h"
 #include "inlay/opr/make.h"
+#include "inlay/opr/quantization.h"
 #include "inlay/opr/views.h"
 
 namespace inlay::opr {
@@ -42,6 +44,17 @@ void check_pointwise(InferContext& context, const ConvOp::Param& param) {
     fail("only a pointwise convolution takes a prologue");
   context.require_equal(product(std::span(context.input(1).shape).subspan(kLeadingAxes)), 1,
                         "the taps under a prologue and 1");
+}
+
+void check_zero_points(InferContext& context, size_t first) {
+  context.require_equal(product(context.input(first).shape), 1, "the data's zero points and 1");
+  const Dims& of_filter = context.input(first + 1).shape;
+  const size_t rank = context.input(0).rank();
+  const Dim by_channel = of_filter.size() + 1 < rank || of_filter.size() > rank
+                             ? Dim(1)
+                             : of_filter[of_filter.size() + 1 - rank];
+  context.require_equal(product(of_filter), by_channel,
+                        "the filter's zero points and those along the channels");
 }
 
 SymbolVar flip_taps(SymbolVar filter) {
@@ -88,6 +101,7 @@ Dims ConvOp::infer_shape(InferContext& context) const {
     fail("its window must have {} axes", count_spatial_axes(x));
   if (param_.transposed) check_transposed(param_);
   if (prologue()) check_pointwise(context, param_);
+  if (is_integer()) check_zero_points(context, factor_and_bias_count());
   Dims shape{x.shape[0], infer_channels(context)};
   for (size_t axis = 0; axis < param_.axes.size(); ++axis) {
     const Dim& extent = x.shape[kLeadingAxes + axis];
@@ -104,7 +118,8 @@ std::optional<Split> ConvOp::split_channels(const VarType& filter) const {
   if (param_.groups == 1) return split;
   // A tile has fewer groups, which its kernel counts in the tile's slice of the filter.
   const bool is_depthwise = !param_.transposed && filter.shape[0] == param_.groups && filter.shape[1] == 1;
-  if (!is_depthwise || filter.dtype != dtype::Float32() || prologue()) return std::nullopt;
+  if (!is_depthwise || !(is_integer() || is_computed_in_float32(filter.dtype)) || prologue())
+    return std::nullopt;
   split.windows[0] = InputWindow{1};
   return split;
 }
@@ -134,6 +149,17 @@ SymbolVar conv(SymbolVar x, SymbolVar filter, SymbolVar bias, const ConvParam& p
                const OperatorNodeConfig& config) {
   const WindowAxes axes = split_window(param.window, count_spatial_axes(x.type()));
   return make_conv(x, filter, bias, {.axes = axes, .groups = param.groups}, config);
+}
+
+SymbolVar integer_conv(SymbolVar x, SymbolVar filter, SymbolVar bias, const ZeroPoints& zeros,
+                       const ConvParam& param, const OperatorNodeConfig& config) {
+  const ConvOp::Param made{.axes = split_window(param.window, count_spatial_axes(x.type())),
+                           .groups = param.groups,
+                           .has_bias = bias.node() != nullptr};
+  SymbolVarArray inputs{x, filter};
+  if (made.has_bias) inputs.push_back(bias);
+  inputs.insert(inputs.end(), {zeros.data, zeros.weights});
+  return make_var<ConvOp>(inputs, config, made, ProductOp::Sums::kInt32);
 }
 
 SymbolVar conv_transpose(SymbolVar x, SymbolVar filter, SymbolVar bias, const ConvTransposeParam& param,

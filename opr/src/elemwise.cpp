@@ -10,12 +10,15 @@
 namespace inlay::opr {
 
 std::string_view ElementwiseOp::name() const {
+  using Kind = Formula::Term::Kind;
   size_t applied = 0;
-  for (const Formula::Term& term : formula_.terms)
-    applied += term.kind == Formula::Term::Kind::kApply ? 1 : 0;
+  for (const Formula::Term& term : formula_.terms) applied += term.kind >= Kind::kApply ? 1 : 0;
   if (applied == 0) return "cast";
   const Formula::Term& last = formula_.terms.back();
-  return applied == 1 && last.kind == Formula::Term::Kind::kApply ? name_of(last.mode) : "elementwise";
+  if (applied > 1 || last.kind < Kind::kApply) return "elementwise";
+  return last.kind == Kind::kApply      ? name_of(last.mode)
+         : last.kind == Kind::kQuantize ? "quantize"
+                                        : "dequantize";
 }
 
 VarTypes ElementwiseOp::infer(InferContext& context) const {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "inlay/core/elements.h"
 #include "inlay/core/fail.h"
 
 namespace inlay::opr {
@@ -27,8 +28,15 @@ uint8_t append(Formula& formula, const Formula::Term& term) {
   return static_cast<uint8_t>(formula.terms.size() - 1);
 }
 
+void check_quantization(DType codes, std::initializer_list<DType> reals) {
+  if (!is_8_bit_integer(codes)) fail("quantised values must be int8 or uint8, not {}", codes.name());
+  for (const DType real : reals) {
+    if (real != dtype::Float32()) fail("quantisation works in float32, not {}", real.name());
+  }
+}
+
 void visit_term(Fields& fields, Formula::Term& term) {
-  fields.choice("kind", term.kind, {"input", "constant", "cast", "apply"});
+  fields.choice("kind", term.kind, {"input", "constant", "cast", "apply", "quantize", "dequantize"});
   if (term.kind == Kind::kConstant) return fields("value", term.constant);
   term.kind == Kind::kApply ? fields.choice("mode", term.mode, mode_names()) : fields("dtype", term.dtype);
   const size_t count = std::max<size_t>(term.operand_count(), 1);
@@ -48,10 +56,11 @@ Formula rebuilt(std::span<const Formula::Term> terms) {
     const std::span operands = std::span(term.operands).first(term.operand_count());
     if (std::ranges::any_of(operands, [&](uint8_t operand) { return operand >= formula.terms.size(); }))
       fail("a term of its formula reads a later one");
-    if (term.kind != Kind::kApply) {
-      formula.terms.push_back(term);
-      continue;
-    }
+    const auto [a, b, c] = term.operands;
+    if (term.kind == Kind::kQuantize) formula.quantize(a, b, c, term.dtype);
+    if (term.kind == Kind::kDequantize) formula.dequantize(a, b, c);
+    if (term.kind < Kind::kApply) formula.terms.push_back(term);
+    if (term.kind != Kind::kApply) continue;
     const auto dtype_of_term = [&](uint8_t operand) { return formula.terms[operand].dtype; };
     for (const uint8_t operand : operands.subspan(term.mode == Mode::WHERE ? 1 : 0)) {
       if (dtype_of_term(operand) != dtype_of_term(operands.back()))
@@ -81,6 +90,7 @@ std::span<const std::string_view> mode_names() {
 }
 
 size_t Formula::Term::operand_count() const {
+  if (kind == Kind::kQuantize || kind == Kind::kDequantize) return 3;
   return kind == Kind::kApply ? arity(mode) : kind == Kind::kCast ? 1 : 0;
 }
 
@@ -109,8 +119,18 @@ uint8_t Formula::apply(Mode mode, std::span<const uint8_t> operands) {
   return append(*this, term);
 }
 
-bool Formula::is_all_float32() const {
-  return std::ranges::all_of(terms, [](const Term& term) { return term.dtype == dtype::Float32(); });
+uint8_t Formula::quantize(uint8_t x, uint8_t scale, uint8_t zero, DType dtype) {
+  check_quantization(dtype, {terms[x].dtype, terms[scale].dtype, terms[zero].dtype});
+  return append(*this, {.kind = Kind::kQuantize, .dtype = dtype, .operands = {x, scale, zero}});
+}
+
+uint8_t Formula::dequantize(uint8_t x, uint8_t scale, uint8_t zero) {
+  check_quantization(terms[x].dtype, {terms[scale].dtype, terms[zero].dtype});
+  return append(*this, {.kind = Kind::kDequantize, .operands = {x, scale, zero}});
+}
+
+bool Formula::is_float_maths() const {
+  return std::ranges::all_of(terms, is_computed_in_float32, &Term::dtype);
 }
 
 void Formula::check_inputs(std::span<const DType> dtypes) const {

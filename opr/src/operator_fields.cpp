@@ -7,6 +7,7 @@
 #include "inlay/opr/gather_ops.h"
 #include "inlay/opr/indexing_ops.h"
 #include "inlay/opr/lrn_op.h"
+#include "inlay/opr/matmul_op.h"
 #include "inlay/opr/normalization_ops.h"
 #include "inlay/opr/pad_op.h"
 #include "inlay/opr/pool_op.h"
@@ -66,6 +67,7 @@ void AttentionOp::visit_fields(Fields& fields) {
   });
   fields("zeroes_nan", param_.zeroes_nan);
   fields("has_blanks", param_.has_blanks);
+  fields("dtype", param_.dtype);
 }
 
 void ConcatOp::visit_fields(Fields& fields) {
@@ -99,6 +101,8 @@ void LrnOp::visit_fields(Fields& fields) {
   fields("bias", param_.bias);
 }
 
+void MatMulOp::visit_own_fields(Fields& fields) { fields("may_quantize_data", may_quantize_data_); }
+
 void MomentsOp::visit_fields(Fields& fields) { fields("axis", axis_); }
 
 void NormalizeOp::visit_fields(Fields& fields) {
@@ -117,10 +121,17 @@ void PoolOp::visit_fields(Fields& fields) {
   fields("taps", param_.taps);
   fields.list("axes", param_.axes, visit_window_axis);
   fields("ceil_mode", param_.ceil_mode);
+  fields.optional("quantization", param_.quantization, [](Fields& own, Quantization& quantization) {
+    own("input_zero", quantization.input_zero);
+    own("scale", quantization.scale);
+    own("output_zero", quantization.output_zero);
+    own("dtype", quantization.dtype);
+  });
 }
 
 void ProductOp::visit_fields(Fields& fields) {
   visit_own_fields(fields);
+  fields.choice("sums", sums_, {"as_factors", "float32", "int32"});
   fields.optional("prologue", prologue_, [](Fields& own, Prologue& prologue) {
     Formula::visit_fields(own, prologue.formula);
     own("data_input", prologue.data_input);
@@ -132,6 +143,7 @@ void ProductOp::visit_fields(Fields& fields) {
 void ReduceOp::visit_fields(Fields& fields) {
   fields.choice("mode", param_.mode, {"sum", "mean", "max", "min", "product"});
   fields("keep_dims", param_.keep_dims);
+  fields("as_float32", as_float32_);
 }
 
 void ResizeOp::visit_fields(Fields& fields) {

@@ -39,6 +39,7 @@ OperatorKinds list_kinds() {
       Kind::of<ElementwiseOp>("elementwise", Formula()),
       Kind::of<ExactExtentOp>("exact_extent"),
       Kind::of<ExpectSqueezedOp>("expect_squeezed"),
+      Kind::of<ExtremesOp>("extremes"),
       Kind::of<GatherOp>("gather", Picking()),
       Kind::of<KnownViewOp>("view", KnownViewOp::Param()),
       Kind::of<LrnOp>("lrn", LRN::Param()),

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "inlay/core/elements.h"
 #include "inlay/core/fail.h"
 #include "inlay/core/inference.h"
 #include "inlay/opr/pool_op.h"
@@ -23,7 +24,11 @@ SymbolVarArray make_pool(SymbolVar x, const PoolParam& param, PoolOp::Kind kind,
 VarTypes PoolOp::infer(InferContext& context) const {
   expect_input_count(context, 1, 1);
   const VarType& x = context.input(0);
-  if (param_.kind == Kind::kMax ? x.dtype == dtype::Bool() : !x.dtype.is_float()) {
+  const DType result = param_.quantization ? param_.quantization->dtype : x.dtype;
+  if (param_.quantization) {
+    if (param_.kind == Kind::kMax || !is_8_bit_integer(x.dtype) || !is_8_bit_integer(result))
+      fail("only an average of int8 or uint8 is quantised");
+  } else if (param_.kind == Kind::kMax ? x.dtype == dtype::Bool() : !x.dtype.is_float()) {
     fail("it does not take {}", x.dtype.name());
   }
   if (param_.axes.size() != count_spatial_axes(x) || param_.taps.size() != param_.axes.size())
@@ -37,7 +42,7 @@ VarTypes PoolOp::infer(InferContext& context) const {
     Dim& extent = shape[kLeadingAxes + axis];
     extent = param_.axes[axis].count_windows(context, extent, param_.taps[axis], param_.ceil_mode);
   }
-  if (param_.indices == Indices::kNone) return {{x.dtype, shape}};
+  if (param_.indices == Indices::kNone) return {{result, shape}};
   return {{x.dtype, shape}, {dtype::Int64(), shape}};
 }
 

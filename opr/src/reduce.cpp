@@ -113,17 +113,18 @@ VarTypes ReduceOp::infer(InferContext& context) const {
   const VarType& input = context.input(0);
   if (param_.mode != Mode::MAX && param_.mode != Mode::MIN) expect_number(input);
   const std::optional<std::vector<size_t>> axes = axes_operand(context.input(1), input.rank());
+  const DType dtype = as_float32_ ? dtype::Float32() : input.dtype;
   if (!axes) {
     const size_t dropped = param_.keep_dims ? 0 : integer_operand(context.input(1), "the axes").size();
-    return {{input.dtype, Dims(input.rank() - dropped, Dim::unknown())}};
+    return {{dtype, Dims(input.rank() - dropped, Dim::unknown())}};
   }
   Dims shape;
   for (size_t axis = 0; axis < input.rank(); ++axis) {
     const bool is_reduced = std::ranges::count(*axes, axis) > 0;
     if (!is_reduced || param_.keep_dims) shape.push_back(is_reduced ? 1 : input.shape[axis]);
   }
-  const bool is_one_element = input.values && product(shape) == 1;
-  return {{input.dtype, shape, is_one_element ? combined_values(param_.mode, input) : std::nullopt}};
+  const bool is_one_element = !as_float32_ && input.values && product(shape) == 1;
+  return {{dtype, shape, is_one_element ? combined_values(param_.mode, input) : std::nullopt}};
 }
 
 std::vector<Split> ReduceOp::splits(std::span<const VarType> inputs, std::span<const VarType> outputs) const {

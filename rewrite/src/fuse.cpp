@@ -114,7 +114,7 @@ class Grouper {
     const Node& node = program_.nodes[index];
     const Formula& formula = as<ElementwiseOp>(node.op)->formula();
     group.members.push_back(index);
-    group.is_all_float32 = group.is_all_float32 && formula.is_all_float32();
+    group.is_all_float32 = group.is_all_float32 && formula.is_float_maths();
     group.inputs.erase(node.outputs[0]);
     for (const Formula::Term& term : formula.terms) {
       if (term.kind == TermKind::kInput && !is_embeddable(program_, node, node.inputs[term.operands[0]])) {

@@ -51,7 +51,7 @@ Program fuse_prologues(Program program, const KernelTest& has_kernel) {
     const ValueId between = node.inputs[0];
     Node& maths = program.nodes[producers[between].value()];
     const auto* elementwise = as<opr::ElementwiseOp>(maths.op);
-    if (!elementwise || !elementwise->formula().is_all_float32() || readers[between].size() != 1) continue;
+    if (!elementwise || !elementwise->formula().is_float_maths() || readers[between].size() != 1) continue;
     if (!may_be_fused_away(program.values[between]) || maths.comp_node != node.comp_node ||
         maths.priority != node.priority)
       continue;

@@ -17,7 +17,7 @@ HostTensorND vector_of(const Floats& values) { return tensor_of({values.size()},
 
 /// What `pack` leaves out stays NaN.
 Floats packed(const ConstantPtr& weights, const Packing& packing) {
-  Floats result(packing.element_count(), std::numeric_limits<float>::quiet_NaN());
+  Floats result(packing.layout().total_nr_elems(), std::numeric_limits<float>::quiet_NaN());
   PieceReader reader;
   pack(weights, packing, reader, [&](int64_t offset, std::span<const float> elements) {
     ASSERT_LE(offset + std::ssize(elements), std::ssize(result));
@@ -52,11 +52,11 @@ TEST(Packing, IsUndoneWholeAndInPieces) {
     packing.panel_width = 8;
     packing.lanes = 4;
     SCOPED_TRACE(packing.to_string());
-    packing.check(shape);
+    packing.check(shape, dtype::Float32());
     const HostTensorND whole = *counting(shape);
     const Floats elements = packed(constant_of(whole), packing);
     EXPECT_TRUE(std::ranges::none_of(elements, [](float value) { return std::isnan(value); }));
-    const ConstantPtr restored = unpacked(constant_of(vector_of(elements)), packing, shape);
+    const ConstantPtr restored = unpacked(constant_of(vector_of(elements)), packing, shape, dtype::Float32());
     EXPECT_TRUE(bits_of(restored->load()) == bits_of(whole));
     Box odd_positions = whole_box(shape);
     for (BoxAxis& axis : odd_positions) axis = {1, axis.count / 2, 2};
@@ -76,7 +76,7 @@ std::string with_narrow_panels(const std::string& file, exec::PlanContents conte
     if (weight.packing) {
       Floats elements(bytes.size() / sizeof(float));
       std::memcpy(elements.data(), bytes.data(), bytes.size());
-      const ConstantPtr plain = unpacked(constant_of(vector_of(elements)), *weight.packing, weight.shape);
+      const ConstantPtr plain = unpacked(constant_of(vector_of(elements)), *weight.packing, weight.shape, weight.dtype);
       weight.packing->panel_width = 6;
       weight.packing->lanes = 3;
       elements = packed(plain, *weight.packing);

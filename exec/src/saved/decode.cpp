@@ -83,6 +83,15 @@ std::array<int64_t, Packing::kTapAxes> tap_axes(const flatbuffers::Vector<int64_
   return {values[0], values[1], values[2]};
 }
 
+void read_parts(const stored::Packing& stored, Packing& packing) {
+  packing.has_sums = stored.has_sums();
+  if (!stored.parts()) return;
+  expect_sound(stored.parts()->size() == packing.parts.size(), "an encoding has the wrong number of parts");
+  std::ranges::transform(*stored.parts(), packing.parts.begin(), [](const stored::PackedPart* part) {
+    return PackedPart{from_stored<CodeType>(part->type()), part->is_shared(), part->block()};
+  });
+}
+
 Weight read_weight(const stored::Weight* stored) {
   const Dims shape =
       convert_all(aligned(stored->shape()), [](uint64_t extent) { return Dim(bytes(extent)); });
@@ -92,8 +101,8 @@ Weight read_weight(const stored::Weight* stored) {
     weight.packing = {packing->matrices(),      packing->channels(),       packing->columns(),
                       packing->columns_first(), tap_axes(packing->taps()), tap_axes(packing->periods()),
                       packing->reverses_taps(), packing->panel_width(),    packing->lanes()};
-    expect_sound(weight.dtype == dtype::Float32(), "a packed weight is not float32");
-    weight.packing->check(weight.shape);
+    read_parts(*packing, *weight.packing);
+    weight.packing->check(weight.shape, weight.dtype);
   }
   return weight;
 }

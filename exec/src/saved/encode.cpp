@@ -150,9 +150,13 @@ class Encoder {
   Offset<stored::Packing> add(const Packing& packing) {
     const auto taps = builder_.CreateVector(packing.taps.data(), packing.taps.size());
     const auto periods = builder_.CreateVector(packing.periods.data(), packing.periods.size());
+    std::vector<stored::PackedPart> parts;
+    for (const PackedPart& part : packing.parts)
+      parts.emplace_back(part.block, to_stored(part.type), part.is_shared);
+    const auto encoding = packing.is_encoded() ? builder_.CreateVectorOfStructs(parts) : 0;
     return stored::CreatePacking(builder_, packing.matrices, packing.channels, packing.columns,
                                  packing.columns_first, taps, periods, packing.reverses_taps,
-                                 packing.panel_width, packing.lanes);
+                                 packing.panel_width, packing.lanes, encoding, packing.has_sums);
   }
 
   Offset<stored::Weight> add(const Weight& weight) {

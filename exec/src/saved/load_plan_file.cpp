@@ -105,9 +105,9 @@ class Loader {
         fail("its weight '{}' is damaged: the checksum is wrong", weight.name);
       end = offset + size;
       const ConstantPtr stored = StoredTensor{watched_, offset, layout}.to_constant();
-      plan.sources.push_back(weight.packing
-                                 ? WeightSource{unpacked(stored, *weight.packing, weight.shape), stored}
-                                 : WeightSource{stored});
+      plan.sources.push_back(
+          weight.packing ? WeightSource{unpacked(stored, *weight.packing, weight.shape, weight.dtype), stored}
+                         : WeightSource{stored});
     }
   }
 
@@ -115,12 +115,14 @@ class Loader {
   static void repack(Plan& plan) {
     Schedule& schedule = plan.schedule;
     for_each_packed_read(plan, [&](const Step& step, const KernelRequest& request, size_t input, ValueId id) {
+      // Encoded weights are packed alike for all machines.
+      if (schedule.packing_of(id).value().is_encoded()) return;
       std::optional<Packing> wanted = abilities_of(step.comp_node, cpu::backend()).packing(request, input);
       if (!wanted || wanted == schedule.packing_of(id)) return;
       const Value& value = schedule.values[id];
       const WeightId weight = value.weight.value();
       if (value.transposes_weight) wanted->columns_first = !wanted->columns_first;
-      wanted->check(schedule.weights[weight].shape);
+      wanted->check(schedule.weights[weight].shape, schedule.weights[weight].dtype);
       schedule.weights[weight].packing = wanted;
       plan.sources[weight].ready = nullptr;
     });

@@ -23,7 +23,8 @@ struct StoredEnum;
   }
 
 INLAY_STORED_ENUM(DimExpression::Kind, kGroup, ExpressionKind);
-INLAY_STORED_ENUM(DTypeEnum, Uint64, DType);
+INLAY_STORED_ENUM(DTypeEnum, BFloat16, DType);
+INLAY_STORED_ENUM(CodeType, kUint2, CodeType);
 INLAY_STORED_ENUM(AxisOrder, kChannelsLast, AxisOrder);
 INLAY_STORED_ENUM(Sharing, kViewIfPossible, Sharing);
 INLAY_STORED_ENUM(StorageClass, kCallerOutput, StorageClass);

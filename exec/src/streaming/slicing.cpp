@@ -16,6 +16,7 @@ int64_t even_size(int64_t total, int64_t most) {
 }  // namespace
 
 size_t slice_bytes(const Packing& packing, const WeightSlice& slice) {
+  if (packing.is_encoded()) return packing.of_slice(slice).layout().span().dist_byte();
   constexpr int64_t kMostLanes = 16;
   const int64_t lanes =
       packing.lanes == 1 && packing.panel_width == packing.columns ? 1 : std::lcm(packing.lanes, kMostLanes);

@@ -12,8 +12,7 @@ namespace {
 
 DeviceTensorND packed_at(std::byte* place, const Packing& packing, const WeightSlice& slice,
                          CompNode comp_node) {
-  const TensorShape shape{static_cast<size_t>(packing.of_slice(slice).element_count())};
-  return DeviceTensorND::borrow(place, {shape, dtype::Float32()}, comp_node);
+  return DeviceTensorND::borrow(place, packing.of_slice(slice).layout(), comp_node);
 }
 
 bool is_cut(const Transfer& transfer) {

@@ -50,13 +50,13 @@ void WeightReader::read_slice(WeightId weight, const WeightSlice& slice, std::by
     const StoredTensor& stored;
     std::byte* target;
   } cursor{*StoredTensor::of(*plan_.sources[weight].ready), target};
-  for_each_run(
-      plan_.schedule.weights[weight].packing.value(), slice, [&cursor](int64_t first, int64_t count) {
-        const size_t bytes = static_cast<size_t>(count) * sizeof(float);
-        cursor.stored.file->read_runs(
-            cursor.target, cursor.stored.offset + static_cast<uint64_t>(first) * sizeof(float), bytes);
-        cursor.target += bytes;
-      });
+  for_each_run(plan_.schedule.weights[weight].packing.value(), slice,
+               [&cursor](int64_t first, int64_t count) {
+                 const size_t bytes = static_cast<size_t>(count) * kWordBytes;
+                 cursor.stored.file->read_runs(
+                     cursor.target, cursor.stored.offset + static_cast<uint64_t>(first) * kWordBytes, bytes);
+                 cursor.target += bytes;
+               });
 }
 
 void WeightReader::read_box(WeightId weight, const Box& box, std::byte* target) const {
@@ -84,7 +84,8 @@ void WeightReader::look_up(ValueId table, size_t axis, const KernelContext& cont
     box[own] = {context.piece && context.piece->axis == theirs ? context.piece->output.start : 0,
                 row.extent(own)};
   }
-  const bool is_packed = plan_.schedule.packing_of(table).has_value();
+  const std::optional<Packing> packing = plan_.schedule.packing_of(table);
+  const bool is_flushed = packing && !packing->is_encoded();
   PieceReader reader;
   for (size_t number = 0, count = indices.shape().total_nr_elems(); number < count; ++number) {
     const int64_t index =
@@ -96,7 +97,7 @@ void WeightReader::look_up(ValueId table, size_t axis, const KernelContext& cont
         HostTensorND::borrow(output.raw_ptr() + offset_of(output.layout(), axis, rank, number), row);
     reader.read_into(target, rows, box);
     // A resident packed table has no denormals either. It is a matrix, looked up along axis 0.
-    for (int64_t i = 0; is_packed && i < row.extent(1); ++i)
+    for (int64_t i = 0; is_flushed && i < row.extent(1); ++i)
       flush_denormals({target.ptr<float>() + i * row.stride[1], 1});
   }
 }

@@ -31,7 +31,7 @@ size_t whole_bytes(const Weight& weight) {
 WeightCosts costs_of(const Weight& weight, const WeightSource& source, bool is_on_host, bool as_saved) {
   const size_t bytes = whole_bytes(weight);
   WeightCosts costs{
-      .element_bytes = weight.shape.total_nr_elems() * weight.dtype.size(),
+      .element_bytes = weight.bytes(),
       .resident_bytes = bytes + (bytes < TensorFile::kLeastMappedBytes ? 0 : 2 * kPage) + kCacheEntryBytes,
       .can_stream = bytes >= kLeastStreamedBytes,
       .byte_nanoseconds = kReadNanoseconds,
@@ -62,7 +62,7 @@ WeightCosts costs_of(const Weight& weight, const WeightSource& source, bool is_o
     return costs;
   }
   // Packing reshapes the weight, which may copy a piece; and a reader lets go of a whole constant one late.
-  const size_t piece = std::min<size_t>(costs.element_bytes, kPieceElements * weight.dtype.size());
+  const size_t piece = std::min<size_t>(weight.shape.total_nr_elems(), kPieceElements) * weight.dtype.size();
   costs.streaming_bytes = piece_reading_bytes(elements) + piece;
   costs.loading_bytes = weight.packing ? SlicePacker::kStagingBytes + costs.streaming_bytes +
                                              (costs.can_stream ? 0 : piece_reading_bytes(elements))
@@ -154,9 +154,14 @@ class UseFinder {
     read.unit_bytes = use_.costs[read.chunk].element_bytes / operands[0].shape[*axis].value();
     // A row of a packed table is a column of a panel, all of which is read.
     const WeightId weight = *schedule_.values[id].weight;
-    const bool is_in_panels = schedule_.weights[weight].packing && (as_saved_ || plan_.sources[weight].ready);
+    const std::optional<Packing>& packing = schedule_.weights[weight].packing;
+    const bool is_in_panels =
+        packing && packing->panel_width > 1 && (as_saved_ || plan_.sources[weight].ready);
     WeightCosts& costs = use_.costs[read.chunk];
-    const size_t piece = std::min<size_t>(read.unit_bytes, kPieceElements * operands[0].dtype.size());
+    const size_t piece =
+        static_cast<size_t>(
+            std::min(product(operands[0].shape).value() / operands[0].shape[*axis].value(), kPieceElements)) *
+        (packing ? kWordBytes : operands[0].dtype.size());
     if (is_in_panels) read.unit_bytes *= kSliceColumns;
     costs.streaming_bytes = std::max(costs.streaming_bytes, (is_in_panels ? kSliceColumns + 3 : 3) * piece);
     return true;

@@ -136,11 +136,11 @@ void WeightStream::read_now(WeightId weight, const WeightSlice& slice, std::byte
           std::min(border(panels, part + 1) * packing.panel_width, slice.columns) - own.first_column;
     }
     if (own.matrices == 0 || own.columns == 0) return;
-    const int64_t before = (own.first_matrix * packing.padded(slice.columns) + own.first_column) *
-                           packing.tap_count() * packing.channels;
+    const int64_t before =
+        (own.first_matrix * packing.padded(slice.columns) + own.first_column) * packing.column_words();
     own.first_matrix += slice.first_matrix;
     own.first_column += slice.first_column;
-    reader_.read_slice(weight, own, target + static_cast<size_t>(before) * sizeof(float),
+    reader_.read_slice(weight, own, target + static_cast<size_t>(before) * kWordBytes,
                        staging(static_cast<size_t>(part) + 1));
   });
 }

@@ -113,7 +113,7 @@ class TransferVerifier {
   }
 
   static size_t packed_bytes(const Packing& packing, const WeightSlice& slice) {
-    return static_cast<size_t>(packing.of_slice(slice).element_count()) * sizeof(float);
+    return packing.of_slice(slice).layout().span().dist_byte();
   }
 
   void occupy(const Transfer& transfer) {

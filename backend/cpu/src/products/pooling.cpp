@@ -30,6 +30,7 @@ bool beats(const std::byte* candidate, const std::byte* best, DType dtype) {
 
 double lowest_finite(DType dtype) {
   if (dtype == dtype::Float16()) return -65504;
+  if (dtype == dtype::BFloat16()) return -0x1.fep127;
   return dtype == dtype::Float32() ? std::numeric_limits<float>::lowest()
                                    : std::numeric_limits<double>::lowest();
 }

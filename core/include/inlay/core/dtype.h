@@ -19,6 +19,7 @@ enum class DTypeEnum : uint8_t {
   Uint16,
   Uint32,
   Uint64,
+  BFloat16,
 };
 
 /// The type of a tensor's elements.
@@ -32,14 +33,14 @@ class DType {
     using enum DTypeEnum;
     if (value_ == Float32 || value_ == Int32 || value_ == Uint32) return 4;
     if (value_ == Float64 || value_ == Int64 || value_ == Uint64) return 8;
-    return value_ == Float16 || value_ == Int16 || value_ == Uint16 ? 2 : 1;
+    return value_ == Float16 || value_ == BFloat16 || value_ == Int16 || value_ == Uint16 ? 2 : 1;
   }
   /// NumPy's name for it, such as "float32".
   const char* name() const;
 
-  constexpr bool is_float() const { return value_ <= DTypeEnum::Float16; }
-  constexpr bool is_integer() const { return value_ >= DTypeEnum::Int8; }
-  constexpr bool is_unsigned() const { return value_ >= DTypeEnum::Uint8; }
+  constexpr bool is_float() const { return value_ <= DTypeEnum::Float16 || value_ == DTypeEnum::BFloat16; }
+  constexpr bool is_integer() const { return value_ >= DTypeEnum::Int8 && value_ <= DTypeEnum::Uint64; }
+  constexpr bool is_unsigned() const { return value_ >= DTypeEnum::Uint8 && value_ <= DTypeEnum::Uint64; }
 
   friend constexpr bool operator==(DType a, DType b) { return a.value_ == b.value_; }
 
@@ -57,6 +58,7 @@ struct Named : DType {
 using Float32 = Named<DTypeEnum::Float32>;
 using Float64 = Named<DTypeEnum::Float64>;
 using Float16 = Named<DTypeEnum::Float16>;
+using BFloat16 = Named<DTypeEnum::BFloat16>;
 using Bool = Named<DTypeEnum::Bool>;
 using Int8 = Named<DTypeEnum::Int8>;
 using Int16 = Named<DTypeEnum::Int16>;

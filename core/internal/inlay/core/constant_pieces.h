@@ -8,6 +8,7 @@
 #include <memory>
 #include <vector>
 
+#include "inlay/core/encoding.h"
 #include "inlay/core/operator.h"
 #include "inlay/core/stored_constant.h"
 
@@ -62,6 +63,9 @@ class PieceRecipe {
   virtual std::optional<StoredTensor> stored_view() const { return std::nullopt; }
   /// The matrix of which the constant is just the transpose, if there is one.
   virtual ConstantPtr transposed_matrix() const { return nullptr; }
+
+  /// As `stated_encoding`.
+  virtual std::optional<Encoding> encoding() const { return std::nullopt; }
 
   /// Null for a constant without such a recipe.
   static const PieceRecipe* of(const Constant& constant);

@@ -2,6 +2,7 @@
 
 // Elements whose type is known only at run time.
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -12,6 +13,33 @@ namespace inlay {
 
 using Half = _Float16;
 
+/// The upper half of a float32.
+class BFloat16 {
+ public:
+  BFloat16() = default;
+  /// Rounds to float32, and then to the nearest even.
+  template <class T>
+  explicit BFloat16(T number) {
+    const auto wide = std::bit_cast<uint32_t>(static_cast<float>(number));
+    const bool is_nan = (wide & 0x7fff'ffff) > 0x7f80'0000;
+    bits_ = static_cast<uint16_t>((is_nan ? wide | 0x40'0000 : wide + 0x7fff + (wide >> 16 & 1)) >> 16);
+  }
+
+  template <class T>
+  explicit operator T() const {
+    return static_cast<T>(std::bit_cast<float>(uint32_t{bits_} << 16));
+  }
+
+ private:
+  uint16_t bits_;
+};
+
+/// Float16 or bfloat16, which are stored as they are and computed in float32.
+constexpr bool is_half(DType dtype) { return dtype.is_float() && dtype.size() == 2; }
+constexpr bool is_computed_in_float32(DType dtype) { return dtype.is_float() && dtype.size() <= 4; }
+/// Int8 or uint8, the dtypes of quantised activations.
+constexpr bool is_8_bit_integer(DType dtype) { return dtype.is_integer() && dtype.size() == 1; }
+
 /// Calls `visit.template operator()<T>()` with the C++ type of `dtype`'s elements.
 template <class Visitor>
 decltype(auto) visit_dtype(DType dtype, Visitor&& visit) {
@@ -19,6 +47,7 @@ decltype(auto) visit_dtype(DType dtype, Visitor&& visit) {
     case DTypeEnum::Float32: return visit.template operator()<float>();
     case DTypeEnum::Float64: return visit.template operator()<double>();
     case DTypeEnum::Float16: return visit.template operator()<Half>();
+    case DTypeEnum::BFloat16: return visit.template operator()<BFloat16>();
     case DTypeEnum::Bool: return visit.template operator()<bool>();
     case DTypeEnum::Int8: return visit.template operator()<int8_t>();
     case DTypeEnum::Int16: return visit.template operator()<int16_t>();

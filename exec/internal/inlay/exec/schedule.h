@@ -19,7 +19,7 @@ using WeightId = size_t;
 /// A constant, in the one form in which it is held.
 struct Weight {
   std::string name;
-  /// The encoding of its elements.
+  /// Of its elements as operators see them. A packing may hold them in another encoding.
   DType dtype;
   TensorShape shape;
   /// Without one it is row-major.
@@ -27,6 +27,8 @@ struct Weight {
 
   /// Of the bytes that are held: a vector if it is packed.
   TensorLayout held_layout() const;
+  /// Without the columns that pad a panel, which depend on the machine.
+  size_t bytes() const;
 };
 
 struct Value {

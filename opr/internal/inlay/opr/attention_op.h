@@ -48,6 +48,8 @@ class AttentionOp final : public BuiltinOperator {
     /// Whether probabilities that are NaN, as those of a query that sees no key, count as 0.
     bool zeroes_nan = false;
     bool has_blanks = false;
+    /// Of the result. Like the inputs, it may be float32, float16 or bfloat16; the maths is in float32.
+    DType dtype;
   };
 
   explicit AttentionOp(Param param) : param_(std::move(param)) {}

@@ -25,11 +25,11 @@ class ConvOp final : public ProductOp {
     bool sums_directly = false;
   };
 
-  explicit ConvOp(Param param) : param_(std::move(param)) {}
+  explicit ConvOp(Param param, Sums sums = Sums::kAsFactors) : ProductOp(sums), param_(std::move(param)) {}
   const Param& param() const { return param_; }
 
   std::string_view name() const override { return param_.transposed ? "conv_transpose" : "conv"; }
-  size_t own_input_count() const override { return param_.has_bias ? 3 : 2; }
+  bool has_bias() const override { return param_.has_bias; }
 
  private:
   std::shared_ptr<ProductOp> clone() const override { return std::make_shared<ConvOp>(*this); }

@@ -13,7 +13,7 @@ class ElementwiseOp final : public BuiltinOperator {
   explicit ElementwiseOp(Formula formula) : formula_(std::move(formula)) {}
   const Formula& formula() const { return formula_; }
 
-  /// A single mode's name, "cast", or "elementwise" for a chain.
+  /// A single mode's name, "cast", "quantize", "dequantize", or "elementwise" for a chain.
   std::string_view name() const override;
   void visit_fields(Fields& fields) override;
   bool takes_any_rank() const override { return true; }
@@ -24,13 +24,15 @@ class ElementwiseOp final : public BuiltinOperator {
   Formula formula_;
 };
 
-/// An operator with one float32 output that can apply a formula to each result before storing it.
-/// The formula is all float32. Its input 0 is that result, and its input `k` is the operator's input
+/// An operator with one output that can apply a formula to each result before storing it, and then has the
+/// formula's dtype. The formula's input 0 is that result, and its input `k` is the operator's input
 /// `own_input_count() + k - 1`, which broadcasts to the output's shape without enlarging it.
 class EpilogueHost : public BuiltinOperator {
  public:
   virtual size_t own_input_count() const = 0;
   virtual const std::optional<Formula>& epilogue() const = 0;
+  /// How many inputs a formula may have, input 0 included, if the result has this dtype. It may be 0.
+  virtual size_t most_epilogue_inputs(DType result) const = 0;
   /// The same operator with this epilogue in place of the present one.
   virtual OperatorPtr with_epilogue(Formula epilogue) const = 0;
   /// Whether this input holds the weights, which are worth folding into a constant whatever their size.

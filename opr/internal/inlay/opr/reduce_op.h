@@ -8,7 +8,9 @@ namespace inlay::opr {
 /// Inputs: the data and the axes. The mode is SUM, MEAN, MAX, MIN or PRODUCT.
 class ReduceOp final : public BuiltinOperator {
  public:
-  explicit ReduceOp(const Reduce::Param& param) : param_(param) {}
+  /// With `as_float32` the data is read as reals, whatever its dtype, and the result is float32.
+  explicit ReduceOp(const Reduce::Param& param, bool as_float32 = false)
+      : param_(param), as_float32_(as_float32) {}
   const Reduce::Param& param() const { return param_; }
 
   std::string_view name() const override;
@@ -19,6 +21,16 @@ class ReduceOp final : public BuiltinOperator {
 
  private:
   Reduce::Param param_;
+  bool as_float32_;
+};
+
+/// What `extremes` builds: the range of a tensor in one pass, for quantising it.
+class ExtremesOp final : public BuiltinOperator {
+ public:
+  std::string_view name() const override { return "extremes"; }
+  bool takes_any_rank() const override { return true; }
+  VarTypes infer(InferContext& context) const override;
+  std::vector<Split> splits(std::span<const VarType> inputs, std::span<const VarType> outputs) const override;
 };
 
 /// Inputs: the data and the axis.

@@ -21,6 +21,16 @@ enum class Allocator {
   kIntervalColouring,
 };
 
+/// What the float weights of products and the tables of gathers become.
+enum class WeightEncoding {
+  kAsGiven,
+  kFloat16,
+  /// With a scale for each output channel, or row of a table.
+  kInt8,
+  /// With a scale for each 32 weights.
+  kInt4,
+};
+
 /// A compile takes a copy. No option about reuse or order changes a result by a single bit; fusion, a budget
 /// and `lean` may change rounding.
 struct GraphOptions {
@@ -116,6 +126,9 @@ struct GraphOptions {
   /// With a bound they let the planner prove extents equal, which can lower the arena and the least budget.
   std::map<std::string, int64_t> min_dims;
   std::map<std::string, int64_t> dim_multiples;
+
+  /// Anything but `kAsGiven` rounds the weights, and so changes results. Activations stay as they are.
+  WeightEncoding weights = WeightEncoding::kAsGiven;
 };
 
 }  // namespace inlay
