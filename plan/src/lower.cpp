@@ -15,6 +15,9 @@ namespace {
 
 using Kind = exec::Step::Kind;
 
+/// The operand of a lookup that may come packed.
+constexpr size_t kTable = 0;
+
 class Lowering {
  public:
   Lowering(const Draft& draft, WeightCache& cache)
@@ -40,7 +43,7 @@ class Lowering {
     std::vector<std::vector<std::optional<ValueId>>> packed;
     for (size_t index = 0; index < program_.nodes.size(); ++index) packed.push_back(pack_weights(index));
     for (size_t index = 0; index < program_.nodes.size(); ++index) {
-      share_packed_tables(index, packed[index]);
+      pack_tables_in_loop(index, packed[index]);
       lower_step(index, packed[index]);
     }
     result_.plan.figures = draft_.figures;
@@ -112,7 +115,7 @@ class Lowering {
       return packed;
     }
     const VarTypes outputs = program_.types_of(node.outputs);
-    for (size_t i = 0; i < inputs.size(); ++i) {
+    for (size_t i = kTable + 1; i < inputs.size(); ++i) {
       const auto packing =
           inputs[i].constant ? program_.abilities(node).packing({node.op, inputs, outputs}, i) : std::nullopt;
       if (!packing) continue;
@@ -132,7 +135,7 @@ class Lowering {
       for (size_t i = 0; i < found.operands.size(); ++i) {
         if (found.inputs[i].empty()) continue;
         const size_t input = found.inputs[i][0];
-        if (!found.operands[i].constant ||
+        if (i == kTable || !found.operands[i].constant ||
             !program_.abilities(node).packing({stage.op, found.operands, {&found.result, 1}}, i)) {
           is_read[input] = true;
           continue;
@@ -152,8 +155,22 @@ class Lowering {
     return loop;
   }
 
-  /// Lets the stages of a loop read a constant in the form that a product has had it packed in.
-  void share_packed_tables(size_t index, std::vector<std::optional<ValueId>>& packed) {
+  /// The table in the form that a product has had it packed in, or else in one that its reader asks for.
+  std::optional<ValueId> packed_table(const Node& node, const KernelRequest& request, const Value& table) {
+    const ConstantPtr& constant = request.inputs[kTable].constant;
+    if (!constant) return std::nullopt;
+    const Abilities& abilities = program_.abilities(node);
+    const std::optional<Packing> at_hand = weights_.packing_at_hand(*constant, node.comp_node);
+    if (at_hand && abilities.reads_packed(request, kTable, *at_hand))
+      return weights_.value_at_hand(*constant, node.comp_node, table.name);
+    const std::optional<Packing> wanted = abilities.packing(request, kTable);
+    if (!wanted) return std::nullopt;
+    const ValueId packed = weights_.packed_value(constant, *wanted, node.comp_node, table.name);
+    note_origin(packed, table);
+    return packed;
+  }
+
+  void pack_tables_in_loop(size_t index, std::vector<std::optional<ValueId>>& packed) {
     const Node& node = program_.nodes[index];
     const auto* const op = as<exec::LoopOp>(schedule_.steps[index].op);
     if (!op) return;
@@ -165,19 +182,19 @@ class Lowering {
       for (size_t i = 0; i < found.operands.size(); ++i) {
         if (found.inputs[i].empty() || (!stage.packed_tiles.empty() && i == stage.packed_operand)) continue;
         const size_t input = found.inputs[i][0];
-        const ConstantPtr& table = found.operands[i].constant;
-        const bool may_share = table && stage.packed_tiles.empty() && !stage.split.windows[i] &&
-                               !loop.stages[found.index].split.windows[i];
-        const auto packing = may_share ? weights_.packing_at_hand(*table, node.comp_node) : std::nullopt;
-        if (!packing || !program_.abilities(node).reads_packed({stage.op, found.operands, {&found.result, 1}},
-                                                               i, *packing)) {
+        const bool is_whole_table = i == kTable && stage.packed_tiles.empty() && !stage.split.windows[i] &&
+                                    !loop.stages[found.index].split.windows[i];
+        const std::optional<ValueId> table =
+            is_whole_table ? packed_table(node, {stage.op, found.operands, {&found.result, 1}},
+                                          program_.values[node.inputs[input]])
+                           : std::nullopt;
+        if (!table) {
           is_read[input] = true;
           continue;
         }
         stage.packed_operand = i;
         stage.packed_tiles.push_back({0, packed.size()});
-        packed.emplace_back(
-            weights_.value_at_hand(*table, node.comp_node, program_.values[node.inputs[input]].name));
+        packed.push_back(table);
       }
     });
     if (packed.size() == loop.inputs.size()) return;
@@ -196,7 +213,7 @@ class Lowering {
     const std::optional<InputWindow>& window = stage.split.windows[i];
     std::vector<std::pair<int64_t, ValueId>> tiles;
     for (const exec::Rows rows : found.packed_rows(i)) {
-      const VarTypes types = found.types_for(rows);
+      VarTypes types = found.types_for(rows);
       const KernelRequest request{stage.op, std::span(types).first(operands.size()), {&types.back(), 1}};
       ConstantPtr constant = operands[i].constant;
       std::string label = name;
@@ -205,6 +222,7 @@ class Lowering {
         constant = rewrite::part_of(constant, window->axis, {part.begin, {{part.count()}}}, cache_);
         label += "[" + std::to_string(part.begin) + ":" + std::to_string(part.end) + "]";
       }
+      types[i].constant = constant;
       const Packing packing = program_.abilities(node).packing(request, i).value();
       tiles.emplace_back(rows.begin, weights_.packed_value(constant, packing, node.comp_node, label));
     }
@@ -218,13 +236,10 @@ class Lowering {
     if (!program_.needs(node, input))
       return !value.type.constant || (value.type.values && value.type.dtype.is_integer()) ? value_for(id)
                                                                                           : with_weight(id);
-    if (const auto packing = value.type.constant
-                                 ? weights_.packing_at_hand(*value.type.constant, node.comp_node)
-                                 : std::nullopt) {
-      const VarTypes inputs = program_.types_of(node.inputs);
-      if (program_.abilities(node).reads_packed({node.op, inputs, program_.types_of(node.outputs)}, input,
-                                                *packing))
-        return weights_.value_at_hand(*value.type.constant, node.comp_node, value.name);
+    if (input == kTable && value.type.constant) {
+      if (const auto table = packed_table(
+              node, {node.op, program_.types_of(node.inputs), program_.types_of(node.outputs)}, value))
+        return *table;
     }
     return with_bytes(id);
   }

@@ -17,6 +17,7 @@
 #include "inlay/rewrite/fuse.h"
 #include "inlay/rewrite/fuse_attention.h"
 #include "inlay/rewrite/fuse_prologues.h"
+#include "inlay/rewrite/fuse_quantized.h"
 #include "inlay/rewrite/hoist_views.h"
 #include "inlay/rewrite/narrow_to_slices.h"
 #include "inlay/rewrite/nest_concats.h"
@@ -59,6 +60,7 @@ void remove_tensors(Pipeline& passes, const GraphOptions& options, const KernelT
   if (runs_in_place(options) && options.seq_opt.enable_concat_in_place)
     passes.run("nest_concats", nest_concats);
   if (!fuses(options)) return;
+  passes.run("fuse_quantized", fuse_quantized, has_kernel, cache);
   passes.run("split_products", split_products, has_kernel, cache);
   if (options.fusion.attention) passes.run("fuse_attention", fuse_attention, has_kernel);
   if (options.fusion.padding) passes.run("fold_padding", fold_padding, has_kernel);

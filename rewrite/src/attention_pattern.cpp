@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "inlay/core/dim_analysis.h"
+#include "inlay/core/elements.h"
 #include "inlay/opr/matmul_op.h"
 #include "inlay/opr/normalization_ops.h"
 
@@ -29,6 +30,7 @@ class Matcher {
     const Dims result = editor_.shape(product_.outputs[0]);
     if (!fits_a_head(result.back())) return std::nullopt;
     found_.operands.insert(found_.operands.begin() + AttentionOp::kValue, {product_.inputs[1], result});
+    found_.param.dtype = editor_.dtype(product_.outputs[0]);
     match_tail();
     return std::move(found_);
   }
@@ -40,7 +42,8 @@ class Matcher {
 
   bool is_matrix_product(const Node* node) const {
     const auto* op = node ? as<opr::MatMulOp>(node->op) : nullptr;
-    return op && !op->epilogue() && editor_.dtype(node->outputs[0]) == dtype::Float32() &&
+    return op && !op->epilogue() && is_computed_in_float32(editor_.dtype(node->outputs[0])) &&
+           !op->may_quantize_data() &&
            std::ranges::all_of(node->inputs, [&](ValueId id) { return editor_.shape(id).size() >= 2; });
   }
 
@@ -55,6 +58,14 @@ class Matcher {
     return true;
   }
 
+  // Models in halves often take their softmax in float32, as the operator does anyway.
+  bool changes_precision(const Node* node) const {
+    return is_half(editor_.dtype(product_.outputs[0])) &&
+           is_single_term(node, opr::Formula::Term::Kind::kCast) &&
+           is_computed_in_float32(editor_.dtype(node->inputs[0])) &&
+           is_computed_in_float32(editor_.dtype(node->outputs[0]));
+  }
+
   // Whether the node is `where(condition, 0, x)` in the shape of `x`.
   bool zeroes_some(const Node* node) const {
     return single_mode(node) == Mode::WHERE && editor_.scalar(node->inputs[1]) == 0.F &&
@@ -63,7 +74,7 @@ class Matcher {
 
   const Node* find_softmax() {
     const Node* node = producer(product_.inputs[0]);
-    while (take_regrouping(node)) node = producer(node->inputs[0]);
+    while (changes_precision(node) || take_regrouping(node)) node = producer(node->inputs[0]);
     if (zeroes_some(node)) {
       const Node* const test = producer(node->inputs[0]);
       if (single_mode(test) != Mode::ISNAN || test->inputs[0] != node->inputs[2]) return nullptr;
@@ -84,7 +95,7 @@ class Matcher {
       for (const ValueId input : node->inputs) found_.operands.push_back({input, editor_.shape(scores)});
       return true;
     }
-    if (const size_t noted = found_.regrouped.size(); take_regrouping(node)) {
+    if (const size_t noted = found_.regrouped.size(); changes_precision(node) || take_regrouping(node)) {
       if (match_scores(node->inputs[0], depth + 1)) return true;
       found_.regrouped.resize(noted);
       return false;

@@ -76,7 +76,8 @@ Program choose_direct_sums(Program program, bool everywhere) {
   for (auto node = program.nodes.rbegin(); node != program.nodes.rend(); ++node) {
     const bool has_tested_result =
         std::ranges::any_of(node->outputs, [&](ValueId id) { return is_tested[id]; });
-    if (const auto* conv = as<opr::ConvOp>(node->op); conv && (has_tested_result || everywhere)) {
+    if (const auto* conv = as<opr::ConvOp>(node->op);
+        conv && !conv->is_integer() && (has_tested_result || everywhere)) {
       opr::ConvOp::Param param = conv->param();
       param.sums_directly = true;
       node->op = std::make_shared<const opr::ConvOp>(std::move(param));

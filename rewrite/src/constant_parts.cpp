@@ -32,6 +32,27 @@ class PickedRecipe final : public PieceRecipe {
 
   std::vector<ConstantPtr> sources() const override { return {whole_}; }
 
+  std::optional<Encoding> encoding() const override {
+    const std::optional<Encoding> whole = stated_encoding(*whole_);
+    if (!whole) return std::nullopt;
+    return whole->transformed([&](Blocked part) -> std::optional<Blocked> {
+      if (part.is_uniform(axis_)) {
+        part.block[axis_] = static_cast<size_t>(positions_.count());
+        return part;
+      }
+      if (part.block[axis_] > 1) return std::nullopt;
+      part.values = picked(part.values, axis_, positions_);
+      return part;
+    });
+  }
+
+  static ConstantPtr picked(const ConstantPtr& whole, size_t axis, const Positions& positions) {
+    TensorShape shape = whole->layout();
+    shape[axis] = static_cast<size_t>(positions.count());
+    return make_piecewise(whole->layout().dtype, shape,
+                          std::make_shared<const PickedRecipe>(whole, axis, positions));
+  }
+
  private:
   ConstantPtr whole_;
   size_t axis_;
@@ -57,11 +78,9 @@ ConstantPtr part_of(const ConstantPtr& whole, size_t axis, const Positions& posi
   Dims key{whole->id(), axis, positions.first};
   for (const auto [count, step] : positions.loops) key.insert(key.end(), {count, step});
   return cache.get<Constant>("part " + to_string(key), [&] {
+    if (positions.loops.size() != 1) return PickedRecipe::picked(whole, axis, positions);
     TensorShape shape = whole->layout();
     shape[axis] = static_cast<size_t>(positions.count());
-    if (positions.loops.size() != 1)
-      return make_piecewise(whole->layout().dtype, shape,
-                            std::make_shared<const PickedRecipe>(whole, axis, positions));
     AxisView view;
     for (size_t each = 0; each < shape.ndim; ++each) view.axes.push_back({each});
     view.axes[axis] = {axis, positions.first, positions.loops[0].step};

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "inlay/core/dim_analysis.h"
+#include "inlay/core/elements.h"
 #include "inlay/core/known_view.h"
 #include "inlay/core/stored_constant.h"
 #include "inlay/opr/elementwise_op.h"
@@ -27,9 +28,9 @@ Editor::Editor(Program program)
 
 std::optional<float> Editor::scalar(ValueId id) const {
   const VarType& type = program_.values[id].type;
-  if (!type.constant || type.dtype != dtype::Float32() || product(type.shape) != 1) return std::nullopt;
+  if (!type.constant || !is_computed_in_float32(type.dtype) || product(type.shape) != 1) return std::nullopt;
   const std::optional<HostTensorND> data = try_load(*type.constant);
-  return data ? std::optional(*data->ptr<float>()) : std::nullopt;
+  return data ? std::optional(static_cast<float>(load_real(data->raw_ptr(), type.dtype))) : std::nullopt;
 }
 
 bool Editor::is_constant_for(ValueId id, const Node& reader) const {
@@ -134,23 +135,27 @@ Program Editor::finish() && {
   return std::move(program_);
 }
 
-std::optional<opr::Mode> single_mode(const Node* node) {
-  using Kind = opr::Formula::Term::Kind;
+bool is_single_term(const Node* node, opr::Formula::Term::Kind kind) {
   const auto* op = node ? as<opr::ElementwiseOp>(node->op) : nullptr;
-  if (!op) return std::nullopt;
+  if (!op) return false;
   const auto& terms = op->formula().terms;
-  const opr::Formula::Term& last = terms.back();
-  if (last.kind != Kind::kApply || last.operand_count() != node->inputs.size()) return std::nullopt;
+  if (terms.back().kind != kind || terms.back().operand_count() != node->inputs.size()) return false;
   for (size_t i = 0; i < node->inputs.size(); ++i) {
-    const opr::Formula::Term& operand = terms[last.operands[i]];
-    if (operand.kind != Kind::kInput || operand.operands[0] != i) return std::nullopt;
+    const opr::Formula::Term& operand = terms[terms.back().operands[i]];
+    if (operand.kind != opr::Formula::Term::Kind::kInput || operand.operands[0] != i) return false;
   }
-  return last.mode;
+  return true;
+}
+
+std::optional<opr::Mode> single_mode(const Node* node) {
+  if (!is_single_term(node, opr::Formula::Term::Kind::kApply)) return std::nullopt;
+  return as<opr::ElementwiseOp>(node->op)->formula().terms.back().mode;
 }
 
 bool is_dense_layer(const Editor& editor, const Node& node, const Node& anchor) {
   const auto* op = as<opr::MatMulOp>(node.op);
   return op && !op->epilogue() && editor.may_join(node, anchor) &&
+         (!op->is_integer() || editor.is_constant_for(node.inputs.back(), anchor)) &&
          editor.is_constant_for(node.inputs[1], anchor) && editor.shape(node.inputs[1]).size() == 2;
 }
 

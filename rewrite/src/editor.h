@@ -24,7 +24,7 @@ class Editor {
   /// Adding values moves the types, hence the copy.
   Dims shape(ValueId id) const { return program_.values[id].type.shape; }
   DType dtype(ValueId id) const { return program_.values[id].type.dtype; }
-  /// The value of a float32 constant with one element.
+  /// The value of a constant with one element, if it is a float of at most 32 bits.
   std::optional<float> scalar(ValueId id) const;
 
   /// Whether the value is a constant on the comp node of `reader`.
@@ -76,7 +76,9 @@ class Editor {
   std::deque<std::pair<size_t, Node>> added_;
 };
 
-/// The mode of an elementwise node that applies just that one to its inputs, in their order.
+/// Whether an elementwise node applies just one term of this kind to its inputs, in their order.
+bool is_single_term(const Node* node, opr::Formula::Term::Kind kind);
+/// The mode of such a node.
 std::optional<opr::Mode> single_mode(const Node* node);
 
 /// Whether `node` is a plain product with a constant matrix, and may join `anchor`.

@@ -16,8 +16,8 @@ constexpr int64_t kFewRows = 8;
 bool has_long_sums(const Editor& editor, const Node& product, size_t least_bytes) {
   const ValueId left = product.inputs[0];
   const Dims shape = editor.shape(left);
-  if (editor.dtype(left) != dtype::Float32() || !editor.producer(left, product) ||
-      as<Source>(editor.maker(left).op))
+  if (editor.dtype(left) != dtype::Float32() || as<opr::MatMulOp>(product.op)->may_quantize_data() ||
+      !editor.producer(left, product) || as<Source>(editor.maker(left).op))
     return false;
   const int64_t elements = most_elements(shape).value_or(0);
   const int64_t depth = most_elements({&shape.back(), 1}).value_or(0);
@@ -57,12 +57,14 @@ std::optional<ValueId> expose(Editor& editor, const Node& product, const KernelT
   std::vector<ValueId> operands{product.inputs[0], product.inputs[1]};
   put_lines_first(editor, operands, product, cache);
   const VarType type{dtype::Float32(), editor.shape(product.outputs[0])};
-  const ValueId sums = editor.add(std::make_shared<const opr::MatMulOp>(), operands, type, product);
+  const ValueId sums = editor.add(
+      std::make_shared<const opr::MatMulOp>(as<opr::MatMulOp>(product.op)->sums()), operands, type, product);
   ValueId result = sums;
   if (const std::optional<opr::Formula>& epilogue = as<opr::MatMulOp>(product.op)->epilogue()) {
     std::vector<ValueId> inputs(product.inputs.begin() + 1, product.inputs.end());
     inputs[0] = sums;
-    result = editor.add(std::make_shared<const opr::ElementwiseOp>(*epilogue), inputs, type, product);
+    result = editor.add(std::make_shared<const opr::ElementwiseOp>(*epilogue), inputs,
+                        {epilogue->dtype(), type.shape}, product);
   }
   for (ValueId id = first_new; id <= result; ++id) {
     if (!has_kernel(editor.program(), editor.maker(id))) return std::nullopt;

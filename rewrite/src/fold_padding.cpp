@@ -87,19 +87,32 @@ OperatorPtr padded_pool(PoolOp::Param pool, const Border& border) {
     if (border.value != -std::numeric_limits<double>::infinity() || !always_meets_data(pool, border))
       return nullptr;
   } else {
-    if (border.value != 0 || (pool.kind == PoolOp::Kind::kAverage && has_pads)) return nullptr;
+    if (border.value != (pool.quantization ? pool.quantization->input_zero : 0) ||
+        (pool.kind == PoolOp::Kind::kAverage && has_pads))
+      return nullptr;
     pool.kind = PoolOp::Kind::kAverageWithPads;
   }
   return std::make_shared<const PoolOp>(std::move(pool));
 }
 
+std::optional<double> own_padding(const Editor& editor, const Node& node, const opr::ConvOp& conv) {
+  if (!conv.is_integer()) return 0;
+  const ConstantPtr& zero_point =
+      editor.program().values[node.inputs[conv.factor_and_bias_count()]].type.constant;
+  const std::optional<HostTensorND> value = zero_point ? try_load(*zero_point) : std::nullopt;
+  return value ? std::optional(load_real(value->raw_ptr(), value->dtype())) : std::nullopt;
+}
+
 // Null if no operator does the same as `reader` after the padding.
-OperatorPtr with_border(const Node& reader, const Border& border) {
+OperatorPtr with_border(const Editor& editor, const Node& reader, const Border& border) {
   if (const auto* pool = as<PoolOp>(reader.op)) return padded_pool(pool->param(), border);
   const auto* conv = as<opr::ConvOp>(reader.op);
-  if (!conv || conv->param().transposed || conv->epilogue() || border.value != 0) return nullptr;
+  if (!conv || conv->param().transposed || conv->epilogue() ||
+      border.value != own_padding(editor, reader, *conv))
+    return nullptr;
   opr::ConvOp::Param param = conv->param();
-  return widen(param.axes, border) ? std::make_shared<const opr::ConvOp>(std::move(param)) : nullptr;
+  return widen(param.axes, border) ? std::make_shared<const opr::ConvOp>(std::move(param), conv->sums())
+                                   : nullptr;
 }
 
 // A pool that rounds up drops a last window that starts in its own padding.
@@ -117,7 +130,7 @@ void fold(Editor& editor, const Node& pad, const Border& border, const KernelTes
   for (const size_t index : editor.readers(padded)) {
     const Node& reader = program.nodes[index];
     Node changed = reader;
-    changed.op = with_border(reader, border);
+    changed.op = with_border(editor, reader, border);
     changed.inputs[0] = source;
     if (!changed.op || !editor.may_join(reader, pad) || std::ranges::count(changed.inputs, padded) > 0 ||
         !keeps_shape(program, changed) || !has_kernel(program, changed)) {

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "inlay/core/elements.h"
 #include "inlay/core/stored_constant.h"
 #include "inlay/opr/elementwise_op.h"
 
@@ -26,8 +27,16 @@ struct Group {
   /// The formula's inputs, the host's result among them.
   std::set<ValueId> inputs;
   size_t other_terms = 0;
-  bool is_all_float32 = true;
+  /// Whether all its terms have the vector code that keeps up with a product.
+  bool is_vectorised = true;
 };
+
+bool is_vectorised(const Formula& formula) {
+  return std::ranges::all_of(formula.terms, [](const Formula::Term& term) {
+    return is_computed_in_float32(term.dtype) ||
+           (is_8_bit_integer(term.dtype) && term.kind != TermKind::kApply);
+  });
+}
 
 // A scalar may move into the formula if the result's rank does not come from it.
 bool is_embeddable(const Program& program, const Node& node, ValueId id) {
@@ -57,9 +66,10 @@ class Grouper {
       if ((!host && !as<ElementwiseOp>(node.op)) || program_.is_late(node)) continue;
       const std::optional<size_t> joined = group_of_readers(node);
       if (host) {
-        const bool fits = joined && !groups_[*joined].host && groups_[*joined].is_all_float32;
-        if (fits && !host->epilogue()) groups_[*joined].host = index;
-      } else if (Group grown; joined && is_allowed(grown = with_member(groups_[*joined], index))) {
+        if (joined && !groups_[*joined].host && !host->epilogue() && suits_host(groups_[*joined], node))
+          groups_[*joined].host = index;
+      } else if (Group grown; joined && keeps_8_bit_inputs(groups_[*joined], node) &&
+                              is_allowed(grown = with_member(groups_[*joined], index))) {
         groups_[*joined] = std::move(grown);
         group_of_[index] = joined;
       } else {
@@ -114,7 +124,7 @@ class Grouper {
     const Node& node = program_.nodes[index];
     const Formula& formula = as<ElementwiseOp>(node.op)->formula();
     group.members.push_back(index);
-    group.is_all_float32 = group.is_all_float32 && formula.is_float_maths();
+    group.is_vectorised = group.is_vectorised && is_vectorised(formula);
     group.inputs.erase(node.outputs[0]);
     for (const Formula::Term& term : formula.terms) {
       if (term.kind == TermKind::kInput && !is_embeddable(program_, node, node.inputs[term.operands[0]])) {
@@ -126,10 +136,25 @@ class Grouper {
     return group;
   }
 
+  bool suits_host(const Group& group, const Node& node) const {
+    const DType sums = program_.values[node.outputs[0]].type.dtype;
+    return (group.is_vectorised || sums.is_integer()) &&
+           group.inputs.size() <= as<EpilogueHost>(node.op)->most_epilogue_inputs(sums);
+  }
+
+  // A group that takes in the making of an 8-bit tensor has a wider input in its place. It can do without one
+  // such input, by becoming its epilogue.
+  bool keeps_8_bit_inputs(const Group& group, const Node& node) const {
+    if (as<ElementwiseOp>(node.op)->formula().terms.back().kind != TermKind::kQuantize) return true;
+    return !group.host && std::ranges::all_of(group.inputs, [&](ValueId id) {
+      return !is_full_size(id, node) || is_8_bit_integer(program_.values[id].type.dtype);
+    });
+  }
+
   bool is_allowed(const Group& group) const {
     return group.inputs.size() <= Formula::kMaxInputs &&
            group.inputs.size() + group.other_terms <= Formula::kMaxTerms &&
-           (group.is_all_float32 || !group.host) &&
+           (!group.host || suits_host(group, program_.nodes[*group.host])) &&
            full_size_sources(group.inputs, program_.nodes[group.members.front()]).size() <=
                kMaxFullSizeSources;
   }

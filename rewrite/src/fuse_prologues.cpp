@@ -58,6 +58,7 @@ Program fuse_prologues(Program program, const KernelTest& has_kernel) {
     const std::optional<size_t> data = data_input_of(program, maths);
     if (!data) continue;
     const ValueId source = maths.inputs[*data];
+    if (program.values[source].type.dtype != program.values[between].type.dtype) continue;
     if (readers[source].size() == 1 && !has_any(program.values[source].flags, VarFlag::NO_MEM_RECLAIM))
       continue;
 

@@ -12,8 +12,10 @@ namespace {
 
 bool multiplies_rows(const Editor& editor, const Node& node) {
   const auto* op = as<opr::MatMulOp>(node.op);
+  const auto has_no_rows = [&](ValueId zero_point) { return editor.shape(zero_point).size() < 2; };
   return op && !op->epilogue() && editor.may_join(node, node) && editor.shape(node.inputs[0]).size() >= 2 &&
-         editor.shape(node.inputs[1]).size() == 2;
+         editor.shape(node.inputs[1]).size() == 2 &&
+         std::ranges::all_of(std::span(node.inputs).subspan(2), has_no_rows);
 }
 
 // Like adding a bias.

@@ -12,6 +12,7 @@
 #include "inlay/core/inference.h"
 #include "inlay/core/kernel_choice.h"
 #include "inlay/opr/elementwise_op.h"
+#include "inlay/opr/gather_ops.h"
 #include "inlay/rewrite/count_work.h"
 #include "piecewise_folds.h"
 
@@ -50,6 +51,13 @@ Constant::Loader remembering(Constant::Loader loader) {
   };
 }
 
+/// Whether it may be the weights of an integer product, which must then be able to find its codes.
+bool is_quantized(const Constant& constant) {
+  const bool may_be_weights = constant.layout().ndim >= 2 && constant.layout().total_nr_elems() > 1;
+  const std::optional<Encoding> encoding = may_be_weights ? stated_encoding(constant) : std::nullopt;
+  return encoding && encoding->is_compact() && is_integer((*encoding)[Encoding::kCodes].type);
+}
+
 bool takes_any_rank(const OperatorPtr& op) {
   const auto* builtin = as<BuiltinOperator>(op);
   return !builtin || builtin->takes_any_rank() || as<CopyOp>(op);
@@ -73,6 +81,10 @@ class Folder {
       const auto* host = as<opr::EpilogueHost>(node.op);
       for (size_t i = 0; host && i < node.inputs.size(); ++i)
         facts_[node.inputs[i]].is_weight |= host->is_weight(i);
+      const auto* gather = as<opr::GatherOp>(node.op);
+      if (gather && gather->picking().form == opr::Picking::Form::kSlices &&
+          gather->picking().first_axis == 0)
+        facts_[node.inputs[0]].is_table = true;
     }
   }
 
@@ -96,6 +108,8 @@ class Folder {
     /// The rank that the value's readers were built for.
     size_t built_rank = 0;
     bool is_weight = false;
+    /// Whether a lookup reads its rows, which it can do in an encoding.
+    bool is_table = false;
     /// For a constant: the bytes of the stored constants behind it, and the operators in its recipe.
     size_t source_bytes = 0;
     size_t recipe_length = 0;
@@ -163,7 +177,8 @@ class Folder {
       key += " " + std::to_string(inputs.back()->id());
     }
     return cache_.get<Constant>(key, [&] {
-      if (piecewise && !compute_now && bytes_of(*piecewise) > kRememberedBytes) return piecewise;
+      if (piecewise && !compute_now && (bytes_of(*piecewise) > kRememberedBytes || is_quantized(*piecewise)))
+        return piecewise;
       Constant::Loader loader = [op = node.op, inputs, piecewise, &cpu = cpu_, output] {
         return piecewise ? piecewise->load() : evaluate(op, inputs, cpu)[output];
       };
@@ -252,6 +267,11 @@ class Folder {
       const size_t most = std::max(kAlwaysFoldedBytes, facts_[output].source_bytes);
       is_small = is_small && (!type.constant || bytes_of(*type.constant) <= most);
       is_weight = is_weight || facts_[output].is_weight;
+      if (!is_small && facts_[output].is_table && type.constant && type.rank() == 2 &&
+          type.dtype.is_float()) {
+        const std::optional<Encoding> encoding = stated_encoding(*type.constant);
+        is_weight = is_weight || (encoding && encoding->is_compact());
+      }
     }
     return is_small || is_weight;
   }

@@ -1,8 +1,10 @@
 #include "piecewise_folds.h"
 
 #include <algorithm>
+#include <mutex>
 #include <set>
 
+#include "encoded_folds.h"
 #include "inlay/core/dim_analysis.h"
 #include "inlay/core/elements.h"
 #include "inlay/core/fail.h"
@@ -21,6 +23,20 @@ class ElementwiseRecipe final : public PieceRecipe {
  public:
   ElementwiseRecipe(OperatorPtr op, std::vector<ConstantPtr> inputs, const Backend& cpu)
       : op_(std::move(op)), inputs_(std::move(inputs)), cpu_(cpu) {}
+
+  /// That of the result.
+  TensorShape shape() const {
+    TensorShape joint;
+    for (const ConstantPtr& input : inputs_) joint.ndim = std::max(joint.ndim, input->layout().ndim);
+    for (size_t axis = 0; axis < joint.ndim; ++axis) joint[axis] = 1;
+    for (const ConstantPtr& input : inputs_) {
+      const TensorLayout& own = input->layout();
+      for (size_t axis = 0; axis < own.ndim; ++axis) {
+        if (own[axis] != 1) joint[joint.ndim - own.ndim + axis] = own[axis];
+      }
+    }
+    return joint;
+  }
 
   HostTensorND read(PieceReader& reader, const Box& box) const override {
     std::vector<HostTensorND> pieces;
@@ -42,10 +58,21 @@ class ElementwiseRecipe final : public PieceRecipe {
 
   std::vector<ConstantPtr> sources() const override { return inputs_; }
 
+  std::optional<Encoding> encoding() const override {
+    // Planning asks again and again, and finding out may read zero points.
+    std::call_once(has_looked_, [&] {
+      if (auto found = find_encoding(as<opr::ElementwiseOp>(op_)->formula(), inputs_, shape(), cpu_))
+        encoding_ = std::make_unique<const Encoding>(*std::move(found));
+    });
+    return encoding_ ? std::optional(*encoding_) : std::nullopt;
+  }
+
  private:
   OperatorPtr op_;
   std::vector<ConstantPtr> inputs_;
   const Backend& cpu_;
+  mutable std::once_flag has_looked_;
+  mutable std::unique_ptr<const Encoding> encoding_;
 };
 
 /// Some rows of a table, which is never loaded whole.
@@ -136,6 +163,13 @@ bool picks_a_box(const AxisView& view) {
 }
 
 }  // namespace
+
+ConstantPtr folded(opr::Formula formula, std::vector<ConstantPtr> inputs, const Backend& cpu) {
+  const DType dtype = formula.dtype();
+  const auto recipe = std::make_shared<const ElementwiseRecipe>(
+      std::make_shared<const opr::ElementwiseOp>(std::move(formula)), std::move(inputs), cpu);
+  return make_piecewise(dtype, recipe->shape(), recipe);
+}
 
 ConstantPtr fold_piecewise(const Program& program, const Node& node) {
   const VarType& type = program.values[node.outputs[0]].type;

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "editor.h"
+#include "inlay/core/elements.h"
 #include "inlay/opr/elementwise_op.h"
 #include "inlay/rewrite/constant_parts.h"
 
@@ -20,9 +21,9 @@ constexpr int64_t kPartMultiple = 64;
 constexpr int64_t kLeastPartWidth = 128;
 constexpr size_t kMaxLayerNodes = 32;
 
-OperatorPtr addition() {
+OperatorPtr addition(DType dtype) {
   opr::Formula formula;
-  const std::array operands{formula.input(0, dtype::Float32()), formula.input(1, dtype::Float32())};
+  const std::array operands{formula.input(0, dtype), formula.input(1, dtype)};
   formula.apply(opr::Mode::ADD, operands);
   return std::make_shared<const opr::ElementwiseOp>(std::move(formula));
 }
@@ -57,7 +58,7 @@ class Splitter {
   const VarType& type_of(ValueId id) const { return editor_.program().values[id].type; }
 
   bool is_float_layer(const Node& node) const {
-    return is_dense_layer(editor_, node, second_) && editor_.dtype(node.inputs[1]) == dtype::Float32();
+    return is_dense_layer(editor_, node, second_) && is_computed_in_float32(editor_.dtype(node.inputs[1]));
   }
 
   bool is_same_for_all_features(ValueId id) const {
@@ -94,7 +95,8 @@ class Splitter {
   void find_additions() {
     ValueId sum = second_.outputs[0];
     for (const Node* next = editor_.only_reader(sum, second_);
-         single_mode(next) == opr::Mode::ADD && editor_.shape(next->outputs[0]) == editor_.shape(sum);
+         single_mode(next) == opr::Mode::ADD && editor_.shape(next->outputs[0]) == editor_.shape(sum) &&
+         editor_.dtype(next->outputs[0]) == editor_.dtype(sum);
          next = editor_.only_reader(sum, second_)) {
       additions_.push_back(next);
       sum = next->outputs[0];
@@ -124,7 +126,7 @@ class Splitter {
 
   ValueId add_like_result(OperatorPtr op, std::vector<ValueId> inputs) {
     return editor_.add(std::move(op), std::move(inputs),
-                       {dtype::Float32(), editor_.shape(second_.outputs[0])}, place());
+                       {editor_.dtype(second_.outputs[0]), editor_.shape(second_.outputs[0])}, place());
   }
 
   ValueId add_parts(int64_t step) {
@@ -137,7 +139,8 @@ class Splitter {
       replaced = node->outputs[0];
     }
     for (int64_t first = step; first < width_; first += step) {
-      sum = add_like_result(addition(), {add_product({first, {{std::min(step, width_ - first)}}}), sum});
+      sum = add_like_result(addition(editor_.dtype(sum)),
+                            {add_product({first, {{std::min(step, width_ - first)}}}), sum});
     }
     return sum;
   }

@@ -2,9 +2,11 @@
 
 #include "families.h"
 #include "inlay/core/dim_analysis.h"
+#include "inlay/core/elements.h"
 #include "inlay/opr/conv_op.h"
 #include "inlay/opr/matmul_op.h"
 #include "overwrites.h"
+#include "products/encoded_matrix.h"
 #include "products/self_packing.h"
 
 namespace inlay::cpu {
@@ -16,6 +18,7 @@ constexpr std::unique_ptr<Kernel> (*kMakers[])(const KernelRequest&) = {
     make_attention_kernel,
     make_conv_kernel,
     make_elementwise_kernel,
+    make_extremes_kernel,
     make_matmul_kernel,
     make_pool_kernel,
     make_utility_kernel,
@@ -30,6 +33,28 @@ constexpr std::unique_ptr<Kernel> (*kMakers[])(const KernelRequest&) = {
     make_reduce_kernel,
     make_resize_kernel,
 };
+
+constexpr size_t kTable = 0;
+constexpr size_t kWeights = 1;
+
+/// As for plain float32. Absent unless the request is for a product whose kernel takes packed weights.
+std::optional<Packing> order_of_weights(const KernelRequest& request) {
+  const auto* const conv = as<opr::ConvOp>(request.op);
+  if (!conv && !as<opr::MatMulOp>(request.op)) return std::nullopt;
+  const VarType& type = request.inputs[kWeights];
+  if (!(static_cast<const opr::ProductOp&>(*request.op).is_integer() || is_computed_in_float32(type.dtype)) ||
+      !all_constant(type.shape) || product(type.shape) == 0)
+    return std::nullopt;
+  const TensorShape shape = evaluate_shape(type.shape);
+  return conv ? conv_packing(*conv, shape, request.inputs[0].dtype) : matmul_packing(shape);
+}
+
+Packing for_encoding(Packing order, const KernelRequest& request) {
+  order.panel_width = kEncodedPanelWidth;
+  order.lanes = kEncodedLanes;
+  order.has_sums = request.inputs[kWeights].dtype.is_integer();
+  return order;
+}
 
 /// What holds wherever the CPU's kernels run.
 template <class Base>
@@ -75,26 +100,31 @@ class Cpu final : public KernelAbilities<CpuBackend> {
   }
 
   std::optional<Packing> packing(const KernelRequest& request, size_t input) const override {
-    const VarType& type = request.inputs[input];
-    if (input != kWeights || type.dtype != dtype::Float32() || !all_constant(type.shape) ||
-        product(type.shape) == 0)
-      return std::nullopt;
-    if (const auto* conv = as<opr::ConvOp>(request.op))
-      return conv_packing(*conv, evaluate_shape(type.shape));
-    if (as<opr::MatMulOp>(request.op)) return matmul_packing(evaluate_shape(type.shape));
-    return std::nullopt;
+    if (input == kTable) return table_packing(request);
+    const std::optional<Packing> order = input == kWeights ? order_of_weights(request) : std::nullopt;
+    if (!order) return std::nullopt;
+    const VarType& weights = request.inputs[kWeights];
+    if (const auto encoded =
+            weights.constant ? with_encoding(for_encoding(*order, request), weights.constant) : std::nullopt)
+      return encoded;
+    return weights.dtype == dtype::Float32() && request.inputs[0].dtype == dtype::Float32() ? order
+                                                                                            : std::nullopt;
   }
 
   bool reads_packed(const KernelRequest& request, size_t input, const Packing& offered) const override {
-    return input == 0 ? looks_up_packed(request, offered) : packing(request, input) == offered;
+    if (input == kTable) return looks_up_packed(request, offered);
+    if (!offered.is_encoded()) return packing(request, input) == offered;
+    const std::optional<Packing> order = input == kWeights ? order_of_weights(request) : std::nullopt;
+    if (!order) return false;
+    Packing readable = for_encoding(*order, request);
+    readable.parts = offered.parts;
+    return readable == offered;
   }
 
   bool runs_tiles() const override { return true; }
   const Abilities& default_abilities() const override { return default_abilities_; }
 
  private:
-  static constexpr size_t kWeights = 1;
-
   DefaultAbilities default_abilities_;
 };
 

@@ -145,6 +145,10 @@ class GraphBuilder {
       const bool cuts_sum_of_products = operation.flops > 0 && !std::holds_alternative<size_t>(split.along);
       if (cuts_sum_of_products && (!variant_ || !variant_->sums.contains(node.outputs[0]))) continue;
       split.windows.resize(inputs.size());
+      // A lookup takes its packed table whole.
+      if (split.windows[0] && inputs[0].constant &&
+          program_.abilities(node).packing({node.op, inputs, outputs}, 0))
+        continue;
       const auto [value, axis] = rows_of(node, split);
       TilingGraph::TileAxis tiled{.extent = bounds_.of({program_.values[value].type.shape[axis]})};
       tiled.row_stride = std::max<int64_t>(bounds_.of({relaxed_.regions[value].strides[axis]}), 1);

@@ -53,7 +53,7 @@ class AttentionKernel final : public Kernel {
       offset += head % whole.extent(axis) / (whole.extent(axis) / layout.extent(axis)) * layout.stride[axis];
     }
     return {data + offset * static_cast<ptrdiff_t>(layout.dtype.size()), stride_of(layout, rows),
-            stride_of(layout, rows + 1), layout.dtype == dtype::Bool()};
+            stride_of(layout, rows + 1), layout.dtype};
   }
 
   AttentionHead head_at(const KernelContext& context, const Layouts& layouts, int64_t index) const {

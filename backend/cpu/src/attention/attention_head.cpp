@@ -6,8 +6,7 @@
 #include <utility>
 
 #include "attention/attention_math.h"
-#include "formulas/terms.h"
-#include "movement/strided_copy.h"
+#include "movement/convert.h"
 #include "products/tile_kernels.h"
 #include "rows/long_sums.h"
 #include "rows/row_math.h"
@@ -34,16 +33,10 @@ int64_t whole_vectors(int64_t count) {
 StridedMatrix matrix_of(float* data, int64_t width) { return {reinterpret_cast<std::byte*>(data), width, 1}; }
 
 void copy_matrix(const StridedMatrix& target, const StridedMatrix& source, int64_t rows, int64_t columns) {
-  if (target.column_stride == 1 && source.column_stride == 1) {
-    for (int64_t row = 0; row < rows; ++row) std::copy_n(source.at(row, 0), columns, target.at(row, 0));
-  } else if (target.column_stride == 1 && source.column_stride == 0) {
+  if (source.is_float32() && target.is_float32() && target.column_stride == 1 && source.column_stride == 0) {
     for (int64_t row = 0; row < rows; ++row) std::fill_n(target.at(row, 0), columns, *source.at(row, 0));
   } else {
-    const TensorShape shape{static_cast<size_t>(rows), static_cast<size_t>(columns)};
-    const auto view = [&](const StridedMatrix& matrix) {
-      return TensorView(matrix.origin, {shape, {matrix.row_stride, matrix.column_stride}, dtype::Float32()});
-    };
-    copy_view(view(target), view(source), 1);
+    Converter(source.dtype, target.dtype)(source.plane(), target.plane(), rows, columns);
   }
 }
 
@@ -103,7 +96,7 @@ void apply_score_terms(const AttentionHead& head, const QueryColumns& scores, in
   const QueryColumns operands{scratch, scores.rows, scores.width};
   for (size_t i = 0; i < head.param.score_terms.size(); ++i) {
     const AttentionOp::ScoreTerm& step = head.param.score_terms[i];
-    if (head.operands[i].is_bool) {
+    if (head.operands[i].dtype == dtype::Bool()) {
       gather_bools(part_of(head.operands[i]), columns, operands, step);
     } else if (step.has_operand()) {
       gather(part_of(head.operands[i]), columns, operands);
@@ -119,7 +112,9 @@ void write_results(const AttentionHead& head, int64_t first, int64_t count, cons
   for (int64_t row = 0; row < count; ++row) {
     const bool is_zero = head.key_count == 0 || (head.param.zeroes_nan && !(totals[row] > 0)) ||
                          (head.param.has_blanks && *head.blanks.at<uint8_t>(first + row, 0) != 0);
-    for (int64_t i = 0; is_zero && i < head.width; ++i) *head.results.at(first + row, i) = 0;
+    float zero = 0;
+    if (is_zero)
+      copy_matrix(head.results.from(first + row, 0), matrix_of(&zero, 0).transposed(), 1, head.width);
   }
 }
 
@@ -156,6 +151,19 @@ void multiply(const StridedMatrix& left, const QueryColumns& right, const QueryC
   const int64_t higher_tiles = result.rows % tiles;
   run_tiles(0, higher_tiles, height + 1);
   run_tiles(higher_tiles * (height + 1), tiles - higher_tiles, height);
+}
+
+// Keys that are halves go through `scratch`, which has the size of `scores` at its widest.
+void score_keys(const AttentionHead& head, int64_t first, const QueryColumns& queries,
+                const QueryColumns& scores, float* scratch) {
+  if (head.keys.is_float32()) return multiply(head.keys.from(first, 0), queries, scores, false);
+  const int64_t step = kBlockKeys * kMaxBlockQueries / std::max<int64_t>(head.size, 1);
+  for (int64_t done = 0; done < scores.rows; done += step) {
+    const int64_t count = std::min(step, scores.rows - done);
+    gather(head.keys.from(first + done, 0), head.size, {scratch, count, head.size});
+    multiply(matrix_of(scratch, head.size), queries, {scores.data + done * scores.width, count, scores.width},
+             false);
+  }
 }
 
 // The carried sums (see long_sums.h) of an online softmax, scaled for the maxima at the last carry.
@@ -215,7 +223,7 @@ class CarriedSums {
   for (int64_t key = 0; key < head.key_count; key += kBlockKeys) {
     if (is_carry_due(key / kBlockKeys)) carried.take_from(softmax);
     const QueryColumns scores{score_data, std::min(kBlockKeys, head.key_count - key), width};
-    multiply(head.keys.from(key, 0), queries, scores, false);
+    score_keys(head, key, queries, scores, scratch);
     apply_score_terms(head, scores, count, scratch,
                       [&](const StridedMatrix& operand) { return operand.from(first, key).transposed(); });
     math.absorb(scores, softmax);
@@ -236,7 +244,7 @@ class CarriedSums {
 template <class Use>
 void for_row_runs(const StridedMatrix& matrix, int64_t rows, int64_t columns, const Use& use) {
   const int64_t width = whole_vectors(columns);
-  if (matrix.column_stride == 1 && width == columns)
+  if (matrix.is_float32() && matrix.column_stride == 1 && width == columns)
     return use(0, {matrix.at(0, 0), matrix.row_stride, rows, width});
   alignas(64) float copies[kBlockFloats];
   const int64_t step = kBlockFloats / width;

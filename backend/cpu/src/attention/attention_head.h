@@ -6,26 +6,31 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "indexing/plane.h"
 #include "inlay/opr/attention_op.h"
 
 namespace inlay::cpu {
 
-/// Of float32 or bool. Strides are in elements.
+/// Of floats or bools. Strides are in elements.
 struct StridedMatrix {
   std::byte* origin = nullptr;
   ptrdiff_t row_stride = 0;
   ptrdiff_t column_stride = 0;
-  bool is_bool = false;
+  DType dtype;
 
   template <class T = float>
   T* at(int64_t row, int64_t column) const {
     return reinterpret_cast<T*>(origin) + row * row_stride + column * column_stride;
   }
   StridedMatrix from(int64_t row, int64_t column) const {
-    return {is_bool ? at<std::byte>(row, column) : reinterpret_cast<std::byte*>(at(row, column)), row_stride,
-            column_stride, is_bool};
+    return {plane().from(row, column).data, row_stride, column_stride, dtype};
   }
-  StridedMatrix transposed() const { return {origin, column_stride, row_stride, is_bool}; }
+  Plane plane() const {
+    const auto width = static_cast<ptrdiff_t>(dtype.size());
+    return {origin, row_stride * width, column_stride * width};
+  }
+  bool is_float32() const { return dtype == dtype::Float32(); }
+  StridedMatrix transposed() const { return {origin, column_stride, row_stride, dtype}; }
 };
 
 struct AttentionHead {

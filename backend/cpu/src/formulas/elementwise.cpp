@@ -33,7 +33,9 @@ class ElementwiseKernel final : public Kernel {
         inputs_(request.inputs.begin(), request.inputs.end()),
         threads_(request.threads) {}
 
-  void prepare(WeightCache&) override { interpreter_ = Interpreter(streamlined(formula_, inputs_)); }
+  void prepare(WeightCache&) override {
+    interpreter_ = Interpreter(streamlined(formula_, formula_.dtype(), inputs_));
+  }
 
   void run(KernelContext& context) const override {
     SlottedTensors tensors(context.output(0));

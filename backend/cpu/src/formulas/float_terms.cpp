@@ -112,6 +112,7 @@ HWY_INLINE Floats sign(Floats x) {
   return hn::IfThenElse(hn::Abs(x) > splat(0), hn::CopySignToAbs(splat(1), x), x);
 }
 HWY_INLINE Floats relu(Floats x) { return vec::at_least(x, splat(0)); }
+HWY_INLINE Floats round_to_even(Floats x) { return hn::Round(x); }
 HWY_INLINE Floats square_root(Floats x) { return hn::Sqrt(x); }
 HWY_INLINE Floats add(Floats a, Floats b) { return a + b; }
 HWY_INLINE Floats subtract(Floats a, Floats b) { return a - b; }
@@ -150,6 +151,8 @@ TermFunction term_for_target(opr::Mode mode) {
     case H_SWISH: return kUnary<vec::hard_swish>;
     case LOG: return kUnary<vec::log>;
     case LOG1P: return kUnary<vec::log1p>;
+    // Highway's fallback loses the sign of a zero.
+    case ROUND: return kLanes > 1 ? kUnary<round_to_even> : nullptr;
     case SIGMOID: return kUnary<vec::sigmoid>;
     case SILU: return kUnary<vec::silu>;
     case SOFTPLUS: return kUnary<vec::softplus>;

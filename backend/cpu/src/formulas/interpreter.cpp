@@ -1,9 +1,10 @@
 #include "formulas/interpreter.h"
 
 #include <algorithm>
-#include <cstring>
+#include <utility>
 
 #include "inlay/core/fail.h"
+#include "movement/convert.h"
 
 namespace inlay::cpu {
 namespace {
@@ -12,31 +13,8 @@ using opr::Formula;
 using Kind = Formula::Term::Kind;
 
 constexpr int64_t kScratchBytes = 16 << 10;
-// A bias puts up to three terms in front of a full formula.
-constexpr size_t kMaxInstructions = Formula::kMaxTerms + 3;
-
-template <size_t kBytes>
-void copy_sized(Plane from, Plane to, int64_t rows, int64_t columns) {
-  for (int64_t row = 0; row < rows; ++row) {
-    const std::byte* source = from.row<std::byte>(row);
-    std::byte* target = to.row<std::byte>(row);
-    if (from.column_stride == kBytes && to.column_stride == kBytes) {
-      std::memmove(target, source, static_cast<size_t>(columns) * kBytes);
-      continue;
-    }
-    for (int64_t column = 0; column < columns; ++column) {
-      std::memmove(target + column * to.column_stride, source + column * from.column_stride, kBytes);
-    }
-  }
-}
-
-void copy_plane(const Plane& from, const Plane& to, int64_t rows, int64_t columns, ptrdiff_t width) {
-  const auto copy = width == 4   ? copy_sized<4>
-                    : width == 8 ? copy_sized<8>
-                    : width == 2 ? copy_sized<2>
-                                 : copy_sized<1>;
-  copy(from, to, rows, columns);
-}
+// A bias puts up to three terms in front of a full formula, and a cast between halves becomes three.
+constexpr size_t kMaxInstructions = 3 * (Formula::kMaxTerms + 3);
 
 // `input` as a term's function takes it, copied to `spare` if its strides do not suit.
 Plane fetch(const Plane& input, const Plane& spare, int64_t rows, int64_t columns) {
@@ -48,13 +26,30 @@ Plane fetch(const Plane& input, const Plane& spare, int64_t rows, int64_t column
   return {spare.data, has_one_row ? 0 : spare.row_stride, repeats ? 0 : width};
 }
 
-TermFunction choose_function(const Formula& formula, const Formula::Term& term) {
+TermFunction find_vector_term(const Formula& formula, const Formula::Term& term) {
+  const Formula::Term& first = formula.terms[term.operands[0]];
   const Formula::Term& last = formula.terms[term.operands[term.operand_count() - 1]];
-  if (term.kind != Kind::kApply || last.dtype != dtype::Float32()) return apply_generic_term;
-  const TermFunction vectorised = term.mode == opr::Mode::POW && last.kind == Kind::kConstant
-                                      ? find_float_power(last.constant)
-                                      : find_float_term(term.mode);
-  return vectorised ? vectorised : apply_generic_term;
+  if (term.kind == Kind::kCast) return find_cast_term(first.dtype, term.dtype);
+  if (term.kind == Kind::kQuantize) return find_quantize_term(term.dtype);
+  if (term.kind == Kind::kDequantize) return find_dequantize_term(first.dtype);
+  if (last.dtype != dtype::Float32()) return nullptr;
+  return term.mode == opr::Mode::POW && last.kind == Kind::kConstant ? find_float_power(last.constant)
+                                                                     : find_float_term(term.mode);
+}
+
+// Makes the call's rows as few and as long as its planes allow, and gives the plane that has the result.
+Plane join_rows(TermCall& call, bool is_final) {
+  const std::span operands = std::span(call.operands).first(call.term.operand_count());
+  if (!is_final && std::ranges::all_of(operands, [](const Plane& plane) { return plane.row_stride == 0; })) {
+    call.rows = 1;
+    return {call.result.data, 0, call.result.column_stride};
+  }
+  const auto is_one_run = [&](const Plane& plane) {
+    return plane.row_stride == call.columns * plane.column_stride;
+  };
+  if (is_one_run(call.result) && std::ranges::all_of(operands, is_one_run))
+    call.columns *= std::exchange(call.rows, 1);
+  return call.result;
 }
 
 }  // namespace
@@ -68,11 +63,31 @@ Interpreter::Interpreter(const Formula& formula) {
     instruction.repeated_constant.fill(term.constant);
     widest = std::max(widest, term.dtype.size());
     if (term.operand_count() == 0) continue;
-    instruction.function = choose_function(formula, term);
+    const TermFunction vectorised = find_vector_term(formula, term);
+    instruction.function = vectorised ? vectorised : apply_generic_term;
     instruction.operand_dtype = formula.terms[term.operands[term.operand_count() - 1]].dtype;
   }
-  capacity_ = kScratchBytes / static_cast<int64_t>(instructions_.size() * widest) / kMaxLanes * kMaxLanes;
+  const int64_t registers = assign_registers();
+  capacity_ = kScratchBytes / (registers * static_cast<int64_t>(widest)) / kMaxLanes * kMaxLanes;
   register_bytes_ = capacity_ * static_cast<int64_t>(widest);
+}
+
+int64_t Interpreter::assign_registers() {
+  std::vector<size_t> last_reader(instructions_.size());
+  for (size_t i = 0; i < instructions_.size(); ++i) {
+    const Formula::Term& term = instructions_[i].term;
+    for (size_t k = 0; k < term.operand_count(); ++k) last_reader[term.operands[k]] = i;
+  }
+  // For each register, the last instruction that reads it.
+  std::vector<size_t> busy_until;
+  for (size_t i = 0; i < instructions_.size(); ++i) {
+    if (instructions_[i].term.kind == Kind::kConstant) continue;
+    auto found = std::ranges::find_if(busy_until, [&](size_t reader) { return reader < i; });
+    if (found == busy_until.end()) found = busy_until.emplace(found);
+    *found = last_reader[i];
+    instructions_[i].register_number = found - busy_until.begin();
+  }
+  return std::max<int64_t>(std::ssize(busy_until), 1);
 }
 
 void Interpreter::run(const SlotRect& block) const {
@@ -110,7 +125,7 @@ void Interpreter::run_piece(const SlotRect& block, const Addresses& origin, int6
     const Instruction& instruction = instructions_[i];
     const Formula::Term& term = instruction.term;
     const auto width = static_cast<ptrdiff_t>(term.dtype.size());
-    const Plane spare{scratch + static_cast<int64_t>(i) * register_bytes_, columns * width, width};
+    const Plane spare{scratch + instruction.register_number * register_bytes_, columns * width, width};
     if (term.kind == Kind::kInput) {
       values[i] = fetch(plane_in(term.operands[0] + 1), spare, rows, columns);
     } else if (term.kind == Kind::kConstant) {
@@ -118,10 +133,11 @@ void Interpreter::run_piece(const SlotRect& block, const Addresses& origin, int6
                    0};
     } else {
       const bool is_final = i == last && output.column_stride == width;
-      values[i] = is_final ? output : spare;
       const auto& [a, b, c] = term.operands;
-      instruction.function(
-          {term, instruction.operand_dtype, rows, columns, values[i], {values[a], values[b], values[c]}});
+      TermCall call{term,    instruction.operand_dtype, rows,
+                    columns, is_final ? output : spare, {values[a], values[b], values[c]}};
+      values[i] = rows == 1 ? call.result : join_rows(call, is_final);
+      instruction.function(call);
       if (is_final) return;
     }
   }

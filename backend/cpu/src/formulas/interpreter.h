@@ -22,13 +22,16 @@ class Interpreter {
     opr::Formula::Term term;
     TermFunction function = nullptr;
     DType operand_dtype;
+    int64_t register_number = 0;
     std::array<float, kMaxLanes> repeated_constant{};
   };
 
+  /// Gives how many there are. A term takes over one whose values nothing reads any more.
+  int64_t assign_registers();
   void run_piece(const SlotRect& block, const Addresses& origin, int64_t rows, int64_t columns) const;
 
   std::vector<Instruction> instructions_;
-  /// The room for each term's values, in bytes and in elements of the widest dtype.
+  /// The size of a register, in bytes and in elements of the widest dtype.
   int64_t register_bytes_ = 0;
   int64_t capacity_ = 0;
 };

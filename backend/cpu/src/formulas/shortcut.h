@@ -42,6 +42,7 @@ class Shortcut {
   /// result.
   static Shortcut take_from(opr::Formula& formula, size_t x);
 
+  bool is_empty() const { return slots_ == Shortcut().slots_ && !bounds_; }
   /// Whether the operands' columns are adjacent.
   bool suits(const SlotLoop& columns) const;
   /// Whether an operand is the very elements of the output.

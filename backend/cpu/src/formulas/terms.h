@@ -5,27 +5,13 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "indexing/plane.h"
 #include "inlay/opr/formula.h"
 
 namespace inlay::cpu {
 
-/// The float32 lanes of the widest vector target.
-inline constexpr int64_t kMaxLanes = 16;
-inline constexpr ptrdiff_t kFloatBytes = sizeof(float);
-
-struct Plane {
-  std::byte* data;
-  /// In bytes. A term's function gets adjacent columns, or a column stride of 0 and rows that begin with
-  /// `kMaxLanes` copies of their one value.
-  ptrdiff_t row_stride;
-  ptrdiff_t column_stride;
-
-  template <class T>
-  T* row(int64_t index) const {
-    return reinterpret_cast<T*>(data + index * row_stride);
-  }
-};
-
+/// Each plane has adjacent columns, or else a column stride of 0 and rows that begin with `kMaxLanes` copies
+/// of their one value.
 struct TermCall {
   const opr::Formula::Term& term;
   /// The last operand's dtype.
@@ -42,6 +28,12 @@ using TermFunction = void (*)(const TermCall& call);
 /// Vector code for float32 operands. Null for the rarer modes, and for all but a few exponents.
 TermFunction find_float_term(opr::Mode mode);
 TermFunction find_float_power(float exponent);
+
+/// Vector code for a cast between float32 and a narrower dtype. Null for other pairs.
+TermFunction find_cast_term(DType from, DType to);
+/// By the dtype of the quantised side.
+TermFunction find_quantize_term(DType codes);
+TermFunction find_dequantize_term(DType codes);
 
 /// Serves every mode and cast on every dtype.
 void apply_generic_term(const TermCall& call);

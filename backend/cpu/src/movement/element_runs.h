@@ -3,17 +3,36 @@
 // Evenly spaced elements of any dtype, as arrays of the type `T` in which a kernel computes: float or
 // double for any dtype, int64_t or uint64_t for integers and bools. Steps are in bytes.
 
+#include <algorithm>
 #include <type_traits>
 
 #include "inlay/core/elements.h"
+#include "movement/convert.h"
 #include "movement/strided_copy.h"
 
 namespace inlay::cpu {
+
+/// Shorter runs are converted an element at a time.
+inline constexpr int64_t kLeastConvertedRun = 4;
+inline constexpr int64_t kConvertedAtOnce = 128;
 
 template <class T>
 void load_run(T* values, const std::byte* source, ptrdiff_t step, int64_t count, DType dtype) {
   if (dtype == dtype_of<T>()) {
     return copy_run(reinterpret_cast<std::byte*>(values), sizeof(T), source, step, count, sizeof(T));
+  }
+  if (std::is_floating_point_v<T> && dtype.size() < 4 && count >= kLeastConvertedRun &&
+      Converter::serves(dtype)) {
+    const Converter widen(dtype, dtype::Float32());
+    const Plane run{const_cast<std::byte*>(source), 0, step};
+    if (std::is_same_v<T, float>) return widen(run, Plane::of(values, 0), 1, count);
+    float floats[kConvertedAtOnce];
+    for (int64_t done = 0; done < count; done += kConvertedAtOnce) {
+      const int64_t some = std::min(kConvertedAtOnce, count - done);
+      widen(run.from(0, done), Plane::of(floats, 0), 1, some);
+      std::copy_n(floats, some, values + done);
+    }
+    return;
   }
   for (int64_t i = 0; i < count; ++i, source += step) {
     if constexpr (std::is_integral_v<T>) {
@@ -31,6 +50,8 @@ void store_run(std::byte* target, ptrdiff_t step, const T* values, int64_t count
   if (dtype == dtype_of<T>()) {
     return copy_run(target, step, reinterpret_cast<const std::byte*>(values), sizeof(T), count, sizeof(T));
   }
+  if (std::is_same_v<T, float> && count >= kLeastConvertedRun && Converter::serves(dtype))
+    return Converter(dtype::Float32(), dtype)(Plane::of(values, 0), {target, 0, step}, 1, count);
   for (int64_t i = 0; i < count; ++i, target += step) {
     if constexpr (std::is_integral_v<T>) {
       store_integer(target, dtype, static_cast<int64_t>(values[i]));

@@ -33,9 +33,13 @@ int64_t count_groups(const opr::ConvOp::Param& param, const TensorShape& filter)
   return !param.transposed && filter[1] == 1 ? std::min(param.groups, filter.extent(0)) : param.groups;
 }
 
-bool suits_stencil(int64_t groups, const TensorShape& filter) {
+bool suits_stencil(const opr::ConvOp::Param& param, const TensorShape& filter, DType data) {
+  const int64_t groups = count_groups(param, filter);
   const int64_t taps = static_cast<int64_t>(filter.total_nr_elems()) / groups;
-  return groups > 1 && filter.extent(0) == groups && filter[1] == 1 && taps <= Stencil::kMaxTaps;
+  if (groups == 1 || filter.extent(0) != groups || filter[1] != 1 || taps > Stencil::kMaxTaps) return false;
+  const int64_t across = std::max<int64_t>(filter.extent(filter.ndim - 1), 1);
+  return data == dtype::Float32() ||
+         fits_widened_stencil(taps / across, (across - 1) * param.axes.back().dilation + 1);
 }
 
 class ConvKernel final : public ProductKernel {
@@ -66,7 +70,7 @@ class ConvKernel final : public ProductKernel {
   }
 
   bool is_depthwise(const TensorLayout& filter) const {
-    return is_float32() && suits_stencil(groups(filter), filter);
+    return (sums_in_float32() || is_integer()) && suits_stencil(param_, filter, data_dtype());
   }
 
   Weights::Axis groups_in(const TensorLayout& filter) const {
@@ -139,8 +143,7 @@ class ConvKernel final : public ProductKernel {
     product.weights = weights_in(filter, lowest);
     attach_weights(product, context,
                    product.weights.tap_count() == 0 ? 0 : static_cast<size_t>(class_number));
-    if (is_depthwise(filter))
-      return run_stencil({Reduction::kWeightedSum, product.windows, &product}, setup());
+    if (is_depthwise(filter)) return run_depthwise(product, context);
 
     SlotLoop& columns = product.windows.columns;
     SlotLoop by_group{groups(filter), columns.step};
@@ -148,7 +151,7 @@ class ConvKernel final : public ProductKernel {
     for (ptrdiff_t& stride : by_group.step) stride *= columns.extent;
     product.repeats.push_back({by_group, product.weights.channels.count * product.windows.channel_stride,
                                groups_in(filter).stride});
-    if (is_float32() && !param_.transposed && !param_.sums_directly && rank() == 2) {
+    if (sums_in_float32() && !param_.transposed && !param_.sums_directly && rank() == 2) {
       const Piece::Place rows = Places::on(context, kLeadingAxes).output;
       if (suits_winograd(product, rows.whole, Places::on(context, kLeadingAxes + 1).output.whole)) {
         // The whole weight has decided, so that a narrow slice gets the same rounding.
@@ -157,6 +160,21 @@ class ConvKernel final : public ProductKernel {
       }
     }
     multiply(product, context);
+  }
+
+  void run_depthwise(Product& product, const KernelContext& context) const {
+    if (const WeightSlice* const slice = context.weight_slice) {
+      product.narrow_to(*slice);
+      product.windows.input +=
+          slice->first_column * product.windows.channel_stride * static_cast<ptrdiff_t>(data_dtype().size());
+    }
+    (data_dtype() == dtype::Float32() ? run_stencil : run_widened_stencil)(
+        {.reduction = Reduction::kWeightedSum,
+         .windows = product.windows,
+         .product = &product,
+         .dtype = data_dtype(),
+         .integer_epilogue = integer_epilogue()},
+        setup());
   }
 
   /// Counts on in row-major order over the spatial axes. False after the last index.
@@ -173,12 +191,12 @@ class ConvKernel final : public ProductKernel {
 
 }  // namespace
 
-Packing conv_packing(const opr::ConvOp& op, const TensorShape& filter) {
+Packing conv_packing(const opr::ConvOp& op, const TensorShape& filter, DType data) {
   const opr::ConvOp::Param& param = op.param();
   const int64_t groups = count_groups(param, filter);
   Packing packing{
       .columns = groups, .columns_first = true, .reverses_taps = param.transposed, .panel_width = groups};
-  if (!suits_stencil(groups, filter)) {
+  if (!suits_stencil(param, filter, data)) {
     packing.matrices = groups;
     packing.columns = filter.extent(0) / groups;
     packing.channels = filter.extent(1);

@@ -12,13 +12,16 @@ using opr::Mode;
 using Term = Formula::Term;
 using Kind = Term::Kind;
 
-constexpr size_t kSumsSlot = 1;
-
-// One formula whose input 0 is the sums, followed by the bias and then by the other inputs.
-Formula join_bias(const std::optional<Formula>& formula, bool has_bias) {
+// One formula whose input 0 is the sums, followed by the bias and then by the other inputs. The sums are
+// float32 also where the formula expects halves.
+Formula join_bias(const std::optional<Formula>& formula, bool has_bias, std::span<const VarType> operands) {
   Formula joined;
   uint8_t sums = joined.input(0, dtype::Float32());
-  if (has_bias) sums = joined.apply(Mode::ADD, std::array{sums, joined.input(1, dtype::Float32())});
+  if (has_bias) {
+    const uint8_t bias = joined.input(1, operands[0].dtype);
+    joined.terms.push_back({.kind = Kind::kApply, .mode = Mode::ADD, .operands = {sums, bias}});
+    sums = bias + 1;
+  }
   if (!formula) return joined;
   std::vector<uint8_t> numbers;
   for (Term term : formula->terms) {
@@ -35,8 +38,9 @@ Formula join_bias(const std::optional<Formula>& formula, bool has_bias) {
 
 }  // namespace
 
-Epilogue::Epilogue(const std::optional<Formula>& formula, bool has_bias, std::span<const VarType> operands) {
-  Formula rest = streamlined(join_bias(formula, has_bias), operands, 1);
+Epilogue::Epilogue(const std::optional<Formula>& formula, bool has_bias, std::span<const VarType> operands,
+                   DType result) {
+  Formula rest = streamlined(join_bias(formula, has_bias, operands), result, operands, 1);
   whole_ = Interpreter(rest);
   shortcut_ = Shortcut::take_from(rest, 0);
   rest_ = Interpreter(rest);

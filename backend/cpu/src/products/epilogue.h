@@ -13,6 +13,7 @@ namespace inlay::cpu {
 /// numbers among the operator's inputs.
 class Epilogue {
  public:
+  static constexpr size_t kSumsSlot = 1;
   static constexpr size_t kFirstOperand = 2;
 
   /// How much of the epilogue a tile kernel does. All routes give the same results.
@@ -38,9 +39,10 @@ class Epilogue {
   };
 
   /// Leaves the sums as they are.
-  Epilogue() : Epilogue(std::nullopt, false, {}) {}
+  Epilogue() : Epilogue(std::nullopt, false, {}, dtype::Float32()) {}
   /// `operands` are the operator's inputs from `kFirstOperand` on: the bias, if any, then the formula's.
-  Epilogue(const std::optional<opr::Formula>& formula, bool has_bias, std::span<const VarType> operands);
+  Epilogue(const std::optional<opr::Formula>& formula, bool has_bias, std::span<const VarType> operands,
+           DType result);
 
   /// The quickest route for results and operands whose columns have these steps.
   Route route(const SlotLoop& columns) const;

@@ -39,7 +39,9 @@ class MatMulKernel final : public ProductKernel {
       const SlotLoop& batch = tensors.axes[axis];
       const size_t from_last = tensors.axes.size() - 1 - axis;
       // Matrices that meet the same weights are just more rows.
-      if (batch_stride(b, from_last) == 0) {
+      const bool keeps_zero_points =
+          !is_integer() || batch.step[integer_epilogue()->weight_zero_slot()] == 0 || is_packed();
+      if (batch_stride(b, from_last) == 0 && keeps_zero_points) {
         product.windows.add_axis(Slide::plain(batch.extent, batch_stride(a, from_last)), batch);
       } else {
         product.repeats.push_back({batch, batch_stride(a, from_last), batch_stride(b, from_last)});

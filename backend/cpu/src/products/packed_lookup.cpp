@@ -1,11 +1,14 @@
-// Rows of a table that a product has had packed, so that an embedding which is also the last layer's weights
-// is held once.
+// Rows of a packed table: one that keeps its encoding, or an embedding which is also the last layer's
+// weights, and so is held once.
 
 #include "families.h"
 #include "indexing/walk.h"
+#include "inlay/core/dim_analysis.h"
 #include "inlay/core/elements.h"
 #include "inlay/core/fail.h"
 #include "inlay/opr/gather_ops.h"
+#include "movement/element_runs.h"
+#include "products/encoded_matrix.h"
 
 namespace inlay::cpu {
 namespace {
@@ -27,8 +30,11 @@ class PackedLookupKernel final : public Kernel {
       const int64_t index = load_integer(indices.raw_ptr() + at[0], indices.dtype());
       if (index < -rows || index >= rows)
         fail("gather: index {} is outside axis 0, of extent {}", index, rows);
-      copy_row(table, index < 0 ? index + rows : index, reinterpret_cast<float*>(output.raw_ptr() + at[1]),
-               stride);
+      const int64_t row = index < 0 ? index + rows : index;
+      std::byte* const target = output.raw_ptr() + at[1];
+      if (!packing_.is_encoded()) return copy_row(table, row, reinterpret_cast<float*>(target), stride);
+      decode_row(context.input(0).raw_ptr(), row, {target, 0, byte_step(output.layout(), last_axis)},
+                 output.dtype());
     });
   }
 
@@ -46,6 +52,24 @@ class PackedLookupKernel final : public Kernel {
     }
   }
 
+  void decode_row(const std::byte* table, int64_t row, const Plane& target, DType dtype) const {
+    constexpr int64_t kAtOnce = 512;
+    float values[kAtOnce];
+    const int64_t length = packing_.columns_first ? packing_.channels : packing_.columns;
+    const int64_t step = packing_.columns_first ? kAtOnce : std::min(packing_.panel_width, kAtOnce);
+    for (int64_t first = 0; first < length; first += step) {
+      const int64_t count = std::min(step, length - first);
+      const int64_t column = packing_.columns_first ? row : first;
+      const EncodedPanel panel = EncodedPanel::in(packing_, table, packing_.channels, column);
+      if (packing_.columns_first) {
+        panel.decode(column % packing_.panel_width, first, {values, static_cast<size_t>(count)});
+      } else {
+        for (int64_t i = 0; i < count; ++i) panel.decode(i, row, {values + i, 1});
+      }
+      store_run(target.from(0, first).data, target.column_stride, values, count, dtype);
+    }
+  }
+
   Packing packing_;
   int threads_;
 };
@@ -56,9 +80,34 @@ bool looks_up_packed(const KernelRequest& request, const Packing& packing) {
   const auto* gather = as<opr::GatherOp>(request.op);
   const Dims extents = packing.columns_first ? Dims{packing.columns, packing.channels}
                                              : Dims{packing.channels, packing.columns};
-  return gather && gather->picking().form == opr::Picking::Form::kSlices &&
-         gather->picking().first_axis == 0 && packing.matrices == 1 && packing.tap_count() == 1 &&
-         request.inputs[0].shape == extents;
+  const bool has_known_panels = !packing.is_encoded() || packing.panel_width <= kEncodedPanelWidth;
+  return gather && has_known_panels && !packing.has_sums &&
+         gather->picking().form == opr::Picking::Form::kSlices && gather->picking().first_axis == 0 &&
+         packing.matrices == 1 && packing.tap_count() == 1 && request.inputs[0].shape == extents;
+}
+
+std::optional<Packing> table_packing(const KernelRequest& request) {
+  const VarType& type = request.inputs[0];
+  if (!as<opr::GatherOp>(request.op) || !type.constant || type.rank() != 2 ||
+      !is_computed_in_float32(type.dtype) || !stated_encoding(*type.constant))
+    return std::nullopt;
+  const TensorShape shape = evaluate_shape(type.shape);
+  // Each row by itself is the quicker to read, unless it then repeats scales that belong to the columns.
+  const Packing by_row{.channels = shape.extent(1), .columns = shape.extent(0), .columns_first = true};
+  const Packing in_panels{.channels = shape.extent(0),
+                          .columns = shape.extent(1),
+                          .panel_width = kEncodedPanelWidth,
+                          .lanes = kEncodedLanes};
+  std::optional<Packing> best;
+  size_t least = type.constant->layout().total_nr_elems() * type.dtype.size();
+  for (const Packing& order : {by_row, in_panels}) {
+    const std::optional<Packing> encoded = with_encoding(order, type.constant);
+    if (!encoded || encoded->layout().span().dist_byte() >= least || !looks_up_packed(request, *encoded))
+      continue;
+    best = encoded;
+    least = encoded->layout().span().dist_byte() / 8 * 7;
+  }
+  return best;
 }
 
 std::unique_ptr<Kernel> make_packed_lookup_kernel(const KernelRequest& request) {

@@ -1,12 +1,12 @@
 #include <cmath>
 #include <cstring>
-#include <limits>
 #include <numeric>
 
 #include "families.h"
 #include "inlay/core/elements.h"
 #include "inlay/core/parallel.h"
 #include "inlay/opr/pool_op.h"
+#include "movement/convert.h"
 #include "products/stencil.h"
 
 namespace inlay::cpu {
@@ -28,22 +28,16 @@ bool beats(const std::byte* candidate, const std::byte* best, DType dtype) {
   return dtype.is_unsigned() ? static_cast<uint64_t>(value) > static_cast<uint64_t>(most) : value > most;
 }
 
-double lowest_finite(DType dtype) {
-  if (dtype == dtype::Float16()) return -65504;
-  if (dtype == dtype::BFloat16()) return -0x1.fep127;
-  return dtype == dtype::Float32() ? std::numeric_limits<float>::lowest()
-                                   : std::numeric_limits<double>::lowest();
-}
-
 // Any dtype and any window, and indices too, an element at a time.
 class GenericPool {
  public:
-  GenericPool(const Stencil& stencil, DType dtype, PoolOp::Indices indices)
+  GenericPool(const Stencil& stencil, const PoolOp::Param& param)
       : stencil_(stencil),
         windows_(stencil.windows),
         slides_(as_span(windows_.slides)),
-        dtype_(dtype),
-        indices_(indices) {}
+        dtype_(stencil.dtype),
+        indices_(param.indices),
+        quantization_(param.quantization) {}
 
   void run(int threads) const {
     constexpr int64_t kLeastWindowsForThreads = 1 << 14;
@@ -68,10 +62,14 @@ class GenericPool {
 
   void find_mean(const Position& position, int64_t channel, const Addresses& results) const {
     double sum = 0;
-    for_each_tap(slides_, position.data(),
-                 [&](ptrdiff_t offset, int64_t) { sum += load_real(element(offset, channel), dtype_); });
+    for_each_tap(slides_, position.data(), [&](ptrdiff_t offset, int64_t) {
+      sum += load_real(element(offset, channel), dtype_) - stencil_.zero_point;
+    });
     const int64_t count = stencil_.count_divisor(position, {0, std::ssize(slides_)});
-    store_real(results[0], dtype_, sum / static_cast<double>(std::max<int64_t>(count, 1)));
+    const double mean = sum / static_cast<double>(std::max<int64_t>(count, 1));
+    if (!quantization_) return store_real(results[0], dtype_, mean);
+    store_real(results[0], quantization_->dtype,
+               std::nearbyint(static_cast<float>(mean) / quantization_->scale) + quantization_->output_zero);
   }
 
   void find_max(const Position& position, int64_t channel, const Addresses& results) const {
@@ -112,11 +110,24 @@ class GenericPool {
   std::span<const Slide> slides_;
   DType dtype_;
   PoolOp::Indices indices_;
+  std::optional<PoolOp::Quantization> quantization_;
 };
 
 class PoolKernel final : public Kernel {
  public:
-  PoolKernel(PoolOp::Param param, int threads) : param_(std::move(param)), setup_{.threads = threads} {}
+  PoolKernel(PoolOp::Param param, const KernelRequest& request)
+      : param_(std::move(param)), result_(request.outputs[0].dtype), setup_{.threads = request.threads} {}
+
+  void prepare(WeightCache&) override {
+    if (result_ == dtype::Float32() || !Converter::serves(result_)) return;
+    opr::Formula formula;
+    formula.input(0, dtype::Float32());
+    if (const std::optional<PoolOp::Quantization>& quantization = param_.quantization) {
+      const uint8_t scale = formula.constant(quantization->scale);
+      formula.quantize(0, scale, formula.constant(quantization->output_zero), result_);
+    }
+    setup_.epilogue = Epilogue(formula, false, {}, result_);
+  }
 
   void run(KernelContext& context) const override {
     const TensorLayout& x = context.input(0).layout();
@@ -132,21 +143,27 @@ class PoolKernel final : public Kernel {
       pads_end[windows.slides.size()] = window.pad_end;
       windows.add_axis(Slide::over(x, kLeadingAxes + axis, window, taps, outputs.extent), outputs);
     }
-    const Stencil stencil{
-        .reduction = param_.kind == PoolOp::Kind::kMax ? Reduction::kMax : Reduction::kMean,
-        .windows = windows,
-        .counted_pads = param_.kind == PoolOp::Kind::kAverageWithPads ? &pads_end : nullptr};
+    const Stencil stencil{.reduction = param_.kind == PoolOp::Kind::kMax ? Reduction::kMax : Reduction::kMean,
+                          .windows = windows,
+                          .counted_pads = param_.kind == PoolOp::Kind::kAverageWithPads ? &pads_end : nullptr,
+                          .dtype = x.dtype,
+                          .zero_point = param_.quantization ? param_.quantization->input_zero : 0};
     const auto grow = [](int64_t lines, int64_t taps) {
       return std::min(lines * taps, Stencil::kMaxTaps + 1);
     };
     const int64_t lines = std::accumulate(param_.taps.begin(), param_.taps.end() - 1, int64_t{1}, grow);
     if (x.dtype == dtype::Float32() && !has_indices && lines <= Stencil::kMaxTaps)
       return run_stencil(stencil, setup_);
-    GenericPool(stencil, x.dtype, param_.indices).run(setup_.threads);
+    const Slide& last = windows.slides.back();
+    if (Converter::serves(x.dtype) && !has_indices &&
+        fits_widened_stencil(lines, (last.taps - 1) * last.dilation + 1))
+      return run_widened_stencil(stencil, setup_);
+    GenericPool(stencil, param_).run(setup_.threads);
   }
 
  private:
   PoolOp::Param param_;
+  DType result_;
   FloatSetup setup_;
 };
 
@@ -154,7 +171,7 @@ class PoolKernel final : public Kernel {
 
 std::unique_ptr<Kernel> make_pool_kernel(const KernelRequest& request) {
   const auto* op = as<PoolOp>(request.op);
-  return op ? std::make_unique<PoolKernel>(op->param(), request.threads) : nullptr;
+  return op ? std::make_unique<PoolKernel>(op->param(), request) : nullptr;
 }
 
 }  // namespace inlay::cpu

@@ -6,7 +6,7 @@
 namespace inlay::cpu {
 namespace {
 
-// Floats are summed as doubles; integers wrap.
+// Integers wrap.
 template <class T>
 using Sum = std::conditional_t<std::is_integral_v<T>, uint64_t, double>;
 
@@ -35,7 +35,7 @@ void multiply_row(const Product& product, const Product::Instance& instance, int
 
 // A sum that wraps has the same bits whether or not it is signed.
 auto row_function(DType dtype) {
-  if (dtype.is_float()) return dtype == dtype::Float64() ? multiply_row<double> : multiply_row<Half>;
+  if (dtype == dtype::Float64()) return multiply_row<double>;
   if (dtype.size() <= 2) return dtype.size() == 1 ? multiply_row<uint8_t> : multiply_row<uint16_t>;
   return dtype.size() == 4 ? multiply_row<uint32_t> : multiply_row<uint64_t>;
 }
@@ -46,6 +46,11 @@ void Product::narrow_to(const WeightSlice& slice) {
   instances = {slice.first_matrix, slice.first_matrix + slice.matrices};
   windows.columns.advance(windows.results, slice.first_column);
   windows.columns.extent = weights.columns.count = slice.columns;
+}
+
+std::optional<EncodedMatrix> Product::encoded_matrix(int64_t instance) const {
+  if (!encoding) return std::nullopt;
+  return EncodedMatrix(*encoding, packed, instance, weights.depth(), weights.columns.count);
 }
 
 int64_t Product::instance_count() const {

@@ -13,6 +13,7 @@ namespace inlay::cpu {
 /// What is done to a pointwise convolution's input on its way into a tile.
 class Prologue {
  public:
+  /// Its results are float32, whatever the data's dtype.
   explicit Prologue(const opr::ProductOp::Prologue& description);
 
   /// A prologue with one run's operands.
@@ -23,9 +24,12 @@ class Prologue {
 
     /// Writes the values for `channels`, the first of which `rows` point at, as a dense matrix.
     void apply(std::span<const float* const> rows, Interval channels, float* values) const;
+    /// The same for rows at even distances, which begin at those channels.
+    void apply(const Plane& data, const Plane& values, int64_t rows, Interval channels) const;
 
    private:
     const Prologue& prologue_;
+    ptrdiff_t channel_stride_;
     const TileKernels& kernels_ = tile_kernels();
     /// The operands' addresses at channel 0.
     SlotRect operands_;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "inlay/core/parallel.h"
+#include "products/float_weights.h"
 
 namespace inlay::cpu {
 namespace {
@@ -52,7 +53,9 @@ class StencilRun {
   }
 
  private:
-  bool packs_on_stack() const { return stencil_.product && !stencil_.product->packed; }
+  bool packs_on_stack() const {
+    return stencil_.product && (!stencil_.product->packed || stencil_.product->encoding);
+  }
 
   void run_task(Interval lines, Interval positions, Interval channels) const {
     StencilLine line{
@@ -63,10 +66,10 @@ class StencilRun {
         .channel_stride = windows_.channel_stride};
     alignas(64) float spare_weights[kWeightsOnStack];
     if (packs_on_stack()) {
-      pack_panels(reinterpret_cast<const float*>(stencil_.product->weight_tensor), stencil_.product->weights,
-                  {{0, taps_}, {0, 1}}, channels, {channels.size(), 1}, spare_weights);
       line.weights = spare_weights;
-      line.weight_stride = channels.size();
+      line.weight_stride = divide_up(channels.size(), kMaxLanes) * kMaxLanes;
+      FloatWeights(*stencil_.product, 0)
+          .load({0, taps_}, channels, kMaxLanes, spare_weights, line.weight_stride);
     } else if (stencil_.product) {
       line.weights = stencil_.product->packed + channels.begin;
       line.weight_stride = windows_.columns.extent;
@@ -89,24 +92,12 @@ class StencilRun {
       if (!stencil_.product) {
         const int64_t outer_taps = stencil_.count_divisor(position, {0, std::ssize(outer_)});
         if (std::exchange(figured_for, outer_taps) != outer_taps)
-          write_figures(outer_taps, positions, figures.data());
+          stencil_.write_figures(outer_taps, positions, figures.data());
         line.figures = figures.data();
       }
       position[outer_.size()] = positions.begin;
       run_line(kernel, line, positions,
                {windows_.advanced(corner.origin, position), corner.rows, corner.columns});
-    }
-  }
-
-  // A window of padding alone has the mean 0, and the lowest finite value as its maximum.
-  void write_figures(int64_t outer_taps, Interval positions, float* figures) const {
-    using Limits = std::numeric_limits<float>;
-    const Slide counted = stencil_.counted_slide(outer_.size());
-    for (int64_t at = positions.begin; at < positions.end; ++at) {
-      const int64_t taps = outer_taps * counted.taps_inside(at).size();
-      *figures++ = stencil_.reduction == Reduction::kMean ? static_cast<float>(std::max<int64_t>(taps, 1))
-                   : taps == 0                            ? Limits::lowest()
-                                                          : -Limits::infinity();
     }
   }
 
@@ -148,6 +139,23 @@ int64_t Stencil::count_divisor(const Position& position, Interval axes) const {
   for (int64_t axis = axes.begin; axis < axes.end; ++axis)
     count *= counted_slide(axis).taps_inside(position[axis]).size();
   return count;
+}
+
+// A window of padding alone has the mean 0, and the lowest finite value as its maximum.
+void Stencil::write_figures(int64_t outer_taps, Interval positions, float* figures) const {
+  const Slide counted = counted_slide(windows.slides.size() - 1);
+  for (int64_t at = positions.begin; at < positions.end; ++at) {
+    const int64_t taps = outer_taps * counted.taps_inside(at).size();
+    *figures++ = reduction == Reduction::kMean ? static_cast<float>(std::max<int64_t>(taps, 1))
+                 : taps == 0                   ? static_cast<float>(lowest_finite(dtype))
+                                               : -std::numeric_limits<float>::infinity();
+  }
+}
+
+double lowest_finite(DType dtype) {
+  if (dtype == dtype::Float16()) return -65504;
+  if (dtype == dtype::BFloat16()) return -0x1.fep127;
+  return dtype.size() <= 4 ? std::numeric_limits<float>::lowest() : std::numeric_limits<double>::lowest();
 }
 
 void run_stencil(const Stencil& stencil, const FloatSetup& setup) { StencilRun(stencil, setup).run(); }

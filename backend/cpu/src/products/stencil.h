@@ -1,8 +1,8 @@
 #pragma once
 
-// Depthwise convolutions and pools of float32, in which each channel's windows are reduced by themselves.
+// Depthwise convolutions and pools, in which each channel's windows are reduced by themselves.
 
-#include "products/product.h"
+#include "products/integer_epilogue.h"
 #include "products/stencil_kernels.h"
 
 namespace inlay::cpu {
@@ -14,18 +14,35 @@ struct Stencil {
   Reduction reduction;
   /// The channels are the columns.
   const Windows& windows;
-  /// For `kWeightedSum`: the weights, with one channel. If packed, they are a single panel without padding.
+  /// For `kWeightedSum`: the weights, with one channel. If packed as plain float32, they are a single panel
+  /// without padding.
   const Product* product = nullptr;
   /// For `kMean`: on each slide, the padding that counts, which is all before the input and this much after.
   /// Without it no padding counts.
   const Position* counted_pads = nullptr;
+  /// Of the input, and what a pool takes from each input first.
+  DType dtype;
+  float zero_point = 0;
+  /// For `kWeightedSum` of 8-bit integers. Their sums are exact in float32, since there are so few taps.
+  const IntegerEpilogue* integer_epilogue = nullptr;
 
   /// A slide whose extent takes in the padding that counts.
   Slide counted_slide(size_t axis) const;
   /// What `kMean` divides by, as far as the slides in `axes` go.
   int64_t count_divisor(const Position& position, Interval axes) const;
+  /// Writes `StencilLine::figures` for positions on the last slide, given `count_divisor` for the others.
+  void write_figures(int64_t outer_taps, Interval positions, float* figures) const;
 };
 
+/// For float32 inputs.
 void run_stencil(const Stencil& stencil, const FloatSetup& setup);
+
+/// For halves and 8-bit integers, of which it widens some rows at a time. A window must fit: it has `lines`
+/// rows of taps along the last axis, which are `span` inputs long.
+bool fits_widened_stencil(int64_t lines, int64_t span);
+void run_widened_stencil(const Stencil& stencil, const FloatSetup& setup);
+
+/// The lowest finite value of a float, and for an integer one that saturates.
+double lowest_finite(DType dtype);
 
 }  // namespace inlay::cpu

@@ -33,6 +33,15 @@ struct Weights {
   int64_t depth() const { return tap_count() * channels.count; }
   /// The offset of the tap with this number in row-major order, from the start of the tensor.
   ptrdiff_t tap_offset(int64_t tap) const;
+  /// Calls `visit(the first one's offset, rows)` for those of `rows` that belong to each tap.
+  template <class Visit>
+  void for_each_run(Interval rows, const Visit& visit) const {
+    for (int64_t row = rows.begin, end = 0; row < rows.end; row = end) {
+      const int64_t tap = row / channels.count;
+      end = std::min((tap + 1) * channels.count, rows.end);
+      visit(tap_offset(tap) + (row - tap * channels.count) * channels.stride, Interval{row, end});
+    }
+  }
 };
 
 /// Some of the rows of `Weights`.

@@ -4,6 +4,7 @@
 #include "products/winograd.h"
 
 #include "inlay/core/parallel.h"
+#include "products/float_weights.h"
 #include "products/winograd_kernels.h"
 
 namespace inlay::cpu {
@@ -18,7 +19,7 @@ constexpr int64_t kLeastResults = 32;
 // The channels are summed in one go, which would drift if there were more.
 constexpr int64_t kMostChannels = 2048;
 
-// In elements: for the sums, a chunk's transformed inputs, and weights that come unpacked.
+// In elements: for the sums, a chunk's transformed inputs, and weights that are not packed as float32.
 constexpr int64_t kRoomOnStack = 29 << 10;
 constexpr int64_t kMostPatches = 72;
 constexpr int64_t kMostColumns = 256;
@@ -71,6 +72,7 @@ class WinogradRun {
   struct Task {
     Product::Instance instance;
     const float* packed;
+    FloatWeights weights;
     Patches patches;
     Interval columns;
     /// On the stack. Sums are by panel, point, patch and column.
@@ -83,10 +85,11 @@ class WinogradRun {
     }
   };
 
+  bool has_panels() const { return product_.packed && !product_.encoding; }
   int64_t task_count() const { return product_.instance_count() * patch_blocks_ * column_blocks_; }
 
   void cut_into_blocks() {
-    const int64_t room = (kRoomOnStack - (product_.packed ? 0 : kTaps * kChunk * shape_.width)) / kPoints;
+    const int64_t room = (kRoomOnStack - (has_panels() ? 0 : kTaps * kChunk * shape_.width)) / kPoints;
     const int64_t columns_beside_all = std::min((room / patch_count_ - kChunk) / kResultRows, kMostColumns);
     column_blocks_ = divide_up(panels_, std::max(columns_beside_all, kUsualColumns) / shape_.width);
     const int64_t width = divide_up(panels_, column_blocks_) * shape_.width;
@@ -144,14 +147,17 @@ class WinogradRun {
     locate(block, patches);
     const Product::Instance instance = product_.instance(number);
     const int64_t set_size = kPoints * block.size() * shape_.padded(columns.size());
-    const Task task{instance,
-                    product_.packed ? product_.packed_matrix(number, shape_) : nullptr,
-                    {std::span(patches).first(block.size()),
-                     reinterpret_cast<const float*>(product_.windows.input) + instance.input_offset,
-                     down_.stride, across_.stride, product_.windows.channel_stride},
-                    columns,
-                    {room, room + set_size},
-                    room + kResultRows * set_size};
+    const Task task{
+        instance,
+        has_panels() ? product_.packed_matrix(number, shape_) : nullptr,
+        {product_, number},
+        {std::span(patches).first(block.size()),
+         product_.windows.input + instance.input_offset * static_cast<ptrdiff_t>(product_.input_dtype.size()),
+         product_.input_dtype == dtype::Float16(), down_.stride, across_.stride,
+         product_.windows.channel_stride},
+        columns,
+        {room, room + set_size},
+        room + kResultRows * set_size};
     add_terms(task, std::array{Term::kSum, Term::kDifference});
     kernels_.butterfly(task.sums[0], task.sums[1], set_size);
     constexpr std::array kByRow{Term::kUpper, Term::kLower};
@@ -192,9 +198,10 @@ class WinogradRun {
         float* const spare = task.scratch + kPoints * kChunk * task.patch_count();
         panel.weights = panel.upcoming = spare;
         panel.tap_stride = channels.size() * panel.width;
-        pack_panels(reinterpret_cast<const float*>(product_.weight_tensor), task.instance.weights,
-                    {taps_of(term), channels}, columns, shape_,
-                    spare + taps_of(term).begin * panel.tap_stride);
+        for (int64_t tap = taps_of(term).begin; tap < taps_of(term).end; ++tap) {
+          task.weights.load({tap * channels_ + channels.begin, tap * channels_ + channels.end}, columns,
+                            shape_.lanes, spare + tap * panel.tap_stride, panel.width);
+        }
       }
       kernels_.multiply(panel);
     }
@@ -245,7 +252,7 @@ bool suits_winograd(const Product& product, int64_t height, int64_t width) {
   const auto is_plain = [](const Slide& slide) {
     return slide.taps == 3 && slide.step == 1 && slide.dilation == 1;
   };
-  return std::ranges::all_of(spatial, is_plain) &&
+  return std::ranges::all_of(spatial, is_plain) && product.input_dtype != dtype::BFloat16() &&
          std::min(product.weights.channels.count, product.weights.columns.count) >= kLeastChannels &&
          product.weights.channels.count <= kMostChannels && width >= kResultColumns - 1 &&
          height * width >= kLeastResults;

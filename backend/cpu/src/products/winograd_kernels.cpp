@@ -8,6 +8,7 @@
 #define HWY_TARGET_INCLUDE "products/winograd_kernels.cpp"
 #include <hwy/foreach_target.h>
 
+#include "movement/elements-inl.h"
 #include "products/tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -45,10 +46,10 @@ struct RowPair {
   std::array<uint32_t, 2> inside;
 };
 
-template <class Tag, bool kAdds, bool kHasPadding>
+template <class T, class Tag, bool kAdds, bool kHasPadding>
 HWY_INLINE void transform_patch(const Patches& patches, RowPair rows, Interval channels, float* inputs) {
   constexpr int64_t kStep = hn::MaxLanes(Tag());
-  const float* const input = patches.input;
+  const T* const input = reinterpret_cast<const T*>(patches.input);
   const ptrdiff_t column_stride = patches.column_stride;
   const ptrdiff_t channel_stride = patches.channel_stride;
   const ptrdiff_t point_stride = std::ssize(patches.all) * kChunk;
@@ -58,7 +59,7 @@ HWY_INLINE void transform_patch(const Patches& patches, RowPair rows, Interval c
     const ptrdiff_t offset = (channels.begin + channel) * channel_stride;
     const auto read = [&](size_t row, int column) HWY_ATTR {
       if (kHasPadding && (rows.inside[row] >> column & 1) == 0) return hn::Zero(Tag());
-      return hn::LoadU(Tag(), input + (rows.offsets[row] + offset + column * column_stride));
+      return vec::load_floats(Tag(), input + (rows.offsets[row] + offset + column * column_stride));
     };
     hn::Vec<Tag> d[kPoints];
 #pragma GCC unroll 6
@@ -78,7 +79,7 @@ HWY_INLINE void transform_patch(const Patches& patches, RowPair rows, Interval c
   }
 }
 
-template <class Tag, bool kAdds>
+template <class T, class Tag, bool kAdds>
 void transform_patches(const Patches& patches, std::array<int, 2> rows, Interval channels, float* inputs) {
   for (const Patch& patch : patches.all) {
     const auto inside = [&](int row) { return (patch.rows >> row & 1) != 0 ? patch.columns : 0; };
@@ -86,22 +87,27 @@ void transform_patches(const Patches& patches, std::array<int, 2> rows, Interval
         {patch.offset + rows[0] * patches.row_stride, patch.offset + rows[1] * patches.row_stride},
         {inside(rows[0]), inside(rows[1])}};
     if (hn::MaxLanes(Tag()) > 1 && (pair.inside[0] & pair.inside[1]) == (1U << kPoints) - 1) {
-      transform_patch<Tag, kAdds, false>(patches, pair, channels, inputs);
+      transform_patch<T, Tag, kAdds, false>(patches, pair, channels, inputs);
     } else {
-      transform_patch<Tag, kAdds, true>(patches, pair, channels, inputs);
+      transform_patch<T, Tag, kAdds, true>(patches, pair, channels, inputs);
     }
     inputs += kChunk;
   }
 }
 
-void transform_inputs(const Patches& patches, Term term, Interval channels, float* inputs) {
+template <class T>
+void transform_inputs_of(const Patches& patches, Term term, Interval channels, float* inputs) {
   constexpr std::array<int, 2> kRowsByTerm[] = {{1, 2}, {2, 1}, {0, 2}, {3, 1}};
   const bool has_vectors = patches.channel_stride == 1 && channels.size() >= kLanes;
   const auto transform =
       term == Term::kSum
-          ? (has_vectors ? transform_patches<vec::Tag, true> : transform_patches<vec::OneLane, true>)
-          : (has_vectors ? transform_patches<vec::Tag, false> : transform_patches<vec::OneLane, false>);
+          ? (has_vectors ? transform_patches<T, vec::Tag, true> : transform_patches<T, vec::OneLane, true>)
+          : (has_vectors ? transform_patches<T, vec::Tag, false> : transform_patches<T, vec::OneLane, false>);
   transform(patches, kRowsByTerm[static_cast<size_t>(term)], channels, inputs);
+}
+
+void transform_inputs(const Patches& patches, Term term, Interval channels, float* inputs) {
+  (patches.is_half ? transform_inputs_of<Half> : transform_inputs_of<float>)(patches, term, channels, inputs);
 }
 
 // Between the transformed weights of one point and the next.

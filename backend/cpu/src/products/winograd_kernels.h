@@ -39,7 +39,9 @@ struct Patch {
 
 struct Patches {
   std::span<const Patch> all;
-  const float* input;
+  /// Of float32 or float16.
+  const std::byte* input;
+  bool is_half;
   ptrdiff_t row_stride;
   ptrdiff_t column_stride;
   ptrdiff_t channel_stride;

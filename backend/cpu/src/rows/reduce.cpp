@@ -48,14 +48,15 @@ T neutral_value(Fold fold, DType dtype) {
 template <class T>
 class ReduceKernel final : public Kernel {
  public:
-  ReduceKernel(const opr::Reduce::Param& param, AxisSet axes, DType dtype, int threads)
+  ReduceKernel(const opr::Reduce::Param& param, AxisSet axes, const KernelRequest& request)
       : param_(param),
         axes_(axes),
-        dtype_(dtype),
-        is_float32_(dtype == dtype::Float32()),
-        threads_(threads),
+        dtype_(request.inputs[0].dtype),
+        is_float32_(dtype_ == dtype::Float32()),
+        widen_(dtype_, dtype::Float32()),
+        threads_(request.threads),
         fold_(fold_of(param.mode)),
-        neutral_(neutral_value<T>(fold_, dtype)),
+        neutral_(neutral_value<T>(fold_, request.outputs[0].dtype)),
         fold_rows_(find_fold_rows(fold_)) {}
 
   void run(KernelContext& context) const override {
@@ -90,7 +91,7 @@ class ReduceKernel final : public Kernel {
         position += run.extent;
       });
       finish(totals, lanes, width, count);
-      store_run(output.raw_ptr() + at[kOutput], across.step[kOutput], totals, width, dtype_);
+      store_run(output.raw_ptr() + at[kOutput], across.step[kOutput], totals, width, output.dtype());
     });
   }
 
@@ -100,13 +101,25 @@ class ReduceKernel final : public Kernel {
     const ptrdiff_t step = columns.step[kInput];
     int64_t done = 0;
     if constexpr (std::is_same_v<T, double>) {
-      if (step == sizeof(float) && is_float32_) done = columns.extent / kFoldWidth * kFoldWidth;
-      fold_rows_(totals, first, rows.step[kInput], rows.extent, done);
+      if (Converter::serves(dtype_) && (!is_float32_ || step == sizeof(float)))
+        done = columns.extent / kFoldWidth * kFoldWidth;
+      is_float32_
+          ? fold_rows_(totals, first, rows.step[kInput], rows.extent, done)
+          : fold_widened(totals, {const_cast<std::byte*>(first), rows.step[kInput], step}, rows.extent, done);
     }
     T values[kTile];
     for (int64_t row = 0; row < rows.extent && done < columns.extent; ++row) {
       load_run(values, first + row * rows.step[kInput] + done * step, step, columns.extent - done, dtype_);
       fold_into(totals + done, values, columns.extent - done, fold_);
+    }
+  }
+
+  void fold_widened(double* totals, const Plane& block, int64_t rows, int64_t width) const {
+    alignas(64) float floats[8 * kTile];
+    for (int64_t row = 0; row < rows && width > 0; row += std::ssize(floats) / width) {
+      const int64_t count = std::min(std::ssize(floats) / width, rows - row);
+      widen_(block.from(row, 0), Plane::of(floats, width), count, width);
+      fold_rows_(totals, reinterpret_cast<const std::byte*>(floats), width * kFloatBytes, count, width);
     }
   }
 
@@ -150,6 +163,7 @@ class ReduceKernel final : public Kernel {
   AxisSet axes_;
   DType dtype_;
   bool is_float32_;
+  Converter widen_;
   int threads_;
   Fold fold_;
   T neutral_;
@@ -211,10 +225,8 @@ AxisSet reduced_axes(const KernelRequest& request) {
 
 std::unique_ptr<Kernel> make_reduce_kernel(const KernelRequest& request) {
   if (const auto* reduce = as<opr::ReduceOp>(request.op)) {
-    const DType dtype = request.inputs[0].dtype;
-    return visit_widest(dtype, [&]<class T>() -> std::unique_ptr<Kernel> {
-      return std::make_unique<ReduceKernel<T>>(reduce->param(), reduced_axes(request), dtype,
-                                               request.threads);
+    return visit_widest(request.outputs[0].dtype, [&]<class T>() -> std::unique_ptr<Kernel> {
+      return std::make_unique<ReduceKernel<T>>(reduce->param(), reduced_axes(request), request);
     });
   }
   const auto* cumsum = as<opr::CumsumOp>(request.op);

@@ -171,6 +171,29 @@ void fold_rows(double* totals, const std::byte* first, ptrdiff_t row_step, int64
 const RowMath<float>* float_rows_for_target() { return &Rows<float>::kFunctions; }
 const RowMath<double>* double_rows_for_target() { return &Rows<double>::kFunctions; }
 
+std::pair<float, float> range_for_target(const float* x, int64_t count) {
+  // Several pairs, since each comparison waits for the one before.
+  constexpr int64_t kPairs = 4;
+  vec::Floats lowest[kPairs];
+  vec::Floats highest[kPairs];
+  for (int64_t k = 0; k < kPairs; ++k) lowest[k] = highest[k] = vec::splat(0);
+  int64_t i = 0;
+  for (; i + kPairs * vec::kLanes <= count; i += kPairs * vec::kLanes) {
+#pragma GCC unroll 4
+    for (int64_t k = 0; k < kPairs; ++k) {
+      const vec::Floats values = hn::LoadU(vec::Tag(), x + i + k * vec::kLanes);
+      lowest[k] = vec::at_most(lowest[k], values);
+      highest[k] = vec::at_least(highest[k], values);
+    }
+  }
+  const auto low = hn::Min(hn::Min(lowest[0], lowest[1]), hn::Min(lowest[2], lowest[3]));
+  const auto high = hn::Max(hn::Max(highest[0], highest[1]), hn::Max(highest[2], highest[3]));
+  std::pair range(hn::GetLane(hn::MinOfLanes(vec::Tag(), low)),
+                  hn::GetLane(hn::MaxOfLanes(vec::Tag(), high)));
+  for (; i < count; ++i) range = {std::min(range.first, x[i]), std::max(range.second, x[i])};
+  return range;
+}
+
 FoldRows fold_rows_for_target(Fold fold) {
   switch (fold) {
     case Fold::kSum: return fold_rows<Fold::kSum>;
@@ -190,6 +213,7 @@ namespace inlay::cpu {
 HWY_EXPORT(float_rows_for_target);
 HWY_EXPORT(double_rows_for_target);
 HWY_EXPORT(fold_rows_for_target);
+HWY_EXPORT(range_for_target);
 
 template <>
 const RowMath<float>& RowMath<float>::get() {
@@ -199,6 +223,10 @@ const RowMath<float>& RowMath<float>::get() {
 template <>
 const RowMath<double>& RowMath<double>::get() {
   return *HWY_DYNAMIC_DISPATCH(double_rows_for_target)();
+}
+
+std::pair<float, float> range_with_zero(const float* x, int64_t count) {
+  return HWY_DYNAMIC_DISPATCH(range_for_target)(x, count);
 }
 
 FoldRows find_fold_rows(Fold fold) { return HWY_DYNAMIC_DISPATCH(fold_rows_for_target)(fold); }

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include "rows/fold.h"
 
@@ -34,6 +35,9 @@ template <>
 const RowMath<float>& RowMath<float>::get();
 template <>
 const RowMath<double>& RowMath<double>::get();
+
+/// The lowest and the highest of 0 and of the values that are not NaN.
+std::pair<float, float> range_with_zero(const float* x, int64_t count);
 
 inline constexpr int64_t kFoldWidth = 16;
 

@@ -12,6 +12,7 @@ class ReduceOp final : public BuiltinOperator {
   explicit ReduceOp(const Reduce::Param& param, bool as_float32 = false)
       : param_(param), as_float32_(as_float32) {}
   const Reduce::Param& param() const { return param_; }
+  bool as_float32() const { return as_float32_; }
 
   std::string_view name() const override;
   void visit_fields(Fields& fields) override;
