@@ -179,7 +179,7 @@ TEST_F(SlowMemoryLimit, CountsWhatTheFileTakesToParse) {
   ::onnx::TensorProto& table = *model.mutable_graph()->add_initializer();
   table.set_name("table");
   table.set_data_type(::onnx::TensorProto::INT32);
-  constexpr int kCount = 1'000'000;
+  constexpr int kCount = 1 << 20;
   table.add_dims(kCount);
   // In the file these take 1, 3 and 10 bytes each.
   for (const int32_t value : {1, 100'000, -1}) {

@@ -7,6 +7,7 @@
 #include <google/protobuf/wire_format_lite.h>
 
 #include <algorithm>
+#include <array>
 #include <limits>
 
 #include "inlay/core/fail.h"
@@ -80,6 +81,22 @@ Message* open_submessage(Message& message, int number) {
   if (!field || field->type() != FieldDescriptor::TYPE_MESSAGE) return nullptr;
   return field->is_repeated() ? message.GetReflection()->AddMessage(&message, field)
                               : message.GetReflection()->MutableMessage(&message, field);
+}
+
+/// Makes room for a packed list of integers. Growing it instead would leave each smaller array in the arena.
+void reserve_integers(proto::TensorProto& tensor, int field, RangeReader payload) {
+  const auto reserve = [&](auto& list) {
+    int count = list.size();
+    std::array<uint8_t, 16 << 10> block{};
+    // Only the last byte of an integer lacks the high bit.
+    while (const int size = payload.Read(block.data(), static_cast<int>(block.size())))
+      count += static_cast<int>(
+          std::count_if(block.begin(), block.begin() + size, [](uint8_t byte) { return byte < 0x80; }));
+    list.Reserve(count);
+  };
+  if (field == proto::TensorProto::kInt32DataFieldNumber) reserve(*tensor.mutable_int32_data());
+  if (field == proto::TensorProto::kInt64DataFieldNumber) reserve(*tensor.mutable_int64_data());
+  if (field == proto::TensorProto::kUint64DataFieldNumber) reserve(*tensor.mutable_uint64_data());
 }
 
 }  // namespace
@@ -161,6 +178,8 @@ void ProtoFile::parse(Message& message, Range range, size_t depth, int least_ope
     } else if (Message* inner = open_submessage(message, field.number)) {
       parse(*inner, payload, depth + 1, least_opened);
       parsed = position();
+    } else if (tensor) {
+      reserve_integers(*tensor, field.number, RangeReader(*file_, payload.offset, payload.size));
     }
   }
   parse_until(position());
