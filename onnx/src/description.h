@@ -5,17 +5,25 @@
 #include <cstdint>
 #include <filesystem>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
+#include "element_types.h"
 #include "inlay/core/constant.h"
 #include "inlay/onnx/import.h"
 
 namespace inlay::onnx {
 
-/// Stands for a value that inlay cannot hold. `what` reads like "the type bfloat16".
+/// Stands for a value that inlay cannot hold. `what` reads like "the type string".
 struct Lacking {
   std::string what;
+};
+
+struct TensorValue {
+  ConstantPtr constant;
+  /// As in `ElementType`.
+  CodeType sub_byte = CodeType::kNone;
 };
 
 struct Node;
@@ -30,11 +38,14 @@ struct Attribute {
   };
   /// The monostate is a kind that none of our operators takes.
   using Value = std::variant<std::monostate, int64_t, float, std::string, std::vector<int64_t>,
-                             std::vector<float>, ConstantPtr, Subgraph, Reference, Lacking>;
+                             std::vector<float>, TensorValue, Subgraph, Reference, Lacking>;
 
   std::string name;
   Value value;
 };
+
+/// The domain of ONNX Runtime's own operators, which has only ever had opset 1.
+constexpr std::string_view kMicrosoftDomain = "com.microsoft";
 
 /// Names an operator or a function. ONNX's own domain is the empty one.
 struct OperatorId {
@@ -50,7 +61,7 @@ struct Node {
   /// The file's name for it, or else its first output's.
   std::string name;
   OperatorId op;
-  /// Of ONNX's own domain; 0 if none is imported.
+  /// 1 in `kMicrosoftDomain`. Otherwise that of ONNX's own domain, or 0 if none is imported.
   int64_t opset = 0;
   /// An empty name leaves an optional one out.
   std::vector<std::string> inputs;
@@ -68,7 +79,7 @@ struct Function {
 
 struct Initializer {
   std::string name;
-  std::variant<ConstantPtr, Lacking> value;
+  std::variant<TensorValue, Lacking> value;
 };
 
 /// An input or output of the graph.
@@ -78,7 +89,7 @@ struct Declaration {
 
   std::string name;
   /// Outputs need not state one.
-  std::variant<std::monostate, DType, Lacking> type;
+  std::variant<std::monostate, ElementType, Lacking> type;
   /// Absent if even the rank is open.
   std::optional<std::vector<Extent>> shape;
 };

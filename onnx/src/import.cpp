@@ -9,6 +9,7 @@
 #include "inlay/opr/io.h"
 #include "input_shapes.h"
 #include "lower/lowering.h"
+#include "lower/sub_byte_types.h"
 #include "missing.h"
 #include "real_extents.h"
 
@@ -18,7 +19,11 @@ namespace {
 class GraphBuilder {
  public:
   GraphBuilder(Graph& graph, const ModelDescription& description, const FlatGraph& flat)
-      : graph_(graph), description_(description), flat_(flat), vars_(flat.value_names.size()) {}
+      : graph_(graph),
+        description_(description),
+        flat_(flat),
+        vars_(flat.value_names.size()),
+        sub_bytes_(vars_.size()) {}
 
   Model build() {
     missing_.survey_values(description_);
@@ -49,8 +54,10 @@ class GraphBuilder {
       const auto& [name, type, declared_shape] = description_.inputs[i];
       if (std::holds_alternative<std::monostate>(type)) fail("the input '{}' has no type", name);
       if (std::holds_alternative<Lacking>(type) || !declared_shape) continue;
+      const auto [dtype, sub_byte] = std::get<ElementType>(type);
       vars_[flat_.inputs[i]] =
-          opr::Input::make(graph_, std::get<DType>(type), shapes[i], name, opr::Input::Unbounded::kReplan);
+          opr::Input::make(graph_, dtype, shapes[i], name, opr::Input::Unbounded::kReplan);
+      sub_bytes_[flat_.inputs[i]] = sub_byte;
       inputs.push_back({name, vars_[flat_.inputs[i]]});
     }
     return inputs;
@@ -59,8 +66,9 @@ class GraphBuilder {
   void add_initializers() {
     for (size_t i = 0; i < flat_.initializers.size(); ++i) {
       const auto& [name, value] = description_.initializers[i];
-      if (const auto* constant = std::get_if<ConstantPtr>(&value)) {
-        vars_[flat_.initializers[i]] = opr::ImmutableTensor::make(graph_, *constant, name);
+      if (const auto* tensor = std::get_if<TensorValue>(&value)) {
+        vars_[flat_.initializers[i]] = opr::ImmutableTensor::make(graph_, tensor->constant, name);
+        sub_bytes_[flat_.initializers[i]] = tensor->sub_byte;
       }
     }
   }
@@ -68,33 +76,38 @@ class GraphBuilder {
   /// Does nothing for a node that reads a value that could not be made.
   void add_node(const FlatNode& node) {
     SymbolVarArray inputs;
+    std::vector<CodeType> sub_bytes;
     for (const ValueId value : node.inputs) {
       if (value != kNoValue && !vars_[value].node()) return;
       inputs.push_back(value == kNoValue ? SymbolVar() : vars_[value]);
+      sub_bytes.push_back(value == kNoValue ? CodeType::kNone : sub_bytes_[value]);
     }
     try {
       const size_t first_new = graph_.nr_oprs_in_graph();
-      NodeView view(graph_, node, inputs);
+      NodeView view(graph_, node, inputs, std::move(sub_bytes));
       Results results = find_lowering(node.source->op)->lower(view);
+      pass_on_sub_byte_type(node.source->op, view, results);
       view.expect_all_used();
-      if (results.vars.size() == 1) results.vars[0] = real_extents_.follow(node, inputs, results.vars[0]);
-      define_outputs(node, results.vars, first_new);
+      if (results.vars.size() == 1 && results.sub_byte == CodeType::kNone)
+        results.vars[0] = real_extents_.follow(node, inputs, results.vars[0]);
+      define_outputs(node, results, first_new);
     } catch (const InvalidArgument& error) {
       fail("{}: {}", node.describe(), error.what());
     } catch (const Unsupported& lacking) {
-      missing_.add(fmt::format("{}: {}", node.source->op.type, lacking.what()),
+      missing_.add(fmt::format("{}: {}", node.source->op.to_string(), lacking.what()),
                    fmt::format("node '{}'", node.name));
     }
   }
 
   /// A var of an operator before `first_new` keeps its name: it is the node's input, or an equal value.
-  void define_outputs(const FlatNode& node, const SymbolVarArray& results, size_t first_new) {
+  void define_outputs(const FlatNode& node, const Results& results, size_t first_new) {
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       const ValueId value = node.outputs[i];
       if (value == kNoValue) continue;
-      if (i >= results.size()) fail("it has no output {}", i);
-      vars_[value] = results[i];
-      if (results[i].node()->owner_opr()->id() >= first_new) results[i].rename(flat_.value_names[value]);
+      if (i >= results.vars.size()) fail("it has no output {}", i);
+      vars_[value] = results.vars[i];
+      sub_bytes_[value] = results.sub_byte;
+      if (vars_[value].node()->owner_opr()->id() >= first_new) vars_[value].rename(flat_.value_names[value]);
     }
   }
 
@@ -104,10 +117,10 @@ class GraphBuilder {
     for (size_t i = 0; i < flat_.outputs.size(); ++i) {
       const Declaration& declared = description_.outputs[i];
       const SymbolVar var = vars_[flat_.outputs[i]];
-      if (const auto* dtype = std::get_if<DType>(&declared.type); dtype && *dtype != var.dtype()) {
-        fail("the output '{}' is declared as {}, but computed as {}", declared.name, dtype->name(),
-             var.dtype().name());
-      }
+      const ElementType computed{var.dtype(), sub_bytes_[flat_.outputs[i]]};
+      if (const auto* type = std::get_if<ElementType>(&declared.type); type && *type != computed)
+        fail("the output '{}' is declared as {}, but computed as {}", declared.name, type->name(),
+             computed.name());
       outputs.push_back({declared.name, var});
     }
     return outputs;
@@ -118,6 +131,8 @@ class GraphBuilder {
   const FlatGraph& flat_;
   /// By value. Empty handles are yet to be made, or depend on something that is missing.
   SymbolVarArray vars_;
+  /// By value too, since one var may stand for values of two types: a cast from int4 to int8 changes nothing.
+  std::vector<CodeType> sub_bytes_;
   MissingFeatures missing_;
   RealExtents real_extents_;
 };

@@ -15,8 +15,8 @@ constexpr int64_t kStringType = 8;
 int64_t type_code_in(const Node& node, std::string_view name, const Attribute::Value& value) {
   if (node.op.type == "Constant" && name.starts_with("value_string")) return kStringType;
   const auto* code = std::get_if<int64_t>(&value);
-  const bool names_type =
-      name == "to" || name == "dtype" || name == "stash_type" || name == "softmax_precision";
+  const bool names_type = name == "to" || name == "dtype" || name == "output_dtype" || name == "stash_type" ||
+                          name == "precision" || name == "softmax_precision";
   return code && names_type && node.op.domain.empty() ? *code : 0;
 }
 
@@ -33,7 +33,7 @@ void MissingFeatures::survey_values(const ModelDescription& model) {
   };
   for (const Declaration& input : model.inputs) {
     survey(std::get_if<Lacking>(&input.type), "input", input.name);
-    if (std::holds_alternative<DType>(input.type) && !input.shape) {
+    if (std::holds_alternative<ElementType>(input.type) && !input.shape) {
       add("inputs of unknown rank", fmt::format("input '{}'", input.name));
     }
   }
@@ -66,7 +66,7 @@ void MissingFeatures::survey_operator(const Node& node, const std::string& place
 void MissingFeatures::survey_attribute(const Node& node, std::string_view name, const Attribute::Value& value,
                                        const std::string& place, const ModelDescription& model) {
   if (const auto* lacking = std::get_if<Lacking>(&value)) add(lacking->what, place);
-  if (const int64_t code = type_code_in(node, name, value); code > 0 && !dtype_from_code(code)) {
+  if (const int64_t code = type_code_in(node, name, value); code > 0 && !type_from_code(code)) {
     add(describe_lacking_type(code), place);
   }
   const auto* subgraph = std::get_if<Attribute::Subgraph>(&value);

@@ -54,7 +54,7 @@ SymbolVar RealExtents::follow(const FlatNode& node, const SymbolVarArray& inputs
     const SymbolVar whole = denominator == 1 ? numerator : numerator / denominator;
     return std::ranges::any_of(steps, is_symbolic) ? exact_extent(result, whole, steps) : result;
   }
-  if (!result.dtype().is_float() || result.dtype() == dtype::Float16()) return result;
+  if (!result.dtype().is_float() || is_half(result.dtype())) return result;
   std::optional<Fraction> fraction;
   if (is_cast && inputs[0].type().values && inputs[0].dtype() != dtype::Uint64()) {
     fraction = {opr::TypeCvt::make(inputs[0], dtype::Int64())};

@@ -379,7 +379,8 @@ TEST_F(RunCommand, KeepsNamesFromSteeringTheTerminal) {
 TEST(OpsCommand, ListsOneOperatorALine) {
   const CommandResult result = run_inlay({"ops"});
   EXPECT_EQ(result.status, 0);
-  EXPECT_TRUE(mentions(result.out, "\nConv\nConvTranspose\n"));
+  EXPECT_TRUE(mentions(result.out, "\nConv\nConvInteger\n"));
+  EXPECT_TRUE(mentions(result.out, "\ncom.microsoft.MatMulNBits\n"));
   EXPECT_TRUE(mentions(run_inlay({"ops", "--opsets"}).out, " to "));
 }
 

@@ -71,7 +71,7 @@ Declaration read_declaration(const proto::ValueInfoProto& info) {
   if (type.has_sparse_tensor_type()) declared.type = Lacking{"the type sparse_tensor"};
   if (const int code = type.tensor_type().elem_type(); code > 0) {
     declared.type = Lacking{describe_lacking_type(code)};
-    if (const std::optional<DType> dtype = dtype_from_code(code)) declared.type = *dtype;
+    if (const std::optional<ElementType> known = type_from_code(code)) declared.type = *known;
   }
   if (type.tensor_type().has_shape()) {
     declared.shape.emplace();
@@ -126,7 +126,7 @@ class ModelReader {
   template <class Result, class Tensor>
   Result read_tensor(const Tensor& tensor) {
     try {
-      return file_.constant(tensor);
+      return file_.value(tensor);
     } catch (const Unsupported& lacking) {
       return Lacking{lacking.what()};
     }
@@ -169,7 +169,7 @@ class ModelReader {
       node.op = make_id(message.domain(), message.op_type(),
                         newer_field(message.unknown_fields(), kNodeOverloadField));
       if (node.op.type.empty()) fail("node '{}' names no operator", node.name);
-      node.opset = opset;
+      node.opset = node.op.domain == kMicrosoftDomain ? 1 : opset;
       node.inputs = to_vector(message.input());
       node.outputs = to_vector(message.output());
       for (const proto::AttributeProto& attribute : message.attribute()) {

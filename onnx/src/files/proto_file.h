@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 
+#include "description.h"
 #include "files/weight_folder.h"
 #include "inlay/core/constant.h"
 #include "inlay/core/stored_constant.h"
@@ -24,8 +25,8 @@ class ProtoFile {
   ProtoFile(const std::filesystem::path& path, google::protobuf::Message& message);
 
   /// For one of the message's tensors. Throws `Unsupported` if inlay lacks its element type.
-  ConstantPtr constant(const proto::TensorProto& tensor);
-  ConstantPtr constant(const proto::SparseTensorProto& tensor);
+  TensorValue value(const proto::TensorProto& tensor);
+  TensorValue value(const proto::SparseTensorProto& tensor);
 
   std::vector<WeightFile> weight_files() const { return weight_folder_.files(); }
   /// The most bytes of the file that were in memory at once, for protobuf to parse.
@@ -42,6 +43,8 @@ class ProtoFile {
   /// Whether the payload of the tensor's field was left in the file.
   bool leave_in_file(proto::TensorProto& tensor, int field, Range payload);
   std::optional<Range> left_in_file(const proto::TensorProto& tensor, int field) const;
+  /// The tensor's data, taken as elements of this layout.
+  ConstantPtr constant(const proto::TensorProto& tensor, const TensorLayout& layout);
   ConstantPtr constant_in_file(Range data, const TensorLayout& layout) const;
   template <class Real>
   ConstantPtr real_constant(Range first, const google::protobuf::RepeatedField<Real>& rest,

@@ -15,13 +15,6 @@
 namespace inlay::onnx {
 namespace {
 
-TensorLayout layout_of(const proto::TensorProto& tensor) {
-  const std::optional<DType> dtype = dtype_from_code(tensor.data_type());
-  if (!dtype) throw Unsupported(describe_lacking_type(tensor.data_type()));
-  if (tensor.has_segment()) throw Unsupported("tensors stored in segments");
-  return checked_layout({tensor.dims().data(), static_cast<size_t>(tensor.dims_size())}, *dtype);
-}
-
 void expect_data(uint64_t given, uint64_t needed, const char* unit, const TensorLayout& layout) {
   if (given == needed) return;
   fail("it has too {} data: {} {}, where {} {} takes {}", given < needed ? "little" : "much", given, unit,
@@ -108,9 +101,23 @@ ConstantPtr ProtoFile::real_constant(Range first, const google::protobuf::Repeat
   return std::make_shared<const Constant>(from_bytes(bytes, layout));
 }
 
-ConstantPtr ProtoFile::constant(const proto::TensorProto& tensor) {
+TensorValue ProtoFile::value(const proto::TensorProto& tensor) {
+  const std::optional<ElementType> type = type_from_code(tensor.data_type());
+  if (!type) throw Unsupported(describe_lacking_type(tensor.data_type()));
+  if (tensor.has_segment()) throw Unsupported("tensors stored in segments");
+  const TensorLayout layout =
+      checked_layout({tensor.dims().data(), static_cast<size_t>(tensor.dims_size())}, type->dtype);
+  if (!type->is_sub_byte() || layout.is_empty()) return {constant(tensor, layout), type->sub_byte};
+  // Raw data and the list of integers both hold packed bytes.
+  const auto in_byte = static_cast<size_t>(8 / bits_of(type->sub_byte));
+  const TensorLayout packed({(layout.total_nr_elems() + in_byte - 1) / in_byte}, dtype::Uint8());
+  const ConstantPtr bytes = within(fmt::format("packed {} {}", type->name(), layout.to_string()),
+                                   [&] { return constant(tensor, packed); });
+  return {sub_byte_constant(bytes, type->sub_byte, layout), type->sub_byte};
+}
+
+ConstantPtr ProtoFile::constant(const proto::TensorProto& tensor, const TensorLayout& layout) {
   using proto::TensorProto;
-  const TensorLayout layout = layout_of(tensor);
   if (tensor.data_location() == TensorProto::EXTERNAL) return external_constant(tensor, layout);
   const std::optional<Range> raw = left_in_file(tensor, TensorProto::kRawDataFieldNumber);
   if (raw && !tensor.has_raw_data()) return constant_in_file(*raw, layout);
@@ -139,12 +146,13 @@ ConstantPtr ProtoFile::external_constant(const proto::TensorProto& tensor, const
   return weight_folder_.constant(location, offset, layout);
 }
 
-ConstantPtr ProtoFile::constant(const proto::SparseTensorProto& tensor) {
-  const ConstantPtr values = constant(tensor.values());
+TensorValue ProtoFile::value(const proto::SparseTensorProto& tensor) {
+  const TensorValue given = value(tensor.values());
+  const ConstantPtr values = given.constant;
   // Without values there is no need for indices.
   const ConstantPtr indices =
       tensor.indices().has_data_type()
-          ? constant(tensor.indices())
+          ? value(tensor.indices()).constant
           : std::make_shared<const Constant>(make_integer_tensor({}, {0}, dtype::Int64()));
   const TensorLayout layout =
       checked_layout({tensor.dims().data(), static_cast<size_t>(tensor.dims_size())}, values->layout().dtype);
@@ -156,7 +164,8 @@ ConstantPtr ProtoFile::constant(const proto::SparseTensorProto& tensor) {
          places.to_string(), values->layout().to_string());
   }
   const auto compute = [=] { return densify(values->load(), indices->load(), layout); };
-  return std::make_shared<const Constant>(layout.dtype, layout, DerivedLoader{{values, indices}, compute});
+  return {std::make_shared<const Constant>(layout.dtype, layout, DerivedLoader{{values, indices}, compute}),
+          given.sub_byte};
 }
 
 HostTensorND own_copy(const ConstantPtr& constant) {
@@ -175,7 +184,7 @@ NamedConstant open_tensor_proto(const std::filesystem::path& path) {
     proto::TensorProto tensor;
     ProtoFile file(path, tensor);
     try {
-      ConstantPtr value = file.constant(tensor);
+      ConstantPtr value = file.value(tensor).constant;
       if (const StoredTensor* stored = StoredTensor::of(*value))
         stored->file->expect_size(stored->offset + byte_count(stored->layout));
       return NamedConstant{tensor.name(), std::move(value)};

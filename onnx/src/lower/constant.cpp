@@ -13,11 +13,15 @@ using opr::ImmutableTensor;
 
 Results constant(NodeView& node) {
   SymbolVarArray values;
+  CodeType sub_byte = CodeType::kNone;
   const auto add = [&](const auto& tensor) {
     values.push_back(ImmutableTensor::make(node.graph(), tensor, node.config()));
   };
   for (const char* attribute : {"value", "sparse_value"}) {
-    if (const auto tensor = node.find<ConstantPtr>(attribute)) add(*tensor);
+    if (const auto tensor = node.find<TensorValue>(attribute)) {
+      add(tensor->constant);
+      sub_byte = tensor->sub_byte;
+    }
   }
   if (const auto number = node.find<float>("value_float")) add(Scalar(*number).to_tensor(dtype::Float32()));
   if (const auto number = node.find<int64_t>("value_int")) add(Scalar(*number).to_tensor(dtype::Int64()));
@@ -27,14 +31,15 @@ Results constant(NodeView& node) {
     add(make_real_tensor(std::vector<double>(list->begin(), list->end()), {list->size()}, dtype::Float32()));
   }
   if (values.size() != 1) fail("it must have one value, not {}", values.size());
-  return values;
+  return {values[0], sub_byte};
 }
 
 Results constant_of_shape(NodeView& node) {
-  const std::optional<ConstantPtr> given = node.find<ConstantPtr>("value");
-  const SymbolVar value = given ? ImmutableTensor::make(node.graph(), *given)
+  const std::optional<TensorValue> given = node.find<TensorValue>("value");
+  const SymbolVar value = given ? ImmutableTensor::make(node.graph(), given->constant)
                                 : ImmutableTensor::make(node.graph(), Scalar(0).to_tensor(dtype::Float32()));
-  return opr::constant_of_shape(node.input(0), value, node.config());
+  return {opr::constant_of_shape(node.input(0), value, node.config()),
+          given ? given->sub_byte : CodeType::kNone};
 }
 
 Results eye_like(NodeView& node) {

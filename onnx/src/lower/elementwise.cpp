@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "inlay/core/elements.h"
 #include "inlay/core/fail.h"
 #include "inlay/opr/activation.h"
 #include "inlay/opr/elemwise.h"
@@ -8,6 +9,7 @@
 #include "inlay/opr/io.h"
 #include "lower/legacy_broadcast.h"
 #include "lower/lowering.h"
+#include "lower/sub_byte_types.h"
 
 namespace inlay::onnx {
 namespace {
@@ -42,7 +44,7 @@ SymbolVar combine_all(NodeView& node, Mode mode, DType dtype) {
 // A partial sum may overflow float16, or lose a small term.
 SymbolVar wide_sum(NodeView& node) {
   const DType dtype = node.input(0).dtype();
-  return combine_all(node, ADD, dtype == dtype::Float16() ? dtype::Float32() : dtype);
+  return combine_all(node, ADD, is_half(dtype) ? dtype::Float32() : dtype);
 }
 
 template <Mode kMode>
@@ -115,13 +117,12 @@ Results bit_shift(NodeView& node) {
   return apply_binary(node, node.choose<Mode>("direction", {{"LEFT", SHL}, {"RIGHT", SHR}}));
 }
 
-// Whether the integers are known, and every float dtype holds them.
-bool are_small(SymbolVar integers) {
-  constexpr int64_t kLargestExactInFloat16 = 2048;
+// Whether the integers are known, and the float dtype holds them.
+bool are_small(SymbolVar integers, DType dtype) {
+  const int64_t largest_exact = dtype == dtype::BFloat16() ? 256 : 2048;
   const std::optional<Dims>& values = integers.type().values;
-  return values && std::ranges::all_of(*values, [](const Dim& value) {
-           return value.is_constant() && value.value() >= -kLargestExactInFloat16 &&
-                  value.value() <= kLargestExactInFloat16;
+  return values && std::ranges::all_of(*values, [&](const Dim& value) {
+           return value.is_constant() && value.value() >= -largest_exact && value.value() <= largest_exact;
          });
 }
 
@@ -131,7 +132,7 @@ Results pow(NodeView& node) {
   const DType dtype = node.input(0).dtype();
   const SymbolVar exponent = right_operand(node);
   const bool is_mixed = dtype.is_float() != exponent.dtype().is_float();
-  const DType exact = is_mixed && !are_small(exponent) ? dtype::Float64() : dtype;
+  const DType exact = is_mixed && !are_small(exponent, dtype) ? dtype::Float64() : dtype;
   return TypeCvt::make(Elemwise::make({TypeCvt::make(node.input(0), exact), exponent}, POW, node.config()),
                        dtype);
 }
@@ -143,6 +144,7 @@ Results where(NodeView& node) {
 
 double largest_finite(DType dtype) {
   if (dtype == dtype::Float16()) return 65504;
+  if (dtype == dtype::BFloat16()) return 0x1.fep127;
   return dtype == dtype::Float32() ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
 }
 
@@ -166,15 +168,22 @@ Results clip(NodeView& node) {
   return result;
 }
 
-Results convert(NodeView& node, DType dtype) {
+Results convert(NodeView& node, ElementType type) {
   // Both speak of 8-bit floats only.
   node.ignore("saturate");
   node.ignore("round_mode");
-  return TypeCvt::make(node.input(0), dtype, node.config());
+  if (node.input_type(0) == type) return {node.input(0), type.sub_byte};
+  if (type.is_sub_byte()) return {wrapped_to(node.input(0), type), type.sub_byte};
+  return TypeCvt::make(node.input(0), type.dtype, node.config());
 }
 
-Results cast(NodeView& node) { return convert(node, node.require<DType>("to")); }
-Results cast_like(NodeView& node) { return convert(node, node.input(1).dtype()); }
+Results cast(NodeView& node) { return convert(node, node.require<ElementType>("to")); }
+
+Results cast_like(NodeView& node) {
+  node.input(1);
+  return convert(node, node.input_type(1));
+}
+
 Results identity(NodeView& node) { return node.input(0); }
 
 bool is_left_out_or_zero(SymbolVar operand) { return !operand.node() || operand.type().values == Dims{0}; }

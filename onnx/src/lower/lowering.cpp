@@ -5,14 +5,19 @@
 namespace inlay::onnx {
 namespace {
 
-const std::map<std::string_view, const Lowering*>& lowerings_by_name() {
+/// By domain and name.
+using Table = std::map<std::pair<std::string_view, std::string_view>, const Lowering*>;
+
+const Table& lowerings_by_name() {
   static const auto kTable = [] {
-    std::map<std::string_view, const Lowering*> table;
+    Table table;
     for (const std::span<const Lowering> family :
-         {constant_lowerings(), contraction_lowerings(), elementwise_lowerings(), indexing_lowerings(),
-          normalization_lowerings(), reduction_lowerings(), resize_lowerings(), shape_lowerings(),
+         {block_quantized_lowerings(), constant_lowerings(), contraction_lowerings(), elementwise_lowerings(),
+          indexing_lowerings(), integer_product_lowerings(), normalization_lowerings(), qlinear_lowerings(),
+          quantize_lowerings(), reduction_lowerings(), resize_lowerings(), shape_lowerings(),
           window_lowerings()}) {
-      for (const Lowering& lowering : family) table.emplace(lowering.name, &lowering);
+      for (const Lowering& lowering : family)
+        table.emplace(std::pair(lowering.domain, lowering.name), &lowering);
     }
     return table;
   }();
@@ -22,14 +27,15 @@ const std::map<std::string_view, const Lowering*>& lowerings_by_name() {
 }  // namespace
 
 const Lowering* find_lowering(const OperatorId& id) {
-  const auto entry = lowerings_by_name().find(id.type);
-  return !id.domain.empty() || entry == lowerings_by_name().end() ? nullptr : entry->second;
+  const auto entry = lowerings_by_name().find({id.domain, id.type});
+  return entry == lowerings_by_name().end() ? nullptr : entry->second;
 }
 
 std::vector<SupportedOperator> supported_operators() {
   std::vector<SupportedOperator> operators;
-  for (const auto& [name, lowering] : lowerings_by_name()) {
-    operators.push_back({std::string(name), lowering->first_opset, lowering->last_opset});
+  for (const auto& [key, lowering] : lowerings_by_name()) {
+    const OperatorId id{std::string(lowering->domain), std::string(lowering->name)};
+    operators.push_back({id.to_string(), lowering->first_opset, lowering->last_opset});
   }
   return operators;
 }

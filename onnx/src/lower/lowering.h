@@ -17,10 +17,13 @@ constexpr int kNewestOpset = 27;
 /// A node's results in ONNX's order. Those that it does not want may be empty handles, or left off the end.
 struct Results {
   Results(SymbolVar only) : vars{only} {}
+  Results(SymbolVar only, CodeType type) : vars{only}, sub_byte(type) {}
   Results(SymbolVarArray all) : vars(std::move(all)) {}
   Results(std::initializer_list<SymbolVar> all) : vars(all) {}
 
   SymbolVarArray vars;
+  /// `ElementType::sub_byte` of them all.
+  CodeType sub_byte = CodeType::kNone;
 };
 
 struct Lowering {
@@ -29,17 +32,26 @@ struct Lowering {
   /// An `Unsupported` from it says what is lacking, as in "training mode".
   Results (*lower)(NodeView& node);
   int last_opset = kNewestOpset;
+  std::string_view domain = {};
 };
+
+constexpr Lowering microsoft_lowering(std::string_view name, Results (*lower)(NodeView&)) {
+  return {name, 1, lower, 1, kMicrosoftDomain};
+}
 
 /// Null for an operator that inlay lacks in every opset.
 const Lowering* find_lowering(const OperatorId& id);
 
 // One family in each file.
+std::span<const Lowering> block_quantized_lowerings();
 std::span<const Lowering> constant_lowerings();
 std::span<const Lowering> contraction_lowerings();
 std::span<const Lowering> elementwise_lowerings();
 std::span<const Lowering> indexing_lowerings();
+std::span<const Lowering> integer_product_lowerings();
 std::span<const Lowering> normalization_lowerings();
+std::span<const Lowering> qlinear_lowerings();
+std::span<const Lowering> quantize_lowerings();
 std::span<const Lowering> reduction_lowerings();
 std::span<const Lowering> resize_lowerings();
 std::span<const Lowering> shape_lowerings();

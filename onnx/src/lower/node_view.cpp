@@ -29,17 +29,21 @@ T convert(const Attribute::Value& value, std::string_view attribute) {
     for (const int64_t entry : convert<Integers>(value, attribute))
       narrowed.push_back(narrow(entry, attribute));
     return narrowed;
-  } else if constexpr (std::is_same_v<T, DType>) {
+  } else if constexpr (std::is_same_v<T, ElementType>) {
     const int64_t code = convert<int64_t>(value, attribute);
-    if (const std::optional<DType> dtype = dtype_from_code(code)) return *dtype;
+    if (const std::optional<ElementType> type = type_from_code(code)) return *type;
     throw Unsupported(describe_lacking_type(code));
+  } else if constexpr (std::is_same_v<T, DType>) {
+    const auto type = convert<ElementType>(value, attribute);
+    if (type.is_sub_byte()) NodeView::reject(attribute, fmt::format("cannot be {}", type.name()));
+    return type.dtype;
   } else if constexpr (std::is_integral_v<T>) {
     return static_cast<T>(as<int64_t>(value, attribute, "an integer"));
   } else {
     return as<T>(value, attribute,
                  std::is_same_v<T, float>         ? "a float"
                  : std::is_same_v<T, std::string> ? "a string"
-                 : std::is_same_v<T, ConstantPtr> ? "a tensor"
+                 : std::is_same_v<T, TensorValue> ? "a tensor"
                  : std::is_same_v<T, Integers>    ? "a list of integers"
                                                   : "a list of floats");
   }
@@ -47,12 +51,16 @@ T convert(const Attribute::Value& value, std::string_view attribute) {
 
 }  // namespace
 
-NodeView::NodeView(Graph& graph, const FlatNode& node, SymbolVarArray inputs)
+NodeView::NodeView(Graph& graph, const FlatNode& node, SymbolVarArray inputs, std::vector<CodeType> sub_bytes)
     : graph_(graph),
       node_(node),
       inputs_(std::move(inputs)),
+      sub_bytes_(std::move(sub_bytes)),
       used_inputs_(inputs_.size()),
-      used_attributes_(node.attributes.size()) {}
+      used_types_(inputs_.size()),
+      used_attributes_(node.attributes.size()) {
+  sub_bytes_.resize(inputs_.size());
+}
 
 SymbolVar NodeView::input(size_t index) {
   const SymbolVar var = optional_input(index);
@@ -71,10 +79,16 @@ SymbolVarArray NodeView::all_inputs() {
   return inputs_;
 }
 
+ElementType NodeView::input_type(size_t index) {
+  if (!has_input(index)) fail("its input {} is missing", index);
+  used_types_[index] = true;
+  return {inputs_[index].dtype(), sub_bytes_[index]};
+}
+
 void NodeView::expect_same_dtype(std::initializer_list<size_t> indices) const {
   SymbolVar first;
   for (const size_t index : indices) {
-    if (index >= inputs_.size() || !inputs_[index].node()) continue;
+    if (!has_input(index)) continue;
     if (!first.node()) first = inputs_[index];
     if (first.dtype() != inputs_[index].dtype()) {
       fail("its inputs must have one dtype, not {} and {}", first.dtype().name(),
@@ -105,8 +119,9 @@ template std::optional<int> NodeView::find(std::string_view);
 template std::optional<int64_t> NodeView::find(std::string_view);
 template std::optional<float> NodeView::find(std::string_view);
 template std::optional<DType> NodeView::find(std::string_view);
+template std::optional<ElementType> NodeView::find(std::string_view);
 template std::optional<std::string> NodeView::find(std::string_view);
-template std::optional<ConstantPtr> NodeView::find(std::string_view);
+template std::optional<TensorValue> NodeView::find(std::string_view);
 template std::optional<Integers> NodeView::find(std::string_view);
 template std::optional<std::vector<int>> NodeView::find(std::string_view);
 template std::optional<std::vector<float>> NodeView::find(std::string_view);
@@ -135,6 +150,8 @@ SymbolVar NodeView::vector_of(const Integers& values) const {
 void NodeView::expect_all_used() const {
   for (size_t i = 0; i < inputs_.size(); ++i) {
     if (inputs_[i].node() && !used_inputs_[i]) fail("it takes no input {} in opset {}", i, opset());
+    if (sub_bytes_[i] != CodeType::kNone && !used_types_[i])
+      fail("its input {} cannot be {}", i, name_of(sub_bytes_[i]));
   }
   for (size_t i = 0; i < node_.attributes.size(); ++i) {
     // ONNX leaves names with two underscores in front to tools.

@@ -19,25 +19,30 @@ using Integers = std::vector<int64_t>;
 /// nothing to the operator is an error rather than ignored.
 class NodeView {
  public:
-  NodeView(Graph& graph, const FlatNode& node, SymbolVarArray inputs);
+  /// `sub_bytes` is empty, or has `ElementType::sub_byte` for each input.
+  NodeView(Graph& graph, const FlatNode& node, SymbolVarArray inputs, std::vector<CodeType> sub_bytes = {});
 
   Graph& graph() const { return graph_; }
   int64_t opset() const { return node_.source->opset; }
   OperatorNodeConfig config() const { return node_.name; }
 
+  size_t input_count() const { return inputs_.size(); }
+  bool has_input(size_t index) const { return index < inputs_.size() && inputs_[index].node(); }
   SymbolVar input(size_t index);
   /// An empty handle if it is left out.
   SymbolVar optional_input(size_t index);
   /// One at least.
   SymbolVarArray all_inputs();
+  /// Integers of less than 8 bits are an error in each input for which the lowering does not call this.
+  ElementType input_type(size_t index);
   /// Throws unless the inputs with these indices that are given have one dtype.
   void expect_same_dtype(std::initializer_list<size_t> indices) const;
 
   size_t output_count() const { return node_.outputs.size(); }
   bool wants_output(size_t index) const { return index < output_count() && node_.outputs[index] != kNoValue; }
 
-  /// `T` is one of `Attribute::Value`'s alternatives; or `int`, `bool`, `std::vector<int>` or `DType`, which
-  /// are integers in the file.
+  /// `T` is one of `Attribute::Value`'s alternatives; or `int`, `bool`, `std::vector<int>`, `DType` or
+  /// `ElementType`, which are integers in the file.
   template <class T>
   std::optional<T> find(std::string_view attribute);
   template <class T>
@@ -74,7 +79,9 @@ class NodeView {
   Graph& graph_;
   const FlatNode& node_;
   SymbolVarArray inputs_;
+  std::vector<CodeType> sub_bytes_;
   std::vector<bool> used_inputs_;
+  std::vector<bool> used_types_;
   std::vector<bool> used_attributes_;
 };
 

@@ -4,26 +4,16 @@
 #include "inlay/core/inference.h"
 #include "inlay/opr/ranking.h"
 #include "inlay/opr/rearrange.h"
+#include "lower/along_axis.h"
 #include "lower/lowering.h"
 
 namespace inlay::onnx {
 namespace {
 
-using AlongAxis = SymbolVar (*)(SymbolVar, int, const OperatorNodeConfig&);
-
-// Before opset 13, `axis` and all later ones are taken as one.
-Results apply_along_axis(NodeView& node, AlongAxis build) {
-  const SymbolVar input = node.input(0);
-  const int axis = node.get("axis", node.opset() < 13 ? 1 : -1);
-  if (node.opset() >= 13 || normalize_axis(axis, input.rank()) + 1 == input.rank()) {
-    return build(input, axis, node.config());
-  }
-  return build(opr::flatten(input, axis), 1, node.config()).reshape(input.symshape());
-}
-
 template <AlongAxis kBuild>
 Results along_axis(NodeView& node) {
-  return apply_along_axis(node, kBuild);
+  const int axis = node.get("axis", node.opset() < 13 ? 1 : -1);
+  return apply_along_axis(kBuild, node.input(0), axis, node.opset(), node.config());
 }
 
 float epsilon(NodeView& node) { return node.get("epsilon", 1e-5F); }

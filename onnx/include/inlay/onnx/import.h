@@ -42,8 +42,9 @@ struct Model {
 /// `Unsupported`, listing everything that is missing, for a valid one that inlay cannot run.
 Model import_model(Graph& graph, const std::filesystem::path& path);
 
-/// An operator of ONNX's default domain, and the opsets in which a model may use it.
+/// An operator, and the opsets of its domain in which a model may use it.
 struct SupportedOperator {
+  /// Any domain but ONNX's default one stands in front, as in "com.microsoft.QGemm".
   std::string name;
   int first_opset = 0;
   int last_opset = 0;
