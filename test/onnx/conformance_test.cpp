@@ -2,12 +2,14 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
 #include <iterator>
 #include <set>
 
+#include "inlay/core/elements.h"
 #include "inlay/core/error.h"
 #include "onnx/loaded_model.h"
 
@@ -81,8 +83,24 @@ TEST_F(Conformance, EachCaseIsImportedOrRefusedByName) {
 }
 
 onnx::Tolerance backend_tolerance(DType dtype) {
-  if (dtype == dtype::Float16()) return {.of_largest = 0, .relative = 1e-2, .absolute = 1e-3};
+  if (is_half(dtype)) return {.of_largest = 0, .relative = 1e-2, .absolute = 1e-3};
   return {.of_largest = 0, .relative = 1e-3, .absolute = 1e-5};
+}
+
+/// The cases of ONNX 1.12 store bfloat16 tensors as uint16, since NumPy has no such type.
+void restore_bfloat16(HostTensorND& tensor, SymbolVar var) {
+  if (var.dtype() != dtype::BFloat16() || tensor.dtype() != dtype::Uint16()) return;
+  const HostTensorND restored(tensor.comp_node(), tensor.shape(), var.dtype());
+  std::copy_n(tensor.raw_ptr(), tensor.layout().span().dist_byte(), restored.raw_ptr());
+  tensor = restored;
+}
+
+onnx::DataSet read_case(const fs::path& folder, const onnx::Model& model) {
+  onnx::DataSet set = onnx::read_data_set(folder, model);
+  for (size_t i = 0; i < set.inputs.size(); ++i) restore_bfloat16(set.inputs[i], model.inputs[i].var);
+  for (size_t i = 0; i < set.expected_outputs.size(); ++i)
+    restore_bfloat16(set.expected_outputs[i].value(), model.outputs[i].var);
+  return set;
 }
 
 /// Empty for a case that passes or is refused at import.
@@ -93,7 +111,7 @@ std::string faults_of(const fs::path& folder, CompNode comp_node) {
     model->place_on(comp_node);
     std::string faults;
     for (const fs::path& set : subfolders(folder, "test_data_set_")) {
-      faults += model->mismatches(onnx::read_data_set(set, model->model()), backend_tolerance);
+      faults += model->mismatches(read_case(set, model->model()), backend_tolerance);
     }
     return faults;
   } catch (const Unsupported& refusal) {

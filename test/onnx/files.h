@@ -13,13 +13,22 @@ using Strings = std::vector<std::string>;
 
 enum TypeCode {
   kFloat = 1,
+  kUint8 = 2,
+  kInt8 = 3,
+  kUint16 = 4,
+  kInt16 = 5,
   kInt32 = 6,
   kInt64 = 7,
   kBool = 9,
   kFloat16 = 10,
   kDouble = 11,
   kUint32 = 12,
-  kBFloat16 = 16
+  kComplex64 = 14,
+  kBFloat16 = 16,
+  kUint4 = 21,
+  kInt4 = 22,
+  kUint2 = 25,
+  kInt2 = 26
 };
 
 /// Parts of a graph. An extent that starts with a digit or a minus is a number, and any other a name.

@@ -125,7 +125,7 @@ TEST_F(Import, ListsAllThatIsMissing) {
   const std::string branch =
       "attribute { name: 'then_branch' type: GRAPH g { " + node("Det", {"x"}, {"d"}) + "} }";
   expect_refused<Unsupported>(
-      x_to_y_ + graph_input("half", {"2"}, kBFloat16) + graph_input("trains", {}, kBool) +
+      x_to_y_ + graph_input("wave", {"2"}, kComplex64) + graph_input("trains", {}, kBool) +
           "input { name: 'any' type { tensor_type { elem_type: 1 } } } initializer { name: 'new' data_type: "
           "99 } " +
           node("LSTM", {"x"}, {"", "a"}) + node("LSTM", {"a"}, {"b"}) +
@@ -134,7 +134,7 @@ TEST_F(Import, ListsAllThatIsMissing) {
           node("If", {"trains"}, {"i"}, branch) + node("Dropout", {"x", "", "trains"}, {"dropped"}),
       {"the operator LSTM (node 'a' and 1 more)", "the operator com.acme.Add", "the operator If",
        "the operator Det", "the operator Gelu of opset 18; it has opsets 20 to",
-       "the type bfloat16 (input 'half')", "the type float8e4m3fn", "the type number 99",
+       "the type complex64 (input 'wave')", "the type float8e4m3fn", "the type number 99",
        "unknown rank (input 'any')", "Dropout: training mode (node 'dropped')"});
 }
 

@@ -15,6 +15,13 @@ TEST_F(Precision, AnIntegerExponentStaysOdd) {
   EXPECT_TRUE(is(run_node("Pow", 15, {f32({1}, {-1}), i32({1}, {16777217})}), f32({1}, {-1})));
 }
 
+TEST_F(Precision, BFloat16KeepsSumsExponentsAndBounds) {
+  const auto bf16 = [](const Reals& values) { return typed(dtype::BFloat16(), {values.size()}, values); };
+  EXPECT_TRUE(is(run_node("Sum", 13, {bf16({256}), bf16({1}), bf16({1})}), bf16({258})));
+  EXPECT_TRUE(is(run_node("Pow", 15, {bf16({-1}), i64({1}, {257})}), bf16({-1})));
+  EXPECT_TRUE(is(run_node("Clip", 13, {bf16({kInf, -kInf})}), bf16({0x1.fep127, -0x1.fep127})));
+}
+
 TEST_F(Precision, Float16ActivationsTakeFloat32Attributes) {
   const HostTensorND far = f16({2}, {-40000, 2});
   EXPECT_TRUE(is(run_node("LeakyRelu", 16, {far}, alpha(1e-7F)), f16({2}, {-0.004, 2})));

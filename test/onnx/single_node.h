@@ -65,6 +65,7 @@ class SingleNodeTest : public OnnxTest {
  private:
   static int type_code(DType dtype) {
     if (dtype == dtype::Float16()) return kFloat16;
+    if (dtype == dtype::BFloat16()) return kBFloat16;
     if (dtype == dtype::Float64()) return kDouble;
     if (dtype == dtype::Int32()) return kInt32;
     if (dtype == dtype::Int64()) return kInt64;
