@@ -13,6 +13,7 @@
 #include "inlay/mem/forwarding.h"
 #include "inlay/rewrite/choose_direct_sums.h"
 #include "inlay/rewrite/choose_layouts.h"
+#include "inlay/rewrite/encode_weights.h"
 #include "inlay/rewrite/fold_padding.h"
 #include "inlay/rewrite/fuse.h"
 #include "inlay/rewrite/fuse_attention.h"
@@ -51,6 +52,16 @@ class Pipeline {
 };
 
 bool fuses(const GraphOptions& options) { return options.enable_fusion && options.graph_opt_level != 0; }
+
+CodeType codes_for(WeightEncoding weights) {
+  switch (weights) {
+    case WeightEncoding::kAsGiven: return CodeType::kNone;
+    case WeightEncoding::kFloat16: return CodeType::kFloat16;
+    case WeightEncoding::kInt8: return CodeType::kInt8;
+    case WeightEncoding::kInt4: return CodeType::kInt4;
+  }
+  fail("there is no encoding of weights with the number {}", static_cast<int>(weights));
+}
 
 // The rewrites that leave fewer tensors, or let more of them share bytes.
 void remove_tensors(Pipeline& passes, const GraphOptions& options, const KernelTest& has_kernel,
@@ -154,6 +165,8 @@ Draft make_draft(Program program, const ShapeChoice& shapes, const GraphOptions&
   Pipeline passes(std::move(program), options);
   // Folding comes before placement, so that shape arithmetic drags no data to the host.
   passes.run("infer_and_fold", rewrite::infer_and_fold, shapes, cpu, cache);
+  if (const CodeType codes = codes_for(options.weights); codes != CodeType::kNone)
+    passes.run("encode_weights", rewrite::encode_weights, codes, cache);
   passes.run("place", place_and_connect);
   remove_tensors(passes, options, has_kernel, cache);
   passes.run("choose_layouts", rewrite::choose_layouts);
