@@ -17,6 +17,13 @@ bool parse_reorder(const std::string& text) {
   return text == "best";
 }
 
+WeightEncoding parse_weights(const std::string& text) {
+  if (text == "float16") return WeightEncoding::kFloat16;
+  if (text == "int8") return WeightEncoding::kInt8;
+  if (text != "int4") fail("'{}' is not int8, int4 or float16", text);
+  return WeightEncoding::kInt4;
+}
+
 void add_model_flags(CLI::App& app, ModelArguments& arguments, const std::string& model_help) {
   GraphOptions& options = arguments.options;
   app.add_option("MODEL.onnx", arguments.model, model_help)->type_name("")->required();
@@ -32,6 +39,9 @@ void add_model_flags(CLI::App& app, ModelArguments& arguments, const std::string
              "Take the fastest plan whose arena fits: 512KiB, 1.5MiB, 2GB")
       ->type_name("SIZE");
   app.add_flag("--lean", options.lean, "Take the smallest plan that costs little time");
+  add_parsed(app, "--weights", options.weights, parse_weights,
+             "Round large float weights to this type, which changes the results")
+      ->type_name("int8|int4|float16");
   add_parsed(
       app, "--device", options.default_comp_node,
       [](const std::string& name) { return CompNode::load(name); },
@@ -60,8 +70,8 @@ void add_technique_flags(CLI::App& app, GraphOptions& options) {
 template <class Arguments>
 auto choosing(const CLI::App& app, Arguments& arguments, Command& command) {
   return [&] {
-    for (const char* flag : {"--max", "--min", "--multiple", "--budget", "--lean", "--device", "--order",
-                             "--no-reuse", "--disable", "--sweep", "--print-after"}) {
+    for (const char* flag : {"--max", "--min", "--multiple", "--budget", "--lean", "--weights", "--device",
+                             "--order", "--no-reuse", "--disable", "--sweep", "--print-after"}) {
       const CLI::Option* option = app.get_option_no_throw(flag);
       if (option && option->count() > 0) arguments.planner_flags.emplace_back(flag);
     }
@@ -102,7 +112,8 @@ void add_compile(CLI::App& parent, CompileArguments& arguments, Command& command
 
 Examples:
   inlay compile mobilenet.onnx --dim batch=1 --lean --output mobilenet.inlay
-  inlay compile bert.onnx --dim batch=1 --max seq=512 --output bert.inlay)");
+  inlay compile bert.onnx --dim batch=1 --max seq=512 --output bert.inlay
+  inlay compile llama.onnx --dim batch=1 --max seq=512 --weights int4 --output llama.inlay)");
   app.callback(choosing(app, arguments, command));
 }
 
@@ -116,7 +127,12 @@ void add_run(CLI::App& parent, RunArguments& arguments, Command& command) {
                  "Write a Chrome trace of the first set, and list its costliest steps")
       ->type_name("FILE");
   add_parsed(app, "--tolerance", arguments.tolerance, parse_fraction,
-             "The error allowed, times an output's largest magnitude (default 1e-4)")
+             "The error allowed, times an output's largest magnitude\n"
+             "(default 1e-4; 1e-2 for float16, 8e-2 for bfloat16)")
+      ->type_name("X");
+  add_parsed(app, "--absolute-tolerance", arguments.absolute_tolerance, parse_fraction,
+             "The error allowed on top of that\n"
+             "(default 0; without --tolerance, 1e-3 for float16, 8e-3 for bfloat16)")
       ->type_name("X");
   add_technique_flags(app, arguments.options);
   app.footer(R"(Without --data and --input, the inputs are made up.

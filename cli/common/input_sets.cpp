@@ -50,7 +50,7 @@ RunData read_files(const std::vector<std::string>& files, Ports inputs) {
   RunData set;
   for (size_t i = 0; i < files.size(); ++i) {
     try {
-      set.inputs.push_back(tensor_io::read_npy(files[i]));
+      set.inputs.push_back(tensor_io::read_npy(files[i], inputs[i].dtype));
     } catch (const Unsupported& error) {
       // It is the file that is at fault, not the model.
       fail("{}, and input '{}' must be {}", error.what(), inputs[i].name, inputs[i].dtype.name());

@@ -28,6 +28,17 @@ double median(std::vector<double> values) {
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
+onnx::Tolerance tolerance_for(DType dtype, const RunSettings& settings) {
+  onnx::Tolerance tolerance;
+  // About ten units in the last place.
+  if (dtype == dtype::Float16()) tolerance = {.of_largest = 1e-2, .absolute = 1e-3};
+  if (dtype == dtype::BFloat16()) tolerance = {.of_largest = 8e-2, .absolute = 8e-3};
+  // No default loosens a stated tolerance, so that 0 asks for equal values.
+  if (settings.tolerance) tolerance = {.of_largest = *settings.tolerance};
+  if (settings.absolute_tolerance) tolerance.absolute = *settings.absolute_tolerance;
+  return tolerance;
+}
+
 /// Takes one session through the sets of inputs.
 class Runner {
  public:
@@ -116,7 +127,7 @@ class Runner {
       OutputResult& result = results.emplace_back(OutputResult{session_.outputs()[i].name, value.layout()});
       if (i < data.expected_outputs.size() && data.expected_outputs[i]) {
         result.comparison =
-            tensor_io::compare(value, data.expected_outputs[i], {.of_largest = settings_.tolerance});
+            tensor_io::compare(value, data.expected_outputs[i], tolerance_for(value.dtype(), settings_));
       }
     }
     return results;

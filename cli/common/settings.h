@@ -30,7 +30,9 @@ struct RunSettings {
   std::vector<std::string> inputs;  ///< Each is NAME=FILE.
   std::optional<std::string> save;
   int repeat = 1;
-  double tolerance = 1e-4;
+  /// Where one is absent, it follows from an output's dtype.
+  std::optional<double> tolerance;
+  std::optional<double> absolute_tolerance;
 };
 
 }  // namespace inlay::cli

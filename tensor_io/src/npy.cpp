@@ -7,6 +7,7 @@
 #include <ostream>
 
 #include "inlay/core/atomic_file.h"
+#include "inlay/core/elements.h"
 #include "inlay/core/error_context.h"
 #include "inlay/core/file.h"
 #include "inlay/tensor_io/raw_tensor.h"
@@ -17,6 +18,8 @@ namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr size_t kVersionEnd = kMagic.size() + 2;
+/// Bfloat16 is converted so many elements at a time, since the announced memory has no room for a wide copy.
+constexpr size_t kConvertedElements = 8 << 10;
 
 struct Header {
   std::optional<std::string> descr;
@@ -115,7 +118,27 @@ HostTensorND from_fortran_order(const HostTensorND& stored) {
   return HostTensorND().copy_from(stored.sub(layout)).comp_node({});
 }
 
-HostTensorND read_array(const File& file) {
+TensorStorage read_data(const File& file, uint64_t start, size_t size, size_t width, bool is_big_endian) {
+  TensorStorage bytes = file.read(start, size);
+  if (is_big_endian) swap_byte_order(bytes, width);
+  return bytes;
+}
+
+HostTensorND read_as_bfloat16(const File& file, uint64_t start, const TensorShape& shape,
+                              bool is_big_endian) {
+  const HostTensorND tensor(CompNode(), shape, dtype::BFloat16());
+  for (size_t done = 0, total = shape.total_nr_elems(); done < total; done += kConvertedElements) {
+    const size_t count = std::min(kConvertedElements, total - done);
+    const TensorStorage bytes =
+        read_data(file, start + done * sizeof(float), count * sizeof(float), sizeof(float), is_big_endian);
+    std::ranges::transform(std::span(reinterpret_cast<const float*>(bytes.data.get()), count),
+                           reinterpret_cast<BFloat16*>(tensor.raw_ptr()) + done,
+                           [](float value) { return BFloat16(value); });
+  }
+  return tensor;
+}
+
+HostTensorND read_array(const File& file, std::optional<DType> wanted) {
   file.expect_content();
   const auto [header_start, header_size] = locate_header(file);
   const Header header = parse_header(file.read_text(header_start, header_size));
@@ -125,9 +148,13 @@ HostTensorND read_array(const File& file) {
     fail("it has {} bytes after the data of {} {}", file.size() - end, layout.dtype.name(),
          layout.to_string());
   }
-  const TensorStorage bytes = file.read(data_start, byte_count(layout));
-  if (header.descr->starts_with('>')) swap_byte_order(bytes, layout.dtype.size());
-  const HostTensorND stored = tensor_over(bytes, layout);
+  file.expect_size(data_start + byte_count(layout));
+  const bool is_big_endian = header.descr->starts_with('>');
+  const HostTensorND stored =
+      wanted == dtype::BFloat16() && layout.dtype == dtype::Float32()
+          ? read_as_bfloat16(file, data_start, layout, is_big_endian)
+          : tensor_over(read_data(file, data_start, byte_count(layout), layout.dtype.size(), is_big_endian),
+                        layout);
   return *header.fortran_order ? from_fortran_order(stored) : stored;
 }
 
@@ -145,15 +172,28 @@ std::string make_preamble(const TensorLayout& layout) {
   return std::string(kMagic) + version_and_length + dict;
 }
 
+void write_as_float32(std::ostream& out, const HostTensorND& dense) {
+  out << make_preamble({dense.shape(), dtype::Float32()});
+  std::vector<float> wide;
+  for (size_t done = 0, total = dense.shape().total_nr_elems(); done < total; done += wide.size()) {
+    wide.resize(std::min(kConvertedElements, total - done));
+    std::ranges::transform(std::span(reinterpret_cast<const BFloat16*>(dense.raw_ptr()) + done, wide.size()),
+                           wide.begin(), [](BFloat16 value) { return static_cast<float>(value); });
+    out.write(reinterpret_cast<const char*>(wide.data()),
+              static_cast<std::streamsize>(wide.size() * sizeof(float)));
+  }
+}
+
 }  // namespace
 
-HostTensorND read_npy(const std::filesystem::path& path) {
-  return within(path.string(), [&] { return read_array(File(path)); });
+HostTensorND read_npy(const std::filesystem::path& path, std::optional<DType> wanted) {
+  return within(path.string(), [&] { return read_array(File(path), wanted); });
 }
 
 void write_npy(const std::filesystem::path& path, const HostTensorND& tensor) {
   const HostTensorND dense = tensor.layout().is_contiguous() ? tensor : HostTensorND().copy_from(tensor);
   write_file_atomically(path, [&](std::ostream& out) {
+    if (dense.dtype() == dtype::BFloat16()) return write_as_float32(out, dense);
     out << make_preamble(dense.layout());
     out.write(reinterpret_cast<const char*>(dense.raw_ptr()),
               static_cast<std::streamsize>(byte_count(dense.layout())));
