@@ -66,6 +66,7 @@ TEST_F(CApi, CarriesEveryDTypeUnderItsOnnxNumber) {
   for (const auto& [type, dtype, size] : {Case{"float", INLAY_FLOAT32, 4},
                                           {"double", INLAY_FLOAT64, 8},
                                           {"float16", INLAY_FLOAT16, 2},
+                                          {"bfloat16", INLAY_BFLOAT16, 2},
                                           {"bool", INLAY_BOOL, 1},
                                           {"int8", INLAY_INT8, 1},
                                           {"int16", INLAY_INT16, 2},

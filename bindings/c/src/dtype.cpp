@@ -10,9 +10,10 @@ namespace {
 
 using enum DTypeEnum;
 constexpr std::pair<inlay_dtype, DTypeEnum> kDTypes[] = {
-    {INLAY_FLOAT32, Float32}, {INLAY_FLOAT64, Float64}, {INLAY_FLOAT16, Float16}, {INLAY_BOOL, Bool},
-    {INLAY_INT8, Int8},       {INLAY_INT16, Int16},     {INLAY_INT32, Int32},     {INLAY_INT64, Int64},
-    {INLAY_UINT8, Uint8},     {INLAY_UINT16, Uint16},   {INLAY_UINT32, Uint32},   {INLAY_UINT64, Uint64},
+    {INLAY_FLOAT32, Float32},   {INLAY_FLOAT64, Float64}, {INLAY_FLOAT16, Float16}, {INLAY_BOOL, Bool},
+    {INLAY_INT8, Int8},         {INLAY_INT16, Int16},     {INLAY_INT32, Int32},     {INLAY_INT64, Int64},
+    {INLAY_UINT8, Uint8},       {INLAY_UINT16, Uint16},   {INLAY_UINT32, Uint32},   {INLAY_UINT64, Uint64},
+    {INLAY_BFLOAT16, BFloat16},
 };
 
 std::optional<DType> find_dtype(inlay_dtype dtype) {

@@ -19,6 +19,7 @@ const char* planning_setter(const GraphOptions& options) {
   if (options.memory_budget) return "inlay_options_set_arena_budget";
   if (options.lean) return "inlay_options_set_lean";
   if (!options.enable_winograd) return "inlay_options_set_winograd";
+  if (options.weights != WeightEncoding::kAsGiven) return "inlay_options_set_weights";
   return nullptr;
 }
 
@@ -28,6 +29,16 @@ void set_dim(std::map<std::string, int64_t>& dims, const char* name, int64_t val
   not_null(name, "name");
   if (value < 0) fail("dim '{}' cannot be {}", name, value);
   dims[name] = value;
+}
+
+WeightEncoding weight_encoding(inlay_weight_encoding number) {
+  switch (number) {
+    case INLAY_WEIGHTS_AS_GIVEN: return WeightEncoding::kAsGiven;
+    case INLAY_WEIGHTS_FLOAT16: return WeightEncoding::kFloat16;
+    case INLAY_WEIGHTS_INT8: return WeightEncoding::kInt8;
+    case INLAY_WEIGHTS_INT4: return WeightEncoding::kInt4;
+    default: fail("there is no encoding of weights with the number {}", number);
+  }
 }
 
 }  // namespace
@@ -108,4 +119,8 @@ inlay_error* inlay_options_set_lean(inlay_options* options, int enabled) noexcep
 
 inlay_error* inlay_options_set_winograd(inlay_options* options, int enabled) noexcept {
   return guarded([&] { graph_options(options).enable_winograd = enabled != 0; });
+}
+
+inlay_error* inlay_options_set_weights(inlay_options* options, inlay_weight_encoding encoding) noexcept {
+  return guarded([&] { graph_options(options).weights = weight_encoding(encoding); });
 }

@@ -68,7 +68,9 @@ enum {
   INLAY_FLOAT16 = 10,
   INLAY_FLOAT64 = 11,
   INLAY_UINT32 = 12,
-  INLAY_UINT64 = 13
+  INLAY_UINT64 = 13,
+  /// The upper half of a float32.
+  INLAY_BFLOAT16 = 16
 };
 
 /// Bytes in one element, or 0 if there is no such dtype.
@@ -116,6 +118,20 @@ inlay_error* inlay_options_set_arena_budget(inlay_options* options, size_t bytes
 inlay_error* inlay_options_set_lean(inlay_options* options, int enabled) INLAY_C_NOEXCEPT;
 /// On by default. Off sums every convolution directly, which is slower but exact on whole numbers.
 inlay_error* inlay_options_set_winograd(inlay_options* options, int enabled) INLAY_C_NOEXCEPT;
+
+typedef int32_t inlay_weight_encoding;
+enum {
+  INLAY_WEIGHTS_AS_GIVEN = 0,
+  INLAY_WEIGHTS_FLOAT16 = 1,
+  /// With a scale for each output channel, or row of a table.
+  INLAY_WEIGHTS_INT8 = 2,
+  /// With a scale for each 32 weights.
+  INLAY_WEIGHTS_INT4 = 3
+};
+
+/// Rounds the large float weights of products and the tables of gathers, which changes the results.
+inlay_error* inlay_options_set_weights(inlay_options* options,
+                                       inlay_weight_encoding encoding) INLAY_C_NOEXCEPT;
 
 // Sessions
 
