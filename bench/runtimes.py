@@ -39,11 +39,13 @@ def read_inputs(data_set: Path) -> dict[str, Any]:
     return {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in tensors}
 
 
-def ort_session(model: Path, threads: int, dims: dict[str, int]) -> Any:
-    """With every optimisation on, and told the values of `dims` beforehand."""
+def ort_session(model: Path, threads: int, dims: dict[str, int], exact: bool = False) -> Any:
+    """With every optimisation on, and told `dims` beforehand. If `exact`, its 8-bit sums never saturate."""
     options = ort.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
+    if exact:
+        options.add_session_config_entry("session.x64quantprecision", "1")
     for name, value in dims.items():
         options.add_free_dimension_override_by_name(name, value)
     return ort.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
