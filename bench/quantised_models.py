@@ -78,11 +78,12 @@ class Model:
         return inputs, [port.name for port in graph.output]
 
     def dims(self, data_set: Path) -> dict[str, int]:
+        """Without those that are sums of others, which inlay works out."""
         return {
             dim: extent
             for name, array in read_inputs(data_set).items()
             for dim, extent in zip(self.ports[0][name], array.shape, strict=True)
-            if dim
+            if dim and "+" not in dim
         }
 
     def bounds(self) -> dict[str, int]:
