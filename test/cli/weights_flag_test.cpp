@@ -12,10 +12,10 @@ constexpr int64_t kWidth = 512;
 constexpr size_t kFloatBytes = (kTokens + kWidth) * kWidth * sizeof(float);
 
 /// An embedding, a layer, and the embedding's transpose.
-::onnx::ModelProto tied_model() {
-  ::onnx::ModelProto model = parse_model(R"((int64[3] ids) => (float[3, 4096] y) {
+::onnx::ModelProto tied_model(int64_t tokens = kTokens) {
+  ::onnx::ModelProto model = parse_model(R"((int64[3] ids) => (float[3, tokens] y) {
     x = Gather(table, ids)  h = MatMul(x, layer)  back = Transpose(table)  y = MatMul(h, back) })");
-  for (const auto& [name, rows] : {std::pair("table", kTokens), std::pair("layer", kWidth)}) {
+  for (const auto& [name, rows] : {std::pair("table", tokens), std::pair("layer", kWidth)}) {
     ::onnx::TensorProto& tensor = *model.mutable_graph()->add_initializer();
     tensor.set_name(name);
     tensor.set_data_type(::onnx::TensorProto::FLOAT);
@@ -75,7 +75,8 @@ TEST_F(WeightsFlag, RefusesOtherTypes) {
 }
 
 TEST_F(WeightsFlagUnderALimit, StreamsWithTheSameBits) {
-  write_model(tied_model());
+  // Even as int4, these weights are larger than the pieces that rounding them takes.
+  write_model(tied_model(8 * kTokens));
   for (const char* name : {"float16", "int8", "int4"}) {
     SCOPED_TRACE(name);
     Words command = {INLAY_CLI_PATH, "run", folder_.path("m.onnx"), "--weights", name, save_};
