@@ -18,7 +18,8 @@ if(INLAY_SANITIZE)
   # Unoptimised, these would make whole networks too slow to test. Their memory accesses are checked; the
   # other checks would keep the unrolled tiles out of registers, and take minutes to compile.
   set_source_files_properties(
-    src/formulas/cast_terms.cpp src/formulas/float_terms.cpp src/gathered/float_tiles.cpp
+    src/formulas/cast_terms.cpp src/formulas/float_terms.cpp src/formulas/quantized_sum.cpp
+    src/gathered/float_tiles.cpp
     src/gathered/input_passes.cpp src/gathered/integer_tiles.cpp src/products/encoded_matrix.cpp
     src/products/requantize.cpp src/products/stencil_kernels.cpp
     src/products/tile_kernels.cpp src/products/winograd_kernels.cpp

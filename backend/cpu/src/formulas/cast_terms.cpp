@@ -47,10 +47,16 @@ void cast(const TermCall& call) {
 }
 
 template <class Code>
-void quantize(const TermCall& call) {
+HWY_FLATTEN void quantize(const TermCall& call) {
   const Operand<float> x(call.operands[0]);
   const Operand<float> scale(call.operands[1]);
   const Operand<float> zero(call.operands[2]);
+  if (call.operands[2].column_stride == 0 && call.operands[2].row_stride == 0) {
+    return vec::store_codes<Code>(call.result, call.rows, call.columns, *call.operands[2].row<float>(0),
+                                  [&](auto tag, int64_t row, int64_t column) HWY_ATTR {
+                                    return x.at(tag, row, column) / scale.at(tag, row, column);
+                                  });
+  }
   for_results<Code>(call, [&](auto tag, int64_t row, int64_t column, Code* result) HWY_ATTR {
     const auto steps = x.at(tag, row, column) / scale.at(tag, row, column);
     vec::store_integers(tag, vec::round_to_code(tag, steps, zero.at(tag, row, column)), result);

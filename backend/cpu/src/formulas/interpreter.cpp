@@ -67,6 +67,8 @@ Interpreter::Interpreter(const Formula& formula) {
     instruction.function = vectorised ? vectorised : apply_generic_term;
     instruction.operand_dtype = formula.terms[term.operands[term.operand_count() - 1]].dtype;
   }
+  if (const auto sum = QuantizedSum::recognise(formula))
+    quantized_sum_ = std::make_shared<const QuantizedSum>(*sum);
   const int64_t registers = assign_registers();
   capacity_ = kScratchBytes / (registers * static_cast<int64_t>(widest)) / kMaxLanes * kMaxLanes;
   register_bytes_ = capacity_ * static_cast<int64_t>(widest);
@@ -91,6 +93,7 @@ int64_t Interpreter::assign_registers() {
 }
 
 void Interpreter::run(const SlotRect& block) const {
+  if (quantized_sum_ && quantized_sum_->suits(block.columns)) return quantized_sum_->run(block);
   // Where an operand is transposed, short rows let each cache line that is fetched serve several of them.
   constexpr int64_t kShortRow = 32;
   const auto is_scattered = [](ptrdiff_t stride) { return std::abs(stride) > 8; };

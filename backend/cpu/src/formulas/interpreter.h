@@ -1,8 +1,10 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <vector>
 
+#include "formulas/quantized_sum.h"
 #include "formulas/terms.h"
 #include "indexing/slots.h"
 
@@ -31,6 +33,8 @@ class Interpreter {
   void run_piece(const SlotRect& block, const Addresses& origin, int64_t rows, int64_t columns) const;
 
   std::vector<Instruction> instructions_;
+  /// Null unless the formula is one.
+  std::shared_ptr<const QuantizedSum> quantized_sum_;
   /// The size of a register, in bytes and in elements of the widest dtype.
   int64_t register_bytes_ = 0;
   int64_t capacity_ = 0;

@@ -1,3 +1,5 @@
+#include <bit>
+
 #include "gathered/tiles.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -13,7 +15,6 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 using gathered::kDepthUnit;
-using gathered::kOneRowBlock;
 using gathered::Tiles;
 using vec::Floats;
 using vec::for_cells;
@@ -84,7 +85,7 @@ struct IntegerCodes {
     const float* const inputs = tiles.inputs.row<float>(0);
     for (int64_t k = depths.begin; k < depths.end; k += kInWord, weights.next_row()) {
       weights.template prefetch<kVectors>(prefetcher);
-      const auto block = static_cast<int64_t>(static_cast<uint64_t>(k) / kOneRowBlock);
+      const int64_t block = k >> std::countr_zero(static_cast<uint64_t>(tiles.block));
       const float* const zeros = tiles.zeros.first + block * tiles.zeros.row_stride + column;
       const float* const scales = tiles.scales.first + block * tiles.scales.row_stride + column;
       for_cells<1, kVectors>([&](int, int i) HWY_ATTR {

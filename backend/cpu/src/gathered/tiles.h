@@ -36,6 +36,8 @@ struct Tiles {
 
   /// For kernels that decode. As in `EncodedMatrix`.
   uint32_t sign_bits = 0;
+  /// The rows of weights that share a row of these two. A power of 2.
+  int64_t block = 0;
   Factors zeros{};
   Factors scales{};
 
@@ -45,7 +47,7 @@ struct Tiles {
   ptrdiff_t upcoming_bytes = 0;
 };
 
-/// `FloatTiles::one_row` has a zero point and a scale for each this many rows of the weights.
+/// `FloatTiles::one_row` takes zero points and scales that change at multiples of this many rows.
 inline constexpr int64_t kOneRowBlock = 16;
 
 struct FloatTiles {

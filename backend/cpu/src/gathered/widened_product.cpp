@@ -88,11 +88,13 @@ class WidenedEngine final : public Engine {
     const EncodedMatrix& matrix = *weights_.encoded();
     const CodeType codes = matrix.part(Encoding::kCodes).type;
     tiles.read_codes(piece, matrix);
+    const bool has_short_blocks = !matrix.is_even_for(Encoding::kZeros, InputBlock::kSize) ||
+                                  !matrix.is_even_for(Encoding::kScales, InputBlock::kSize);
+    tiles.block = has_short_blocks ? kOneRowBlock : InputBlock::kSize;
     const auto decode = [&](Encoding::Part part, float* target) {
       const ptrdiff_t stride = matrix.decode_part(
-          part, piece.depths, method_ == Method::kOneRow ? kOneRowBlock : InputBlock::kSize,
-          {piece.columns.begin, piece.columns.begin + tiles.columns}, target, kGroupWidth,
-          2 * matrix.panel_words() * ptrdiff_t{kWordBytes});
+          part, piece.depths, tiles.block, {piece.columns.begin, piece.columns.begin + tiles.columns}, target,
+          kGroupWidth, 2 * matrix.panel_words() * ptrdiff_t{kWordBytes});
       return Tiles::Factors{target, stride};
     };
     if (is_integer(codes)) {

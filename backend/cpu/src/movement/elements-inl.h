@@ -10,7 +10,10 @@
 
 #include <hwy/highway.h>
 
+#include <array>
+
 #include "formulas/vector_math-inl.h"
+#include "indexing/plane.h"
 #include "inlay/core/elements.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -143,6 +146,78 @@ HWY_INLINE hn::Vec<hn::RebindToSigned<D>> round_to_code(D tag, hn::Vec<D> x, hn:
   // Around this number a float32 has no fraction, and its bits count whole numbers.
   const auto large = hn::Set(tag, 0x1.8p23F);
   return hn::BitCast(integers, x + large) - hn::BitCast(integers, large - zero);
+}
+
+/// For whole numbers within int32, which need none of the care that Highway's conversion takes.
+template <class D>
+HWY_INLINE hn::Vec<hn::RebindToSigned<D>> whole_to_integers(D /*tag*/, hn::Vec<D> x) {
+#if HWY_TARGET == HWY_AVX3
+  if constexpr (sizeof(x) == 64) return {_mm512_cvttps_epi32(x.raw)};
+#elif HWY_TARGET == HWY_AVX2
+  if constexpr (sizeof(x) == 32) return {_mm256_cvttps_epi32(x.raw)};
+#endif
+  return hn::ConvertTo(hn::RebindToSigned<D>(), x);
+}
+
+/// Writes the codes that `round_to_code` and `store_integers` make from `value_at(tag, row, column)`. It goes
+/// down the rows first, since those of a tile are short.
+template <class Code, class ValueAt>
+HWY_INLINE void store_codes(const Plane codes, int64_t rows, int64_t columns, float zero,
+                            const ValueAt& value_at) {
+  int64_t done = 0;
+  // On x86 it takes half the instructions to narrow several vectors together.
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+  const hn::Repartition<int16_t, Tag> pairs;
+  const hn::Repartition<Code, Tag> bytes;
+  const auto two_vectors = [&](int64_t row, int64_t i) HWY_ATTR {
+    // NaN and numbers that are too low become the lowest integer.
+    const auto first = at_most(value_at(Tag(), row, i), splat(1024)).raw;
+    const auto second = at_most(value_at(Tag(), row, i + kLanes), splat(1024)).raw;
+#if HWY_TARGET == HWY_AVX3
+    const hn::Vec<decltype(pairs)> both{
+        _mm512_packs_epi32(_mm512_cvtps_epi32(first), _mm512_cvtps_epi32(second))};
+#else
+    const hn::Vec<decltype(pairs)> both{
+        _mm256_packs_epi32(_mm256_cvtps_epi32(first), _mm256_cvtps_epi32(second))};
+#endif
+    return hn::SaturatedAdd(both, hn::Set(pairs, static_cast<int16_t>(zero))).raw;
+  };
+  // Packing works within blocks of 128 bits.
+  static constexpr auto kOrder = [] {
+    std::array<int32_t, kLanes> order{};
+    for (int i = 0; i < kLanes; ++i) order[i] = i % (kLanes / 4) * 4 + i / (kLanes / 4);
+    return order;
+  }();
+  const auto indices = hn::SetTableIndices(IntegerTag(), kOrder.data());
+  const auto join = [&](auto low, auto high) HWY_ATTR {
+#if HWY_TARGET == HWY_AVX3
+    const auto packed =
+        std::is_signed_v<Code> ? _mm512_packs_epi16(low, high) : _mm512_packus_epi16(low, high);
+#else
+    const auto packed =
+        std::is_signed_v<Code> ? _mm256_packs_epi16(low, high) : _mm256_packus_epi16(low, high);
+#endif
+    return hn::BitCast(bytes, hn::TableLookupLanes(hn::Vec<IntegerTag>{packed}, indices));
+  };
+  for (; done + 4 * kLanes <= columns; done += 4 * kLanes) {
+    for (int64_t row = 0; row < rows; ++row)
+      hn::StoreU(join(two_vectors(row, done), two_vectors(row, done + 2 * kLanes)), bytes,
+                 codes.row<Code>(row) + done);
+  }
+  if (done + 2 * kLanes <= columns) {
+    const hn::Half<decltype(bytes)> half;
+    for (int64_t row = 0; row < rows; ++row) {
+      const auto both = two_vectors(row, done);
+      hn::StoreU(hn::LowerHalf(half, join(both, both)), half, codes.row<Code>(row) + done);
+    }
+    done += 2 * kLanes;
+  }
+#endif
+  for_vectors(columns - done, [&](auto tag, int64_t i) HWY_ATTR {
+    for (int64_t row = 0; row < rows; ++row)
+      store_integers(tag, round_to_code(tag, value_at(tag, row, done + i), hn::Set(tag, zero)),
+                     codes.row<Code>(row) + done + i);
+  });
 }
 
 }  // namespace inlay::cpu::HWY_NAMESPACE::vec

@@ -32,7 +32,7 @@ class PartReader {
         absent_(index == Encoding::kScales ? 1 : 0) {}
 
   HWY_INLINE const std::byte* address(int64_t number) const {
-    return first_ + part_.locate(number, column_.place, column_.width) / 32 * 4;
+    return first_ + part_.locate(number, column_.place, column_.width) / 8;
   }
 
   HWY_INLINE Floats at(int64_t number) const {
@@ -125,6 +125,17 @@ struct BlockCursor {
   int64_t end;
 };
 
+template <class T>
+HWY_INLINE void copy_values(const std::byte* first, int64_t width, int64_t count, float* target,
+                            ptrdiff_t stride, ptrdiff_t ahead) {
+  for (const T* values = reinterpret_cast<const T*>(first); count > 0;
+       --count, values += width, target += stride) {
+    // As an integer, since the address may lie past the weights.
+    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<intptr_t>(values) + ahead), 0, 2);
+    hn::StoreU(vec::load_floats(vec::Tag(), values), vec::Tag(), target);
+  }
+}
+
 void add_offsets(const EncodedMatrix& matrix, const Column& column, Interval rows, float* target,
                  ptrdiff_t stride) {
   const PartReader offsets(matrix, Encoding::kOffsets, column);
@@ -173,22 +184,28 @@ ptrdiff_t decode_part_for_target(const EncodedMatrix& matrix, Encoding::Part ind
                                  int64_t step, Interval columns, float* target, ptrdiff_t stride,
                                  ptrdiff_t ahead) {
   const BlockCursor first(matrix.part(index), rows.begin);
-  const bool is_uniform = first.end >= rows.end;
+  const int64_t count = first.end >= rows.end ? 1 : divide_up(rows.size(), step);
+  const PackedPart& part = matrix.part(index);
+  const bool is_usual = index == Encoding::kScales && part.block == step && !part.is_shared;
   const Floats shift = vec::splat(index == Encoding::kZeros ? code_shift(matrix) : 0);
   for (int64_t column = columns.begin; column < columns.end; column += kLanes, target += kLanes) {
     const PartReader reader(matrix, index, matrix.column(column));
-    BlockCursor cursor = first;
-    float* next = target;
-    for (int64_t row = rows.begin; row < (is_uniform ? rows.begin + 1 : rows.end);
-         row += step, next += stride) {
-      cursor.move_to(row);
-      __builtin_prefetch(
-          reinterpret_cast<const void*>(reinterpret_cast<intptr_t>(reader.address(cursor.number)) + ahead), 0,
-          2);
-      hn::StoreU(reader.at(cursor.number) + shift, vec::Tag(), next);
+    const int64_t width = matrix.column(column).width;
+    if (count == 1) {
+      hn::StoreU(reader.at(first.number) + shift, vec::Tag(), target);
+    } else if (is_usual && part.type == CodeType::kFloat32) {
+      copy_values<float>(reader.address(first.number), width, count, target, stride, ahead);
+    } else if (is_usual && part.type == CodeType::kFloat16) {
+      copy_values<Half>(reader.address(first.number), width, count, target, stride, ahead);
+    } else {
+      BlockCursor cursor = first;
+      for (int64_t i = 0; i < count; ++i) {
+        cursor.move_to(rows.begin + i * step);
+        hn::StoreU(reader.at(cursor.number) + shift, vec::Tag(), target + i * stride);
+      }
     }
   }
-  return is_uniform ? 0 : stride;
+  return count == 1 ? 0 : stride;
 }
 
 }  // namespace inlay::cpu::HWY_NAMESPACE

@@ -59,7 +59,12 @@ void IntegerEpilogue::Columns::load(const Addresses& first, int64_t count) {
   } else {
     std::fill_n(scales_, count, epilogue_.scale_);
   }
-  if (epilogue_.bias_slot_) load_words(biases_, first, steps_, *epilogue_.bias_slot_, count);
+  if (epilogue_.bias_slot_) {
+    load_words(biases_, first, steps_, *epilogue_.bias_slot_, count);
+  } else {
+    // Adding this zero changes no number, not even the other zero.
+    std::fill_n(biases_, count, -0.F);
+  }
 }
 
 void IntegerEpilogue::Columns::deliver(SlotRect results, const Plane& sums, bool has_float_sums,
@@ -69,7 +74,7 @@ void IntegerEpilogue::Columns::deliver(SlotRect results, const Plane& sums, bool
   const Interpreter* rest = &epilogue_.whole_;
   if (takes_shortcut_) {
     job.scales = epilogue_.casts_ ? scales_ + place : nullptr;
-    job.biases = epilogue_.bias_slot_ ? biases_ + place : nullptr;
+    job.biases = biases_ + place;
     job.bounds = epilogue_.bounds_;
     job.quantization = epilogue_.quantization_;
     if (job.quantization) job.result.column_stride = 1;

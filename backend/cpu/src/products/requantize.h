@@ -20,7 +20,7 @@ struct Requantization {
   bool has_float_sums = false;
   int64_t rows;
   int64_t columns;
-  /// By column. Without scales the result is int32, and the biases may be null too.
+  /// By column. Without scales the result is int32.
   const int32_t* offsets;
   const float* scales;
   const float* biases;

@@ -192,19 +192,32 @@ class WinogradRun {
         const float* const first = task.packed + column * kTaps * channels_;
         panel.weights = first + channels.begin * panel.width;
         panel.tap_stride = channels_ * panel.width;
-        panel.upcoming = first + (channels.end == channels_ ? 0 : channels.end) * panel.width;
-        if (channels.size() < channels_) panel.upcoming_taps = taps_to_prefetch(term);
       } else {
         float* const spare = task.scratch + kPoints * kChunk * task.patch_count();
-        panel.weights = panel.upcoming = spare;
+        panel.weights = spare;
         panel.tap_stride = channels.size() * panel.width;
         for (int64_t tap = taps_of(term).begin; tap < taps_of(term).end; ++tap) {
           task.weights.load({tap * channels_ + channels.begin, tap * channels_ + channels.end}, columns,
                             shape_.lanes, spare + tap * panel.tap_stride, panel.width);
         }
       }
+      if (product_.packed && channels.size() < channels_)
+        panel.upcoming = next_chunk(task, taps_to_prefetch(term), channels, column, panel.width);
       kernels_.multiply(panel);
     }
+  }
+
+  PanelProduct::Upcoming next_chunk(const Task& task, Interval taps, Interval channels, int64_t column,
+                                    int64_t width) const {
+    const int64_t row = taps.begin * channels_ + (channels.end == channels_ ? 0 : channels.end);
+    const EncodedMatrix* const matrix = task.weights.encoded();
+    const ptrdiff_t row_bytes =
+        matrix ? matrix->column(column).width * bits_of(matrix->part(Encoding::kCodes).type) / 8
+               : width * kFloatBytes;
+    return {matrix
+                ? matrix->code_at(row, column)
+                : reinterpret_cast<const std::byte*>(task.packed + column * kTaps * channels_ + row * width),
+            channels_ * row_bytes, taps.size(), channels.size() * row_bytes};
   }
 
   void deliver(const Task& task, size_t set, Interval some, Position place) const {

@@ -143,10 +143,10 @@ HWY_NOINLINE void transform_weights(const float* weights, ptrdiff_t tap_stride, 
 class Prefetcher {
  public:
   Prefetcher(const PanelProduct& product, int64_t calls)
-      : first_(product.upcoming + product.upcoming_taps.begin * product.tap_stride),
-        taps_(product.upcoming_taps.size()),
-        tap_stride_(product.tap_stride),
-        end_(taps_ > 0 ? product.channels * product.width : 0),
+      : first_(product.upcoming.first),
+        taps_(product.upcoming.taps),
+        tap_stride_(product.upcoming.tap_stride),
+        end_(product.upcoming.bytes),
         step_(divide_up(end_, calls * kLine) * kLine) {}
 
   HWY_INLINE void fetch_some() {
@@ -156,9 +156,9 @@ class Prefetcher {
   }
 
  private:
-  static constexpr int64_t kLine = 64 / sizeof(float);
+  static constexpr int64_t kLine = 64;
 
-  const float* first_;
+  const std::byte* first_;
   int64_t taps_;
   ptrdiff_t tap_stride_;
   int64_t end_;

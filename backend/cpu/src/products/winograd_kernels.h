@@ -58,9 +58,13 @@ struct PanelProduct {
   const float* weights;
   ptrdiff_t tap_stride;
   int64_t width;
-  /// Weights that lie alike and will be needed soon, and which of their taps.
-  const float* upcoming;
-  Interval upcoming_taps;
+  /// Packed weights that will be needed soon: a run of bytes for each of some taps.
+  struct Upcoming {
+    const std::byte* first = nullptr;
+    ptrdiff_t tap_stride = 0;
+    int64_t taps = 0;
+    int64_t bytes = 0;
+  } upcoming;
   /// By point, patch and column.
   float* sums;
   bool adds;
