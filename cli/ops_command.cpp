@@ -8,7 +8,7 @@ namespace inlay::cli {
 ExitStatus run(const OpsArguments& arguments) {
   for (const onnx::SupportedOperator& op : onnx::supported_operators()) {
     if (arguments.opsets) {
-      fmt::print("{:<24}{:>3} to {}\n", op.name, op.first_opset, op.last_opset);
+      fmt::print("{:<40}{:>3} to {}\n", op.name, op.first_opset, op.last_opset);
     } else {
       fmt::print("{}\n", op.name);
     }

@@ -20,7 +20,8 @@ if(INLAY_SANITIZE)
   set_source_files_properties(
     src/formulas/cast_terms.cpp src/formulas/float_terms.cpp src/formulas/quantized_sum.cpp
     src/gathered/float_tiles.cpp
-    src/gathered/input_passes.cpp src/gathered/integer_tiles.cpp src/products/encoded_matrix.cpp
+    src/gathered/input_passes.cpp src/gathered/integer_tiles.cpp src/products/dot_stencil.cpp
+    src/products/encoded_matrix.cpp
     src/products/requantize.cpp src/products/stencil_kernels.cpp
     src/products/tile_kernels.cpp src/products/winograd_kernels.cpp
     PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=undefined;-fno-sanitize-address-use-after-scope")

@@ -52,18 +52,20 @@ class EncodingFinder {
     // Such an integer can only be a zero point.
     if (is_wide_integer(input->layout().dtype) && !stated_encoding(*input) &&
         input->layout().total_nr_elems() < shape_.total_nr_elems())
-      input = in_float32({input}, [](Formula&) {});
+      input = in_float32(std::nullopt, {input});
     const MaybeEncoding own = encoding_of(input);
     if (!own) return std::nullopt;
     return own->transformed([&](const Blocked& part) { return broadcast(part, input->layout(), shape_); });
   }
 
-  template <class Build>
-  ConstantPtr in_float32(std::vector<ConstantPtr> inputs, const Build& build) const {
+  /// `mode` of the inputs as float32, or without a mode just the one input. Division takes 1 over it.
+  ConstantPtr in_float32(std::optional<Mode> mode, std::vector<ConstantPtr> inputs) const {
     Formula formula;
-    for (size_t i = 0; i < inputs.size(); ++i) formula.input(i, inputs[i]->layout().dtype);
-    for (size_t i = 0; i < inputs.size(); ++i) formula.cast(static_cast<uint8_t>(i), dtype::Float32());
-    build(formula);
+    std::vector<uint8_t> operands;
+    if (mode == Mode::TRUE_DIV) operands.push_back(formula.constant(1));
+    for (size_t i = 0; i < inputs.size(); ++i)
+      operands.push_back(formula.cast(formula.input(i, inputs[i]->layout().dtype), dtype::Float32()));
+    if (mode) formula.apply(*mode, operands);
     return folded(std::move(formula), std::move(inputs), cpu_);
   }
 
@@ -82,10 +84,12 @@ class EncodingFinder {
     if (!is_computed_in_float32(term.dtype) || !a || !b) return std::nullopt;
     if ((term.mode == Mode::ADD || term.mode == Mode::MUL) && !a->is_compact()) std::swap(a, b);
     switch (term.mode) {
-      case Mode::SUB: return a->has_only_codes() ? minus(a, b) : with(a, Encoding::kOffsets, negated(b));
-      case Mode::ADD: return a->has_only_codes() ? minus(a, negated(b)) : with(a, Encoding::kOffsets, b);
+      case Mode::SUB:
+        return a->has_only_codes() ? minus(a, b) : with(a, Encoding::kOffsets, mapped(Mode::NEGATE, b));
+      case Mode::ADD:
+        return a->has_only_codes() ? minus(a, mapped(Mode::NEGATE, b)) : with(a, Encoding::kOffsets, b);
       case Mode::MUL: return times(a, b);
-      case Mode::TRUE_DIV: return times(a, reciprocal(b));
+      case Mode::TRUE_DIV: return times(a, mapped(Mode::TRUE_DIV, b));
       default: return std::nullopt;
     }
   }
@@ -118,28 +122,16 @@ class EncodingFinder {
       if (first.is_uniform(axis)) first.block[axis] = second.block[axis];
       if (!second.is_uniform(axis) && first.block[axis] != second.block[axis]) return std::nullopt;
     }
-    first.values = in_float32({first.values, second.values}, [](Formula& formula) {
-      formula.apply(Mode::MUL, std::array<uint8_t, 2>{2, 3});
-    });
+    first.values = in_float32(Mode::MUL, {first.values, second.values});
     first.type = CodeType::kFloat32;
     return x;
   }
 
-  template <class Build>
-  MaybeEncoding mapped(MaybeEncoding parameter, const Build& build) const {
+  MaybeEncoding mapped(Mode mode, MaybeEncoding parameter) const {
     if (!is_parameter(parameter)) return std::nullopt;
     Blocked& part = (*parameter)[Encoding::kCodes];
-    part = {in_float32({part.values}, build), CodeType::kFloat32, part.block};
+    part = {in_float32(mode, {part.values}), CodeType::kFloat32, part.block};
     return parameter;
-  }
-  MaybeEncoding negated(const MaybeEncoding& parameter) const {
-    return mapped(parameter,
-                  [](Formula& formula) { formula.apply(Mode::NEGATE, std::array<uint8_t, 1>{1}); });
-  }
-  MaybeEncoding reciprocal(const MaybeEncoding& parameter) const {
-    return mapped(parameter, [](Formula& formula) {
-      formula.apply(Mode::TRUE_DIV, std::array<uint8_t, 2>{formula.constant(1), 1});
-    });
   }
 
   const TensorShape& shape_;

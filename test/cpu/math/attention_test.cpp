@@ -24,6 +24,7 @@ struct Problem {
   int64_t size;
   int64_t width;
   bool zeroes_nan = false;
+  DType dtype;
 
   // Query 0 sees no key, and query 1 only the last, so that its first blocks are hidden altogether.
   bool is_visible(int64_t query, int64_t key) const {
@@ -34,14 +35,15 @@ struct Problem {
   Tensors inputs() const {
     std::vector<double> visible;
     for_each_index({queries, keys}, [&](const Index& at) { visible.push_back(is_visible(at[0], at[1])); });
-    return {noise({queries, kHeads, size}, 1), noise({2, size, keys}, 2), noise({2, keys, width}, 3),
-            noise({kHeads, 1, keys}, 4), from_reals({1, queries, keys}, visible, dtype::Bool())};
+    return {noise({queries, kHeads, size}, 1, dtype), noise({2, size, keys}, 2, dtype),
+            noise({2, keys, width}, 3, dtype), noise({kHeads, 1, keys}, 4, dtype),
+            from_reals({1, queries, keys}, visible, dtype::Bool())};
   }
 
   OperatorPtr op() const {
     const AttentionOp::ScoreTerm hide{Mode::WHERE, 0, 1, -std::numeric_limits<float>::infinity()};
-    return std::make_shared<const AttentionOp>(
-        AttentionOp::Param{{kHeads, queries, width}, {1, 0, 2}, kScale, {{Mode::ADD}, hide}, zeroes_nan});
+    return std::make_shared<const AttentionOp>(AttentionOp::Param{
+        {kHeads, queries, width}, {1, 0, 2}, kScale, {{Mode::ADD}, hide}, zeroes_nan, false, dtype});
   }
 
   HostTensorND expected(const Tensors& tensors) const {
@@ -67,14 +69,17 @@ struct Problem {
       for (const double sum : sums)
         results.push_back(total == 0 && (zeroes_nan || keys == 0) ? 0 : sum / total);
     });
-    return from_reals({queries, kHeads, width}, results);
+    return from_reals({queries, kHeads, width}, results, dtype);
   }
 
   void check() const {
     SCOPED_TRACE(to_string(Dims{queries, keys, size, width}));
     KernelCase kernel{op(), inputs()};
     if (size == width) kernel.overwritten = AttentionOp::kQuery;
-    expect_output(kernel, expected(kernel.inputs), 1e-5);
+    expect_output(kernel, expected(kernel.inputs), 1e-5,
+                  dtype == dtype::Float32()   ? 0
+                  : dtype == dtype::Float16() ? 1e-3
+                                              : 8e-3);
   }
 };
 
@@ -95,6 +100,14 @@ TEST(AttentionKernel, LargestHeads) {
   constexpr int64_t kMost = AttentionOp::kMaxHeadSize;
   for (const Problem& problem : {Problem{17, 2, kMost, kMost}, {1, 18, kMost - 1, kMost - 1}})
     problem.check();
+}
+
+TEST(AttentionKernel, Halves) {
+  for (const DType dtype : {DTypeEnum::Float16, DTypeEnum::BFloat16}) {
+    for (const Problem& problem :
+         {Problem{1, 300, 16, 16, false, dtype}, {3, 7, 33, 33, true, dtype}, {35, 150, 70, 70, true, dtype}})
+      problem.check();
+  }
 }
 
 TEST(AttentionKernel, NoKeysGiveZeros) {

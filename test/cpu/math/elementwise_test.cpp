@@ -98,9 +98,11 @@ TEST(ElementwiseKernel, UnaryFunctionsAreAccurateEverywhere) {
       for (double& value : expected) value = function.exact(value);
       KernelCase kernel = single(function.mode, {x});
       kernel.overwritten = 0;
-      const bool is_float32 = dtype == dtype::Float32();
-      expect_output(kernel, vector_of(expected, dtype), is_float32 ? function.float32_slack : 1e-300,
-                    is_float32 ? 5e-7 : 1e-12);
+      // A half is rounded from float32, and so may be one place off where the exact value lies at a tie.
+      const auto [absolute, relative] = dtype == dtype::Float32()   ? std::pair(function.float32_slack, 5e-7)
+                                        : dtype == dtype::Float16() ? std::pair(0x1p-24, 0x1p-10)
+                                                                    : std::pair(1e-300, 1e-12);
+      expect_output(kernel, vector_of(expected, dtype), absolute, relative);
     }
   }
 }

@@ -88,6 +88,7 @@ Tensors run_one_way(const KernelCase& test, const Way& way) {
       types[i] = type_of_constant(std::make_shared<const Constant>(test.inputs[i]));
     }
   }
+  if (test.encoded_weights) types[test.weights.value()] = type_of_constant(test.encoded_weights);
   const VarTypes output_types = test.output_shape
                                     ? VarTypes{{dtype::Float32(), to_dims(to_shape(*test.output_shape))}}
                                     : infer_outputs(*test.op, types, "").outputs;
@@ -206,9 +207,18 @@ std::vector<Tensors> run_every_way(const KernelCase& kernel) {
     SCOPED_TRACE(hwy::TargetName(target));
     hwy::SetSupportedTargetsForTest(target | HWY_STATIC_TARGET);
     results.push_back(run_one_way(kernel, kWays[0]));
-    for (size_t way = 1; way < std::size(kWays); ++way) {
-      EXPECT_TRUE(std::ranges::equal(run_one_way(kernel, kWays[way]), results.back(), have_same_bits))
-          << "way " << way;
+    const auto expect_same_bits = [&](size_t first_way) {
+      for (size_t way = first_way; way < std::size(kWays); ++way) {
+        EXPECT_TRUE(std::ranges::equal(run_one_way(kernel, kWays[way]), results.back(), have_same_bits))
+            << "way " << way;
+      }
+    };
+    expect_same_bits(1);
+    if (kernel.takes_dot_products && target != HWY_SSE4 && target != HWY_STATIC_TARGET) {
+      SCOPED_TRACE("without dot instructions");
+      cpu::allow_dot_instructions(false);
+      expect_same_bits(0);
+      cpu::allow_dot_instructions(true);
     }
     hwy::SetSupportedTargetsForTest(0);
   }

@@ -38,6 +38,10 @@ struct KernelCase {
   /// Of a single float32 output that cannot be inferred, as for a piece or under a prologue.
   std::optional<Index> output_shape;
   const Piece* piece = nullptr;
+  /// If set, the constant that input `weights` always is.
+  ConstantPtr encoded_weights;
+  /// Whether it also runs as on a CPU without instructions for dot products.
+  bool takes_dot_products = false;
 };
 
 /// The outputs on each vector target of this machine. It expects them to be the same bit for bit under other

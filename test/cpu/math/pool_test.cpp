@@ -5,6 +5,7 @@
 #include <limits>
 #include <random>
 
+#include "inlay/opr/pool_op.h"
 #include "inlay/opr/pooling.h"
 #include "kernel_check.h"
 
@@ -69,7 +70,8 @@ void expect_pool(const Index& shape, const PoolParam& param, Kind kind, DType dt
   for_each_index(pooled_shape(shape, param), [&](const Index& position) {
     expected.push_back(pool_one_window(values, shape, param, kind, position));
   });
-  expect_output(pool_of(x, param, kind), from_reals(pooled_shape(shape, param), expected, dtype), 1e-6);
+  expect_output(pool_of(x, param, kind), from_reals(pooled_shape(shape, param), expected, dtype), 1e-6,
+                dtype == dtype::Float16() && kind != Kind::kMax ? 1e-3 : 0);
 }
 
 TEST(PoolKernel, RandomWindows) {
@@ -110,6 +112,34 @@ TEST(PoolKernel, OtherDtypesAndHugeWindows) {
       expect_pool({2, 3, 6, 5}, param, kind, dtype);
   }
   expect_pool({1, 2, 301, 2}, {{300, 1}, {{1, 1}, {1, 1}, {0, 0}, {0, 0}}}, Kind::kAverage);
+}
+
+TEST(PoolKernel, NarrowDtypesInLongLines) {
+  using enum DTypeEnum;
+  for (const DType dtype : {Float16, BFloat16, Int8, Uint8})
+    expect_pool({1, 70, 4, 131}, {{3, 3}, {{2, 2}, {1, 1}, {1, 1}, {1, 1}}}, Kind::kMax, dtype);
+}
+
+TEST(PoolKernel, AveragesOfCodesAreQuantizedAgain) {
+  for (const auto& [shape, taps] : {std::pair<Index, int64_t>{{2, 21, 6, 9}, 3}, {{1, 2, 30, 31}, 30}}) {
+    for (const Kind kind : {Kind::kAverage, Kind::kAverageWithPads}) {
+      const PoolParam param{{taps, taps}, {{1, 1}, {1, 1}, {1, 1}, {1, 0}}};
+      KernelCase kernel = pool_of(noise(shape, 1), param, kind);
+      opr::PoolOp::Param quantized = as<opr::PoolOp>(kernel.op)->param();
+      quantized.quantization = {.input_zero = 140, .scale = 0.3F, .output_zero = -5, .dtype = dtype::Int8()};
+      kernel = {std::make_shared<const opr::PoolOp>(quantized), {noise(shape, 1, dtype::Uint8())}};
+      std::vector<double> centred = to_reals(kernel.inputs[0]);
+      for (double& value : centred) value -= 140;
+      std::vector<double> expected;
+      for_each_index(pooled_shape(shape, param), [&](const Index& position) {
+        expected.push_back(
+            std::nearbyint(static_cast<float>(pool_one_window(centred, shape, param, kind, position)) /
+                           0.3F) -
+            5);
+      });
+      expect_output(kernel, from_reals(pooled_shape(shape, param), expected, dtype::Int8()), 0);
+    }
+  }
 }
 
 TEST(PoolKernel, MaxKeepsNaNAndMinusInfinity) {

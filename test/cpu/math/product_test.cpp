@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <random>
 
@@ -9,7 +10,7 @@
 #include "inlay/opr/convolution.h"
 #include "inlay/opr/elementwise_op.h"
 #include "inlay/opr/product_op.h"
-#include "kernel_check.h"
+#include "plain_products.h"
 
 namespace inlay::test {
 namespace {
@@ -18,30 +19,25 @@ using opr::Formula;
 using enum opr::Elemwise::Mode;
 using Padding = opr::Window::Padding;
 
-struct Sums {
-  Index shape;
-  std::vector<double> values;
-};
-
-enum class Ending { kNone, kResidualAndClip, kScaleShiftAndRelu, kResidualAndSilu };
 constexpr Ending kEndings[] = {Ending::kNone, Ending::kResidualAndClip, Ending::kScaleShiftAndRelu,
                                Ending::kResidualAndSilu};
 
-Formula formula_for(Ending ending) {
+Formula formula_for(Ending ending, DType dtype) {
   Formula formula;
-  const uint8_t sums = formula.input(0, {});
-  const uint8_t operand = formula.input(1, {});
+  const uint8_t sums = formula.input(0, dtype);
+  const uint8_t operand = formula.input(1, dtype);
+  const auto constant = [&](float value) { return formula.cast(formula.constant(value), dtype); };
   if (ending == Ending::kScaleShiftAndRelu) {
     const uint8_t scaled = formula.apply(MUL, std::array{sums, operand});
-    formula.apply(RELU, std::array{formula.apply(SUB, std::array{scaled, formula.constant(0.25)})});
+    formula.apply(RELU, std::array{formula.apply(SUB, std::array{scaled, constant(0.25)})});
     return formula;
   }
   const uint8_t total = formula.apply(ADD, std::array{operand, sums});
   if (ending == Ending::kResidualAndSilu) {
     formula.apply(MUL, std::array{total, formula.apply(SIGMOID, std::array{total})});
   } else {
-    const uint8_t raised = formula.apply(MAX, std::array{total, formula.constant(-1)});
-    formula.apply(MIN, std::array{raised, formula.constant(6)});
+    const uint8_t raised = formula.apply(MAX, std::array{total, constant(-1)});
+    formula.apply(MIN, std::array{raised, constant(6)});
   }
   return formula;
 }
@@ -59,8 +55,8 @@ void expect_sums(KernelCase kernel, Sums sums, Ending ending, const Index& scale
   if (ending != Ending::kNone) {
     const Index shape = ending == Ending::kScaleShiftAndRelu ? scale_shape : sums.shape;
     if (shape == sums.shape) kernel.overwritten = kernel.inputs.size();
-    kernel.op = as<opr::EpilogueHost>(kernel.op)->with_epilogue(formula_for(ending));
-    kernel.inputs.push_back(noise(shape, 9));
+    kernel.op = as<opr::EpilogueHost>(kernel.op)->with_epilogue(formula_for(ending, dtype));
+    kernel.inputs.push_back(noise(shape, 9, dtype));
     const std::vector<double> operand = to_reals(kernel.inputs.back());
     double* sum = sums.values.data();
     for_each_index(sums.shape, [&](const Index& index) {
@@ -71,33 +67,18 @@ void expect_sums(KernelCase kernel, Sums sums, Ending ending, const Index& scale
   HostTensorND expected = from_reals(sums.shape, sums.values, dtype);
   if (dtype.is_integer())
     expected = make_integer_tensor(Index(sums.values.begin(), sums.values.end()), expected.shape(), dtype);
-  expect_output(kernel, expected, dtype == dtype::Float32() ? 1e-4 : 1e-12,
-                dtype == dtype::Float16() ? 1e-3 : 0);
+  expect_output(kernel, expected, is_computed_in_float32(dtype) ? 1e-4 : 1e-12,
+                dtype == dtype::Float16()    ? 1e-3
+                : dtype == dtype::BFloat16() ? 8e-3
+                                             : 0);
 }
 
-void expect_matmul(Index a_shape, Index b_shape, const Index& shape, Ending ending = {}, DType dtype = {}) {
+void expect_matmul(const Index& a_shape, const Index& b_shape, const Index& shape, Ending ending = {},
+                   DType dtype = {}) {
   SCOPED_TRACE(testing::PrintToString(std::vector{a_shape, b_shape}));
   const Tensors inputs{noise(a_shape, 1, dtype), noise(b_shape, 2, dtype)};
-  const std::vector<double> a = to_reals(inputs[0]);
-  const std::vector<double> b = to_reals(inputs[1]);
-  Index matrices = shape;
-  if (b_shape.size() == 1) b_shape.push_back(1), matrices.push_back(1);
-  if (a_shape.size() == 1) matrices.insert(matrices.end() - 1, 1);
-  const int64_t depth = a_shape.back();
-  const int64_t width = b_shape.back();
-  Sums sums{shape};
-  for_each_index(matrices, [&](const Index& index) {
-    double& sum = sums.values.emplace_back();
-    if (depth == 0) return;
-    Index in_a = index;
-    Index in_b = index;
-    in_a.back() = in_b[index.size() - 2] = 0;
-    const double* const row = &a[flatten(in_a, a_shape)];
-    const double* const column = &b[flatten(in_b, b_shape)];
-    for (int64_t k = 0; k < depth; ++k) sum += row[k] * column[k * width];
-  });
   const auto build = [](const SymbolVarArray& vars) { return opr::matmul(vars[0], vars[1]); };
-  expect_sums({operator_of(inputs, build), inputs}, sums, ending,
+  expect_sums({operator_of(inputs, build), inputs}, multiply_plainly(inputs, shape), ending,
               shape.empty() ? shape : Index{shape.back()});
 }
 
@@ -135,110 +116,24 @@ TEST(MatMulKernel, BatchesBroadcastAndVectorsLoseTheirAxis) {
   }
 }
 
+TEST(MatMulKernel, HalvesAreSummedInFloat32AndRoundedOnce) {
+  for (const DType dtype : {DTypeEnum::Float16, DTypeEnum::BFloat16}) {
+    for (int64_t i = 1; i <= 23; ++i) {
+      const int64_t rows = i % 14 + 1;
+      expect_matmul({rows, 7 * i}, {7 * i, 5 * i}, {rows, 5 * i}, kEndings[i % 4], dtype);
+    }
+    expect_matmul({1, 1100}, {1100, 113}, {1, 113}, Ending::kResidualAndClip, dtype);
+    expect_matmul({2, 1, 4, 5}, {3, 5, 17}, {2, 3, 4, 17}, Ending::kScaleShiftAndRelu, dtype);
+    expect_matmul({2, 3, 0}, {2, 0, 20}, {2, 3, 20}, Ending::kResidualAndClip, dtype);
+  }
+  expect_matmul({139, 270}, {270, 141}, {139, 141}, Ending::kResidualAndSilu, dtype::Float16());
+}
+
 TEST(MatMulKernel, OtherDtypes) {
   using enum DTypeEnum;
   for (const DType dtype : {Float64, Float16, Int8, Uint16, Int32, Int64}) {
     expect_matmul({2, 1, 4, 5}, {3, 5, 7}, {2, 3, 4, 7}, {}, dtype);
   }
-}
-
-// A convolution whose window has every list filled in. Here `x`, `y` and `taps` are spatial extents.
-struct Conv {
-  Index x;
-  Index taps;
-  opr::Window window;
-  int64_t groups = 1;
-  int64_t inputs_in_group = 1;
-  int64_t outputs_in_group = 1;
-  Ending ending = Ending::kNone;
-  bool has_bias = true;
-  bool transposed = false;
-  Index output_padding;
-  int64_t batch = 1;
-  DType dtype;
-
-  static Index join(Index leading, const Index& spatial) {
-    leading.insert(leading.end(), spatial.begin(), spatial.end());
-    return leading;
-  }
-
-  Index y() const {
-    Index extents;
-    for (size_t i = 0; i < x.size(); ++i) {
-      const int64_t overhang =
-          (taps[i] - 1) * window.dilations[i] + 1 - window.pads_begin[i] - window.pads_end[i];
-      extents.push_back(transposed ? (x[i] - 1) * window.strides[i] + overhang + output_padding[i]
-                                   : (x[i] - overhang + window.strides[i]) / window.strides[i]);
-    }
-    return extents;
-  }
-
-  Tensors inputs() const {
-    const Index filter = transposed ? Index{groups * inputs_in_group, outputs_in_group}
-                                    : Index{groups * outputs_in_group, inputs_in_group};
-    Tensors tensors{noise(join({batch, groups * inputs_in_group}, x), 1, dtype),
-                    noise(join(filter, taps), 2, dtype)};
-    if (has_bias) tensors.push_back(noise({groups * outputs_in_group}, 3, dtype));
-    return tensors;
-  }
-};
-
-int64_t volume(const Index& shape) {
-  int64_t count = 1;
-  for (const int64_t extent : shape) count *= extent;
-  return count;
-}
-
-struct Meeting {
-  size_t x;
-  size_t y;
-  size_t tap;
-};
-
-// Each input position, output position and tap that meet in a product.
-std::vector<Meeting> meetings_of(const Conv& conv) {
-  const Index windows = conv.transposed ? conv.x : conv.y();
-  const Index covered = conv.transposed ? conv.y() : conv.x;
-  std::vector<Meeting> meetings;
-  for_each_index(windows, [&](const Index& window) {
-    for_each_index(conv.taps, [&](const Index& tap) {
-      Index at = window;
-      for (size_t i = 0; i < at.size(); ++i) {
-        at[i] = window[i] * conv.window.strides[i] + tap[i] * conv.window.dilations[i] -
-                conv.window.pads_begin[i];
-        if (at[i] < 0 || at[i] >= covered[i]) return;
-      }
-      meetings.push_back({flatten(at, covered), flatten(window, windows), flatten(tap, conv.taps)});
-      if (conv.transposed) std::swap(meetings.back().x, meetings.back().y);
-    });
-  });
-  return meetings;
-}
-
-Sums convolve_plainly(const Conv& conv, const Tensors& inputs) {
-  const std::vector<double> x = to_reals(inputs[0]);
-  const std::vector<double> filter = to_reals(inputs[1]);
-  const std::vector<Meeting> meetings = meetings_of(conv);
-  const int64_t ins = conv.inputs_in_group;
-  const int64_t outs = conv.outputs_in_group;
-  const std::vector<double> bias =
-      conv.has_bias ? to_reals(inputs[2]) : std::vector<double>(conv.groups * outs);
-  const int64_t area = volume(conv.y());
-  Sums sums{Conv::join({conv.batch, conv.groups * outs}, conv.y())};
-  for (int64_t plane = 0; plane < conv.batch * conv.groups * outs; ++plane) {
-    sums.values.insert(sums.values.end(), area, bias[plane % bias.size()]);
-    const int64_t group = plane / outs % conv.groups;
-    for (int64_t in = 0; in < ins; ++in) {
-      const int64_t pair = conv.transposed ? (group * ins + in) * outs + plane % outs
-                                           : (group * outs + plane % outs) * ins + in;
-      const double* const source = x.data() + (plane / outs * ins + in) * volume(conv.x);
-      const double* const weights = filter.data() + pair * volume(conv.taps);
-      double* const target = sums.values.data() + plane * area;
-      for (const Meeting& meeting : std::span(meetings))
-        target[meeting.y] += source[meeting.x] * weights[meeting.tap];
-    }
-  }
-  return sums;
 }
 
 // `given` is the window that the builder gets, if that only implies the pads.
@@ -446,6 +341,33 @@ TEST(ConvKernel, OtherDtypes) {
       expect_conv(conv);
     }
   }
+}
+
+TEST(ConvKernel, HalvesUnderRandomWindows) {
+  std::minstd_rand random(5);
+  for (int64_t i = 0; i < 60; ++i) {
+    Conv conv = random_conv(random, i);
+    conv.dtype = i % 5 == 0 ? DTypeEnum::BFloat16 : DTypeEnum::Float16;
+    conv.ending = kEndings[i % 4];
+    expect_conv(conv);
+  }
+}
+
+TEST(ConvKernel, HalvesTakeWinogradsMethodAndWideDepthwiseLines) {
+  const opr::Window same{{1, 1}, {1, 1}, {1, 1}, {1, 1}};
+  expect_conv({.x = {7, 9},
+               .taps = {3, 3},
+               .window = same,
+               .inputs_in_group = 37,
+               .outputs_in_group = 41,
+               .ending = Ending::kResidualAndClip,
+               .dtype = dtype::Float16()});
+  expect_conv({.x = {5, 67},
+               .taps = {3, 3},
+               .window = same,
+               .groups = 150,
+               .ending = Ending::kResidualAndClip,
+               .dtype = dtype::Float16()});
 }
 
 }  // namespace

@@ -7,8 +7,8 @@
 #define HWY_TARGET_INCLUDE "gathered/integer_tiles.cpp"
 #include <hwy/foreach_target.h>
 
-#include "gathered/dots-inl.h"
 #include "gathered/tiles-inl.h"
+#include "products/dots-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace inlay::cpu::HWY_NAMESPACE {
@@ -144,9 +144,12 @@ struct BlockKernel {
 
 template <class Dot>
 constexpr gathered::IntegerTiles kTiles{
-    Dot::kUnitBytes, Dot::kInputShift,
+    Dot::kPasses == 1,
+    Dot::kUnitBytes,
+    Dot::kInputShift,
     Dot::kUnitBytes > kDepthUnit || Dot::kInputShift != 0 ? prepare<Dot> : nullptr,
-    vec::for_tiles<ByteKernel<Dot>>, vec::for_tiles<BlockKernel<Dot>>};
+    vec::for_tiles<ByteKernel<Dot>>,
+    vec::for_tiles<BlockKernel<Dot>>};
 
 }  // namespace
 

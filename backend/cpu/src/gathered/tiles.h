@@ -70,6 +70,8 @@ struct InputBlock {
 };
 
 struct IntegerTiles {
+  /// Whether the CPU has an instruction for dot products.
+  bool is_native;
   /// Of a row's inputs for a unit of the depth, once they are prepared.
   int64_t unit_bytes;
   /// What preparing takes from each input.

@@ -23,7 +23,7 @@ struct Stencil {
   /// Of the input, and what a pool takes from each input first.
   DType dtype;
   float zero_point = 0;
-  /// For `kWeightedSum` of 8-bit integers. Their sums are exact in float32, since there are so few taps.
+  /// For `kWeightedSum` of 8-bit integers. Their sums are exact even in float32, since there are so few taps.
   const IntegerEpilogue* integer_epilogue = nullptr;
 
   /// A slide whose extent takes in the padding that counts.

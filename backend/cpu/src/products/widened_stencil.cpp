@@ -1,9 +1,11 @@
 // A task takes some lines of windows, for a block of positions and of channels. It keeps the rows of input
-// that the present line needs as float32 on the stack, and the next line finds most of its own among them.
+// that the present line needs on the stack, as float32 or as the words of `DotStencil`, and the next line
+// finds most of its own among them.
 
 #include <bitset>
 
 #include "inlay/core/parallel.h"
+#include "products/dot_stencil.h"
 #include "products/float_weights.h"
 #include "products/stencil.h"
 #include "rows/row_math.h"
@@ -20,22 +22,24 @@ constexpr int64_t kMostPositions = kSumsOnStack / kMaxLanes;
 // In taps of one channel.
 constexpr int64_t kWorkInTask = 400'000;
 
-/// Some rows of the input, as float32.
+int64_t span_of(const Slide& slide, int64_t positions) {
+  return (positions - 1) * slide.step + std::max<int64_t>(slide.taps - 1, 0) * slide.dilation + 1;
+}
+
+/// Room for the rows of input that one line of windows needs.
 class Band {
  public:
-  /// `first` is the input with the band's first index on the last slide, and its first channel.
-  Band(const Stencil& stencil, const Plane& first, int64_t length, int64_t channels, float zero_point)
-      : widen_(stencil.dtype, dtype::Float32()),
-        width_(static_cast<ptrdiff_t>(stencil.dtype.size())),
-        first_(first),
-        length_(length),
-        channels_(channels),
-        zero_point_(zero_point) {}
+  /// Stands for a row of padding, in place of an offset.
+  static constexpr ptrdiff_t kPadding = PTRDIFF_MIN;
+
+  explicit Band(int64_t row_size) : row_size_(row_size) {}
 
   const float* data() const { return floats_; }
 
-  /// Brings these rows in, and turns their offsets in the input into offsets in the band.
-  void hold(std::span<TapLine> lines) {
+  /// Turns offsets in the input into offsets in the band. Calls `load(offset, room)` for each row that it
+  /// lacks.
+  template <class Load>
+  void hold(std::span<TapLine> lines, const Load& load) {
     std::bitset<Stencil::kMaxTaps> is_needed;
     const auto find = [&](const TapLine& line) {
       return std::find(held_, held_ + count_, line.input_offset) - held_;
@@ -49,30 +53,172 @@ class Band {
         for (slot = 0; is_needed[slot];) ++slot;
         is_needed[slot] = true;
         count_ = std::max(count_, slot + 1);
-        load(slot, line.input_offset);
+        held_[slot] = line.input_offset;
+        load(line.input_offset, floats_ + slot * row_size_);
       }
-      line.input_offset = slot * length_ * channels_;
+      line.input_offset = slot * row_size_;
     }
   }
 
  private:
-  void load(ptrdiff_t slot, ptrdiff_t offset) {
-    held_[slot] = offset;
-    float* const row = floats_ + slot * length_ * channels_;
-    widen_({first_.data + offset * width_, first_.row_stride, first_.column_stride},
-           Plane::of(row, channels_), length_, channels_);
-    if (zero_point_ != 0) RowMath<float>::get().rescale(row, row, zero_point_, 1, 0, length_ * channels_);
-  }
-
-  Converter widen_;
-  ptrdiff_t width_;
-  Plane first_;
-  int64_t length_;
-  int64_t channels_;
-  float zero_point_;
+  int64_t row_size_;
   ptrdiff_t count_ = 0;
   ptrdiff_t held_[Stencil::kMaxTaps];
   alignas(64) float floats_[kInputsOnStack];
+};
+
+/// Some lines of windows, for a block of positions and of channels.
+class StencilTask {
+ public:
+  StencilTask(const Stencil& stencil, const FloatSetup& setup, Interval positions, Interval channels)
+      : stencil_(stencil),
+        windows_(stencil.windows),
+        outer_(as_span(windows_.slides).first(windows_.slides.size() - 1)),
+        inner_(windows_.slides.back()),
+        positions_(positions),
+        channels_(channels),
+        stride_(divide_up(channels.size(), kMaxLanes) * kMaxLanes),
+        span_(span_of(inner_, positions.size())),
+        widen_(stencil.dtype, dtype::Float32()),
+        route_(setup.epilogue.repeatable_route(windows_.columns, windows_.results)),
+        corner_(windows_.results),
+        zero_point_(stencil.zero_point),
+        band_(span_ * stride_) {
+    windows_.columns.advance(corner_, channels.begin);
+    const int64_t start = inner_.start(positions.begin);
+    inside_.begin = std::clamp<int64_t>(-start, 0, span_);
+    inside_.end = std::clamp(inner_.extent - start, inside_.begin, span_);
+    line_ = {.input = band_.data(),
+             .slide = {positions.size(), inside_.size(), stride_, inner_.taps, -inside_.begin, inner_.step,
+                       inner_.dilation},
+             .window_taps = count_taps(as_span(windows_.slides)),
+             .positions = {0, positions.size()},
+             .channels = channels.size(),
+             .channel_stride = 1,
+             .weights = weights_,
+             .weight_stride = stride_,
+             .figures = figures_,
+             .destination = {sums_, stride_}};
+    kernel_ = find_stencil_kernel(stencil.reduction, line_);
+    if (stencil.product)
+      FloatWeights(*stencil.product, 0).load({0, line_.window_taps}, channels, kMaxLanes, weights_, stride_);
+    if (stencil.integer_epilogue) prepare_integers(*stencil.integer_epilogue);
+  }
+
+  void run(Interval lines) {
+    SlotRect results{{}, windows_.rows.back(), windows_.columns};
+    results.columns.extent = channels_.size();
+    results.rows.extent = positions_.size();
+    std::optional<int64_t> figured_for;
+    for (int64_t number = lines.begin; number < lines.end; ++number) {
+      Position position = position_at(outer_, number);
+      find_rows(position);
+      if (!stencil_.product) {
+        const int64_t outer_taps = stencil_.count_divisor(position, {0, std::ssize(outer_)});
+        if (std::exchange(figured_for, outer_taps) != outer_taps)
+          stencil_.write_figures(outer_taps, positions_, figures_);
+      }
+      position[outer_.size()] = positions_.begin;
+      results.origin = windows_.advanced(corner_, position);
+      if (!columns_) line_.destination = route_.destination(results, sums_, stride_);
+      kernel_(line_);
+      columns_ ? columns_->deliver(results, Plane::of(sums_, stride_), !dots_, 0)
+               : route_.finish(results, line_.destination);
+    }
+  }
+
+ private:
+  void prepare_integers(const IntegerEpilogue& epilogue) {
+    const Product& product = *stencil_.product;
+    IntegerEpilogue::Columns& columns = columns_.emplace(epilogue, windows_);
+    columns.load(corner_, channels_.size());
+    unsigned_zero_ = unsigned_zero_point(corner_[epilogue.data_zero_slot()], stencil_.dtype);
+    zero_point_ = static_cast<float>(unsigned_zero_ - (stencil_.dtype.is_unsigned() ? 0 : 128));
+
+    // Packed weights are int8 whatever their dtype.
+    const bool are_int8 = product.encoding || !product.weight_dtype.is_unsigned();
+    const size_t slot = epilogue.weight_zero_slot();
+    bool fit_int8 = are_int8;
+    for (int64_t channel = 0; channel < channels_.size(); ++channel) {
+      const int32_t zero =
+          unsigned_zero_point(corner_[slot] + channel * windows_.columns.step[slot], product.weight_dtype) -
+          (are_int8 ? 128 : 0);
+      fit_int8 = fit_int8 && zero == 0;
+      for (int64_t tap = 0; zero != 0 && tap < line_.window_taps; ++tap)
+        weights_[tap * stride_ + channel] -= static_cast<float>(zero);
+    }
+    if (fit_int8 && inner_.dilation == 1 && windows_.channel_stride == 1) dots_ = DotStencil::get();
+    if (!dots_) return;
+    dots_->pack_weights(weights_, count_taps(outer_), inner_.taps, stride_, unsigned_zero_,
+                        columns.offsets());
+    line_.slide.taps = divide_up(inner_.taps, DotStencil::kTapsInWord);
+    kernel_ = dots_->reduce;
+  }
+
+  // Dot products read the padding, which the float kernels skip.
+  void find_rows(const Position& position) {
+    size_t count = 0;
+    const auto add = [&](ptrdiff_t offset, int64_t tap) {
+      tap_lines_[count++] = {offset, tap * inner_.taps * stride_};
+    };
+    const auto pad_up_to = [&](int64_t tap) {
+      while (dots_ && static_cast<int64_t>(count) < tap) add(Band::kPadding, static_cast<int64_t>(count));
+    };
+    for_each_tap(outer_, position.data(), [&](ptrdiff_t offset, int64_t tap) {
+      pad_up_to(tap);
+      add(offset, tap);
+    });
+    pad_up_to(count_taps(outer_));
+    band_.hold({tap_lines_, count}, [&](ptrdiff_t offset, float* room) { load_row(offset, room); });
+    line_.lines = {tap_lines_, count};
+  }
+
+  void load_row(ptrdiff_t offset, float* room) const {
+    const Interval inside = offset == Band::kPadding ? Interval() : inside_;
+    const auto width = static_cast<ptrdiff_t>(stencil_.dtype.size());
+    Plane source{const_cast<std::byte*>(windows_.input), inner_.stride * width,
+                 windows_.channel_stride * width};
+    if (inside.size() > 0) {
+      source = source.from(inner_.start(positions_.begin) + inside.begin, channels_.begin);
+      source.data += offset * width;
+    }
+    if (dots_)
+      return dots_->spread(
+          {source, stencil_.dtype.is_unsigned(), unsigned_zero_, inside, span_, channels_.size(), stride_},
+          room);
+    widen_(source, Plane::of(room, stride_), inside.size(), channels_.size());
+    if (zero_point_ != 0)
+      RowMath<float>::get().rescale(room, room, zero_point_, 1, 0, inside.size() * stride_);
+  }
+
+  const Stencil& stencil_;
+  const Windows& windows_;
+  std::span<const Slide> outer_;
+  const Slide& inner_;
+  Interval positions_;
+  Interval channels_;
+  /// Between positions in the band and in the sums, and between taps in the weights.
+  ptrdiff_t stride_;
+  /// How many inputs the windows of a line span, and those of them that are no padding.
+  int64_t span_;
+  Interval inside_;
+  Converter widen_;
+  Epilogue::Route route_;
+  Addresses corner_;
+  float zero_point_;
+
+  /// For an integer convolution. `dots_` is null where its sums are made in float32.
+  std::optional<IntegerEpilogue::Columns> columns_;
+  int32_t unsigned_zero_ = 0;
+  const DotStencil* dots_ = nullptr;
+
+  StencilLine line_;
+  StencilKernel kernel_;
+  TapLine tap_lines_[Stencil::kMaxTaps];
+  float figures_[kMostPositions];
+  Band band_;
+  alignas(64) float weights_[kWeightsOnStack];
+  alignas(64) float sums_[kSumsOnStack];
 };
 
 class WidenedStencilRun {
@@ -102,108 +248,26 @@ class WidenedStencilRun {
     parallel_for(threads, bands * parts * blocks, [&](int64_t task) {
       const Interval block = even_part(groups, blocks, task % blocks);
       const Interval part = even_part(units, parts, task / blocks % parts);
-      run_task(even_part(lines, bands, task / blocks / parts),
-               {part.begin * unit, std::min(part.end * unit, inner_.positions)},
-               {block.begin * kMaxLanes, std::min(block.end * kMaxLanes, channels)});
+      StencilTask(stencil_, setup_, {part.begin * unit, std::min(part.end * unit, inner_.positions)},
+                  {block.begin * kMaxLanes, std::min(block.end * kMaxLanes, channels)})
+          .run(even_part(lines, bands, task / blocks / parts));
     });
   }
 
  private:
-  int64_t span(int64_t positions) const {
-    return (positions - 1) * inner_.step + std::max<int64_t>(inner_.taps - 1, 0) * inner_.dilation + 1;
-  }
   int64_t row_room() const { return kInputsOnStack / std::max<int64_t>(count_taps(outer_), 1); }
 
   int64_t most_channels() const {
     const int64_t positions = std::min(inner_.positions, kUsualPositions);
     const int64_t with_weights =
         stencil_.product ? kWeightsOnStack / std::max<int64_t>(taps_, 1) : kSumsOnStack;
-    return std::clamp(std::min({row_room() / span(positions), kSumsOnStack / positions, with_weights}),
-                      kMaxLanes, IntegerEpilogue::Columns::kMost);
+    return std::clamp(
+        std::min({row_room() / span_of(inner_, positions), kSumsOnStack / positions, with_weights}),
+        kMaxLanes, IntegerEpilogue::Columns::kMost);
   }
 
   int64_t most_positions(int64_t channels) const {
-    return std::min((row_room() / channels - span(1)) / inner_.step + 1, kSumsOnStack / channels);
-  }
-
-  static float zero_point_in(const Addresses& addresses, size_t slot, DType dtype, bool as_int8) {
-    return static_cast<float>(unsigned_zero_point(addresses[slot], dtype) - (as_int8 ? 128 : 0));
-  }
-
-  void load_weights(Interval channels, Addresses addresses, float* weights, ptrdiff_t stride) const {
-    const Product& product = *stencil_.product;
-    FloatWeights(product, 0).load({0, taps_}, channels, kMaxLanes, weights, stride);
-    if (!stencil_.integer_epilogue) return;
-    const size_t slot = stencil_.integer_epilogue->weight_zero_slot();
-    for (int64_t channel = 0; channel < channels.size();
-         ++channel, addresses[slot] += windows_.columns.step[slot]) {
-      const float zero = zero_point_in(addresses, slot, product.weight_dtype,
-                                       product.encoding || !product.weight_dtype.is_unsigned());
-      for (int64_t tap = 0; zero != 0 && tap < taps_; ++tap) weights[tap * stride + channel] -= zero;
-    }
-  }
-
-  void run_task(Interval lines, Interval positions, Interval channels) const {
-    SlotRect results{windows_.results, windows_.rows.back(), windows_.columns};
-    results.columns.advance(results.origin, channels.begin);
-    results.columns.extent = channels.size();
-    results.rows.extent = positions.size();
-    const Addresses corner = results.origin;
-    const IntegerEpilogue* const integer = stencil_.integer_epilogue;
-
-    const int64_t start = inner_.start(positions.begin);
-    const int64_t first = std::clamp<int64_t>(start, 0, inner_.extent);
-    const int64_t length = std::clamp(start + span(positions.size()), first, inner_.extent) - first;
-    const auto width = static_cast<ptrdiff_t>(stencil_.dtype.size());
-    const Plane input{const_cast<std::byte*>(windows_.input), inner_.stride * width,
-                      windows_.channel_stride * width};
-    Band band(stencil_, input.from(first, channels.begin), length, channels.size(),
-              integer ? zero_point_in(corner, integer->data_zero_slot(), stencil_.dtype,
-                                      !stencil_.dtype.is_unsigned())
-                      : stencil_.zero_point);
-
-    alignas(64) float weights[kWeightsOnStack];
-    alignas(64) float sums[kSumsOnStack];
-    float figures[kMostPositions];
-    StencilLine line{.input = band.data(),
-                     .slide = {positions.size(), length, channels.size(), inner_.taps, start - first,
-                               inner_.step, inner_.dilation},
-                     .window_taps = taps_,
-                     .positions = {0, positions.size()},
-                     .channels = channels.size(),
-                     .channel_stride = 1,
-                     .weights = weights,
-                     .weight_stride = divide_up(channels.size(), kMaxLanes) * kMaxLanes,
-                     .figures = figures,
-                     .destination = {sums, channels.size()}};
-    if (stencil_.product) load_weights(channels, corner, weights, line.weight_stride);
-    const StencilKernel kernel = find_stencil_kernel(stencil_.reduction, line);
-    std::optional<IntegerEpilogue::Columns> columns;
-    if (integer) columns.emplace(*integer, windows_).load(corner, channels.size());
-    const Epilogue::Route route = setup_.epilogue.repeatable_route(windows_.columns, windows_.results);
-
-    std::array<TapLine, Stencil::kMaxTaps> tap_lines;
-    std::optional<int64_t> figured_for;
-    for (int64_t number = lines.begin; number < lines.end; ++number) {
-      Position position = position_at(outer_, number);
-      size_t count = 0;
-      for_each_tap(outer_, position.data(), [&](ptrdiff_t offset, int64_t tap) {
-        tap_lines[count++] = {offset, tap * inner_.taps * line.weight_stride};
-      });
-      band.hold({tap_lines.data(), count});
-      line.lines = {tap_lines.data(), count};
-      if (!stencil_.product) {
-        const int64_t outer_taps = stencil_.count_divisor(position, {0, std::ssize(outer_)});
-        if (std::exchange(figured_for, outer_taps) != outer_taps)
-          stencil_.write_figures(outer_taps, positions, figures);
-      }
-      position[outer_.size()] = positions.begin;
-      results.origin = windows_.advanced(corner, position);
-      if (!columns) line.destination = route.destination(results, sums, channels.size());
-      kernel(line);
-      columns ? columns->deliver(results, Plane::of(sums, channels.size()), true, 0)
-              : route.finish(results, line.destination);
-    }
+    return std::min((row_room() / channels - span_of(inner_, 1)) / inner_.step + 1, kSumsOnStack / channels);
   }
 
   const Stencil& stencil_;
