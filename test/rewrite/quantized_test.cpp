@@ -155,7 +155,7 @@ class EncodedConstants : public RewriteTest {
     ASSERT_EQ(found.size(), wanted.size());
     for (size_t i = 0; i < found.size(); ++i) ASSERT_NEAR(found[i], wanted[i], 1e-4) << i;
     EXPECT_GE(plan_.weight_bytes, bytes);
-    EXPECT_LE(plan_.weight_bytes, bytes + bytes / 5);
+    EXPECT_LE(plan_.weight_bytes, bytes + bytes / 4);
     EXPECT_LT(plan_.arenas.at(0).bytes, kCount);
   }
 

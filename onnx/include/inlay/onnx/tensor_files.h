@@ -25,6 +25,7 @@ NamedTensor read_tensor_proto(const std::filesystem::path& path);
 /// Reads a NumPy file of any format version, axis order and byte order.
 HostTensorND read_npy(const std::filesystem::path& path);
 /// Writes a NumPy file, whole or not at all. The tensor may be strided.
+/// NumPy has no bfloat16, so such a tensor is written as float32.
 void write_npy(const std::filesystem::path& path, const HostTensorND& tensor);
 
 /// One run's data, in the order of the model's inputs and outputs.
