@@ -213,6 +213,16 @@ std::span<const std::unique_ptr<OperatorNodeBase>> GraphAccess::nodes(const Grap
   return graph.state_->nodes;
 }
 
+void GraphAccess::close_scope(Graph& graph, size_t first) {
+  Graph::State& state = *graph.state_;
+  for (const std::unique_ptr<OperatorNodeBase>& node : nodes(graph).subspan(first)) {
+    if (as<Source>(node->op())) continue;
+    const std::string identity = identity_of(*node->op()) + node->config().comp_node().to_string();
+    const auto known = state.distinct_nodes.find({state.operators.at(identity).get(), node.get()});
+    if (known != state.distinct_nodes.end() && known->node == node.get()) state.distinct_nodes.erase(known);
+  }
+}
+
 size_t& GraphAccess::import_bytes(const Graph& graph) { return graph.state_->import_bytes; }
 
 void GraphAccess::set_locator(Graph& graph, const void* owner, VarLocator locator) {

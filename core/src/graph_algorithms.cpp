@@ -3,6 +3,7 @@
 #include <boost/graph/adjacency_list.hpp>
 #include <boost/graph/breadth_first_search.hpp>
 #include <boost/graph/connected_components.hpp>
+#include <boost/graph/strong_components.hpp>
 #include <boost/graph/topological_sort.hpp>
 
 namespace inlay {
@@ -17,6 +18,13 @@ std::vector<size_t> connected_components(size_t vertices, std::span<const Edge> 
   const Undirected graph(edges.begin(), edges.end(), vertices);
   std::vector<size_t> component(vertices);
   boost::connected_components(graph, component.data());
+  return component;
+}
+
+std::vector<size_t> strong_components(size_t vertices, std::span<const Edge> edges) {
+  const Directed graph(edges.begin(), edges.end(), vertices);
+  std::vector<size_t> component(vertices);
+  boost::strong_components(graph, component.data());
   return component;
 }
 

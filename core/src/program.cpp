@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "inlay/core/control.h"
+
 namespace inlay {
 namespace {
 
@@ -44,12 +46,14 @@ bool Program::writes_any_strides(const Node& node) const {
 
 // A node waits for the run if it has an unknown extent, or a host value that nobody knows before.
 bool Program::is_late(const Node& node) const {
-  for (size_t i = 0; i < node.inputs.size(); ++i) {
+  bool waits =
+      !std::ranges::all_of(node.outputs, [&](ValueId id) { return values[id].type.has_known_shape(); });
+  for (size_t i = 0; i < node.inputs.size() && !waits; ++i) {
     const VarType& type = values[node.inputs[i]].type;
-    if (!type.has_known_shape()) return true;
-    if (node.op->input_use(i) == InputUse::kHostValue && !type.has_known_value()) return true;
+    waits =
+        !type.has_known_shape() || (node.op->input_use(i) == InputUse::kHostValue && !type.has_known_value());
   }
-  return !std::ranges::all_of(node.outputs, [&](ValueId id) { return values[id].type.has_known_shape(); });
+  return waits && !as<ControlOperator>(node.op);
 }
 
 bool Program::needs(const Node& node, size_t input) const {
@@ -94,6 +98,50 @@ std::vector<bool> Program::wanted_contiguous() const {
     }
   }
   return wanted;
+}
+
+std::vector<ValueId> Program::outputs() const {
+  std::vector<ValueId> ids;
+  for (const Node& node : nodes) {
+    const SinkOp* const sink = as_sink(node, SinkOp::Kind::kCallerBuffer);
+    if (!sink) continue;
+    ids.resize(std::max(ids.size(), sink->index() + 1));
+    ids[sink->index()] = node.inputs[0];
+  }
+  return ids;
+}
+
+ValueId Program::add_value(VarType type, std::string name) {
+  values.push_back({std::move(type), std::move(name)});
+  return values.size() - 1;
+}
+
+ValueId Program::add_input(const VarType& type, const std::string& name) {
+  const auto source = std::make_shared<const InputSource>(InputSource::Param{type.dtype, type.shape});
+  const ValueId id = add_value({type.dtype, type.shape}, name);
+  values[id].flags = source->output_flags(0);
+  inputs.push_back({.source = source, .name = name, .value = id});
+  nodes.push_back({.op = source, .outputs = {id}, .name = name});
+  return id;
+}
+
+void Program::add_output(ValueId id) {
+  const SinkOp* const last = nodes.empty() ? nullptr : as_sink(nodes.back(), SinkOp::Kind::kCallerBuffer);
+  nodes.push_back(
+      {.op = std::make_shared<const SinkOp>(SinkOp::Kind::kCallerBuffer, last ? last->index() + 1 : 0),
+       .inputs = {id},
+       .name = "output " + values[id].name});
+}
+
+void Program::fix_input(size_t index, const VarType& known) {
+  const OperatorPtr source = inputs[index].source;
+  values[inputs[index].value].type = known;
+  inputs.erase(inputs.begin() + static_cast<ptrdiff_t>(index));
+  const auto node = std::ranges::find(nodes, source, &Node::op);
+  if (node == nodes.end()) return;
+  node->op = known.constant ? OperatorPtr(std::make_shared<const ConstantSource>(known.constant))
+                            : std::make_shared<const DimValuesOp>(known);
+  values[node->outputs[0]].flags = node->op->output_flags(0);
 }
 
 Node Program::make_copy(ValueId source, const Node& producer, CompNode target, bool transfers) {

@@ -7,11 +7,12 @@
 
 namespace inlay::exec {
 
-Dispatcher::Dispatcher(PlanSource& source, Frame& frame)
+Dispatcher::Dispatcher(PlanSource& source, Frame& frame, const std::atomic<bool>& is_cancelled)
     : source_(source),
       frame_(frame),
       schedule_(frame.schedule()),
-      runner_(source, frame),
+      context_{source, is_cancelled},
+      runner_(context_, frame),
       finished_(schedule_.steps.size()) {
   for (size_t index = 0; index < schedule_.steps.size(); ++index) {
     for (const size_t awaited : schedule_.steps[index].waits) {

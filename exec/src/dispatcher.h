@@ -15,7 +15,7 @@ namespace inlay::exec {
 /// Takes a bound frame through its plan's sequence, and calls the callbacks on the way.
 class Dispatcher {
  public:
-  Dispatcher(PlanSource& source, Frame& frame);
+  Dispatcher(PlanSource& source, Frame& frame, const std::atomic<bool>& is_cancelled);
 
   /// Whether the calling thread may run the kernels itself.
   bool is_all_on_host() const;
@@ -40,6 +40,7 @@ class Dispatcher {
   PlanSource& source_;
   Frame& frame_;
   const Schedule& schedule_;
+  RunContext context_;
   StepRunner runner_;
   /// By step: marks the end of one that another queue waits for.
   std::vector<std::unique_ptr<DeviceEvent>> finished_;

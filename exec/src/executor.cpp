@@ -5,6 +5,7 @@
 #include "dispatcher.h"
 #include "inlay/core/dim_analysis.h"
 #include "inlay/core/fail.h"
+#include "inlay/exec/control.h"
 
 namespace inlay::exec {
 namespace {
@@ -61,6 +62,12 @@ Signature Executor::signature_of_plan() {
   return signature;
 }
 
+Plan Executor::plan_to_save() {
+  const Plan& plan = announced_plan();
+  if (!late_weight_bytes(plan.schedule)) return plan;
+  return source_->whole_plan_for(bindings_->inputs(), dims_, exceptional_dims_ == dims_);
+}
+
 void Executor::select_plan(bool for_run) {
   const InputShapes& shapes = source_->shapes();
   if (for_run) {
@@ -84,7 +91,7 @@ void Executor::select_plan(bool for_run) {
     trim_heap();
   }
   auto frame = std::make_shared<Frame>(plan);
-  dispatcher_ = std::make_unique<Dispatcher>(*source_, *frame);
+  dispatcher_ = std::make_unique<Dispatcher>(*source_, *frame, is_cancelled_);
   {
     const std::lock_guard lock(frame_mutex_);
     frame_.swap(frame);
@@ -184,6 +191,7 @@ bool Executor::select_fixed_plan() {
 
 void Executor::begin_run() {
   wait();
+  is_cancelled_ = false;
   has_results_ = false;
   if (!source_->run_options().may_run)
     fail("it was compiled with `for_saving`; save it, and run the saved plan");

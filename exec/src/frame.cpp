@@ -13,6 +13,7 @@ Frame::Frame(std::shared_ptr<LoadedPlan> loaded)
     : loaded_(std::move(loaded)),
       slots_(schedule().values.size()),
       memory_(schedule().chunks.size()),
+      is_current_(memory_.size()),
       arena_blocks_(schedule().arenas.size()) {
   const std::vector<const VarNode*>& vars = loaded_->origins().of_values;
   tensors_.reserve(schedule().values.size());
@@ -39,6 +40,7 @@ void Frame::set_dims(const DimValues& dims) {
   is_laid_out_ = false;
   for (const Requirement& requirement : schedule().requirements) check_requirement(requirement, dims);
   dims_ = dims;
+  is_current_.assign(is_current_.size(), false);
   for (const ValueId id : planned_) {
     const Region& region = schedule().values[id].region;
     const TensorLayout layout = region.evaluate(dims);
@@ -131,6 +133,41 @@ void Frame::bind(const Arenas& arenas, Bindings& bindings) {
   }
   for (const ValueId id : dynamic_) slots_[id].reads_left = slots_[id].reads;
   is_bound_ = true;
+}
+
+void Frame::place_own_chunks(std::byte* arena) {
+  const std::vector<Chunk>& chunks = schedule().chunks;
+  for (ChunkId id = 0; id < chunks.size(); ++id) {
+    if (chunks[id].storage == StorageClass::kStatic) {
+      place(id, {arena + chunks[id].offset, *chunks[id].size});
+    } else if (const DeviceTensorND* weight = loaded_->weight(id)) {
+      place(id, {weight->raw_ptr(), weight->layout().span().dist_byte()});
+    }
+  }
+}
+
+void Frame::place(ChunkId chunk, std::span<std::byte> bytes) {
+  if (memory_[chunk].data.get() == bytes.data() && memory_[chunk].size == bytes.size()) return;
+  memory_[chunk] = TensorStorage::borrow(bytes.data(), bytes.size());
+  is_current_[chunk] = false;
+}
+
+void Frame::bind_placed() {
+  const Plan& plan = loaded_->plan();
+  for (const std::vector<ValueId>* ids : {&planned_, &packed_}) {
+    for (const ValueId id : *ids) {
+      const ChunkId chunk = schedule().values[id].chunk;
+      if (is_current_[chunk]) continue;
+      const std::optional<WeightId> weight = plan.weight_in(chunk);
+      const bool is_streamed = weight && !memory_[chunk].data && schedule().weights[*weight].bytes() > 0;
+      if (is_streamed) continue;
+      tensors_[id].reset(memory_[chunk],
+                         ids == &packed_ ? schedule().weights[weight.value()].held_layout() : layout_of(id),
+                         slots_[id].offset);
+    }
+  }
+  is_current_.assign(is_current_.size(), true);
+  for (const ValueId id : dynamic_) slots_[id].reads_left = slots_[id].reads;
 }
 
 void Frame::release_input(size_t index) {

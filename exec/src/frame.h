@@ -27,6 +27,14 @@ class Frame {
   /// Points the planned values at this run's memory, and checks that what a run writes overlaps nothing else.
   void bind(const Arenas& arenas, Bindings& bindings);
 
+  // A body's frame is bound in these three steps instead, of which only the last two come with each call.
+  void place_own_chunks(std::byte* arena);
+  void place(ChunkId chunk, std::span<std::byte> bytes);
+  void bind_placed();
+
+  /// Of a planned value, at this run's dims.
+  TensorShape shape_of(ValueId id) const { return layout_of(id); }
+
   /// Lets go of an input's memory, between runs.
   void release_input(size_t index);
 
@@ -98,6 +106,8 @@ class Frame {
   std::unordered_map<ValueId, Shown> shown_;
   /// By chunk.
   std::vector<TensorStorage> memory_;
+  /// By chunk of a body: whether its values' tensors are as `bind_placed` would make them.
+  std::vector<bool> is_current_;
   std::vector<TensorStorage> arena_blocks_;
   std::vector<Range> ranges_;
   mutable std::mutex mutex_;

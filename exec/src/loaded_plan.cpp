@@ -6,6 +6,7 @@
 #include "inlay/core/fail.h"
 #include "inlay/core/float_mode.h"
 #include "inlay/core/load_weight.h"
+#include "inlay/exec/control.h"
 #include "inlay/exec/loop.h"
 
 namespace inlay::exec {
@@ -65,9 +66,23 @@ void LoadedPlan::load(const RunOptions& options, WeightCache& cache) {
       kernel->prepare(cache);
       kernels_[index] = std::move(kernel);
     }
-    load_weights_of(index, cache, reader);
+    load_bodies_of(index, options, cache);
+    if (!is_body_) load_weights_of(index, cache, reader);
   }
   is_loaded_ = true;
+}
+
+void LoadedPlan::load_bodies_of(size_t index, const RunOptions& options, WeightCache& cache) {
+  const Step& step = plan_.schedule.steps[index];
+  std::vector<std::shared_ptr<LoadedPlan>> bodies;
+  for (const Body& body : bodies_of(step)) {
+    std::shared_ptr<LoadedPlan>& loaded = bodies.emplace_back();
+    if (!body.schedule) continue;
+    loaded = std::make_shared<LoadedPlan>(std::make_shared<const CompiledPlan>(CompiledPlan{body_plan(plan_, step, body)}));
+    loaded->is_body_ = true;
+    loaded->load(options, cache);
+  }
+  if (!bodies.empty()) bodies_[index] = std::move(bodies);
 }
 
 void LoadedPlan::load_weights_of(size_t index, WeightCache& cache, PieceReader& reader) {

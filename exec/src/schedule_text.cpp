@@ -1,5 +1,8 @@
 #include <fmt/format.h>
 
+#include <sstream>
+
+#include "inlay/exec/control.h"
 #include "inlay/exec/loop.h"
 #include "inlay/exec/schedule.h"
 
@@ -77,6 +80,25 @@ class Printer {
     if (const auto* op = as<LoopOp>(step.op)) {
       for (size_t stage = 0; stage < op->loop().stages.size(); ++stage) print(stage, op->loop(), step);
     }
+    for (const Body& body : bodies_of(step)) print(body, step);
+  }
+
+  void print(const Body& body, const Step& step) {
+    if (body.is_planned_late()) return line("  body: planned during the run");
+    if (!body.schedule) return line("  body: fails with \"{}\"", body.call.failure);
+    std::vector<std::string> links;
+    for (size_t i = 0; i < body.call.arguments.size(); ++i) {
+      links.push_back(fmt::format("%{} = input {}", body.schedule->inputs[i].value, body.call.arguments[i]));
+    }
+    for (const WeightInput& weight : body.weights)
+      links.push_back(fmt::format("%{} = {}", weight.value, operand(step.inputs[weight.input])));
+    line("  body: {}", fmt::join(links, ", "));
+    for (const BodySymbol& symbol : body.call.symbols) {
+      line("    {} = {}input {}{}", symbol.name, symbol.axis ? fmt::format("extent {} of ", *symbol.axis) : "",
+           symbol.argument, symbol.is_bounded() ? fmt::format(", at most {}", symbol.most) : "");
+    }
+    std::istringstream lines(to_text(*body.schedule));
+    for (std::string text; std::getline(lines, text);) line("    {}", text);
   }
 
   void print(size_t index, const Loop& loop, const Step& step) {

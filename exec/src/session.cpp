@@ -116,7 +116,7 @@ void Session::save(const std::filesystem::path& path) {
   exec::Executor& executor = impl_->executor;
   executor.source()->check_files();
   const exec::Signature signature = executor.signature_of_plan();
-  exec::write_plan_file(path, {executor.announced_plan(), signature, *impl_->ports},
+  exec::write_plan_file(path, {executor.plan_to_save(), signature, *impl_->ports},
                         *executor.source()->run_options().cpu);
 }
 
@@ -165,6 +165,8 @@ void Session::run() {
   impl_->copy_to_other_buffers();
   impl_->has_results = true;
 }
+
+void Session::cancel() { impl_->executor.cancel(); }
 
 HostTensorND Session::output(std::string_view name) {
   const size_t port = find_port(outputs(), name, "output");

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include "control/body_feed.h"
+#include "control/control_run.h"
+#include "inlay/core/builtin_operator.h"
 #include "inlay/core/device.h"
 #include "inlay/core/dim_analysis.h"
 #include "inlay/core/events.h"
@@ -30,14 +33,17 @@ DeviceTensorND allocate(const Value& value, const VarType& type, const TensorSha
 
 }  // namespace
 
-StepRunner::StepRunner(PlanSource& source, Frame& frame)
-    : source_(source),
+StepRunner::StepRunner(RunContext& context, Frame& frame, BodyFeed* feed)
+    : context_(context),
+      source_(context.source),
       frame_(frame),
+      feed_(feed),
       schedule_(frame.schedule()),
       wanted_contiguous_(schedule_.values.size()) {
-  const CpuBackend& cpu = *source.run_options().cpu;
+  const CpuBackend& cpu = *source_.run_options().cpu;
   arguments_.reserve(schedule_.steps.size());
   for (const Step& step : schedule_.steps) {
+    if (as<ControlOp>(step.op)) control_steps_.push_back(arguments_.size());
     Arguments& arguments = arguments_.emplace_back();
     for (size_t i = 0; i < step.inputs.size(); ++i) {
       const ValueId id = step.inputs[i];
@@ -76,7 +82,10 @@ void StepRunner::poison_arena(size_t arena) const {
 
 void StepRunner::begin_run(AllocationMeter* meter) {
   meter_ = meter;
+  for (; !control_steps_.empty(); control_steps_.pop_back())
+    arguments_[control_steps_.back()].control = make_control_run(context_, frame_.loaded(), control_steps_.back());
   if (frame_.loaded().plan().residency.transfers.empty()) return;
+  const AllocationMeter::Scope unmetered(nullptr);
   if (!streamed_) streamed_ = std::make_unique<StreamedSteps>(frame_, source_.run_options().threads);
   streamed_->begin_run();
 }
@@ -97,6 +106,7 @@ void StepRunner::run(size_t index) {
     fill_with_junk(schedule_.steps[index].comp_node, frame_.static_bytes(chunk));
   }
   if (schedule_.steps[index].runs_kernel()) {
+    context_.throw_if_cancelled();
     const AllocationMeter::Scope metered(meter_);
     compute(index);
   }
@@ -127,7 +137,8 @@ void StepRunner::compute(size_t index) {
   for (size_t i = 0; i < step.outputs.size(); ++i) {
     has_elements = has_elements || !arguments.outputs[i]->empty() || sizes_itself(index, i);
   }
-  if (has_elements) launch(index, is_late ? *arguments.unplanned->kernel : *frame_.loaded().kernel(index));
+  const Kernel* const own = is_late ? arguments.unplanned->kernel.get() : arguments.control.get();
+  if (has_elements) launch(index, own ? *own : *frame_.loaded().kernel(index));
 
   // Views and the caller's buffers would go on showing the planned bytes.
   for (size_t i = 0; i < step.outputs.size(); ++i) {
@@ -188,13 +199,17 @@ void StepRunner::launch(size_t index, const Kernel& kernel) {
   }
   EventBus& events = source_.events();
   const event::KernelEvent details{{frame_.loaded().origin_of(index), step.comp_node}, index, &frame_.dims()};
-  events.signal(event::BeforeKernel{details});
+  if (!feed_) events.signal(event::BeforeKernel{details});
   try {
-    streamed_ && streamed_->serves(index) ? streamed_->run(index, kernel, context) : kernel.run(context);
+    if (streamed_ && streamed_->serves(index)) {
+      streamed_->run(index, kernel, context);
+    } else {
+      feed_ ? feed_->run_step(step, kernel, context) : kernel.run(context);
+    }
   } catch (const InvalidArgument& error) {
     fail("{} '{}': {}", step.op->name(), step.name, error.what());
   }
-  events.signal(event::AfterKernel{details});
+  if (!feed_) events.signal(event::AfterKernel{details});
 }
 
 }  // namespace inlay::exec

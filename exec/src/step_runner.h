@@ -6,15 +6,19 @@
 #include "inlay/core/allocation_meter.h"
 #include "inlay/exec/plan_source.h"
 #include "late_step.h"
+#include "run_context.h"
 #include "streaming/streamed_steps.h"
 
 namespace inlay::exec {
+
+class BodyFeed;
 
 /// Runs single steps of a plan, as plain calls on the calling thread. Steps of different comp nodes may
 /// run at the same time. A step whose values are all planned allocates nothing.
 class StepRunner {
  public:
-  StepRunner(PlanSource& source, Frame& frame);
+  /// The steps of a body come with a `feed`, and raise no events.
+  StepRunner(RunContext& context, Frame& frame, BodyFeed* feed = nullptr);
 
   /// `meter` counts the tensors that the run allocates, and may be null.
   void begin_run(AllocationMeter* meter);
@@ -39,6 +43,8 @@ class StepRunner {
     /// Null for a step whose values are all planned. It lasts from run to run, and keeps a late kernel's
     /// packed weights.
     std::unique_ptr<LateStep> unplanned;
+    /// Runs a step with bodies in place of the plan's kernel.
+    std::unique_ptr<Kernel> control;
   };
 
   void schedule_poison();
@@ -49,11 +55,15 @@ class StepRunner {
   bool sizes_itself(size_t index, size_t output) const;
   const VarType& output_type(size_t index, size_t output) const;
 
+  RunContext& context_;
   PlanSource& source_;
   Frame& frame_;
+  BodyFeed* feed_;
   const Schedule& schedule_;
   std::vector<bool> wanted_contiguous_;
   std::vector<Arguments> arguments_;
+  /// The steps that are still to get their `control`, which takes a loaded plan.
+  std::vector<size_t> control_steps_;
   /// Null if all weights are resident, and before the first run.
   std::unique_ptr<StreamedSteps> streamed_;
   AllocationMeter* meter_ = nullptr;

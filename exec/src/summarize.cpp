@@ -3,6 +3,7 @@
 
 #include "inlay/core/dim_analysis.h"
 #include "inlay/core/error.h"
+#include "inlay/exec/control.h"
 #include "inlay/exec/loop.h"
 #include "inlay/exec/plan.h"
 
@@ -135,6 +136,22 @@ void list_dynamic_tensors(PlanSummary& summary, const Schedule& schedule, const 
   }
 }
 
+/// Adds the steps and the dynamic tensors of a body, at any depth, to those of the summary's last step.
+void add_body(PlanSummary& summary, const Schedule& body) {
+  const size_t first = summary.dynamic_tensors.size();
+  list_dynamic_tensors(summary, body, list_vars(body));
+  for (PlanSummary::DynamicTensor& tensor : std::span(summary.dynamic_tensors).subspan(first)) {
+    tensor.var.step = summary.steps.size() - 1;
+    tensor.var.readers = {tensor.var.step};
+  }
+  for (const Step& step : body.steps) {
+    if (step.runs_kernel()) summary.steps.back().body.push_back(step.name);
+    for (const Body& inner : bodies_of(step)) {
+      if (inner.schedule) add_body(summary, *inner.schedule);
+    }
+  }
+}
+
 void count_outside_memory(PlanSummary& summary, const Schedule& schedule) {
   for (const Schedule::Input& input : schedule.inputs) {
     const Value& value = schedule.values[input.value];
@@ -173,6 +190,9 @@ PlanSummary summarize(const Plan& plan) {
     if (const auto* op = as<LoopOp>(step.op)) {
       for (const Stage& stage : op->loop().stages) summary.steps.back().body.push_back(stage.name);
     }
+    for (const Body& body : bodies_of(step)) {
+      if (body.schedule) add_body(summary, *body.schedule);
+    }
   }
   const VarsOfChunks vars = list_vars(schedule);
   for (const Arena& arena : schedule.arenas) {
@@ -182,6 +202,7 @@ PlanSummary summarize(const Plan& plan) {
   }
   list_dynamic_tensors(summary, schedule, vars);
   count_outside_memory(summary, schedule);
+  summary.weight_bytes += late_weight_bytes(schedule).value_or(0);
   return summary;
 }
 

@@ -2,6 +2,7 @@
 
 // All of inlay's stable API. The buffer packer can also be used alone, through <inlay/mem/pack.h>.
 
+#include "inlay/core/cancelled.h"
 #include "inlay/core/comp_node.h"
 #include "inlay/core/constant.h"
 #include "inlay/core/device.h"
@@ -28,6 +29,7 @@
 #include "inlay/opr/blas.h"
 #include "inlay/opr/concat.h"
 #include "inlay/opr/contraction.h"
+#include "inlay/opr/control_flow.h"
 #include "inlay/opr/convolution.h"
 #include "inlay/opr/elemwise.h"
 #include "inlay/opr/elemwise_functions.h"

@@ -36,7 +36,7 @@ class Classifier {
   Chunk& chunk_of(ValueId id) { return storage_.chunks[storage_.bindings[id].chunk]; }
 
   std::optional<size_t> size_of(const Value& value) {
-    Dims factors = value.type.shape;
+    Dims factors = value.most_shape.empty() ? value.type.shape : value.most_shape;
     factors.emplace_back(value.type.dtype.size());
     try {
       if (all_constant(factors)) return upper_bound(factors);

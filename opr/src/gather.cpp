@@ -156,6 +156,12 @@ VarTypes NonZeroOp::infer(InferContext& context) const {
   return {{dtype::Int64(), {context.input(0).rank(), Dim::unknown()}}};
 }
 
+VarTypes PaddedNonZeroOp::infer(InferContext& context) const {
+  expect_input_count(context, 1, 1);
+  const VarType& input = context.input(0);
+  return {{dtype::Int64(), {input.rank(), product(input.shape)}}, {dtype::Int64(), {}}};
+}
+
 SymbolVar gather(SymbolVar data, SymbolVar indices, int axis, const OperatorNodeConfig& config) {
   const size_t indexed = axis_of("gather", data, axis);
   if (indices.rank() == 0 && indices.type().values && indices.type().has_known_value()) {

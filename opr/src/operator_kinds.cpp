@@ -4,6 +4,7 @@
 #include "inlay/core/known_view.h"
 #include "inlay/opr/attention_op.h"
 #include "inlay/opr/concat_op.h"
+#include "inlay/opr/control_op.h"
 #include "inlay/opr/conv_op.h"
 #include "inlay/opr/gather_ops.h"
 #include "inlay/opr/indexing_ops.h"
@@ -28,6 +29,7 @@ constexpr std::string_view kExternCall = "extern_call";
 OperatorKinds list_kinds() {
   using Kind = OperatorKind;
   OperatorKinds kinds = {
+      Kind::of<AddAxisOp>("add_axis"),
       Kind::of<AllocStorageOp>("alloc_storage"),
       Kind::of<ArgBestOp>("arg_best", ArgBestOp::Param()),
       Kind::of<AttentionOp>("attention", AttentionOp::Param()),
@@ -49,7 +51,9 @@ OperatorKinds list_kinds() {
       Kind::of<NonZeroOp>("nonzero"),
       Kind::of<NormalizeOp>("normalize", NormalizeOp::Param()),
       Kind::of<PadOp>("pad", Padding::Mode::CONSTANT),
+      Kind::of<PaddedNonZeroOp>("padded_nonzero"),
       Kind::of<PoolOp>("pool", PoolOp::Param()),
+      Kind::of<PrefixOp>("prefix", 0),
       Kind::of<RangeOp>("range"),
       Kind::of<ReduceOp>("reduce", Reduce::Param()),
       Kind::of<ResizeOp>("resize", Resize::Param(), false),

@@ -2,8 +2,10 @@
 // is held.
 
 #include <algorithm>
+#include <map>
 
 #include "inlay/core/known_view.h"
+#include "inlay/exec/control.h"
 #include "inlay/exec/loop.h"
 #include "inlay/rewrite/constant_parts.h"
 #include "inlay/rewrite/count_work.h"
@@ -17,6 +19,16 @@ using Kind = exec::Step::Kind;
 
 /// The operand of a lookup that may come packed.
 constexpr size_t kTable = 0;
+
+/// A step with bodies is counted as one run of the largest, at the bounds of its dims.
+void count_body_work(const exec::Schedule& body, exec::Step& step) {
+  for (const auto figure : {&exec::Step::flops, &exec::Step::bytes}) {
+    double total = 0;
+    for (const exec::Step& inner : body.steps) total += exec::roughly(inner.*figure).value_or(0);
+    total = std::max(total, exec::roughly(step.*figure).value_or(0));
+    step.*figure = static_cast<int64_t>(std::min(total, 1e18));
+  }
+}
 
 class Lowering {
  public:
@@ -101,12 +113,17 @@ class Lowering {
     return *(chunk_ids_[id] = schedule_.chunks.size() - 1);
   }
 
-  /// By input of the step, the packed value that stands for it. A loop gets further inputs for them.
+  /// By input of the step, the packed value that stands for it. A loop gets further inputs for them,
+  /// and so does a step with bodies for all of their weights.
   std::vector<std::optional<ValueId>> pack_weights(size_t index) {
     const Node& node = program_.nodes[index];
     std::vector<std::optional<ValueId>> packed(node.inputs.size());
     const auto is_constant = [&](ValueId id) { return program_.values[id].type.constant != nullptr; };
     schedule_.steps[index].op = node.op;
+    if (const auto* control = as<exec::ControlOp>(node.op)) {
+      schedule_.steps[index].op = take_weights_of_bodies(*control, packed);
+      return packed;
+    }
     if (std::ranges::none_of(node.inputs, is_constant)) return packed;
     const VarTypes inputs = program_.types_of(node.inputs);
     if (const auto* loop = as<exec::LoopOp>(node.op)) {
@@ -124,6 +141,28 @@ class Lowering {
       note_origin(*packed[i], value);
     }
     return packed;
+  }
+
+  OperatorPtr take_weights_of_bodies(const exec::ControlOp& op, std::vector<std::optional<ValueId>>& inputs) {
+    exec::ControlOp::Form form = op.form();
+    exec::Control control = op.control();
+    std::map<ValueId, size_t> places;
+    for (exec::Body& body : control.bodies) {
+      if (!body.schedule) continue;
+      for (ValueId id = 0; id < body.schedule->values.size(); ++id) {
+        const exec::Value& value = body.schedule->values[id];
+        if (!value.weight) continue;
+        const auto [entry, is_new] =
+            places.try_emplace(weights_.value_like(value, body.schedule->weights, body.sources), inputs.size());
+        body.weights.push_back({id, entry->second});
+        if (!is_new) continue;
+        inputs.emplace_back(entry->first);
+        form.uses.push_back(value.sharing == Sharing::kNone ? InputUse::kShape : InputUse::kDeviceValue);
+      }
+      body.schedule = exec::without_weights(*body.schedule);
+      body.sources = {};
+    }
+    return std::make_shared<const exec::ControlOp>(std::move(form), std::move(control));
   }
 
   exec::Loop pack_loop(const exec::Loop& unpacked, const Node& node, const VarTypes& inputs,
@@ -236,7 +275,7 @@ class Lowering {
     if (!program_.needs(node, input))
       return !value.type.constant || (value.type.values && value.type.dtype.is_integer()) ? value_for(id)
                                                                                           : with_weight(id);
-    if (input == kTable && value.type.constant) {
+    if (input == kTable && value.type.constant && !as<exec::ControlOp>(node.op)) {
       if (const auto table = packed_table(
               node, {node.op, program_.types_of(node.inputs), program_.types_of(node.outputs)}, value))
         return *table;
@@ -284,6 +323,9 @@ class Lowering {
         loop ? rewrite::Work{loop->loop().flops, loop->loop().bytes} : rewrite::count_work(program_, node);
     step.flops = work.flops;
     step.bytes = work.bytes;
+    for (const exec::Body& body : exec::bodies_of(step)) {
+      if (body.schedule) count_body_work(*body.schedule, step);
+    }
     if (step.kind == Kind::kOutput) {
       schedule_.outputs.resize(std::max(schedule_.outputs.size(), step.index + 1));
       schedule_.outputs[step.index] = step.inputs[0];

@@ -1,5 +1,6 @@
 #include "inlay/plan/make_plan.h"
 
+#include <algorithm>
 #include <chrono>
 
 #include "heap_charge.h"
@@ -11,6 +12,7 @@
 #include "inlay/exec/verify.h"
 #include "inlay/mem/classify.h"
 #include "inlay/mem/forwarding.h"
+#include "inlay/opr/control_op.h"
 #include "inlay/rewrite/choose_direct_sums.h"
 #include "inlay/rewrite/choose_layouts.h"
 #include "inlay/rewrite/encode_weights.h"
@@ -45,6 +47,7 @@ class Pipeline {
     if (options_.after_pass) options_.after_pass(name, to_text(program_));
   }
 
+  const Program& program() const { return program_; }
   Program take() && { return std::move(program_); }
 
  private:
@@ -53,6 +56,14 @@ class Pipeline {
 };
 
 bool fuses(const GraphOptions& options) { return options.enable_fusion && options.graph_opt_level != 0; }
+
+bool has_bodies(const Program& program) {
+  return std::ranges::any_of(program.nodes, [](const Node& node) { return as<ControlOperator>(node.op) != nullptr; });
+}
+
+bool depends_on_data(const Program& program) {
+  return has_bodies(program) || std::ranges::any_of(program.nodes, [&](const Node& node) { return program.is_late(node); });
+}
 
 CodeType codes_for(WeightEncoding weights) {
   switch (weights) {
@@ -142,11 +153,45 @@ exec::Surroundings surroundings_of(exec::Surroundings around, const GraphOptions
   return around;
 }
 
+CompiledPlan fit(Program program, const ShapeChoice& shapes, const GraphOptions& options, const Planning& planning,
+                 Host host) {
+  const auto meter = std::make_shared<AllocationMeter>();
+  HeapCharge::take_peak();
+  Draft plain = [&] {
+    const AllocationMeter::Scope metered(meter.get());
+    return make_draft(std::move(program), shapes, options, planning);
+  }();
+  host.surroundings = surroundings_of(std::move(host.surroundings), options, meter->peak());
+  return fit_memory(std::move(plain), options, host, planning.cache,
+                    [&](Program nodes) { return lay_out_trial(std::move(nodes), options); });
+}
+
+// A body is planned before the plan around it, and so cannot know how much room it will get.
+CompiledPlan fit_with_bodies(Program program, const ShapeChoice& shapes, const GraphOptions& options,
+                             Planning planning, Host host) {
+  if ((!options.memory_limit && !options.memory_budget) || !depends_on_data(program))
+    return fit(std::move(program), shapes, options, planning, std::move(host));
+  try {
+    return fit(program, shapes, options, planning, host);
+  } catch (const NotEnoughMemory& first) {
+    if (!planning.has_planned_body) throw;
+    planning.wants_least_bodies = true;
+    try {
+      return fit(std::move(program), shapes, options, planning, std::move(host));
+    } catch (const NotEnoughMemory& second) {
+      // A body's own refusal does not count what lies around it.
+      if (options.memory_budget || second.needed_bytes() < first.needed_bytes()) throw;
+    }
+    throw;
+  }
+}
+
 }  // namespace
 
 KernelTest kernel_test(const Backend& cpu, int threads) {
   return [&cpu, threads](const Program& program, const Node& node) {
     if (node.comp_node.is_host() || !is_operator(node)) return true;
+    if (as<ControlOperator>(node.op)) return false;
     // A device cannot be asked before the types are known. If it then has no kernel, the host runs the step.
     if (program.is_late(node)) return as<BuiltinOperator>(node.op) != nullptr;
     const VarTypes inputs = program.types_of(node.inputs);
@@ -155,41 +200,47 @@ KernelTest kernel_test(const Backend& cpu, int threads) {
   };
 }
 
-Draft make_draft(Program program, const ShapeChoice& shapes, const GraphOptions& options,
-                 const CpuBackend& cpu, WeightCache& cache) {
-  const KernelTest has_kernel = kernel_test(cpu, options.threads);
+Draft lay_out_trial(Program program, const GraphOptions& options) {
+  return lay_out(std::move(program), options, kTrialOrderSearchBytes);
+}
+
+Draft draft_folded(Program program, const GraphOptions& options, const Planning& planning) {
+  const KernelTest has_kernel = kernel_test(planning.cpu, options.threads);
   const auto place_and_connect = [&](Program nodes) {
     return insert_transfers(place(std::move(nodes), options.default_comp_node, options.insert_copies),
                             has_kernel);
   };
-  program.cpu = &cpu;
-  program = rewrite::choose_direct_sums(std::move(program), !options.enable_winograd);
+  program.cpu = &planning.cpu;
+  const bool has_control = has_bodies(program);
   Pipeline passes(std::move(program), options);
-  // Folding comes before placement, so that shape arithmetic drags no data to the host.
-  passes.run("infer_and_fold", rewrite::infer_and_fold, shapes, cpu, cache);
   if (const CodeType codes = codes_for(options.weights); codes != CodeType::kNone)
-    passes.run("encode_weights", rewrite::encode_weights, codes, cache);
+    passes.run("encode_weights", rewrite::encode_weights, codes, planning.cache);
   passes.run("place", place_and_connect);
-  remove_tensors(passes, options, has_kernel, cache);
+  if (has_control) passes.run("plan_bodies", plan_bodies, options, planning);
+  remove_tensors(passes, options, has_kernel, planning.cache);
   passes.run("choose_layouts", rewrite::choose_layouts);
 
-  return lay_out_narrowed(std::move(passes).take(), options, has_kernel, cache);
+  return lay_out_narrowed(std::move(passes).take(), options, has_kernel, planning.cache);
+}
+
+Draft make_draft(Program program, const ShapeChoice& shapes, const GraphOptions& options,
+                 const Planning& planning) {
+  program.cpu = &planning.cpu;
+  Pipeline passes(rewrite::choose_direct_sums(std::move(program), !options.enable_winograd), options);
+  // Folding comes before placement, so that shape arithmetic drags no data to the host.
+  passes.run("infer_and_fold", rewrite::infer_and_fold, shapes, planning.cpu, planning.cache);
+  if (fuses(options) && depends_on_data(passes.program()))
+    passes.run("wrap_late_nodes", wrap_late_nodes, shapes, options, planning.cache);
+  return draft_folded(std::move(passes).take(), options, planning);
 }
 
 CompiledPlan make_plan(Program program, const ShapeChoice& shapes, const GraphOptions& options,
                        const CpuBackend& cpu, WeightCache& cache, Host host) {
   const auto start = std::chrono::steady_clock::now();
-  const auto meter = std::make_shared<AllocationMeter>();
-  HeapCharge::take_peak();
-  Draft plain = [&] {
-    const AllocationMeter::Scope metered(meter.get());
-    return make_draft(std::move(program), shapes, options, cpu, cache);
-  }();
-  host.surroundings = surroundings_of(std::move(host.surroundings), options, meter->peak());
-  const LayOut finish = [&](Program nodes) {
-    return lay_out(std::move(nodes), options, kTrialOrderSearchBytes);
-  };
-  CompiledPlan compiled = fit_memory(std::move(plain), options, host, cache, finish);
+  Planning planning{cpu, cache};
+  if (options.memory_limit && depends_on_data(program))
+    planning.constants = std::make_shared<const HeldBytes>(host.surroundings.constants);
+  CompiledPlan compiled = fit_with_bodies(std::move(program), shapes, options, std::move(planning), std::move(host));
   exec::verify_plan(compiled.plan, cpu);
   check_capacities(compiled.plan.schedule);
   compiled.plan.figures.plan_ms =

@@ -12,6 +12,23 @@ namespace inlay::plan {
 /// Keeps the nodes that a sink needs. A value goes if its readers use only what is known of it beforehand.
 Program prune(Program program);
 
+/// What all of one plan's drafts are made with, in bodies too.
+struct Planning {
+  const CpuBackend& cpu;
+  WeightCache& cache;
+  /// Those of the graph.
+  std::shared_ptr<const HeldBytes> constants = std::make_shared<const HeldBytes>();
+  /// Whether bodies get their smallest plans, however slow.
+  bool wants_least_bodies = false;
+  /// Whether that could have changed anything.
+  mutable bool has_planned_body = false;
+};
+
+/// Gives the nodes whose shapes follow from data a step of their own, with those nodes as its body.
+Program wrap_late_nodes(Program program, const ShapeChoice& shapes, const GraphOptions& options, WeightCache& cache);
+/// Replaces each operator with bodies by one with their schedules. The nodes must be placed.
+Program plan_bodies(Program program, const GraphOptions& options, const Planning& planning);
+
 struct Placed {
   Program program;
   /// The comp node for nodes and values that must be on the host and have no host comp node of their own.
@@ -61,7 +78,11 @@ exec::PlanFigures count_figures(const Draft& draft, const mem::StorageMap& unsha
 
 /// All of the passes above, in their order. Nothing is tiled.
 Draft make_draft(Program program, const ShapeChoice& shapes, const GraphOptions& options,
-                 const CpuBackend& cpu, WeightCache& cache);
+                 const Planning& planning);
+/// Those after `wrap_late_nodes`, with which a body begins.
+Draft draft_folded(Program program, const GraphOptions& options, const Planning& planning);
+/// Those from `choose_kernels` on, for a program that a search tries.
+Draft lay_out_trial(Program program, const GraphOptions& options);
 
 CompiledPlan lower(const Draft& draft, WeightCache& cache);
 /// The node's operator without the operands that describe it, if it is a view. The node must not be late.

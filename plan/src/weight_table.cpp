@@ -42,6 +42,31 @@ ValueId WeightTable::packed_value(const ConstantPtr& constant, const Packing& pa
   return id;
 }
 
+ValueId WeightTable::value_like(const exec::Value& value, std::span<const exec::Weight> weights,
+                                std::span<const exec::WeightSource> sources) {
+  exec::Schedule& schedule = plan_.schedule;
+  const exec::Weight& inner = weights[value.weight.value()];
+  const ConstantPtr& constant = sources[*value.weight].elements;
+  std::optional<ValueId> packed;
+  if (inner.packing) packed = packed_value(constant, *inner.packing, value.comp_node, inner.name);
+  if (packed && !value.transposes_weight) return *packed;
+  const exec::WeightId weight = weight_for(constant, inner.packing, inner.name);
+  const bool has_bytes = value.sharing != Sharing::kNone;
+  const auto [entry, is_new] =
+      body_values_.try_emplace({weight, value.comp_node, has_bytes, value.transposes_weight}, schedule.values.size());
+  if (!is_new) return entry->second;
+  exec::Value& own = schedule.values.emplace_back(value);
+  own.weight = weight;
+  own.chunk = packed ? schedule.values[*packed].chunk : has_bytes ? schedule.chunks.size() : 0;
+  if (has_bytes && !packed) {
+    schedule.chunks.push_back({.storage = StorageClass::kPersistent,
+                               .comp_node = value.comp_node,
+                               .value = entry->second,
+                               .size = inner.bytes()});
+  }
+  return entry->second;
+}
+
 std::optional<Packing> WeightTable::packing_at_hand(const Constant& matrix, CompNode comp_node) const {
   const auto found = packed_matrices_.find({matrix.id(), comp_node});
   if (found == packed_matrices_.end()) return std::nullopt;

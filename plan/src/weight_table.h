@@ -20,6 +20,10 @@ class WeightTable {
   ValueId packed_value(const ConstantPtr& constant, const Packing& packing, CompNode comp_node,
                        const std::string& name);
 
+  /// A value for the weight that `value` is in a body, whose own table is `weights` and `sources`.
+  ValueId value_like(const exec::Value& value, std::span<const exec::Weight> weights,
+                     std::span<const exec::WeightSource> sources);
+
   /// If the matrix or its transpose has been packed there: the packing, as seen from this constant.
   std::optional<Packing> packing_at_hand(const Constant& matrix, CompNode comp_node) const;
   /// The value for that packing, which shares the bytes.
@@ -35,6 +39,8 @@ class WeightTable {
   exec::Plan& plan_;
   std::map<std::pair<uint64_t, std::string>, exec::WeightId> weights_;
   std::map<std::pair<exec::WeightId, CompNode>, ValueId> packed_values_;
+  /// By weight and comp node, and by whether the value has bytes and whether it transposes them.
+  std::map<std::tuple<exec::WeightId, CompNode, bool, bool>, ValueId> body_values_;
   std::map<std::pair<uint64_t, CompNode>, PackedMatrix> packed_matrices_;
 };
 

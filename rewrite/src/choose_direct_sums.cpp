@@ -6,6 +6,7 @@
 #include "inlay/core/dim_analysis.h"
 #include "inlay/core/elements.h"
 #include "inlay/core/stored_constant.h"
+#include "inlay/opr/control_op.h"
 #include "inlay/opr/conv_op.h"
 
 namespace inlay::rewrite {
@@ -66,16 +67,19 @@ class JumpFinder {
   std::vector<std::vector<size_t>> readers_;
 };
 
-}  // namespace
+/// Returns whether a body tests one of its inputs.
+bool mark_bodies(Node& node, bool everywhere, bool are_outputs_tested);
 
-Program choose_direct_sums(Program program, bool everywhere) {
-  if (std::ranges::none_of(program.nodes, [](const Node& node) { return as<opr::ConvOp>(node.op); }))
-    return program;
+/// Returns whether the program tests one of its inputs.
+bool mark(Program& program, bool everywhere, bool are_outputs_tested) {
   const JumpFinder finder(program);
   std::vector<bool> is_tested(program.values.size());
   for (auto node = program.nodes.rbegin(); node != program.nodes.rend(); ++node) {
-    const bool has_tested_result =
-        std::ranges::any_of(node->outputs, [&](ValueId id) { return is_tested[id]; });
+    bool has_tested_result = node->outputs.empty()
+                                 ? are_outputs_tested
+                                 : std::ranges::any_of(node->outputs, [&](ValueId id) { return is_tested[id]; });
+    const bool has_bodies = as<opr::ControlOp>(node->op) != nullptr;
+    if (has_bodies) has_tested_result = mark_bodies(*node, everywhere, has_tested_result);
     if (const auto* conv = as<opr::ConvOp>(node->op);
         conv && !conv->is_integer() && (has_tested_result || everywhere)) {
       opr::ConvOp::Param param = conv->param();
@@ -83,13 +87,35 @@ Program choose_direct_sums(Program program, bool everywhere) {
       node->op = std::make_shared<const opr::ConvOp>(std::move(param));
     }
     // Going further back would slow down every network that ends in a threshold.
-    if (as<opr::ProductOp>(node->op) || !(has_tested_result || finder.jumps(*node))) continue;
+    if (as<opr::ProductOp>(node->op) || !(has_tested_result || (!has_bodies && finder.jumps(*node)))) continue;
     for (size_t i = 0; i < node->inputs.size(); ++i) {
       const ValueId input = node->inputs[i];
       if (node->op->input_use(i) != InputUse::kShape && program.values[input].type.dtype.is_float())
         is_tested[input] = true;
     }
   }
+  return std::ranges::any_of(program.inputs, [&](const ProgramInput& input) { return is_tested[input.value]; });
+}
+
+bool mark_bodies(Node& node, bool everywhere, bool are_outputs_tested) {
+  const opr::ControlOp& op = *as<opr::ControlOp>(node.op);
+  std::vector<opr::Body> bodies = op.bodies();
+  bool tests_input = false;
+  for (opr::Body& body : bodies) {
+    if (!body.program) continue;
+    Program program = *body.program;
+    tests_input = mark(program, everywhere, are_outputs_tested) || tests_input;
+    body.program = std::make_shared<const Program>(std::move(program));
+  }
+  node.op = std::make_shared<const opr::ControlOp>(op.form(), std::move(bodies));
+  return tests_input;
+}
+
+}  // namespace
+
+Program choose_direct_sums(Program program, bool everywhere) {
+  const auto may_convolve = [](const Node& node) { return as<opr::ConvOp>(node.op) || as<opr::ControlOp>(node.op); };
+  if (std::ranges::any_of(program.nodes, may_convolve)) mark(program, everywhere, false);
   return program;
 }
 

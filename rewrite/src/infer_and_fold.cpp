@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <unordered_map>
 #include <utility>
 
+#include "fold_control.h"
 #include "inlay/core/constant_memory.h"
 #include "inlay/core/dim_analysis.h"
 #include "inlay/core/elements.h"
@@ -63,21 +65,84 @@ bool takes_any_rank(const OperatorPtr& op) {
   return !builtin || builtin->takes_any_rank() || as<CopyOp>(op);
 }
 
-class Folder {
+class Folder final : Folding {
  public:
-  Folder(Program program, const ShapeChoice& shapes, const Backend& cpu, WeightCache& cache)
+  Folder(Program program, ShapeChoice shapes, const Backend& cpu, WeightCache& cache, size_t& body_nodes)
       : program_(std::move(program)),
-        shapes_(shapes),
+        shapes_(std::move(shapes)),
         cpu_(cpu),
         cache_(cache),
-        facts_(program_.values.size()) {
-    for (size_t id = 0; id < facts_.size(); ++id) facts_[id].built_rank = program_.values[id].type.rank();
+        body_nodes_(body_nodes) {
+    note_new_values();
+    // A body is folded again for other shapes.
+    program_.requirements.clear();
     for (size_t i = 0; i < program_.inputs.size(); ++i) {
       Dims& shape = program_.values[program_.inputs[i].value].type.shape;
-      shape = shapes.inputs[i];
+      shape = shapes_.inputs[i];
       shorten(shape);
     }
-    for (const Node& node : program_.nodes) {
+  }
+  virtual ~Folder() = default;
+
+  Program run() && {
+    std::vector<Node> nodes = std::exchange(program_.nodes, {});
+    program_.nodes.reserve(nodes.size());
+    add(std::move(nodes));
+    return std::move(program_);
+  }
+
+ private:
+  Program& program() override { return program_; }
+  const ShapeChoice& shapes() const override { return shapes_; }
+  size_t& body_nodes() override { return body_nodes_; }
+  bool is_source(ValueId id) const override { return id < facts_.size() && facts_[id].is_source; }
+  void redirect(ValueId from, ValueId to) override { redirected_[from] = to; }
+
+  ValueId redirected(ValueId id) const override {
+    const auto entry = redirected_.find(id);
+    return entry == redirected_.end() ? id : entry->second;
+  }
+
+  Program fold_body(Program body, const ShapeChoice& shapes) override {
+    return Folder(std::move(body), shapes, cpu_, cache_, body_nodes_).run();
+  }
+
+  void roll_back(const Mark& mark) override {
+    for (const Requirement& requirement : std::span(program_.requirements).subspan(mark.requirements))
+      required_.erase(key_of(requirement));
+    program_.requirements.resize(mark.requirements);
+    program_.nodes.resize(mark.nodes);
+    program_.values.resize(mark.values);
+    facts_.resize(std::min(facts_.size(), mark.values));
+    std::erase_if(redirected_, [&](const auto& entry) { return entry.first >= mark.values; });
+  }
+
+  void add(std::vector<Node> nodes) override {
+    note_new_values();
+    note_uses(nodes);
+    for (Node& node : nodes) {
+      for (ValueId& input : node.inputs) input = redirected(input);
+      if (as<opr::ControlOp>(node.op)) {
+        fold_control(*this, std::move(node));
+        continue;
+      }
+      if (!as<InputSource>(node.op)) infer(node);
+      if (node.op->traits().pure) derive_constants(node);
+      if (is_worth_replacing(node)) {
+        for (const ValueId output : node.outputs) program_.nodes.push_back(source_for(output, node));
+      } else {
+        program_.nodes.push_back(std::move(node));
+      }
+    }
+  }
+
+  void note_new_values() {
+    for (size_t id = facts_.size(); id < program_.values.size(); ++id)
+      facts_.push_back({.built_rank = program_.values[id].type.rank()});
+  }
+
+  void note_uses(const std::vector<Node>& nodes) {
+    for (const Node& node : nodes) {
       const auto* host = as<opr::EpilogueHost>(node.op);
       for (size_t i = 0; host && i < node.inputs.size(); ++i)
         facts_[node.inputs[i]].is_weight |= host->is_weight(i);
@@ -88,25 +153,17 @@ class Folder {
     }
   }
 
-  Program run() && {
-    std::vector<Node> nodes = std::exchange(program_.nodes, {});
-    program_.nodes.reserve(nodes.size());
-    for (Node& node : nodes) {
-      if (!as<InputSource>(node.op)) infer(node);
-      if (node.op->traits().pure) derive_constants(node);
-      if (is_worth_replacing(node)) {
-        for (const ValueId output : node.outputs) program_.nodes.push_back(source_for(output, node));
-      } else {
-        program_.nodes.push_back(std::move(node));
-      }
-    }
-    return std::move(program_);
+  using RequirementKey = std::tuple<Requirement::Relation, std::string, std::string>;
+
+  static RequirementKey key_of(const Requirement& requirement) {
+    return {requirement.relation, requirement.left.to_string(), requirement.right.to_string()};
   }
 
- private:
   struct Facts {
     /// The rank that the value's readers were built for.
     size_t built_rank = 0;
+    /// Whether a node without inputs gives it as a constant.
+    bool is_source = false;
     bool is_weight = false;
     /// Whether a lookup reads its rows, which it can do in an encoding.
     bool is_table = false;
@@ -135,9 +192,8 @@ class Folder {
     const VarTypes inputs = program_.types_of(node.inputs);
     Inferred inferred = infer_outputs(*node.op, inputs, node.name);
     for (Requirement& requirement : inferred.requirements) {
-      const auto key =
-          std::tuple(requirement.relation, requirement.left.to_string(), requirement.right.to_string());
-      if (required_.insert(key).second) program_.requirements.push_back(std::move(requirement));
+      if (required_.insert(key_of(requirement)).second)
+        program_.requirements.push_back(std::move(requirement));
     }
     const auto* custom = as<CustomOperator>(node.op);
     const auto* source = as<ConstantSource>(node.op);
@@ -153,6 +209,7 @@ class Folder {
       if (may_name_symbols) type.shape = shapes_.resolve(type.shape);
       if (may_name_symbols && type.values) type.values = shapes_.resolve(*type.values);
       if (source) {
+        facts.is_source = true;
         facts.source_bytes = bytes_of(*type.constant);
         facts.element_cost = static_cast<double>(type.dtype.size());
         facts.preferred = source->preferred_comp_node();
@@ -278,6 +335,7 @@ class Folder {
 
   Node source_for(ValueId id, Node node) {
     Value& value = program_.values[id];
+    facts_[id].is_source = value.type.constant != nullptr;
     if (value.type.constant) {
       node.op = std::make_shared<const ConstantSource>(value.type.constant, facts_[id].preferred);
     } else {
@@ -293,12 +351,14 @@ class Folder {
   }
 
   Program program_;
-  const ShapeChoice& shapes_;
+  ShapeChoice shapes_;
   const Backend& cpu_;
   WeightCache& cache_;
+  size_t& body_nodes_;
   std::vector<Facts> facts_;
+  std::unordered_map<ValueId, ValueId> redirected_;
   double spent_ = 0;
-  std::set<std::tuple<Requirement::Relation, std::string, std::string>> required_;
+  std::set<RequirementKey> required_;
 };
 
 }  // namespace
@@ -313,8 +373,19 @@ Dims ShapeChoice::resolve(Dims dims) const {
   return dims;
 }
 
+ShapeChoice ShapeChoice::with_free_symbols() const {
+  std::set<std::string> names;
+  for (const Dims& shape : inputs) {
+    for (const Dim& extent : shape) collect_symbols(extent, names);
+  }
+  ShapeChoice listed = *this;
+  for (const std::string& name : names) listed.symbols.try_emplace(name, Dim::symbol(name));
+  return listed;
+}
+
 Program infer_and_fold(Program program, const ShapeChoice& shapes, const Backend& cpu, WeightCache& cache) {
-  return Folder(std::move(program), shapes, cpu, cache).run();
+  size_t body_nodes = 0;
+  return Folder(std::move(program), shapes.with_free_symbols(), cpu, cache, body_nodes).run();
 }
 
 }  // namespace inlay::rewrite

@@ -166,6 +166,13 @@ plan::ShapeChoice Compilation::choose_shapes(exec::InputTensors tensors, const D
   return choice;
 }
 
+exec::Plan Compilation::whole_plan_for(exec::InputTensors tensors, const DimValues& values, bool fixes_all) {
+  const ScopedFloatMode mode(FloatMode::standard());
+  GraphOptions options = options_;
+  options.for_saving = true;
+  return plan::make_plan(program_, choose_shapes(tensors, values, fixes_all), options, cpu::backend(), weights_).plan;
+}
+
 std::shared_ptr<exec::LoadedPlan> Compilation::plan_for(const std::vector<int64_t>& key,
                                                         exec::InputTensors tensors, const DimValues& values,
                                                         bool fixes_all,

@@ -28,6 +28,7 @@ class Compilation final : public exec::PlanSource {
   std::shared_ptr<exec::LoadedPlan> plan_for(const std::vector<int64_t>& key, exec::InputTensors tensors,
                                              const DimValues& values, bool fixes_all,
                                              const std::function<void()>& make_room) override;
+  exec::Plan whole_plan_for(exec::InputTensors tensors, const DimValues& values, bool fixes_all) override;
   size_t bytes_besides(const exec::LoadedPlan& plan) override { return cache_.bytes_besides(plan); }
   size_t plan_count() const override { return plan_count_; }
   WeightCache& weights() override { return weights_; }

@@ -10,6 +10,7 @@ AsyncExecutable::~AsyncExecutable() = default;
 AsyncExecutable& AsyncExecutable::execute() { return impl_->executor.execute(), *this; }
 AsyncExecutable& AsyncExecutable::wait() { return impl_->executor.wait(), *this; }
 AsyncExecutable& AsyncExecutable::run() { return impl_->executor.run(), *this; }
+void AsyncExecutable::cancel() { impl_->executor.cancel(); }
 
 std::unique_ptr<AsyncExecutable> AsyncExecutable::fork() const {
   std::unique_ptr<AsyncExecutable> sibling(new AsyncExecutable);

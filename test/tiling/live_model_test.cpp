@@ -54,7 +54,7 @@ plan::Draft plan_of(ComputingGraph& graph, const SymbolVarArray& outputs) {
   plan::ShapeChoice shapes;
   for (const ProgramInput& entry : program.inputs) shapes.inputs.push_back(entry.var->type().shape);
   WeightCache cache;
-  return plan::make_draft(std::move(program), shapes, graph.options(), cpu::backend(), cache);
+  return plan::make_draft(std::move(program), shapes, graph.options(), {cpu::backend(), cache});
 }
 
 /// A random graph with views, overwrites, scratch and kept vars, planned in a random order.

@@ -3,6 +3,8 @@
 #include <new>
 #include <string>
 
+#include "inlay/core/cancelled.h"
+
 struct inlay_error {
   inlay_status kind;
   std::string message;
@@ -24,6 +26,8 @@ inlay_error describe_current_exception() {
     return {INLAY_UNSUPPORTED, error.what()};
   } catch (const NotEnoughMemory& error) {
     return {INLAY_NOT_ENOUGH_MEMORY, error.what(), error.needed_bytes()};
+  } catch (const Cancelled& error) {
+    return {INLAY_CANCELLED, error.what()};
   } catch (const InternalError& error) {
     return {INLAY_INTERNAL_ERROR, error.what()};
   } catch (const std::bad_alloc&) {

@@ -193,6 +193,10 @@ inlay_error* inlay_session_run(inlay_session* session) noexcept {
   return guarded([&] { not_null(session, "session")->run(); });
 }
 
+inlay_error* inlay_session_cancel(inlay_session* session) noexcept {
+  return guarded([&] { not_null(session, "session")->session.cancel(); });
+}
+
 inlay_error* inlay_session_output(inlay_session* session, const char* name,
                                   const inlay_tensor** tensor) noexcept {
   return guarded([&] {

@@ -4,6 +4,7 @@
 #include "inlay/core/device.h"
 #include "inlay/core/fail.h"
 #include "inlay/core/kernel_choice.h"
+#include "inlay/exec/control.h"
 #include "inlay/opr/accumulate_op.h"
 #include "loop_run.h"
 
@@ -155,6 +156,7 @@ class BackendWithLoops final : public Backend {
 
 std::unique_ptr<Kernel> make_step_kernel(const KernelRequest& request, CompNode comp_node,
                                          const CpuBackend& cpu) {
+  if (const auto* control = as<ControlOp>(request.op)) return make_control_kernel(*control);
   if (!as<LoopOp>(request.op)) return choose_kernel(request, comp_node, cpu);
   if (abilities_of(comp_node, cpu).runs_tiles()) return std::make_unique<LoopKernel>(request, comp_node, cpu);
   return comp_node.device().make_kernel(request, BackendWithLoops(cpu));

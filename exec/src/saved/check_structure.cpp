@@ -4,7 +4,9 @@
 
 #include "inlay/core/dim_analysis.h"
 #include "inlay/core/fail.h"
+#include "inlay/exec/control.h"
 #include "inlay/exec/loop.h"
+#include "inlay/exec/verify.h"
 #include "plan_file.h"
 
 namespace inlay::exec {
@@ -186,6 +188,7 @@ void check_step(const Plan& plan, const Step& step) {
     expect_sound(!step.inputs.empty() || value.sharing == Sharing::kOwn || value.sharing == Sharing::kPart,
                  "a value shares the bytes of no input");
   }
+  if (as<ControlOp>(step.op)) return verify_calls(schedule, step);
   for (const ValueId id : step.inputs) {
     expect_sound(step.kind == Step::Kind::kLate || !step.op || schedule.values[id].type.has_known_shape(),
                  "a planned step has an input without a shape");
@@ -214,6 +217,7 @@ void check_structure(const Plan& plan) {
     if (step.kind == Step::Kind::kOutput) is_given[step.index] = true;
   }
   expect_sound(std::ranges::count(is_given, false) == 0, "an output is never computed");
+  for_each_body_plan(plan, check_structure);
 }
 
 }  // namespace inlay::exec

@@ -7,6 +7,7 @@
 #include "inlay/core/dim_table.h"
 #include "inlay/core/fail.h"
 #include "inlay/core/inference.h"
+#include "inlay/exec/control.h"
 #include "inlay/exec/loop.h"
 #include "inlay/exec/verify.h"
 #include "plan_file.h"
@@ -120,6 +121,7 @@ void for_each_packed_read(
     const Plan& plan,
     const std::function<void(const Step&, const KernelRequest&, size_t input, ValueId weight)>& visit) {
   for (const Step& step : plan.schedule.steps) {
+    if (as<ControlOp>(step.op)) continue;
     const auto* const op = as<LoopOp>(step.op);
     for (size_t i = 0; step.op && !op && i < step.inputs.size(); ++i) {
       if (plan.schedule.packing_of(step.inputs[i]))
@@ -144,9 +146,12 @@ void check_types(Plan& plan) {
   for (const Step& step : plan.schedule.steps) {
     if (step.op) checker.check(step);
   }
+  edit_body_plans(plan, check_types);
 }
 
-void check_memory(const Plan& plan, const CpuBackend& cpu) {
+namespace {
+
+void check_offers(const Plan& plan, const CpuBackend& cpu) {
   for_each_packed_read(plan, [&](const Step& step, const KernelRequest& request, size_t input, ValueId id) {
     expect_sound(
         abilities_of(step.comp_node, cpu).reads_packed(request, input, plan.schedule.packing_of(id).value()),
@@ -159,6 +164,13 @@ void check_memory(const Plan& plan, const CpuBackend& cpu) {
           "a value is a view that its operator does not offer");
     }
   }
+  for_each_body_plan(plan, [&](const Plan& body) { check_offers(body, cpu); });
+}
+
+}  // namespace
+
+void check_memory(const Plan& plan, const CpuBackend& cpu) {
+  check_offers(plan, cpu);
   verify_plan(plan, cpu);
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "inlay/core/dim_analysis.h"
 #include "inlay/exec/dim_rule.h"
@@ -153,10 +154,7 @@ class Decoder {
  public:
   Decoder(const stored::Plan& stored, std::span<const OperatorPtr> users)
       : stored_(stored),
-        users_(users),
-        value_count_(count(stored.values())),
-        chunk_count_(count(stored.chunks())),
-        step_count_(count(stored.steps())) {}
+        users_(users) {}
 
   PlanContents run() && {
     Signature& signature = contents_.signature;
@@ -165,30 +163,59 @@ class Decoder {
     signature.min_dims = read_named_dims(stored_.min_dims());
     signature.dim_multiples = read_named_dims(stored_.dim_multiples());
     check_dim_rules(signature);
+    body_dims_ = read_named_dims(stored_.body_dims());
     for (const DimExpression& expression : read_all(stored_.expressions())) dims_.append(expression);
     comp_nodes_ = convert_all(stored_.comp_nodes(),
                               [](const flatbuffers::String* name) { return CompNode::load(text(name)); });
     operators_ = read_all(stored_.operators());
 
     Schedule& schedule = contents_.plan.schedule;
-    for (const ValueId id : indices(stored_.inputs(), value_count_)) schedule.inputs.push_back({id});
-    schedule.outputs = indices(stored_.outputs(), value_count_);
-    schedule.requirements = read_all(stored_.requirements());
     schedule.weights = convert_all(stored_.weights(), read_weight);
-    schedule.values = read_all(stored_.values());
-    schedule.chunks = read_all(stored_.chunks());
-    schedule.arenas = read_all(stored_.arenas());
-    schedule.steps = read_all(stored_.steps());
+    read_schedule(stored_, schedule);
     contents_.plan.figures = read_figures(*stored_.figures());
     if (stored_.memory_limit() >= 0) contents_.plan.residency.limit = stored_.memory_limit();
     read_inputs();
     read_outputs();
+    check_body_dims();
     signature.may_retain_inputs =
         std::ranges::any_of(operators_, [](const OperatorPtr& op) { return op->traits().retains_arguments; });
     return std::move(contents_);
   }
 
  private:
+  /// The schedule or the body that is being read, with the sizes of its lists.
+  struct Scope {
+    const Schedule* schedule = nullptr;
+    size_t values = 0;
+    size_t chunks = 0;
+    size_t steps = 0;
+  };
+
+  /// All but the weights, from a plan or a body.
+  template <class Table>
+  void read_schedule(const Table& stored, Schedule& schedule) const {
+    const Scope outer = std::exchange(scope_, {&schedule, count(stored.values()), count(stored.chunks()), count(stored.steps())});
+    for (const ValueId id : indices(stored.inputs(), scope_.values)) schedule.inputs.push_back({id});
+    schedule.outputs = indices(stored.outputs(), scope_.values);
+    schedule.requirements = read_all(stored.requirements());
+    schedule.values = read_all(stored.values());
+    schedule.chunks = read_all(stored.chunks());
+    schedule.arenas = read_all(stored.arenas());
+    schedule.steps = convert_all(stored.steps(), [&](const stored::Step* step) { return read(step); });
+    scope_ = outer;
+  }
+
+  /// Only a body checks the bounds of these, so nothing else may give them values.
+  void check_body_dims() const {
+    const Signature& signature = contents_.signature;
+    for (const auto& [name, most] : body_dims_) {
+      bool is_users = signature.fixed_dims.contains(name) || signature.max_dims.contains(name);
+      for (const Signature::Input& input : signature.inputs)
+        is_users = is_users || symbols_of(input.declared_shape).contains(name);
+      expect_sound(!is_users, "a body defines a dim of the inputs");
+    }
+  }
+
   Dim read(const stored::Dim* dim) const { return dims_.at(dim_ref(dim)); }
 
   Dims read_dims(const flatbuffers::Vector<const stored::Dim*>* dims) const {
@@ -209,7 +236,9 @@ class Decoder {
                                return DimExpression::Term{term->coefficient(), numbers(term->factors())};
                              })};
     // The verifier's proofs rest on a symbol's own bound, and a run checks the listed one.
-    if (expression.kind == DimExpression::Kind::kSymbol && expression.most != INT64_MAX) {
+    if (const auto own = body_dims_.find(expression.name); own != body_dims_.end()) {
+      expect_sound(own->second <= expression.most, "a dim has two bounds");
+    } else if (expression.kind == DimExpression::Kind::kSymbol && expression.most != INT64_MAX) {
       const auto listed = contents_.signature.max_dims.find(expression.name);
       expect_sound(listed != contents_.signature.max_dims.end() && listed->second <= expression.most,
                    "a dim has two bounds");
@@ -269,12 +298,12 @@ class Decoder {
             comp_node(stored->comp_node()),
             static_cast<VarFlag>(stored->flags()),
             from_stored<AxisOrder>(stored->order()),
-            index_or_none(stored->weight(), count(stored_.weights())),
+            index_or_none(stored->weight(), scope_.schedule->weights.size()),
             stored->transposes_weight(),
             sharing,
-            sharing == Sharing::kNone ? 0 : index(stored->chunk(), chunk_count_),
+            sharing == Sharing::kNone ? 0 : index(stored->chunk(), scope_.chunks),
             {type.dtype, type.shape, read_dims(stored->strides()), read(stored->offset())},
-            index(stored->container(), value_count_),
+            index(stored->container(), scope_.values),
             stored->kept(),
             text(stored->dynamic_reason()),
             stored->forced_dynamic(),
@@ -284,18 +313,18 @@ class Decoder {
   Chunk read(const stored::Chunk* stored) const {
     return {from_stored<StorageClass>(stored->storage()),
             comp_node(stored->comp_node()),
-            index_or_none(stored->value(), value_count_),
+            index_or_none(stored->value(), scope_.values),
             stored->size() == -1 ? std::nullopt : std::optional(bytes(static_cast<uint64_t>(stored->size()))),
             alignment(stored->alignment()),
-            index(stored->bound_output(), value_count_),
-            index(stored->first_step(), step_count_ + 1),
-            index(stored->end_step(), step_count_ + 1),
+            index(stored->bound_output(), scope_.values),
+            index(stored->first_step(), scope_.steps + 1),
+            index(stored->end_step(), scope_.steps + 1),
             bytes(stored->offset())};
   }
 
   Arena read(const stored::Arena* stored) const {
     return {comp_node(stored->comp_node()), bytes(stored->bytes()), alignment(stored->alignment()),
-            bytes(stored->lower_bound()), index(stored->peak_step(), step_count_)};
+            bytes(stored->lower_bound()), index(stored->peak_step(), scope_.steps)};
   }
 
   Stage read_stage(const stored::Stage& stored, const Loop& loop, size_t stage_count, size_t output_count,
@@ -376,6 +405,38 @@ class Decoder {
     return loop;
   }
 
+  Body read_body(const stored::Body& stored, const Step& step) const {
+    Body body{{.arguments = indices(stored.arguments(), step.inputs.size()), .failure = text(stored.failure())}};
+    if (count(stored.steps()) == 0) return body;
+    body.call.symbols = convert_all(stored.symbols(), [&](const stored::BodySymbol* symbol) {
+      const auto listed = body_dims_.find(text(symbol->name()));
+      expect_sound(listed != body_dims_.end(), "a body's dim has no bound");
+      return BodySymbol{listed->first, index(symbol->argument(), step.inputs.size()),
+                        index_or_none(symbol->axis(), TensorShape::MAX_NDIM), listed->second};
+    });
+    Schedule schedule;
+    read_schedule(stored, schedule);
+    body.weights = convert_all(aligned(stored.weights()), [&](const stored::WeightInput* weight) {
+      return WeightInput{index(weight->value(), schedule.values.size()), index(weight->input(), step.inputs.size())};
+    });
+    body.schedule = std::make_shared<const Schedule>(std::move(schedule));
+    return body;
+  }
+
+  OperatorPtr read_control(const stored::Control& stored, const Step& step) const {
+    Control control{convert_all(stored.bodies(), [&](const stored::Body* body) { return read_body(*body, step); }),
+                    convert_all(aligned(stored.spare_bytes()), bytes), bytes(stored.scratch_bytes())};
+    ControlOp::Form form{from_stored<ControlKind>(stored.kind()), control.spare_bytes.size()};
+    for (const ValueId id : step.outputs) {
+      const VarType& type = scope_.schedule->values[id].type;
+      form.outputs.push_back({type.dtype, type.shape});
+    }
+    form.uses = convert_all(stored.uses(), [](uint8_t use) {
+      return from_stored<InputUse>(static_cast<stored::InputUse>(use));
+    });
+    return std::make_shared<const ControlOp>(std::move(form), std::move(control));
+  }
+
   Step read(const stored::Step* stored) const {
     const std::optional<size_t> op = index_or_none(stored->op(), operators_.size());
     Step step{from_stored<Step::Kind>(stored->kind()),
@@ -383,14 +444,15 @@ class Decoder {
               comp_node(stored->comp_node()),
               op ? operators_[*op] : nullptr,
               stored->index(),
-              indices(stored->inputs(), value_count_),
-              indices(stored->outputs(), value_count_),
-              index_or_none(stored->scratch(), chunk_count_),
+              indices(stored->inputs(), scope_.values),
+              indices(stored->outputs(), scope_.values),
+              index_or_none(stored->scratch(), scope_.chunks),
               read(stored->scratch_bytes()),
-              indices(stored->waits(), step_count_),
+              indices(stored->waits(), scope_.steps),
               read(stored->flops()),
               read(stored->bytes())};
     if (stored->loop()) step.op = std::make_shared<const LoopOp>(read_loop(*stored->loop(), step));
+    if (stored->control()) step.op = read_control(*stored->control(), step);
     return step;
   }
 
@@ -437,9 +499,8 @@ class Decoder {
 
   const stored::Plan& stored_;
   std::span<const OperatorPtr> users_;
-  size_t value_count_;
-  size_t chunk_count_;
-  size_t step_count_;
+  mutable Scope scope_;
+  std::map<std::string, int64_t> body_dims_;
   DimTableReader dims_;
   std::vector<CompNode> comp_nodes_;
   std::vector<OperatorPtr> operators_;
@@ -452,7 +513,7 @@ PlanContents decode_plan(std::span<const uint8_t> bytes, std::span<const Operato
                          std::vector<WeightPlace>& places) {
   expect_sound(bytes.size() < FLATBUFFERS_MAX_BUFFER_SIZE, "it is too large");
   // A table takes at least 4 bytes, unless it is listed twice to make a small file unfold into a huge plan.
-  constexpr flatbuffers::uoffset_t kMostDepth = 32;
+  constexpr flatbuffers::uoffset_t kMostDepth = 256;
   flatbuffers::Verifier verifier(bytes.data(), bytes.size(), kMostDepth,
                                  static_cast<flatbuffers::uoffset_t>(bytes.size() / 4));
   expect_sound(stored::VerifyPlanBuffer(verifier), "it is no valid FlatBuffer");

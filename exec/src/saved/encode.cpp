@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "inlay/opr/operator_kinds.h"
 #include "stored_enums.h"
@@ -30,9 +31,7 @@ class Encoder {
     const auto max_dims = add_all(contents_.signature.max_dims);
     const auto min_dims = add_all(contents_.signature.min_dims);
     const auto dim_multiples = add_all(contents_.signature.dim_multiples);
-    std::vector<size_t> input_values;
-    for (const Schedule::Input& input : schedule_.inputs) input_values.push_back(input.value);
-    const auto inputs = add_indices(input_values);
+    const auto inputs = add_inputs(schedule_);
     const auto outputs = add_indices(schedule_.outputs);
     const auto requirements = add_all(schedule_.requirements);
     const auto weights = add_all(schedule_.weights);
@@ -46,10 +45,11 @@ class Encoder {
     const auto operators = builder_.CreateVector(operators_);
     const auto comp_nodes = builder_.CreateVectorOfStrings(comp_nodes_);
     const auto expressions = add_all(dims_.expressions());
+    const auto body_dims = add_all(body_dims_);
     builder_.Finish(stored::CreatePlan(
         builder_, expressions, comp_nodes, operators, input_ports, output_ports, fixed_dims, max_dims, inputs,
         outputs, requirements, weights, values, chunks, arenas, steps, figures,
-        limit ? static_cast<int64_t>(std::min<size_t>(*limit, INT64_MAX)) : -1, min_dims, dim_multiples));
+        limit ? static_cast<int64_t>(std::min<size_t>(*limit, INT64_MAX)) : -1, min_dims, dim_multiples, body_dims));
     return {builder_.GetBufferPointer(), builder_.GetBufferPointer() + builder_.GetSize()};
   }
 
@@ -78,6 +78,12 @@ class Encoder {
 
   Vector<uint32_t> add_indices(const std::vector<size_t>& indices) {
     return add_numbers<uint32_t>({indices.begin(), indices.end()});
+  }
+
+  Vector<uint32_t> add_inputs(const Schedule& schedule) {
+    std::vector<size_t> values;
+    for (const Schedule::Input& input : schedule.inputs) values.push_back(input.value);
+    return add_indices(values);
   }
 
   int32_t comp_node(CompNode node) {
@@ -188,7 +194,7 @@ class Encoder {
     return stored::CreateChunk(
         builder_, to_stored(chunk.storage), comp_node(chunk.comp_node), index_or_none(chunk.value),
         chunk.size ? static_cast<int64_t>(*chunk.size) : -1, chunk.alignment, index(chunk.bound_output),
-        index(chunk.first_step), index(std::min(chunk.end_step, schedule_.steps.size())), chunk.offset);
+        index(chunk.first_step), index(std::min(chunk.end_step, step_count_)), chunk.offset);
   }
 
   Offset<stored::Arena> add(const Arena& arena) {
@@ -269,10 +275,49 @@ class Encoder {
                               builder_.CreateVectorOfStructs(offers), inner_loops);
   }
 
+  Offset<stored::BodySymbol> add(const BodySymbol& symbol) {
+    body_dims_[symbol.name] = symbol.most;
+    return stored::CreateBodySymbol(builder_, add(symbol.name), index(symbol.argument), index_or_none(symbol.axis));
+  }
+
+  Offset<stored::Body> add(const Body& body) {
+    if (!body.schedule) return stored::CreateBody(builder_, add(body.call.failure));
+    const Schedule& inner = *body.schedule;
+    const size_t outer_step_count = std::exchange(step_count_, inner.steps.size());
+    const auto arguments = add_indices(body.call.arguments);
+    const auto symbols = add_all(body.call.symbols);
+    std::vector<stored::WeightInput> holders;
+    for (const WeightInput& weight : body.weights) holders.emplace_back(index(weight.value), index(weight.input));
+    const auto weights = builder_.CreateVectorOfStructs(holders);
+    const auto inputs = add_inputs(inner);
+    const auto outputs = add_indices(inner.outputs);
+    const auto requirements = add_all(inner.requirements);
+    const auto values = add_all(inner.values);
+    const auto chunks = add_all(inner.chunks);
+    const auto arenas = add_all(inner.arenas);
+    std::vector<Offset<stored::Step>> steps;
+    for (const Step& step : inner.steps) steps.push_back(add(step));
+    step_count_ = outer_step_count;
+    return stored::CreateBody(builder_, 0, arguments, symbols, weights, inputs, outputs, requirements, values, chunks,
+                              arenas, add_numbers(steps));
+  }
+
+  Offset<stored::Control> add(const ControlOp& op) {
+    const Control& control = op.control();
+    std::vector<uint8_t> stored_uses;
+    for (const InputUse use : op.form().uses) stored_uses.push_back(to_stored(use));
+    const auto uses = add_numbers(stored_uses);
+    const auto spares = add_numbers<uint64_t>({control.spare_bytes.begin(), control.spare_bytes.end()});
+    return stored::CreateControl(builder_, to_stored(op.form().kind), uses, spares, control.scratch_bytes,
+                                 add_all(control.bodies));
+  }
+
   Offset<stored::Step> add(const Step& step) {
+    const auto* const control_op = as<ControlOp>(step.op);
+    const auto control = control_op ? add(*control_op) : 0;
     const auto* const loop_op = as<LoopOp>(step.op);
     const auto loop = loop_op ? add(loop_op->loop()) : 0;
-    const int32_t op = step.op && !loop_op ? static_cast<int32_t>(operator_index(*step.op)) : -1;
+    const int32_t op = step.op && !loop_op && !control_op ? static_cast<int32_t>(operator_index(*step.op)) : -1;
     const auto name = add(step.name);
     const auto inputs = add_indices(step.inputs);
     const auto outputs = add_indices(step.outputs);
@@ -282,7 +327,7 @@ class Encoder {
     const stored::Dim bytes = to_dim(step.bytes);
     return stored::CreateStep(builder_, to_stored(step.kind), name, comp_node(step.comp_node), op, loop,
                               index(step.index), inputs, outputs, index_or_none(step.scratch), &scratch_bytes,
-                              waits, &flops, &bytes);
+                              waits, &flops, &bytes, control);
   }
 
   Offset<stored::Requirement> add(const Requirement& requirement) {
@@ -339,6 +384,9 @@ class Encoder {
   const PlanContents& contents_;
   const Schedule& schedule_;
   std::span<const WeightPlace> places_;
+  /// Of the schedule or the body that is being added.
+  size_t step_count_ = schedule_.steps.size();
+  std::map<std::string, int64_t> body_dims_;
   flatbuffers::FlatBufferBuilder builder_;
   DimTableWriter dims_;
   std::vector<std::string> comp_nodes_;

@@ -5,6 +5,7 @@
 #include "inlay/core/float_mode.h"
 #include "inlay/core/threads.h"
 #include "inlay/cpu/backend.h"
+#include "inlay/exec/control.h"
 #include "inlay/exec/plan_residency.h"
 #include "inlay/exec/verify.h"
 #include "plan_file.h"
@@ -25,6 +26,7 @@ class SavedPlan final : public PlanSource {
                                        const std::function<void()>&) override {
     return plan_;
   }
+  Plan whole_plan_for(InputTensors, const DimValues&, bool) override { return plan_->plan(); }
   size_t plan_count() const override { return 1; }
   WeightCache& weights() override { return weights_; }
   EventBus& events() override { return events_; }
@@ -113,6 +115,7 @@ class Loader {
 
   /// Where a kernel of this machine wants another packing, the first run makes it from the file's.
   static void repack(Plan& plan) {
+    edit_body_plans(plan, repack);
     Schedule& schedule = plan.schedule;
     for_each_packed_read(plan, [&](const Step& step, const KernelRequest& request, size_t input, ValueId id) {
       // Encoded weights are packed alike for all machines.

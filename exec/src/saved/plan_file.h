@@ -42,7 +42,7 @@ void check_types(Plan& plan);
 /// `verify_plan`, and what the planner's own plans get right by construction.
 void check_memory(const Plan& plan, const CpuBackend& cpu);
 
-/// Calls `visit` for each kernel's read of a packed weight, in loops too.
+/// Calls `visit` for each kernel's read of a packed weight, in loops too, but not in bodies.
 void for_each_packed_read(
     const Plan& plan,
     const std::function<void(const Step&, const KernelRequest&, size_t input, ValueId weight)>& visit);

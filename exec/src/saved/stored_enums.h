@@ -4,6 +4,7 @@
 
 #include "inlay/core/dim_table.h"
 #include "inlay/core/fail.h"
+#include "inlay/exec/control.h"
 #include "inlay/exec/loop.h"
 #include "plan_file.h"
 #include "plan_generated.h"
@@ -31,6 +32,7 @@ INLAY_STORED_ENUM(StorageClass, kCallerOutput, StorageClass);
 INLAY_STORED_ENUM(StageResult, kInInnerLoop, StageResult);
 INLAY_STORED_ENUM(Split::Combine, kMoments, Combine);
 INLAY_STORED_ENUM(InputUse, kShape, InputUse);
+INLAY_STORED_ENUM(ControlKind, kRest, ControlKind);
 INLAY_STORED_ENUM(Step::Kind, kOutput, StepKind);
 INLAY_STORED_ENUM(Requirement::Relation, kBroadcastable, Relation);
 

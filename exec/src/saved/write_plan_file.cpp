@@ -7,6 +7,7 @@
 #include "inlay/core/fail.h"
 #include "inlay/core/float_mode.h"
 #include "inlay/core/for_each_piece.h"
+#include "inlay/exec/control.h"
 #include "inlay/exec/loop.h"
 #include "plan_file.h"
 
@@ -97,15 +98,22 @@ void settle_inputs(PlanContents& contents) {
   }
 }
 
-/// Reads the schedule back as a load would, so that no file is written that would not open.
-void rehearse(const PlanContents& contents, const CpuBackend& cpu) {
-  const Schedule& schedule = contents.plan.schedule;
-  std::vector<OperatorPtr> operators;
+void collect_operators(const Schedule& schedule, std::vector<OperatorPtr>& operators) {
   for (const Step& step : schedule.steps) {
     operators.push_back(step.op);
     if (const auto* op = as<LoopOp>(step.op))
       std::ranges::transform(op->loop().stages, std::back_inserter(operators), &Stage::op);
+    for (const Body& body : bodies_of(step)) {
+      if (body.schedule) collect_operators(*body.schedule, operators);
+    }
   }
+}
+
+/// Reads the schedule back as a load would, so that no file is written that would not open.
+void rehearse(const PlanContents& contents, const CpuBackend& cpu) {
+  const Schedule& schedule = contents.plan.schedule;
+  std::vector<OperatorPtr> operators;
+  collect_operators(schedule, operators);
   std::vector<WeightPlace> places(schedule.weights.size());
   const std::vector<uint8_t> bytes = encode_plan(contents, places);
   try {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "inlay/core/dim_analysis.h"
+#include "inlay/exec/control.h"
 #include "inlay/exec/loop.h"
 
 namespace inlay::exec {
@@ -38,8 +39,7 @@ size_t loop_bytes(const Loop& loop) {
   return bytes;
 }
 
-size_t table_bytes(const Plan& plan) {
-  const Schedule& schedule = plan.schedule;
+size_t table_bytes(const Schedule& schedule) {
   size_t bytes =
       kChunkBytes * schedule.chunks.size() + kPortBytes * (schedule.inputs.size() + schedule.outputs.size());
   for (const Value& value : schedule.values) {
@@ -50,8 +50,22 @@ size_t table_bytes(const Plan& plan) {
     bytes += kStepBytes + kOperandBytes * step.inputs.size() + kCopiesOfAName * step.name.size() +
              (step.runs_kernel() ? kKernelBytes : 0);
     if (const auto* const op = as<LoopOp>(step.op)) bytes += loop_bytes(op->loop());
+    // A body's schedule is held twice: by its step, and with its weights.
+    for (const Body& body : bodies_of(step)) bytes += body.schedule ? table_bytes(*body.schedule) * 3 / 2 : 0;
   }
   return bytes;
+}
+
+/// Whether all that a run allocates has a bound.
+bool has_bounds(const Schedule& schedule) {
+  for (const Step& step : schedule.steps) {
+    for (const Body& body : bodies_of(step)) {
+      if (body.is_planned_late() || (body.schedule && !has_bounds(*body.schedule))) return false;
+    }
+  }
+  return std::ranges::none_of(schedule.chunks, [](const Chunk& chunk) {
+    return !chunk.size && (chunk.storage == StorageClass::kCallerOutput || chunk.storage == StorageClass::kDynamic);
+  });
 }
 
 /// A dynamic chunk lives from its producer to its last reader. With several queues, all may be alive at once.
@@ -91,6 +105,8 @@ size_t dynamic_peak(const Schedule& schedule) {
       allocate(schedule.values[id].chunk, ends[schedule.values[id].chunk]);
     if (step.scratch) allocate(*step.scratch, schedule.arenas.size() > 1 ? steps : index + 1);
     peak = std::max(peak, live);
+    for (const Body& body : bodies_of(step))
+      peak = std::max(peak, live + (body.schedule ? dynamic_peak(*body.schedule) : 0));
   }
   return peak;
 }
@@ -100,7 +116,7 @@ size_t dynamic_peak(const Schedule& schedule) {
 FixedBytes count_fixed_bytes(const Plan& plan, int threads) {
   const Schedule& schedule = plan.schedule;
   // One more thread reads weights, and each comp node has one for its queue.
-  FixedBytes fixed{.tables = table_bytes(plan),
+  FixedBytes fixed{.tables = table_bytes(schedule),
                    .stacks = kThreadBytes * (static_cast<size_t>(threads) + schedule.arenas.size()),
                    .dynamic = dynamic_peak(schedule)};
   for (const Schedule::Input& input : schedule.inputs) {
@@ -112,9 +128,8 @@ FixedBytes count_fixed_bytes(const Plan& plan, int threads) {
   }
   for (const Chunk& chunk : schedule.chunks) {
     if (chunk.storage == StorageClass::kCallerOutput) fixed.outputs += chunk.size.value_or(0);
-    if (chunk.storage == StorageClass::kCallerOutput || chunk.storage == StorageClass::kDynamic)
-      fixed.is_bounded = fixed.is_bounded && chunk.size;
   }
+  fixed.is_bounded = fixed.is_bounded && has_bounds(schedule);
   return fixed;
 }
 

@@ -10,6 +10,7 @@
 
 #include "fixed_bytes.h"
 #include "inlay/core/error.h"
+#include "inlay/exec/control.h"
 #include "weight_stream.h"
 #include "window_layout.h"
 
@@ -26,6 +27,8 @@ constexpr size_t kLeastLookedUpBytes = 1 << 20;
 constexpr double kNegligibleTime = 0.005;
 /// With a window of this size, reading is taken to cost twice as much, since it cannot run far ahead.
 constexpr double kShortWindowBytes = 256 << 10;
+/// A plan that is made during the run comes first, with room for its weights and this much more.
+constexpr size_t kLatePlanBytes = 64 << 20;
 
 std::string mebibytes(size_t bytes) {
   return fmt::format("{:.1f} MiB", static_cast<double>(bytes) / (1 << 20));
@@ -124,8 +127,10 @@ class ResidencyPlanner::Impl {
     }
     // Tensors without a bound get half of what could be spared, and cached plans a quarter at most.
     const size_t spare = *limit - base_bytes() - running_bytes(smallest) - fixed_.dynamic;
-    const size_t kept_free =
+    size_t kept_free =
         (fixed_.is_bounded ? 0 : spare / 2) + std::min(around_.other_plans * fixed_.tables, spare / 4);
+    if (const std::optional<size_t> late = late_weight_bytes(plan_.schedule))
+      kept_free = std::max(kept_free, std::min(spare, *late + kLatePlanBytes));
     const size_t room = smallest.bytes() + spare - kept_free;
     if (usual.bytes() <= room && total(usual) <= *limit) return finish(usual, limit);
     Choice best = smallest;

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "inlay/core/constant_memory.h"
 #include "inlay/core/dim_analysis.h"
 #include "inlay/core/error.h"
+#include "inlay/exec/control.h"
 #include "inlay/exec/loop.h"
 #include "inlay/exec/plan_residency.h"
 #include "inlay/opr/gather_ops.h"
@@ -22,6 +24,8 @@ constexpr double kSystemCallNanoseconds = 400;
 constexpr double kTransferNanoseconds = 2000;
 /// For a number of lookups that has no bound.
 constexpr double kAssumedLookups = 512;
+/// For a trip count that has none, or a larger one.
+constexpr double kAssumedIterations = 64;
 
 size_t whole_bytes(const Weight& weight) {
   return weight.packing ? slice_bytes(*weight.packing, weight.packing->whole())
@@ -119,7 +123,7 @@ class UseFinder {
              const Value& value = schedule_.values[id];
              return value.sharing == Sharing::kViewIfPossible ||
                     has_any(value.flags, VarFlag::NO_SYS_MEM_ALLOC) ||
-                    (!as<BuiltinOperator>(step.op) && !value.type.has_known_shape());
+                    (!as<BuiltinOperator>(step.op) && !as<ControlOp>(step.op) && !value.type.has_known_shape());
            });
   }
 
@@ -137,6 +141,7 @@ class UseFinder {
     const std::span reads = std::span(use_.reads).subspan(first);
     if (reads.empty()) return;
     if (const auto* op = as<LoopOp>(step.op)) return describe_loop(step, op->loop(), reads);
+    if (const auto* op = as<ControlOp>(step.op)) return describe_bodies(step, *op, reads);
     for (WeightRead& read : reads) {
       if (!describe_lookup(*step.op, read.input, plan_.types_of(step.inputs), read))
         describe_slices(step, read);
@@ -287,6 +292,55 @@ class UseFinder {
       read.access = Access::kOnDemand;
       read.count = std::max<int64_t>(found.most_calls / std::ssize(stage.packed_tiles), 1);
       read.reread_bytes = 0;
+    }
+  }
+
+  void describe_bodies(const Step& step, const ControlOp& op, std::span<WeightRead> reads) {
+    const std::optional<Dims>& trip_count = schedule_.values[step.inputs[kTripCount]].type.values;
+    double iterations = 1;
+    if (op.form().kind == ControlKind::kWhile) {
+      iterations = trip_count ? roughly(trip_count->front()).value_or(kAssumedIterations) : kAssumedIterations;
+      iterations = std::clamp(iterations, 1.0, kAssumedIterations);
+    }
+    // By input of the step, what its readers in the bodies ask for.
+    std::vector<std::vector<WeightRead>> inner_reads(step.inputs.size());
+    for (const Body& body : op.control().bodies) {
+      if (body.schedule) collect_body_reads(step, body, inner_reads);
+    }
+    for (WeightRead& read : reads) {
+      const std::vector<WeightRead>& inner = inner_reads[read.input];
+      const auto differs = [&](const WeightRead& other) { return other.access != inner[0].access; };
+      if (inner.empty() || inner[0].access == Access::kWhole || std::ranges::any_of(inner, differs)) continue;
+      read.access = inner[0].access;
+      read.unit_bytes = inner[0].unit_bytes;
+      double count = 0;
+      for (const WeightRead& other : inner) count += static_cast<double>(other.count) * iterations;
+      read.count = static_cast<int64_t>(std::min(count, 1e15));
+    }
+  }
+
+  void collect_body_reads(const Step& step, const Body& body, std::vector<std::vector<WeightRead>>& by_input) {
+    const Plan inner = body_plan(plan_, step, body);
+    const WeightUse use = find_weight_use(inner, as_saved_, cpu_);
+    std::map<ValueId, size_t> inputs;
+    std::map<ChunkId, size_t> inputs_of_chunks;
+    for (const WeightInput& weight : body.weights) {
+      const Value& value = inner.schedule.values[weight.value];
+      if (value.sharing == Sharing::kNone) continue;
+      inputs[weight.value] = weight.input;
+      inputs_of_chunks.emplace(value.chunk, weight.input);
+      WeightCosts& costs = use_.costs[schedule_.values[step.inputs[weight.input]].chunk];
+      costs.can_stream = costs.can_stream && use.costs[value.chunk].can_stream;
+      costs.streaming_bytes = std::max(costs.streaming_bytes, use.costs[value.chunk].streaming_bytes);
+    }
+    // A kernel's call can be fed one weight.
+    std::optional<size_t> fed_step;
+    for (WeightRead read : use.reads) {
+      const auto direct = inputs.find(inner.schedule.steps[read.step].inputs[read.input]);
+      if (read.access == Access::kSlice && std::exchange(fed_step, read.step) != read.step)
+        read.access = Access::kOnDemand;
+      if (read.access != Access::kOnDemand && read.access != Access::kLookup) read.access = Access::kWhole;
+      by_input[direct == inputs.end() ? inputs_of_chunks.at(read.chunk) : direct->second].push_back(read);
     }
   }
 

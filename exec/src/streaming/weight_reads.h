@@ -53,9 +53,6 @@ struct WeightUse {
 /// With `as_saved` the costs are those in a saved plan.
 WeightUse find_weight_use(const Plan& plan, bool as_saved, const CpuBackend& cpu);
 
-/// An upper bound by interval arithmetic, for estimates. Absent if there is none.
-std::optional<double> roughly(const Dim& dim);
-
 /// The axis along which the operator picks whole rows of its first input, if it does.
 std::optional<size_t> lookup_axis(const Operator& op);
 

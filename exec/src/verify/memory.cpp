@@ -5,6 +5,7 @@
 
 #include "inlay/core/dim_analysis.h"
 #include "inlay/core/fail.h"
+#include "inlay/exec/control.h"
 #include "inlay/exec/verify.h"
 #include "regions.h"
 
@@ -118,7 +119,7 @@ class Verifier {
               "is read before it is made");
       if (const std::optional<Packing> packing = schedule_.packing_of(id)) {
         require(
-            step().runs_kernel() && (as<LoopOp>(step().op) ||
+            step().runs_kernel() && (as<LoopOp>(step().op) || as<ControlOp>(step().op) ||
                                      abilities_of(step().comp_node, cpu_)
                                          .reads_packed(StepRequest(plan_, step()).get(), input, *packing)),
             id, "is packed in an order that its reader does not take");
@@ -324,7 +325,9 @@ void verify_plan(const Plan& plan, const CpuBackend& cpu) {
   verify_transfers(plan);
   for (const Step& step : plan.schedule.steps) {
     if (const auto* op = as<LoopOp>(step.op)) verify_loop(op->loop(), step.name);
+    if (as<ControlOp>(step.op)) verify_calls(plan.schedule, step);
   }
+  for_each_body_plan(plan, [&](const Plan& body) { verify_plan(body, cpu); });
 }
 
 }  // namespace inlay::exec

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "inlay/core/fail.h"
+#include "inlay/exec/control.h"
 #include "inlay/exec/verify.h"
 #include "inlay/opr/gather_ops.h"
 
@@ -33,6 +34,8 @@ class TransferVerifier {
 
   const Step& step() const { return schedule_.steps[step_]; }
   const Value& value_of(size_t input) const { return schedule_.values[step().inputs.at(input)]; }
+  /// Whether the step calls several kernels, each of which gets its weights when its turn comes.
+  bool asks_for_weights() const { return as<LoopOp>(step().op) || as<ControlOp>(step().op); }
 
   void require(bool holds, size_t input, std::string_view fault) const {
     if (holds) return;
@@ -81,10 +84,10 @@ class TransferVerifier {
     const WeightSlice& slice = transfer.slice;
     switch (transfer.access) {
       case Access::kLookup:
-        require(as<LoopOp>(step().op) || (as<opr::GatherOp>(step().op) && input == 0), input, "is no table");
+        require(asks_for_weights() || (as<opr::GatherOp>(step().op) && input == 0), input, "is no table");
         return 0;
       case Access::kOnDemand:
-        require(weight.packing && as<LoopOp>(step().op), input, "cannot be read on demand");
+        require(weight.packing && asks_for_weights(), input, "cannot be read on demand");
         return packed_bytes(*weight.packing, Slicing(*weight.packing, transfer.bytes).at(0));
       case Access::kTile: {
         const int64_t extent = weight.shape.extent(transfer.axis);
@@ -97,7 +100,7 @@ class TransferVerifier {
         if (!weight.packing) return whole;
         break;
       case Access::kSlice:
-        require(weight.packing && !as<LoopOp>(step().op), input, "cannot be sliced");
+        require(weight.packing && !asks_for_weights(), input, "cannot be sliced");
         break;
     }
     const Packing& packing = *weight.packing;

@@ -62,17 +62,24 @@ class NonZeroKernel final : public Kernel {
   void run(KernelContext& context) const override {
     const DeviceTensorND& input = context.input(0);
     const TensorShape& shape = input.shape();
-    size_t count = 0;
-    for_each_nonzero(input, [&](size_t) { ++count; });
-    const DeviceTensorND& output = context.shape_alloc(0, {shape.ndim, count});
-    if (output.empty()) return;
-    auto* column = output.ptr<int64_t>();
+    const bool is_padded = context.outputs.size() > 1;
+    if (!is_padded) {
+      size_t count = 0;
+      for_each_nonzero(input, [&](size_t) { ++count; });
+      context.shape_alloc(0, {shape.ndim, count});
+    }
+    const DeviceTensorND& output = context.output(0);
+    const ptrdiff_t* const stride = output.layout().stride;
+    auto* const positions = output.ptr<int64_t>();
+    int64_t column = 0;
     for_each_nonzero(input, [&](size_t position) {
       for (size_t axis = shape.ndim; axis-- > 0; position /= shape[axis]) {
-        column[axis * count] = static_cast<int64_t>(position % shape[axis]);
+        positions[static_cast<ptrdiff_t>(axis) * stride[0] + column * stride[1]] =
+            static_cast<int64_t>(position % shape[axis]);
       }
       ++column;
     });
+    if (is_padded) *context.output(1).ptr<int64_t>() = column;
   }
 
  private:
@@ -90,7 +97,8 @@ class NonZeroKernel final : public Kernel {
 }  // namespace
 
 std::unique_ptr<Kernel> make_positions_kernel(const KernelRequest& request) {
-  if (as<opr::NonZeroOp>(request.op)) return std::make_unique<NonZeroKernel>();
+  if (as<opr::NonZeroOp>(request.op) || as<opr::PaddedNonZeroOp>(request.op))
+    return std::make_unique<NonZeroKernel>();
   if (!as<opr::RangeOp>(request.op)) return nullptr;
   if (request.outputs[0].dtype.is_float())
     return std::make_unique<RealRangeKernel>(request.inputs[0], request.inputs[2]);

@@ -40,7 +40,9 @@ enum {
   /// A bug in inlay.
   INLAY_INTERNAL_ERROR = 4,
   /// Any other failure, as when the system refuses a thread.
-  INLAY_OTHER_ERROR = 5
+  INLAY_OTHER_ERROR = 5,
+  /// A run that `inlay_session_cancel` has ended.
+  INLAY_CANCELLED = 6
 };
 
 // These four take null, too.
@@ -213,6 +215,8 @@ inlay_error* inlay_session_bind_output(inlay_session* session, const char* name,
 
 /// Returns when the outputs are there.
 inlay_error* inlay_session_run(inlay_session* session) INLAY_C_NOEXCEPT;
+/// Has a run that is in progress end with `INLAY_CANCELLED` before its next step. Any thread may call it.
+inlay_error* inlay_session_cancel(inlay_session* session) INLAY_C_NOEXCEPT;
 
 /// Row-major elements without gaps.
 typedef struct inlay_tensor {

@@ -30,6 +30,9 @@ class AllocationMeter : public std::enable_shared_from_this<AllocationMeter> {
   /// together past `limit`. So does this call, if they are past it already.
   void set_limit(size_t limit, size_t others);
   bool has_limit() const { return limit_.has_value(); }
+  const std::optional<size_t>& limit() const { return limit_; }
+  /// `others` and the counted bytes together.
+  size_t committed() const { return others_ + live_; }
   size_t peak() const { return peak_; }
 
   /// Counts the bytes for as long as the result is held.

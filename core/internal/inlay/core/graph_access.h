@@ -26,6 +26,8 @@ using VarLocator = std::function<std::optional<VarLocation>(const VarNode&)>;
 struct GraphAccess {
   /// In the order of their insertion.
   static std::span<const std::unique_ptr<OperatorNodeBase>> nodes(const Graph& graph);
+  /// Keeps later nodes from being merged with those from `first` on, which belong to a body.
+  static void close_scope(Graph& graph, size_t first);
   /// The most that an importer has held besides the graph, which counts towards the size of the process.
   static size_t& import_bytes(const Graph& graph);
   /// Makes `owner` the graph's latest executable.

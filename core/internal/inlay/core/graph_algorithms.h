@@ -15,6 +15,9 @@ using Edge = std::pair<size_t, size_t>;
 /// For each vertex of an undirected graph, the number of its component. Numbers are below `vertices`.
 std::vector<size_t> connected_components(size_t vertices, std::span<const Edge> edges);
 
+/// The same for a directed graph, in which a component's vertices all reach one another.
+std::vector<size_t> strong_components(size_t vertices, std::span<const Edge> edges);
+
 /// For each vertex of an undirected graph, its neighbour on a shortest path to the nearest of `roots`.
 /// A root has itself, and a vertex that reaches none has nothing.
 std::vector<std::optional<size_t>> paths_to_nearest(size_t vertices, std::span<const Edge> edges,

@@ -26,6 +26,8 @@ struct Value {
   CompNode comp_node;
   /// How it is laid out when it has memory of its own.
   AxisOrder order = AxisOrder::kRowMajor;
+  /// Where its shape depends on data but has a bound, the most that each extent can be. Otherwise empty.
+  Dims most_shape;
 };
 
 struct Node {
@@ -79,6 +81,8 @@ struct Program {
   std::vector<Requirement> requirements;
   /// Set before the first pass.
   const CpuBackend* cpu = nullptr;
+  /// How many names have been made up for the symbols of bodies.
+  size_t symbol_count = 0;
 
   const Abilities& abilities(const Node& node) const { return abilities_of(node.comp_node, *cpu); }
   /// Whether the node's kernel takes this input, or its outputs, when they are not contiguous.
@@ -100,6 +104,17 @@ struct Program {
   /// For each value, whether a reader takes it only if it is contiguous.
   std::vector<bool> wanted_contiguous() const;
 
+  /// The values in the caller's buffers, by the indices of their sinks.
+  std::vector<ValueId> outputs() const;
+
+  /// Adds a value that only the compiler knows.
+  ValueId add_value(VarType type, std::string name);
+  /// Adds an input of that type, with its node.
+  ValueId add_input(const VarType& type, const std::string& name);
+  /// Outputs are added last, and in their order.
+  void add_output(ValueId id);
+  /// Makes an input the constant or the dim values that `known` has, and takes it off the list.
+  void fix_input(size_t index, const VarType& known);
   /// Adds a value of the same type that only the compiler knows, and returns the node that copies into it.
   Node make_copy(ValueId source, const Node& producer, CompNode target, bool transfers);
 };

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "inlay/core/cancelled.h"
 #include "inlay/core/event_bus.h"
 #include "inlay/core/operator.h"
 #include "inlay/plan/summary.h"
@@ -72,6 +73,8 @@ class Session {
 
   /// Returns when the outputs are there. The session stays usable after any error.
   void run();
+  /// Has a run that is in progress throw `Cancelled` before its next step. Any thread may call it.
+  void cancel();
   /// Of the last run, with its actual shape. The next run writes over it.
   HostTensorND output(std::string_view name);
 

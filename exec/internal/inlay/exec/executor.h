@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <exception>
 #include <memory>
 #include <mutex>
@@ -45,10 +46,14 @@ class Executor {
   void allocate_arenas();
   /// The signature with the present plan's dims fixed, so that it admits no other plan.
   Signature signature_of_plan();
+  /// The present plan; or, if a part of that is left to the run, one like it that needs no planner.
+  Plan plan_to_save();
 
   void execute();
   void run();
   void wait();
+  /// May be called from any thread at any time.
+  void cancel() { is_cancelled_ = true; }
   /// Waits for a run in progress, and drops its error.
   void abandon_run();
 
@@ -101,6 +106,7 @@ class Executor {
   /// Guards `frame_` itself against vars that ask where they are from another thread.
   mutable std::mutex frame_mutex_;
 
+  std::atomic<bool> is_cancelled_ = false;
   bool is_announced_ = false;
   bool is_running_ = false;
   bool has_results_ = false;

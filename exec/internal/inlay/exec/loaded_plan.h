@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -59,12 +60,18 @@ class LoadedPlan {
   /// A weight's bytes in its comp node's memory. Null if it is not resident, or if every reader's kernel
   /// has taken its own copy.
   const DeviceTensorND* weight(ChunkId chunk) const { return weights_[chunk].get(); }
+  /// Null for a body without a schedule.
+  const std::shared_ptr<LoadedPlan>& body(size_t step, size_t index) const { return bodies_.at(step)[index]; }
 
  private:
+  void load_bodies_of(size_t index, const RunOptions& options, WeightCache& cache);
   void load_weights_of(size_t index, WeightCache& cache, PieceReader& reader);
 
   std::shared_ptr<const CompiledPlan> compiled_;
   const Plan& plan_;
+  /// A body gets its weights from its step.
+  bool is_body_ = false;
+  std::map<size_t, std::vector<std::shared_ptr<LoadedPlan>>> bodies_;
   std::mutex mutex_;
   std::atomic<bool> is_loaded_ = false;
   std::vector<std::unique_ptr<Kernel>> kernels_;

@@ -36,6 +36,9 @@ struct Surroundings {
 inline constexpr double kReadNanoseconds = 1.0 / 16;
 inline constexpr double kPackNanoseconds = 1.0 / 6;
 
+/// An upper bound by interval arithmetic, for estimates. Absent if there is none.
+std::optional<double> roughly(const Dim& dim);
+
 /// Decides which weights of a plan stay in memory, and counts what the process then holds.
 class ResidencyPlanner {
  public:

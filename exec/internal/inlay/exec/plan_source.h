@@ -39,6 +39,8 @@ class PlanSource {
   virtual std::shared_ptr<LoadedPlan> plan_for(const std::vector<int64_t>& key, InputTensors tensors,
                                                const DimValues& values, bool fixes_all,
                                                const std::function<void()>& make_room) = 0;
+  /// A plan for the same inputs that leaves no planning to the run.
+  virtual Plan whole_plan_for(InputTensors tensors, const DimValues& values, bool fixes_all) = 0;
   /// What the other plans in the cache hold.
   virtual size_t bytes_besides(const LoadedPlan& /*plan*/) { return 0; }
   virtual size_t plan_count() const = 0;

@@ -68,4 +68,11 @@ class NonZeroOp final : public BuiltinOperator {
   VarTypes infer(InferContext& context) const override;
 };
 
+/// Outputs: the positions, with a column for each element of the input; and how many columns are in use.
+class PaddedNonZeroOp final : public BuiltinOperator {
+ public:
+  std::string_view name() const override { return "padded_nonzero"; }
+  VarTypes infer(InferContext& context) const override;
+};
+
 }  // namespace inlay::opr

@@ -23,6 +23,8 @@ class AsyncExecutable {
   AsyncExecutable& wait();
   /// A whole run, on the calling thread if all its comp nodes are CPU nodes.
   AsyncExecutable& run();
+  /// Has a run that is in progress end with `Cancelled` before its next step. Any thread may call it.
+  void cancel();
 
   /// Another executable that shares this one's plans, weights and callbacks, but has its own arenas and
   /// bindings. The two may run at the same time.
