@@ -1,6 +1,7 @@
 #include "encoded_folds.h"
 
 #include "inlay/core/elements.h"
+#include "magnitudes.h"
 #include "piecewise_folds.h"
 
 namespace inlay::rewrite {
@@ -11,7 +12,7 @@ using opr::Mode;
 using Kind = Formula::Term::Kind;
 using MaybeEncoding = std::optional<Encoding>;
 
-/// Whether it holds 8-bit integers and their differences exactly.
+/// Whether the dtype is an integer that holds every 8-bit code, and every difference of two.
 bool is_wide_integer(DType dtype) { return dtype.is_integer() && !dtype.is_unsigned() && dtype.size() > 1; }
 
 bool is_all_zero(const Blocked& part) {
@@ -49,7 +50,8 @@ class EncodingFinder {
 
  private:
   MaybeEncoding of_input(ConstantPtr input) const {
-    // Such an integer can only be a zero point.
+    // No part of an encoding is an integer of over 8 bits. One that is broadcast may still be a zero point,
+    // which is then held as float32.
     if (is_wide_integer(input->layout().dtype) && !stated_encoding(*input) &&
         input->layout().total_nr_elems() < shape_.total_nr_elems())
       input = in_float32(std::nullopt, {input});
@@ -69,14 +71,15 @@ class EncodingFinder {
     return folded(std::move(formula), std::move(inputs), cpu_);
   }
 
-  // A product's kernel does not round a scaled weight to its dtype, so that may only be the last step.
+  /// A cast of bare codes must be exact. One of scaled weights may round them to a half, which products skip.
   static MaybeEncoding cast(const MaybeEncoding& x, DType from, DType to) {
     if (!x) return std::nullopt;
     const bool is_whole = from.is_integer() && is_integer((*x)[Encoding::kCodes].type);
-    const bool holds = is_whole              ? is_computed_in_float32(to) || is_wide_integer(to)
-                       : x->has_only_codes() ? to == dtype::Float32()
-                                             : from == dtype::Float32() && is_half(to);
-    return holds ? x : std::nullopt;
+    const bool keeps_encoding = is_whole ? is_computed_in_float32(to) || is_wide_integer(to)
+                                : x->has_only_codes()
+                                    ? to == dtype::Float32()
+                                    : is_computed_in_float32(from) && is_computed_in_float32(to);
+    return keeps_encoding ? x : std::nullopt;
   }
 
   MaybeEncoding apply(const Formula::Term& term, MaybeEncoding a, MaybeEncoding b) const {
@@ -85,20 +88,22 @@ class EncodingFinder {
     if ((term.mode == Mode::ADD || term.mode == Mode::MUL) && !a->is_compact()) std::swap(a, b);
     switch (term.mode) {
       case Mode::SUB:
-        return a->has_only_codes() ? minus(a, b) : with(a, Encoding::kOffsets, mapped(Mode::NEGATE, b));
+        return a->has_only_codes() ? minus(a, b) : with_part(a, Encoding::kOffsets, mapped(Mode::NEGATE, b));
       case Mode::ADD:
-        return a->has_only_codes() ? minus(a, mapped(Mode::NEGATE, b)) : with(a, Encoding::kOffsets, b);
+        return a->has_only_codes() ? minus(a, mapped(Mode::NEGATE, b)) : with_part(a, Encoding::kOffsets, b);
       case Mode::MUL: return times(a, b);
       case Mode::TRUE_DIV: return times(a, mapped(Mode::TRUE_DIV, b));
       default: return std::nullopt;
     }
   }
 
+  /// Whether `x` can be a zero point, scale or offset: plain values, each shared by several elements.
   static bool is_parameter(const MaybeEncoding& x) {
     return x && x->has_only_codes() && (*x)[Encoding::kCodes].block.total_nr_elems() > 1;
   }
 
-  static MaybeEncoding with(MaybeEncoding x, Encoding::Part part, const MaybeEncoding& parameter) {
+  /// `x` with `parameter` as this part. Absent if `x` has that part already, or one that is applied after it.
+  static MaybeEncoding with_part(MaybeEncoding x, Encoding::Part part, const MaybeEncoding& parameter) {
     if (!x || !x->is_compact() || !is_parameter(parameter)) return std::nullopt;
     for (uint8_t later = part; later < Encoding::kParts; ++later) {
       if (x->has(Encoding::Part{later})) return std::nullopt;
@@ -110,11 +115,12 @@ class EncodingFinder {
   static MaybeEncoding minus(const MaybeEncoding& x, const MaybeEncoding& zero) {
     return x && is_parameter(zero) && is_all_zero((*zero)[Encoding::kCodes])
                ? x
-               : with(x, Encoding::kZeros, zero);
+               : with_part(x, Encoding::kZeros, zero);
   }
 
   MaybeEncoding times(MaybeEncoding x, const MaybeEncoding& scale) const {
-    if (!x || !x->has(Encoding::kScales) || !is_parameter(scale)) return with(x, Encoding::kScales, scale);
+    if (!x || !x->has(Encoding::kScales) || !is_parameter(scale))
+      return with_part(x, Encoding::kScales, scale);
     if (x->has(Encoding::kOffsets)) return std::nullopt;
     Blocked& first = (*x)[Encoding::kScales];
     const Blocked& second = (*scale)[Encoding::kCodes];
@@ -122,6 +128,7 @@ class EncodingFinder {
       if (first.is_uniform(axis)) first.block[axis] = second.block[axis];
       if (!second.is_uniform(axis) && first.block[axis] != second.block[axis]) return std::nullopt;
     }
+    if (!(Magnitudes::of(first.values) * Magnitudes::of(second.values)).are_normal()) return std::nullopt;
     first.values = in_float32(Mode::MUL, {first.values, second.values});
     first.type = CodeType::kFloat32;
     return x;
@@ -130,6 +137,7 @@ class EncodingFinder {
   MaybeEncoding mapped(Mode mode, MaybeEncoding parameter) const {
     if (!is_parameter(parameter)) return std::nullopt;
     Blocked& part = (*parameter)[Encoding::kCodes];
+    if (mode == Mode::TRUE_DIV && !Magnitudes::of(part.values).reciprocal().are_normal()) return std::nullopt;
     part = {in_float32(mode, {part.values}), CodeType::kFloat32, part.block};
     return parameter;
   }
@@ -143,6 +151,11 @@ class EncodingFinder {
 std::optional<Encoding> find_encoding(const Formula& formula, std::span<const ConstantPtr> inputs,
                                       const TensorShape& shape, const Backend& cpu) {
   return EncodingFinder(shape, cpu).run(formula, inputs);
+}
+
+bool is_encoded(const ConstantPtr& constant) {
+  const std::optional<Encoding> encoding = stated_encoding(*constant);
+  return encoding && encoding->is_compact();
 }
 
 }  // namespace inlay::rewrite

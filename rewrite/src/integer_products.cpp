@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <utility>
 
 #include "inlay/core/constant_pieces.h"
@@ -5,6 +6,7 @@
 #include "inlay/core/fail.h"
 #include "inlay/opr/conv_op.h"
 #include "inlay/opr/matmul_op.h"
+#include "magnitudes.h"
 #include "piecewise_folds.h"
 #include "quantized_editor.h"
 
@@ -30,6 +32,9 @@ class IntegerProductBuilder {
     if (!data || !has_short_sums() || (op.has_bias() && !constant_of(product_.inputs[2]))) return;
     const std::optional<Weights> weights = find_weights();
     if (!weights) return;
+    // The largest scale decides, since those of dead channels may underflow without harm.
+    const double sum_scale = Magnitudes::of(weights->scales).most * data->quantization.scale;
+    if (!Magnitudes::is_normal_float(sum_scale)) return;
 
     const ValueId sums = editor_.add(
         integer_operator(),
@@ -41,6 +46,7 @@ class IntegerProductBuilder {
     // A quantisation that follows has its division moved into the constants.
     const Node* const quantize = editor_.only_reader(product_.outputs[0], product_);
     std::optional<Quantization> result = editor_.as_quantize(quantize);
+    if (result && !can_divide_constants(sum_scale, result->scale)) result.reset();
     const float divisor = result ? std::exchange(result->scale, 1) : 1;
     ValueId value = editor_.add_cast(sums, dtype::Float32(), product_);
     value = editor_.add_maths(Mode::MUL, value,
@@ -53,9 +59,9 @@ class IntegerProductBuilder {
   }
 
  private:
-  /// The last two broadcast to the result.
   struct Weights {
     ValueId codes;
+    /// The zero points and the scales have shapes that broadcast to the product's result.
     ConstantPtr zeros;
     ConstantPtr scales;
   };
@@ -63,6 +69,14 @@ class IntegerProductBuilder {
   ConstantPtr constant_of(ValueId id) const {
     const ConstantPtr& constant = editor_.program().values[id].type.constant;
     return editor_.is_constant_for(id, product_) && !constant->layout().is_empty() ? constant : nullptr;
+  }
+
+  /// Whether the scale of the sums stays a normal float when divided, and the bias finite.
+  bool can_divide_constants(double sum_scale, float divisor) const {
+    const bool has_bias = static_cast<const opr::ProductOp&>(*product_.op).has_bias();
+    const double bias = has_bias ? Magnitudes::of(constant_of(product_.inputs[2])).most : 0;
+    return Magnitudes::is_normal_float(sum_scale / divisor) &&
+           Magnitudes::is_normal_float(std::max(sum_scale, bias) / divisor);
   }
 
   /// The axis of the weights that runs along the result's columns or channels.
@@ -129,15 +143,11 @@ class IntegerProductBuilder {
     const auto& [codes, zeros, scales, offsets] = encoding->parts;
     if (bits_of(codes.type) != 8 || !varies_by_column_alone(zeros) || !varies_by_column_alone(scales))
       return std::nullopt;
-    // Each look at an encoding may make its parts anew, and the cache lets all plans share one packed copy.
-    const auto shared = [&](Encoding::Part part, const ConstantPtr& made) {
-      return editor_.cache().get<Constant>(
-          fmt::format("encoding {} {}", constant->id(), static_cast<int>(part)), [&] { return made; });
-    };
     const ConstantPtr whole_zeros = zero_points(zeros, codes.values->layout().dtype);
     if (!whole_zeros) return std::nullopt;
-    return Weights{editor_.add_constant(shared(Encoding::kCodes, codes.values), product_), whole_zeros,
-                   by_column(shared(Encoding::kScales, scales.values))};
+    return Weights{
+        editor_.add_constant(editor_.shared_part(*constant, *encoding, Encoding::kCodes), product_),
+        whole_zeros, by_column(editor_.shared_part(*constant, *encoding, Encoding::kScales))};
   }
 
   /// Adds the constant `values * factor / divisor`.

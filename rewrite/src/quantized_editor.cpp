@@ -1,7 +1,9 @@
 #include "quantized_editor.h"
 
+#include <algorithm>
 #include <cmath>
 
+#include "inlay/core/constant_pieces.h"
 #include "inlay/core/elements.h"
 #include "inlay/core/fail.h"
 #include "inlay/opr/elementwise_op.h"
@@ -34,6 +36,29 @@ std::optional<QuantizedEditor::Codes> QuantizedEditor::codes_of(ValueId id, cons
   if (!is_single_term(node, Formula::Term::Kind::kDequantize)) return std::nullopt;
   const std::optional<Quantization> quantization = parameters_of(*node, dtype(node->inputs[0]));
   return quantization ? std::optional(Codes{node->inputs[0], *quantization}) : std::nullopt;
+}
+
+ConstantPtr QuantizedEditor::shared_part(const Constant& constant, const Encoding& encoding,
+                                         Encoding::Part part) const {
+  return cache_.get<Constant>(fmt::format("encoding {} {}", constant.id(), static_cast<int>(part)),
+                              [&] { return encoding[part].values; });
+}
+
+ConstantPtr QuantizedEditor::transposed_constant(const ConstantPtr& constant,
+                                                 const Permutation& order) const {
+  if (std::ranges::is_sorted(order)) return constant;
+  // Lowering holds a matrix and its transpose once, but would not see through two transposes.
+  const PieceRecipe* const recipe = PieceRecipe::of(*constant);
+  if (const ConstantPtr matrix = recipe ? recipe->transposed_matrix() : nullptr) return matrix;
+  TensorShape extents;
+  AxisView view{std::vector<AxisView::Axis>(order.size())};
+  for (const size_t axis : order) {
+    view.axes[axis].output_axis = extents.ndim;
+    extents[extents.ndim++] = constant->layout()[axis];
+  }
+  const std::string key =
+      fmt::format("transpose {} {}", constant->id(), to_string(Dims(order.begin(), order.end())));
+  return cache_.get<Constant>(key, [&] { return viewed(constant, view, extents); });
 }
 
 ConstantPtr QuantizedEditor::scalar_constant(double value, DType dtype) const {

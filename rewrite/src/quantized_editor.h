@@ -1,6 +1,7 @@
 #pragma once
 
 #include "editor.h"
+#include "inlay/core/encoding.h"
 
 namespace inlay::rewrite {
 
@@ -32,6 +33,11 @@ class QuantizedEditor : public Editor {
   /// The codes of which `id` is the dequantisation, if `reader` may read those in its place.
   std::optional<Codes> codes_of(ValueId id, const Node& reader) const;
 
+  /// The values of a part of the constant's encoding. Each look at an encoding may make them anew, whereas
+  /// these are the same for all plans, which then share one copy.
+  ConstantPtr shared_part(const Constant& constant, const Encoding& encoding, Encoding::Part part) const;
+  /// The constant with its axes in this order, likewise the same for all plans.
+  ConstantPtr transposed_constant(const ConstantPtr& constant, const Permutation& order) const;
   ConstantPtr scalar_constant(double value, DType dtype) const;
   ValueId add_scalar(double value, DType dtype, const Node& place) {
     return add_constant(scalar_constant(value, dtype), place);
