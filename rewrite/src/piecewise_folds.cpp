@@ -4,6 +4,7 @@
 #include <mutex>
 #include <set>
 
+#include "constant_concats.h"
 #include "encoded_folds.h"
 #include "inlay/core/dim_analysis.h"
 #include "inlay/core/elements.h"
@@ -16,7 +17,7 @@
 namespace inlay::rewrite {
 namespace {
 
-/// Smaller tables and concats are computed whole.
+/// Smaller tables, and smaller concats of plain constants, are computed whole.
 constexpr size_t kLeastElements = 64 << 10;
 
 class ElementwiseRecipe final : public PieceRecipe {
@@ -112,38 +113,6 @@ class LookupRecipe final : public PieceRecipe {
   ConstantPtr indices_;
 };
 
-class ConcatRecipe final : public PieceRecipe {
- public:
-  ConcatRecipe(std::vector<ConstantPtr> parts, size_t axis) : parts_(std::move(parts)), axis_(axis) {}
-
-  HostTensorND read(PieceReader& reader, const Box& box) const override {
-    const HostTensorND piece(CompNode(), shape_of(box), parts_[0]->layout().dtype);
-    const auto [start, count, step] = box[axis_];
-    Box source = box;
-    Box target = whole_box(piece.shape());
-    int64_t done = 0;
-    int64_t first_row = 0;
-    for (const ConstantPtr& part : parts_) {
-      const int64_t end_row = first_row + part->layout().extent(axis_);
-      const int64_t end = end_row <= start ? 0 : std::min(count, (end_row - start + step - 1) / step);
-      if (end > done) {
-        source[axis_] = {start + done * step - first_row, end - done, step};
-        target[axis_] = {done, end - done};
-        reader.read_into(view_of_box(piece, target), part, source);
-        done = end;
-      }
-      first_row = end_row;
-    }
-    return piece;
-  }
-
-  std::vector<ConstantPtr> sources() const override { return parts_; }
-
- private:
-  std::vector<ConstantPtr> parts_;
-  size_t axis_;
-};
-
 /// Reading row by row is slow, and pays only if it leaves much of a large table unread.
 bool picks_few_rows(const OperatorPtr& op, const std::vector<ConstantPtr>& inputs,
                     const TensorShape& result) {
@@ -182,9 +151,8 @@ ConstantPtr fold_piecewise(const Program& program, const Node& node) {
         type.dtype, shape,
         std::make_shared<const ElementwiseRecipe>(node.op, std::move(inputs), *program.cpu));
   if (const auto* const concat = as<opr::ConcatOp>(node.op);
-      concat && shape.total_nr_elems() >= kLeastElements)
-    return make_piecewise(type.dtype, shape,
-                          std::make_shared<const ConcatRecipe>(std::move(inputs), concat->axis()));
+      concat && (shape.total_nr_elems() >= kLeastElements || std::ranges::any_of(inputs, is_encoded)))
+    return concatenated(std::move(inputs), concat->axis(), *program.cpu);
   if (picks_few_rows(node.op, inputs, shape))
     return make_piecewise(type.dtype, shape, std::make_shared<const LookupRecipe>(inputs[0], inputs[1]));
   const std::optional<View> view = program.forwarding(node).view;
