@@ -8,18 +8,17 @@
 #include <numeric>
 #include <utility>
 
-#include "inlay/core/constant_pieces.h"
+#include "encoded_folds.h"
 #include "inlay/core/elements.h"
 #include "inlay/opr/conv_op.h"
 #include "inlay/opr/gather_ops.h"
 #include "inlay/opr/matmul_op.h"
+#include "left_weights.h"
 #include "rounded_weights.h"
 
 namespace inlay::rewrite {
 namespace {
 
-/// Smaller weights would lose accuracy for a gain that nobody can measure.
-constexpr size_t kLeastElements = 4096;
 constexpr size_t kInt4Block = 32;
 /// The scales of shorter blocks would take as much room as their codes.
 constexpr size_t kLeastBlock = 8;
@@ -87,6 +86,10 @@ class Encoder {
     // Products first, so that a table which is tied to one finds its encoding.
     for (Node& node : program_.nodes) {
       if (!as<opr::MatMulOp>(node.op) && !as<opr::ConvOp>(node.op)) continue;
+      if (const ConstantPtr left = has_left_weights(program_, node) ? candidate(node.inputs[0]) : nullptr) {
+        const size_t last = left->layout().ndim - 1;
+        replace(node.inputs[0], encode(left, {last, left->layout()[last]}, false));
+      }
       const ConstantPtr weights = candidate(node.inputs[1]);
       if (const std::optional<Sum> sum = weights ? sum_of_product(node, weights->layout()) : std::nullopt)
         replace(node.inputs[1], encode(weights, *sum, false));
@@ -107,14 +110,16 @@ class Encoder {
   }
 
  private:
-  /// Null unless the value is a large float constant.
+  /// Null unless the value is a large float constant, which is stored or else widened from an encoding.
   ConstantPtr candidate(ValueId id) const {
     const std::optional<size_t> producer = producers_[id];
-    const auto* const source = producer ? as<ConstantSource>(program_.nodes[*producer].op) : nullptr;
-    if (!source) return nullptr;
-    const TensorLayout& layout = source->constant()->layout();
-    const bool suits = is_computed_in_float32(layout.dtype) && layout.total_nr_elems() >= kLeastElements;
-    return suits ? source->constant() : nullptr;
+    const ConstantPtr& constant = program_.values[id].type.constant;
+    if (!producer || !constant ||
+        (!as<ConstantSource>(program_.nodes[*producer].op) && !is_encoded(constant)))
+      return nullptr;
+    const TensorLayout& layout = constant->layout();
+    const bool suits = is_computed_in_float32(layout.dtype) && layout.total_nr_elems() >= kLeastWorthEncoding;
+    return suits ? constant : nullptr;
   }
 
   /// Gives `weights` themselves if they stay as they are.
@@ -143,11 +148,13 @@ class Encoder {
   void replace(ValueId& input, const ConstantPtr& encoded) {
     const size_t producer = producers_[input].value();
     Node node = program_.nodes[producer];
-    const ConstantSource& source = *as<ConstantSource>(node.op);
-    if (encoded == source.constant()) return;
+    if (encoded == program_.values[input].type.constant) return;
     const auto [entry, is_new] = replacements_.try_emplace({input, encoded->id()}, program_.values.size());
     if (is_new) {
-      node.op = std::make_shared<const ConstantSource>(encoded, source.preferred_comp_node());
+      const auto* const source = as<ConstantSource>(node.op);
+      node.op = std::make_shared<const ConstantSource>(encoded,
+                                                       source ? source->preferred_comp_node() : CompNode());
+      node.inputs.clear();
       node.outputs = {entry->second};
       program_.values.push_back({.type = type_of_constant(encoded),
                                  .name = program_.values[input].name,

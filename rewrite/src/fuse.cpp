@@ -68,7 +68,7 @@ class Grouper {
       if (host) {
         if (joined && !groups_[*joined].host && !host->epilogue() && suits_host(groups_[*joined], node))
           groups_[*joined].host = index;
-      } else if (Group grown; joined && keeps_8_bit_inputs(groups_[*joined], node) &&
+      } else if (Group grown; joined && keeps_arena_narrow(groups_[*joined], node) &&
                               is_allowed(grown = with_member(groups_[*joined], index))) {
         groups_[*joined] = std::move(grown);
         group_of_[index] = joined;
@@ -142,9 +142,10 @@ class Grouper {
            group.inputs.size() <= as<EpilogueHost>(node.op)->most_epilogue_inputs(sums);
   }
 
-  // A group that takes in the making of an 8-bit tensor has a wider input in its place. It can do without one
-  // such input, by becoming its epilogue.
-  bool keeps_8_bit_inputs(const Group& group, const Node& node) const {
+  // Taking in a quantisation gives the group a float input where it had an 8-bit one. That costs no memory
+  // only if the group can still become the epilogue of the step that makes the floats, so the group must have
+  // no host yet, and no other full-size input that is wider than 8 bits.
+  bool keeps_arena_narrow(const Group& group, const Node& node) const {
     if (as<ElementwiseOp>(node.op)->formula().terms.back().kind != TermKind::kQuantize) return true;
     return !group.host && std::ranges::all_of(group.inputs, [&](ValueId id) {
       return !is_full_size(id, node) || is_8_bit_integer(program_.values[id].type.dtype);

@@ -4,8 +4,10 @@
 #include "inlay/rewrite/fuse_quantized.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
+#include "encoded_gathers.h"
 #include "inlay/core/dim_analysis.h"
 #include "inlay/opr/concat_op.h"
 #include "inlay/opr/gather_ops.h"
@@ -14,7 +16,7 @@
 #include "inlay/opr/product_op.h"
 #include "inlay/opr/reduce_op.h"
 #include "inlay/opr/resize_op.h"
-#include "quantized_editor.h"
+#include "left_weights.h"
 
 namespace inlay::rewrite {
 namespace {
@@ -23,7 +25,8 @@ using opr::PoolOp;
 using Codes = QuantizedEditor::Codes;
 using Kind = opr::Formula::Term::Kind;
 
-/// Whether each result is one of the elements of input 0, and the same one under a rising function.
+/// Whether the node only selects elements of input 0, and selects the same ones from their codes. A maximum
+/// does, since dequantising with a positive scale keeps the order.
 bool picks_elements(const Node& node) {
   if (const auto* pool = as<PoolOp>(node.op)) return pool->param().kind == PoolOp::Kind::kMax;
   if (const auto* resize = as<opr::ResizeOp>(node.op)) {
@@ -44,7 +47,11 @@ class QuantizedFuser {
     std::vector<ValueId> inputs = node.inputs;
     for (ValueId& input : inputs) input = originals_.contains(input) ? originals_[input] : input;
     editor_.replace(node, node.op, std::move(inputs));
-    if (as<opr::ProductOp>(node.op)) return make_integer_product(editor_, node);
+    if (as<opr::ProductOp>(node.op)) {
+      make_integer_product(editor_, node);
+      return move_weights_right(editor_, node);
+    }
+    if (as<opr::GatherOp>(node.op) && gather_from_encoding(editor_, node)) return;
     if (const std::optional<Quantization> quantization = editor_.as_quantize(&node)) {
       if (quantize_earlier(node, *quantization)) return;
     }
@@ -114,7 +121,7 @@ class QuantizedFuser {
     }
   }
 
-  // For a narrow table that its lookup cannot read in an encoding.
+  // For casts that spell no encoding, such as from int32 to int64.
   void cast_later(const Node& gather) {
     const Node* const cast = editor_.producer(gather.inputs[0], gather);
     if (!is_single_term(cast, Kind::kCast) || !editor_.is_constant_for(cast->inputs[0], gather)) return;
@@ -123,7 +130,8 @@ class QuantizedFuser {
       editor_.replace(gather, cast->op, {*rows});
   }
 
-  /// Absent unless `x` is a dequantisation of such codes, or an average pool of one.
+  /// The codes that quantising `x` to `wanted` would give, without the floats in between. Absent unless `x`
+  /// dequantises codes that are already in `wanted`, or is an average pool of any dequantised codes.
   std::optional<ValueId> codes_for(ValueId x, const Quantization& wanted, const Node& place) {
     const std::optional<Codes> own = editor_.codes_of(x, place);
     if (own && own->quantization == wanted) return own->value;
@@ -131,7 +139,7 @@ class QuantizedFuser {
     const auto* const pool = node ? as<PoolOp>(node->op) : nullptr;
     if (!pool || pool->param().kind == PoolOp::Kind::kMax) return std::nullopt;
     const std::optional<Codes> codes = editor_.codes_of(node->inputs[0], place);
-    if (!codes) return std::nullopt;
+    if (!codes || !std::isnormal(wanted.scale / codes->quantization.scale)) return std::nullopt;
     PoolOp::Param param = pool->param();
     param.quantization = {codes->quantization.zero, wanted.scale / codes->quantization.scale, wanted.zero,
                           wanted.dtype};
@@ -141,7 +149,8 @@ class QuantizedFuser {
 
   bool quantize_earlier(const Node& node, const Quantization& wanted) {
     if (const std::optional<ValueId> codes = codes_for(node.inputs[0], wanted, node)) {
-      // What cannot be given the codes themselves reads a view of them.
+      // `visit` points most readers at the codes. The node stays as a view of them for the others, such as
+      // outputs and custom operators.
       AxisView whole;
       for (const size_t axis : identity_order(editor_.shape(*codes).size())) whole.axes.push_back({axis});
       editor_.replace_by_maker(node, editor_.add_view("slice", whole, *codes, editor_.shape(*codes), node));

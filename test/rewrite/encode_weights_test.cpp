@@ -126,6 +126,12 @@ TEST_F(EncodeWeights, OfMatrixProducts) {
             mapped(matrix_, [](float weight) { return static_cast<float>(static_cast<Half>(weight)); }));
 }
 
+TEST_F(EncodeWeights, OfLeftFactorsByRow) {
+  const SymbolVar step = opr::matmul(constant(held(matrix_)), data({kWidth, 2}));
+  expect_rounding(operand(step, kInt8), matrix_, kInt8, {1, kWidth});
+  expect_rounding(operand(step, kInt4), matrix_, kInt4, {1, 32});
+}
+
 TEST_F(EncodeWeights, OfTablesByRow) {
   expect_rounding(operand(lookup(held(matrix_)), kInt8), matrix_, kInt8, {1, kWidth});
   expect_rounding(operand(lookup(held(matrix_)), kInt4), matrix_, kInt4, {1, 32});

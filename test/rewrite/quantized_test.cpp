@@ -1,4 +1,5 @@
 #include <functional>
+#include <tuple>
 
 #include "inlay/core/elements.h"
 #include "inlay/opr/blas.h"
@@ -130,6 +131,21 @@ TEST_F(FuseQuantized, WhatIsNoIntegerProductStaysAFloatOne) {
   compare({opr::max_pool(opr::dequantize(codes.reshape({1, 3, 10}), number(-0.5), number(3)), {{2}})});
 }
 
+TEST_F(FuseQuantized, ScalesAreNotJoinedIntoOneThatOverflows) {
+  const auto product = [&](float data_scale, float weight_scale) {
+    const SymbolVar zeros = input(*graph_, tensor_of<uint8_t>({1, 2}, {9, 9}));
+    const SymbolVar codes = opr::ImmutableTensor::make(*graph_, tensor_of<int8_t>({2, 2}, {1, 2, 3, 4}));
+    return opr::matmul(opr::dequantize(zeros, number(data_scale), number(9)),
+                       opr::dequantize(codes, number(weight_scale), number(0)));
+  };
+  for (const SymbolVar zeros : {product(1, 10), product(1e30F, 1e30F)}) {
+    HostTensorND result;
+    graph_->compile({copy_to(opr::quantize(zeros, number(1.2e-38F), number(7), dtype::Uint8()), result)})
+        ->run();
+    EXPECT_EQ(values_of<uint8_t>(result), (std::vector<uint8_t>{7, 7}));
+  }
+}
+
 /// Spellings of weights in fewer bits.
 class EncodedConstants : public RewriteTest {
  protected:
@@ -153,7 +169,7 @@ class EncodedConstants : public RewriteTest {
     const Floats wanted = values_of(expected);
     const Floats found = values_of(actual);
     ASSERT_EQ(found.size(), wanted.size());
-    for (size_t i = 0; i < found.size(); ++i) ASSERT_NEAR(found[i], wanted[i], 1e-4) << i;
+    for (size_t i = 0; i < found.size(); ++i) ASSERT_NEAR(found[i], wanted[i], tolerance_) << i;
     EXPECT_GE(plan_.weight_bytes, bytes);
     EXPECT_LE(plan_.weight_bytes, bytes + bytes / 4);
     EXPECT_LT(plan_.arenas.at(0).bytes, kCount);
@@ -161,6 +177,7 @@ class EncodedConstants : public RewriteTest {
 
   static constexpr size_t kSide = 256;
   static constexpr size_t kCount = kSide * kSide;
+  float tolerance_ = 1e-4F;
   SymbolVar codes_ = stored({kSide, kSide}, dtype::Int8(), 127);
   SymbolVar by_column_ = stored({kSide}, dtype::Float32(), 0.001F);
   SymbolVar by_row_ = by_column_.reshape({kSide, 1});
@@ -198,6 +215,86 @@ TEST_F(EncodedConstants, EverySpellingStaysSmallForEveryReader) {
   expect_held_in(by_columns, kCount, [&](SymbolVar w) { return opr::gather(w, rows, 0); });
   expect_held_in(spellings[0].first, 2 * kCount, [&](SymbolVar w) { return opr::gather(w, rows, 1); });
   expect_held_in(spellings[2].first, kCount, [&](SymbolVar w) { return opr::gather(w, rows, 1); });
+}
+
+TEST_F(EncodedConstants, EveryGatherWidensOnlyWhatItPicks) {
+  tolerance_ = 0;
+  const auto indices = [&](const TensorShape& shape) {
+    std::vector<int32_t> values;
+    for (size_t i = 0; i < shape.total_nr_elems(); ++i)
+      values.push_back(static_cast<int32_t>(i * 7 % 31) - 15);
+    return input(*graph_, tensor_of<int32_t>(shape, values));
+  };
+  const SymbolVar cube = stored({64, 80, 48}, dtype::Int8(), 127);
+  const size_t count = cube.shape().total_nr_elems();
+  for (const TensorShape& along : {TensorShape{64, 1, 1}, {80, 1}, {48}, {64, 80, 1}}) {
+    SCOPED_TRACE(along.to_string());
+    const SymbolVar table = opr::dequantize(cube, stored(along, dtype::Float32(), 0.01F), number(3)) + 0.5F;
+    for (const int axis : {0, 1, 2})
+      expect_held_in(table, count, [&](SymbolVar w) { return opr::gather(w, indices({2, 1}), axis); });
+    for (const size_t depth : {1U, 2U, 3U})
+      expect_held_in(table, count, [&](SymbolVar w) { return opr::gather_nd(w, indices({3, depth}), 0); });
+    expect_held_in(table, count, [&](SymbolVar w) { return opr::gather_elements(w, indices({2, 3, 4}), 1); });
+  }
+  const SymbolVar in_blocks =
+      (as_float(codes_.reshape({32, 2, 32, 32})) * stored({32, 2, 1, 32}, dtype::Float32(), 0.01F))
+          .reshape({32, 64, 32});
+  for (const int axis : {0, 2})
+    expect_held_in(in_blocks, kCount, [&](SymbolVar w) { return opr::gather(w, indices({2}), axis); });
+}
+
+TEST_F(EncodedConstants, WeightsMayBeTheLeftFactor) {
+  const SymbolVar scaled = opr::dequantize(codes_, by_row_, number(3));
+  const SymbolVar halves = as_float(stored({kSide, kSide}, dtype::Float16(), 0.1F));
+  for (const TensorShape& shape : {TensorShape{kSide}, {kSide, 1}, {kSide, 5}, {2, kSide, 3}}) {
+    SCOPED_TRACE(shape.to_string());
+    const SymbolVar x = floats(shape);
+    expect_held_in(scaled, kCount, [&](SymbolVar w) { return opr::relu(opr::matmul(w, x)); });
+    expect_held_in(halves, 2 * kCount, [&](SymbolVar w) { return opr::matmul(shuffle(w, {1, 0}), x); });
+    expect_held_in(scaled, kCount, [&](SymbolVar w) { return opr::matmul(w.reshape({2, 128, kSide}), x); });
+  }
+}
+
+TEST_F(EncodedConstants, ScalingInFloat16BeforeACastKeepsThem) {
+  const SymbolVar scales = stored({kSide, 1}, dtype::Float16(), 0.001F);
+  const SymbolVar weights = as_float(TypeCvt::make(codes_, dtype::Float16()) * scales);
+  const SymbolVar rounded =
+      as_float(TypeCvt::make(opr::dequantize(codes_, scales, number(0)), dtype::Float16()));
+  const SymbolVar rows = input(*graph_, tensor_of<int32_t>({3}, {5, -1, 200}));
+  // A gather rounds each weight to float16, and a product does not.
+  tolerance_ = 0;
+  expect_held_in(rounded, kCount, [&](SymbolVar w) { return opr::gather(w, rows, 0); });
+  tolerance_ = 1e-3F;
+  expect_held_in(weights, kCount,
+                 [&](SymbolVar w) { return opr::matmul(opr::gather(w, rows, 0), shuffle(w, {1, 0})); });
+}
+
+TEST_F(EncodedConstants, AConcatJoinsTheirEncodings) {
+  const SymbolVar x = floats({3, kSide});
+  const SymbolVar wide_x = floats({3, 2 * kSide});
+  const SymbolVar by_column = opr::dequantize(codes_, by_column_, zero_);
+  const SymbolVar by_tensor = as_float(shuffle(codes_, {1, 0})) * 0.002F + 0.01F;
+  const SymbolVar by_block =
+      (as_float(codes_.reshape({4, 64, kSide})) * stored({4, 1, kSide}, dtype::Float32(), 0.001F))
+          .reshape({kSide, kSide});
+  const SymbolVar halves = as_float(stored({kSide, kSide}, dtype::Float16(), 0.1F));
+  const std::tuple<SymbolVar, SymbolVar, size_t> pairs[] = {{by_column, by_tensor, 2},
+                                                            {by_tensor, by_block, 2},
+                                                            {by_block, by_column, 2},
+                                                            {halves, halves * 2.F, 4}};
+  for (const auto& [first, second, bytes] : pairs) {
+    expect_held_in(opr::Concat::make({first, second}, 1), bytes * kCount,
+                   [&](SymbolVar w) { return opr::matmul(x, w); });
+    expect_held_in(opr::Concat::make({first, second}, 0), bytes * kCount,
+                   [&](SymbolVar w) { return opr::matmul(wide_x, w); });
+  }
+}
+
+TEST_F(EncodedConstants, FactorsThatWouldOverflowAreAppliedInTurn) {
+  const SymbolVar x = floats({3, kSide}) * 1e-36F;
+  const SymbolVar tiny = as_float(stored({kSide, kSide}, dtype::Float16(), 1e-4F));
+  for (const SymbolVar weights : {tiny / 1e-39F, tiny * 1e20F * 1e19F})
+    expect_held_in(weights, 4 * kCount, [&](SymbolVar w) { return opr::matmul(x, w); });
 }
 
 using HalfFusions = RewriteTest;
