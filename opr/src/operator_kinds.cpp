@@ -38,6 +38,7 @@ OperatorKinds list_kinds() {
       Kind::of<DimValuesOp>("dim_values", VarType()),
       Kind::of<ElementwiseOp>("elementwise", Formula()),
       Kind::of<ExactExtentOp>("exact_extent"),
+      Kind::of<ExpectShapeOp>("expect_shape", std::string()),
       Kind::of<ExpectSqueezedOp>("expect_squeezed"),
       Kind::of<ExtremesOp>("extremes"),
       Kind::of<GatherOp>("gather", Picking()),

@@ -100,6 +100,31 @@ TEST_F(Quantize, BlocksMayLieAlongAnOpenAxis) {
             (Floats{1, 2, 30}));
 }
 
+TEST_F(Quantize, ParametersAreCheckedAgainstAnOpenAxisInEachRun) {
+  const auto load_with = [&](const std::string& attributes) {
+    return load(graph_input("x", {"n"}, kInt8) + graph_input("scale", {"3"}) + graph_output("y") +
+                    node("DequantizeLinear", {"x", "scale"}, {"y"}, attributes + " name: 'tested'"),
+                kOpset);
+  };
+  const HostTensorND scale = tensor_of({3}, Floats{1, 10, 100});
+  const auto ones = [](size_t count) { return tensor_of({count}, std::vector<int8_t>(count, 1)); };
+  LoadedModel blocked = load_with(blocks(0, 2));
+  EXPECT_EQ(values_of(blocked.run({ones(5), scale}).at(0)), (Floats{1, 1, 10, 10, 100}));
+  expect_error([&] { blocked.run({ones(4), scale}); }, {"'tested'", "scale has the shape (3), where (2)"});
+  expect_error([&] { load_with(int_attribute("axis", 0)).run({ones(1), scale}); },
+               {"'tested'", "scale has the shape (3), where (1)"});
+}
+
+TEST_F(Quantize, ABlockMayBeFarLongerThanAnOpenAxis) {
+  LoadedModel loaded =
+      load(graph_input("x", {"n"}, kInt8) + graph_input("scale", {"m"}) + graph_output("y") +
+               node("DequantizeLinear", {"x", "scale"}, {"y"},
+                    int_attribute("axis", 0) + int_attribute("block_size", int64_t{1} << 50)),
+           kOpset);
+  EXPECT_EQ(values_of(loaded.run({tensor_of<int8_t>({3}, {1, 2, 3}), tensor_of({1}, Floats{10})}).at(0)),
+            (Floats{10, 20, 30}));
+}
+
 TEST_F(Quantize, BlockedWeightsKeepTheirEncoding) {
   const Operands operands{random_operand(kUint4, {40, 3}, 0, 15), random_operand(kFloat16, {3, 3}, 1, 9),
                           random_operand(kUint4, {3, 3}, 0, 15)};

@@ -44,9 +44,8 @@ SymbolVar middle_code(NodeView& node, int bits) {
 }
 
 /// A matrix, which older files give as a vector.
-SymbolVar as_matrix(SymbolVar given, std::string_view what, const Dims& shape) {
-  expect_shape(given, what, {shape, Dims{product(shape)}});
-  return with_shape(given, shape);
+SymbolVar as_matrix(NodeView& node, SymbolVar given, std::string_view what, const Dims& shape) {
+  return with_shape(shape_checked(node, given, what, {shape, Dims{product(shape)}}), shape);
 }
 
 /// MatMulNBits's input 3, with an element for each block.
@@ -54,10 +53,11 @@ SymbolVar nbits_zero_points(NodeView& node, const Dims& shape, int bits) {
   if (!node.has_input(3)) return middle_code(node, bits);
   const SymbolVar given = node.input(3);
   if (given.dtype() == dtype::Uint8())
-    return unpacked(as_matrix(given, "packed zero point", packed_shape(shape, bits)), bits, shape.back());
+    return unpacked(as_matrix(node, given, "packed zero point", packed_shape(shape, bits)), bits,
+                    shape.back());
   if (!is_computed_in_float32(given.dtype()))
     fail("its zero point must be uint8 or a float, not {}", given.dtype().name());
-  return as_matrix(given, "zero point", shape);
+  return as_matrix(node, given, "zero point", shape);
 }
 
 /// `g_idx` names the block of each row of the weights.
@@ -82,11 +82,11 @@ SymbolVar nbits_weights(NodeView& node) {
   const Dims by_block = blocks.parameter_shape({columns, rows});
   const Dim block_bytes = blocks.size * bits / 8;
 
-  const SymbolVar bytes = node.input(1);
+  SymbolVar bytes = node.input(1);
   if (bytes.dtype() != dtype::Uint8()) fail("its B must be uint8, not {}", bytes.dtype().name());
   const Dims by_column{columns, by_block[1] * block_bytes};
-  expect_shape(bytes, "packed B", {Dims{columns, by_block[1], block_bytes}, by_column});
-  const Quantization quantization{as_matrix(float_input(node, 2, "scale"), "scale", by_block),
+  bytes = shape_checked(node, bytes, "packed B", {Dims{columns, by_block[1], block_bytes}, by_column});
+  const Quantization quantization{as_matrix(node, float_input(node, 2, "scale"), "scale", by_block),
                                   nbits_zero_points(node, by_block, bits)};
   if (node.has_input(4)) expect_blocks_in_order(node.input(4), rows, blocks.size);
   const SymbolVar codes = unpacked(with_shape(bytes, by_column), bits, rows);
@@ -112,8 +112,8 @@ SymbolVar table_zero_points(NodeView& node, const Dims& shape, int packed_bits) 
   if (!node.has_input(3)) return packed_bits == 0 ? SymbolVar() : middle_code(node, packed_bits);
   if (node.input_type(3) != node.input_type(0))
     fail("its zero point must be {}, not {}", node.input_type(0).name(), node.input_type(3).name());
-  const SymbolVar given = node.input(3);
-  expect_shape(given, "zero point", {packed_bits == 0 ? shape : packed_shape(shape, packed_bits)});
+  const SymbolVar given = shape_checked(node, node.input(3), "zero point",
+                                        {packed_bits == 0 ? shape : packed_shape(shape, packed_bits)});
   return packed_bits == 0 ? given : unpacked(given, packed_bits, shape.back());
 }
 
@@ -128,8 +128,7 @@ Results gather_block_quantized(NodeView& node) {
                       checked_block_size(node.get("block_size", 128))};
   const SymbolVar codes = is_packed ? unpacked(data, bits, data.type().shape.back() * (8 / bits)) : data;
   const Dims by_block = blocks.parameter_shape(codes.type().shape);
-  const SymbolVar scale = float_input(node, 2, "scale");
-  expect_shape(scale, "scale", {by_block});
+  const SymbolVar scale = shape_checked(node, float_input(node, 2, "scale"), "scale", {by_block});
   const SymbolVar zero = table_zero_points(node, by_block, is_packed ? bits : 0);
   return opr::gather(dequantized(codes, {scale, zero}, blocks, scale.dtype()), node.input(1),
                      node.get("gather_axis", 0), node.config());

@@ -65,11 +65,6 @@ ConstantPtr unpacked_constant(const ConstantPtr& bytes, int bits, size_t count) 
   return viewed(std::move(whole), view, shape);
 }
 
-/// Merges the axis after `axis`, which has this extent, into it. `shape` is that of `x` without the former.
-SymbolVar merged(SymbolVar x, SymbolVar shape, size_t axis, int64_t extent) {
-  return x.reshape(shape * opr::integers(x.graph(), ones_but(x.rank() - 1, axis, extent)));
-}
-
 }  // namespace
 
 Dims Blocks::parameter_shape(Dims shape) const {
@@ -78,14 +73,19 @@ Dims Blocks::parameter_shape(Dims shape) const {
 }
 
 SymbolVar repeated(SymbolVar parameter, Blocks blocks, SymbolVar tensor) {
-  const auto [axis, size] = blocks;
+  const size_t axis = blocks.axis;
   if (parameter.rank() == 0 || parameter.type().shape[axis] == 1) return parameter;
   Graph& graph = tensor.graph();
-  const SymbolVar apart =
-      opr::Broadcast::make(opr::unsqueeze(parameter, opr::integers(graph, {axis + 1})),
-                           opr::integers(graph, ones_but(parameter.rank() + 1, axis + 1, size)));
-  return cut_to(merged(apart, parameter.symshape(), axis, size), axis,
-                opr::GetVarShape::make(tensor, static_cast<int>(axis)));
+  const SymbolVar extent = opr::GetVarShape::make(tensor, static_cast<int>(axis));
+  // A block may be far longer than the axis, and is then repeated only as far as the axis goes.
+  const SymbolVar most = Elemwise::make({extent, opr::integers(graph, {1})}, Elemwise::Mode::MAX);
+  const auto repeats_on = [&](size_t rank, size_t place) {
+    return Elemwise::make({opr::integers(graph, ones_but(rank, place, blocks.size)), most},
+                          Elemwise::Mode::MIN);
+  };
+  const SymbolVar apart = opr::Broadcast::make(opr::unsqueeze(parameter, opr::integers(graph, {axis + 1})),
+                                               repeats_on(parameter.rank() + 1, axis + 1));
+  return cut_to(apart.reshape(parameter.symshape() * repeats_on(parameter.rank(), axis)), axis, extent);
 }
 
 SymbolVar dequantized(SymbolVar codes, const Quantization& quantization, Blocks blocks, DType dtype) {
@@ -122,8 +122,9 @@ SymbolVar unpacked(SymbolVar bytes, int bits, const Dim& count) {
       Elemwise::make({opr::unsqueeze(bytes, opr::integers(graph, {last + 1})), shifts}, Elemwise::Mode::SHR);
   const SymbolVar codes =
       Elemwise::make({shifted, bytes.make_scalar_dt((1 << bits) - 1)}, Elemwise::Mode::AND);
-  return cut_to(merged(codes, bytes.symshape(), last, std::ssize(places)), last,
-                opr::integers(graph, {count}));
+  const SymbolVar shape =
+      bytes.symshape() * opr::integers(graph, ones_but(last + 1, last, std::ssize(places)));
+  return cut_to(codes.reshape(shape), last, opr::integers(graph, {count}));
 }
 
 }  // namespace inlay::onnx

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 
+#include "inlay/core/dim_analysis.h"
 #include "inlay/core/elements.h"
 #include "inlay/core/fail.h"
 #include "inlay/opr/elemwise.h"
 #include "inlay/opr/io.h"
+#include "inlay/opr/make.h"
+#include "inlay/opr/shape_guard_ops.h"
 #include "inlay/opr/views.h"
 
 namespace inlay::onnx {
@@ -24,6 +27,15 @@ void expect_shape(SymbolVar var, std::string_view what, const std::vector<Dims>&
       expected += (expected.empty() ? "" : " or ") + to_string(*shape);
   }
   fail("its {} has the shape {}, where {} is expected", what, to_string(given), expected);
+}
+
+SymbolVar shape_checked(NodeView& node, SymbolVar var, std::string_view what,
+                        const std::vector<Dims>& shapes) {
+  expect_shape(var, what, shapes);
+  const Dims& expected = *std::ranges::find(shapes, var.rank(), &Dims::size);
+  if (expected == var.type().shape || any_unknown(expected)) return var;
+  return opr::make_var<opr::ExpectShapeOp>({var, opr::integers(var.graph(), expected)}, node.config(),
+                                           std::string(what));
 }
 
 SymbolVar codes_input(NodeView& node, size_t index) {

@@ -11,6 +11,10 @@ namespace inlay::onnx {
 /// Throws unless the var may have one of these shapes. An open extent passes here, and is checked by the
 /// operator that reads it.
 void expect_shape(SymbolVar var, std::string_view what, const std::vector<Dims>& shapes);
+/// The same for shapes of different ranks. It gives the var, or a view of it that has each run check the open
+/// extents.
+SymbolVar shape_checked(NodeView& node, SymbolVar var, std::string_view what,
+                        const std::vector<Dims>& shapes);
 
 /// An input of int8 or uint8.
 SymbolVar codes_input(NodeView& node, size_t index);

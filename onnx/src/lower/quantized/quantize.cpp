@@ -1,5 +1,6 @@
 // Conversions between floats and quantised integers.
 
+#include "inlay/core/dim_analysis.h"
 #include "inlay/core/elements.h"
 #include "inlay/core/fail.h"
 #include "inlay/core/inference.h"
@@ -39,19 +40,20 @@ Parameters parameters(NodeView& node, SymbolVar scale) {
   const auto each = [&](const auto& shaped) {
     return Quantization{shaped(scale, "scale"), zero.node() ? shaped(zero, "zero point") : zero};
   };
-  // The default axis is none of a scalar's or a vector's.
+  // Below rank 2 the default axis, 1, does not exist, so the parameters must be those of the whole tensor.
   if (is_per_tensor(scale) || (shape.size() < 2 && given_axis == 1)) return {each(per_tensor)};
   const size_t axis = normalize_axis(given_axis, shape.size());
   if (block_size == 0) {
     return {each([&](SymbolVar parameter, std::string_view what) {
-      expect_shape(parameter, what, {Dims{shape[axis]}});
+      // An open length may turn out to be 1, which stands for the whole tensor.
+      const bool is_open = parameter.rank() == 1 && !all_constant(parameter.type().shape);
+      if (!is_open) parameter = shape_checked(node, parameter, what, {Dims{shape[axis]}});
       return per_axis(parameter, what, shape[axis], shape.size() - axis - 1);
     })};
   }
   const Blocks blocks{axis, block_size};
   const auto checked = [&](SymbolVar parameter, std::string_view what) {
-    expect_shape(parameter, what, {blocks.parameter_shape(shape)});
-    return parameter;
+    return shape_checked(node, parameter, what, {blocks.parameter_shape(shape)});
   };
   return {each(checked), blocks};
 }
@@ -93,7 +95,7 @@ SymbolVar float_or_int32_input(NodeView& node, size_t index, std::string_view wh
 }
 
 Results quantize_linear(NodeView& node) {
-  // It speaks of 8-bit floats only.
+  // `saturate` applies only to 8-bit floats. Integers always saturate.
   node.ignore("saturate");
   const SymbolVar x = float_or_int32_input(node, 0, "input 0");
   const ElementType type = quantized_type(node);
