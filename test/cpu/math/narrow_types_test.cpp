@@ -86,6 +86,43 @@ TEST(NarrowTypes, MathsOnHalvesRoundsAtCastsAndAtTheEnd) {
   expect_output(formula_of(rounded, inputs), vector_of({0, 0, kInfinity}, Float16), 0);
 }
 
+TEST(NarrowTypes, MathsOnBytesWrapsAndKeepsTheirOrder) {
+  using Reference = int (*)(int, int);
+  const std::pair<opr::Mode, Reference> modes[] = {
+      {ABS, [](int a, int) { return std::abs(a); }},      {NEGATE, [](int a, int) { return -a; }},
+      {RELU, [](int a, int) { return std::max(a, 0); }},  {ADD, [](int a, int b) { return a + b; }},
+      {SUB, [](int a, int b) { return a - b; }},          {MUL, [](int a, int b) { return a * b; }},
+      {MAX, [](int a, int b) { return std::max(a, b); }}, {MIN, [](int a, int b) { return std::min(a, b); }},
+      {AND, [](int a, int b) { return a & b; }},          {OR, [](int a, int b) { return a | b; }},
+      {XOR, [](int a, int b) { return a ^ b; }},          {EQ, [](int a, int b) { return a == b ? 1 : 0; }},
+      {LT, [](int a, int b) { return a < b ? 1 : 0; }},   {LEQ, [](int a, int b) { return a <= b ? 1 : 0; }},
+      {WHERE, [](int a, int b) { return a < b ? a : b; }}};
+  for (const DType dtype : {Int8, Uint8}) {
+    const auto wrapped = [&](int value) -> int {
+      return dtype == Int8 ? static_cast<int8_t>(value) : value & 255;
+    };
+    // Every value in a row that ends within a vector, against a column of extremes.
+    std::vector<double> row;
+    for (int i = 0; i < 261; ++i) row.push_back(wrapped(i));
+    std::vector<double> column;
+    for (const int i : {0, 1, 77, 127, 128, 255}) column.push_back(wrapped(i));
+    for (const auto& [mode, reference] : modes) {
+      SCOPED_TRACE(opr::name_of(mode));
+      Formula formula;
+      std::vector<uint8_t> operands{formula.input(0, dtype), formula.input(1, dtype)};
+      if (mode == WHERE) operands.insert(operands.begin(), formula.apply(LT, operands));
+      formula.apply(mode, std::span(operands).first(opr::arity(mode)));
+      std::vector<double> expected;
+      for (const double b : column) {
+        for (const double a : row)
+          expected.push_back(wrapped(reference(static_cast<int>(a), static_cast<int>(b))));
+      }
+      expect_output(formula_of(formula, {vector_of(row, dtype), from_reals({6, 1}, column, dtype)}),
+                    from_reals({6, 261}, expected, formula.dtype()), 0);
+    }
+  }
+}
+
 TEST(NarrowTypes, QuantizeDividesRoundsToEvenAndSaturates) {
   std::vector<double> values{NAN, kInfinity, -kInfinity, 1e30, -1e30, 3e9, -3e9, 7e4, -7e4};
   for (int half_steps = -601; half_steps <= 601; ++half_steps)

@@ -120,6 +120,17 @@ TEST(PoolKernel, NarrowDtypesInLongLines) {
     expect_pool({1, 70, 4, 131}, {{3, 3}, {{2, 2}, {1, 1}, {1, 1}, {1, 1}}}, Kind::kMax, dtype);
 }
 
+TEST(PoolKernel, NarrowDtypesInLargeWindows) {
+  using enum DTypeEnum;
+  const PoolParam square{{26, 26}, {{9, 5}, {1, 1}, {13, 13}, {13, 13}}, true};
+  for (const DType dtype : {Float16, BFloat16, Int8, Uint8})
+    expect_pool({2, 3, 20, 30}, square, Kind::kMax, dtype);
+  for (const Kind kind : {Kind::kMax, Kind::kAverage, Kind::kAverageWithPads}) {
+    expect_pool({1, 67, 5, 9}, square, kind, Float16);
+    expect_pool({1, 2, 900}, {{230}, {{3}, {3}, {20}, {7}}}, kind, Float16);
+  }
+}
+
 TEST(PoolKernel, AveragesOfCodesAreQuantizedAgain) {
   for (const auto& [shape, taps] : {std::pair<Index, int64_t>{{2, 21, 6, 9}, 3}, {{1, 2, 30, 31}, 30}}) {
     for (const Kind kind : {Kind::kAverage, Kind::kAverageWithPads}) {

@@ -158,6 +158,8 @@ class PoolKernel final : public Kernel {
     if (Converter::serves(x.dtype) && !has_indices &&
         fits_widened_stencil(lines, (last.taps - 1) * last.dilation + 1))
       return run_widened_stencil(stencil, setup_);
+    if (Converter::serves(x.dtype) && x.dtype != dtype::Float32() && !has_indices)
+      return run_large_pool(stencil, setup_);
     GenericPool(stencil, param_).run(setup_.threads);
   }
 

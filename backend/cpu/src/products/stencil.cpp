@@ -80,8 +80,9 @@ class StencilRun {
     corner.columns.extent = channels.size();
 
     std::array<TapLine, Stencil::kMaxTaps> tap_lines;
-    std::array<float, kMostPositionsInBlock> figures;
-    std::optional<int64_t> figured_for;
+    std::array<float, kMostPositionsInBlock> pool_terms;
+    // A pool's terms change only with the number of taps on the outer axes, as at the image's edge.
+    std::optional<int64_t> last_outer_taps;
     for (int64_t number = lines.begin; number < lines.end; ++number) {
       Position position = position_at(outer_, number);
       size_t count = 0;
@@ -91,9 +92,9 @@ class StencilRun {
       line.lines = {tap_lines.data(), count};
       if (!stencil_.product) {
         const int64_t outer_taps = stencil_.count_divisor(position, {0, std::ssize(outer_)});
-        if (std::exchange(figured_for, outer_taps) != outer_taps)
-          stencil_.write_figures(outer_taps, positions, figures.data());
-        line.figures = figures.data();
+        if (std::exchange(last_outer_taps, outer_taps) != outer_taps)
+          stencil_.write_pool_terms(outer_taps, positions, pool_terms.data());
+        line.pool_terms = pool_terms.data();
       }
       position[outer_.size()] = positions.begin;
       run_line(kernel, line, positions,
@@ -113,7 +114,7 @@ class StencilRun {
       route_.finish(results, line.destination);
       if (line.positions.end == positions.end) return;
       results.rows.advance(results.origin, step);
-      if (line.figures) line.figures += step;
+      if (line.pool_terms) line.pool_terms += step;
     }
   }
 
@@ -142,13 +143,13 @@ int64_t Stencil::count_divisor(const Position& position, Interval axes) const {
 }
 
 // A window of padding alone has the mean 0, and the lowest finite value as its maximum.
-void Stencil::write_figures(int64_t outer_taps, Interval positions, float* figures) const {
+void Stencil::write_pool_terms(int64_t outer_taps, Interval positions, float* pool_terms) const {
   const Slide counted = counted_slide(windows.slides.size() - 1);
   for (int64_t at = positions.begin; at < positions.end; ++at) {
     const int64_t taps = outer_taps * counted.taps_inside(at).size();
-    *figures++ = reduction == Reduction::kMean ? static_cast<float>(std::max<int64_t>(taps, 1))
-                 : taps == 0                   ? static_cast<float>(lowest_finite(dtype))
-                                               : -std::numeric_limits<float>::infinity();
+    *pool_terms++ = reduction == Reduction::kMean ? static_cast<float>(std::max<int64_t>(taps, 1))
+                    : taps == 0                   ? static_cast<float>(lowest_finite(dtype))
+                                                  : -std::numeric_limits<float>::infinity();
   }
 }
 

@@ -30,8 +30,8 @@ struct Stencil {
   Slide counted_slide(size_t axis) const;
   /// What `kMean` divides by, as far as the slides in `axes` go.
   int64_t count_divisor(const Position& position, Interval axes) const;
-  /// Writes `StencilLine::figures` for positions on the last slide, given `count_divisor` for the others.
-  void write_figures(int64_t outer_taps, Interval positions, float* figures) const;
+  /// Writes `StencilLine::pool_terms` for positions on the last slide, given `count_divisor` for the others.
+  void write_pool_terms(int64_t outer_taps, Interval positions, float* pool_terms) const;
 };
 
 /// For float32 inputs.
@@ -41,6 +41,9 @@ void run_stencil(const Stencil& stencil, const FloatSetup& setup);
 /// rows of taps along the last axis, which are `span` inputs long.
 bool fits_widened_stencil(int64_t lines, int64_t span);
 void run_widened_stencil(const Stencil& stencil, const FloatSetup& setup);
+
+/// For pools of those dtypes, with windows of any size.
+void run_large_pool(const Stencil& stencil, const FloatSetup& setup);
 
 /// The lowest finite value of a float, and for an integer one that saturates.
 double lowest_finite(DType dtype);

@@ -148,7 +148,7 @@ HWY_INLINE void reduce_tile(const StencilLine& line, const Taps& taps, int64_t r
   results.fill(0);
   if constexpr (kReduction == kMax) {
     results.for_each(1, rows, [&](hn::Vec<Tag>& most, ptrdiff_t i) HWY_ATTR {
-      most = hn::Set(Tag(), line.figures[row + i]);
+      most = hn::Set(Tag(), line.pool_terms[row + i]);
     });
   }
   if constexpr (std::is_same_v<Taps, ManyTaps>) {
@@ -161,7 +161,7 @@ HWY_INLINE void reduce_tile(const StencilLine& line, const Taps& taps, int64_t r
   }
   if constexpr (kReduction == kMean) {
     results.for_each(1, rows, [&](hn::Vec<Tag>& sum, ptrdiff_t i) HWY_ATTR {
-      sum = sum / hn::Set(Tag(), line.figures[row + i]);
+      sum = sum / hn::Set(Tag(), line.pool_terms[row + i]);
     });
   }
   results.deliver(line.destination, row, channel, rows);

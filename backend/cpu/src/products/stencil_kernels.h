@@ -37,7 +37,7 @@ struct StencilLine {
   const float* weights;
   ptrdiff_t weight_stride;
   /// For each of `positions`: what `kMean` divides by, or what `kMax` begins with.
-  const float* figures;
+  const float* pool_terms;
 
   /// Its row 0 is the first of `positions`.
   Destination destination;

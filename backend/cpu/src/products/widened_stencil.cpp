@@ -97,7 +97,7 @@ class StencilTask {
              .channel_stride = 1,
              .weights = weights_,
              .weight_stride = stride_,
-             .figures = figures_,
+             .pool_terms = pool_terms_,
              .destination = {sums_, stride_}};
     kernel_ = find_stencil_kernel(stencil.reduction, line_);
     if (stencil.product)
@@ -109,14 +109,15 @@ class StencilTask {
     SlotRect results{{}, windows_.rows.back(), windows_.columns};
     results.columns.extent = channels_.size();
     results.rows.extent = positions_.size();
-    std::optional<int64_t> figured_for;
+    // A pool's terms change only with the number of taps on the outer axes, as at the image's edge.
+    std::optional<int64_t> last_outer_taps;
     for (int64_t number = lines.begin; number < lines.end; ++number) {
       Position position = position_at(outer_, number);
       find_rows(position);
       if (!stencil_.product) {
         const int64_t outer_taps = stencil_.count_divisor(position, {0, std::ssize(outer_)});
-        if (std::exchange(figured_for, outer_taps) != outer_taps)
-          stencil_.write_figures(outer_taps, positions_, figures_);
+        if (std::exchange(last_outer_taps, outer_taps) != outer_taps)
+          stencil_.write_pool_terms(outer_taps, positions_, pool_terms_);
       }
       position[outer_.size()] = positions_.begin;
       results.origin = windows_.advanced(corner_, position);
@@ -215,7 +216,8 @@ class StencilTask {
   StencilLine line_;
   StencilKernel kernel_;
   TapLine tap_lines_[Stencil::kMaxTaps];
-  float figures_[kMostPositions];
+  /// For each position: the divisor of a mean, or the first value of a maximum.
+  float pool_terms_[kMostPositions];
   Band band_;
   alignas(64) float weights_[kWeightsOnStack];
   alignas(64) float sums_[kSumsOnStack];
