@@ -18,9 +18,9 @@ constexpr int64_t kTasksPerThread = 4;
 
 }  // namespace
 
-Blocks::Blocks(const Product& product, const Appetite& appetite, int threads)
+Blocks::Blocks(const Product& product, const EngineCosts& costs, int threads)
     : product_(product),
-      appetite_(appetite),
+      costs_(costs),
       instances_(product.instance_count()),
       rows_(count_positions(as_span(product.windows.slides))),
       columns_(product.weights.columns.count),
@@ -37,7 +37,7 @@ int64_t Blocks::block_rows() const {
 
 int64_t Blocks::strip_width(int64_t rows) const {
   const int64_t row_bytes = kRoomBytes / rows;
-  if (units_ * appetite_.unit_bytes + kGroupWidth * kSumBytes <= row_bytes) return 0;
+  if (units_ * costs_.unit_bytes + kGroupWidth * kSumBytes <= row_bytes) return 0;
   // Shorter chunks would load and store the sums too often.
   constexpr int64_t kLeastChunkBytes = 256;
   const int64_t groups = (row_bytes - kLeastChunkBytes) / (kGroupWidth * kSumBytes);
@@ -52,8 +52,8 @@ void Blocks::choose_rows() {
     row_blocks_ = divide_up(rows_, most);
     const int64_t width = strip_width(block_rows());
     const int64_t strips = width == 0 ? 1 : divide_up(columns_, width);
-    const double cost = appetite_.input_cost * static_cast<double>(rows_ * strips) +
-                        appetite_.weight_cost * static_cast<double>(columns_ * row_blocks_);
+    const double cost = costs_.input_cost * static_cast<double>(rows_ * strips) +
+                        costs_.weight_cost * static_cast<double>(columns_ * row_blocks_);
     if (cost < least) {
       least = cost;
       best = row_blocks_;
@@ -73,15 +73,15 @@ void Blocks::share_among_threads(int threads) {
   const int64_t parts = divide_up(wanted, instances_);
   const int64_t groups = divide_up(columns_, kGroupWidth);
   // More blocks of rows repeat the work on the weights, and more parts of the columns that on the inputs.
-  const bool is_tall = appetite_.weight_cost * static_cast<double>(columns_) <=
-                       appetite_.input_cost * static_cast<double>(rows_);
+  const bool is_tall =
+      costs_.weight_cost * static_cast<double>(columns_) <= costs_.input_cost * static_cast<double>(rows_);
   if (row_blocks_ >= parts || (is_tall && rows_ >= parts * kTileRows) || groups < 2) {
     row_blocks_ = std::min(divide_up(row_blocks_, parts) * parts, divide_up(rows_, kTileRows));
     row_parts_ = std::min(parts, row_blocks_);
     return;
   }
   row_parts_ = row_blocks_;
-  const bool gathers_anyway = appetite_.unit_bytes == 0 || strip_width(block_rows()) > 0;
+  const bool gathers_anyway = costs_.unit_bytes == 0 || strip_width(block_rows()) > 0;
   column_parts_ =
       gathers_anyway ? std::min(divide_up(parts, row_parts_), std::max<int64_t>(groups / 2, 1)) : 1;
   while (task_count() % threads != 0 && column_parts_ < groups) ++column_parts_;
@@ -107,10 +107,9 @@ void Blocks::run(const Task& task, Engine& engine) const {
   const int64_t strip = strip_width(most_rows);
   const ptrdiff_t sums_stride = std::max(strip, kGroupWidth) * kSumBytes;
   const int64_t chunk_units =
-      strip == 0 ? units_ : (kRoomBytes / most_rows - sums_stride) / appetite_.unit_bytes;
+      strip == 0 ? units_ : (kRoomBytes / most_rows - sums_stride) / costs_.unit_bytes;
   const Plane sums{room, sums_stride, kSumBytes};
-  const Plane input_room{room + most_rows * sums_stride, chunk_units * appetite_.unit_bytes,
-                         appetite_.unit_bytes};
+  const Plane input_room{room + most_rows * sums_stride, chunk_units * costs_.unit_bytes, costs_.unit_bytes};
   const int64_t depth = product_.weights.depth();
   const Addresses corner = product_.instance(task.instance).results;
 
@@ -123,7 +122,7 @@ void Blocks::run(const Task& task, Engine& engine) const {
                   .sums = strip == 0 ? sums : sums.from(0, column - columns.begin)};
       for (int64_t first = depths.begin; first < depths.end; first = piece.depths.end) {
         piece.inputs = inputs.from(0, (first - depths.begin) / kDepthUnit);
-        piece.depths = {first, std::min(first + appetite_.piece_depth, depths.end)};
+        piece.depths = {first, std::min(first + costs_.piece_depth, depths.end)};
         std::tie(piece.next_depth, piece.next_column) =
             piece.depths.end < depths.end ? std::pair(piece.depths.end, column)
             : end < columns.end           ? std::pair(depths.begin, end)

@@ -42,8 +42,9 @@ struct Piece {
 class Engine {
  public:
   /// Writes these inputs to `room`, or finds them where they lie. Gives the plane that has them, whose
-  /// columns are units of the depth. `is_new` is false if the block's rows were gathered before.
-  virtual Plane gather(Interval rows, Interval depths, const Plane& room, bool is_new) = 0;
+  /// columns are units of the depth. `is_first_gather` is false when the same inputs are gathered again
+  /// for a later strip, so that sums over the inputs are made only once.
+  virtual Plane gather(Interval rows, Interval depths, const Plane& room, bool is_first_gather) = 0;
   virtual void multiply(const Piece& piece) = 0;
   /// `first_row` counts from the start of the block. The sums may be overwritten.
   virtual void deliver(const SlotRect& results, const Plane& sums, int64_t first_row,
@@ -53,10 +54,11 @@ class Engine {
   ~Engine() = default;
 };
 
-/// What the cuts depend on.
-struct Appetite {
+/// The room and the time that an engine needs, from which `Blocks` chooses its sizes.
+struct EngineCosts {
   /// Of one row's gathered inputs, for each unit of the depth. 0 if they are read where they lie.
   int64_t unit_bytes;
+  /// The most terms of a sum that one call of `Engine::multiply` takes.
   int64_t piece_depth;
   /// The relative costs of gathering an input, and of bringing a weight to a block of rows.
   double input_cost;
@@ -72,7 +74,7 @@ class Blocks {
     Interval columns;
   };
 
-  Blocks(const Product& product, const Appetite& appetite, int threads);
+  Blocks(const Product& product, const EngineCosts& costs, int threads);
 
   int threads() const { return threads_; }
   int64_t task_count() const { return instances_ * row_parts_ * column_parts_; }
@@ -89,7 +91,7 @@ class Blocks {
   void deliver(const Addresses& corner, const Piece& piece, Engine& engine) const;
 
   const Product& product_;
-  Appetite appetite_;
+  EngineCosts costs_;
   int64_t instances_;
   int64_t rows_;
   int64_t columns_;

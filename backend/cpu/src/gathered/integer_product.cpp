@@ -17,8 +17,9 @@ namespace gathered {
 namespace {
 
 constexpr int64_t kMostColumns = IntegerEpilogue::Columns::kMost;
-/// For weights that come unpacked, and for others.
+/// The depth of a piece whose weights are no packed constant, and so are packed on the stack first.
 constexpr int64_t kDepthOnStack = 2 * kDepthUnit;
+/// The depth of a piece of packed weights, which stays in the cache while all rows of a block pass.
 constexpr int64_t kDepthInCache = 8 * kDepthUnit;
 
 bool reads_in_place(const Product& product) {
@@ -51,7 +52,7 @@ class IntegerEngine final : public Engine {
       is_asymmetric_ = is_asymmetric_ || weight_zero(column) != 0;
   }
 
-  Plane gather(Interval rows, Interval depths, const Plane& room, bool is_new) override {
+  Plane gather(Interval rows, Interval depths, const Plane& room, bool is_first_gather) override {
     Plane inputs = room;
     if (is_in_place_) {
       inputs = gatherer_.as_matrix().from(rows.begin, 0);
@@ -59,7 +60,7 @@ class IntegerEngine final : public Engine {
     } else {
       gather_bytes(rows, depths, {room.data, room.row_stride, 1});
     }
-    if (is_asymmetric_ && is_new) {
+    if (is_asymmetric_ && is_first_gather) {
       if (depths.begin == 0) std::fill_n(row_sums_, rows.size(), 0);
       passes_.add_rows(inputs, rows.size(), depths.size(), row_sums_);
     }

@@ -40,7 +40,7 @@ Method choose_method(const Product& product, const FloatSetup& setup) {
                                                                              : Method::kWidened;
 }
 
-Appetite appetite_of(Method method) {
+EngineCosts costs_of(Method method) {
   if (method == Method::kQuantizedInputs)
     return {kDepthUnit / InputBlock::kSize * ptrdiff_t{sizeof(InputBlock)},
             depth_of_factors(InputBlock::kSize), 10, 1};
@@ -59,7 +59,7 @@ class WidenedEngine final : public Engine {
         weights_(product, instance),
         route_(setup.epilogue.route(product.windows.columns)) {}
 
-  Plane gather(Interval rows, Interval depths, const Plane& room, bool /*is_new*/) override {
+  Plane gather(Interval rows, Interval depths, const Plane& room, bool /*is_first_gather*/) override {
     if (method_ != Method::kQuantizedInputs) {
       gather_floats(rows, depths, {room.data, room.row_stride, kFloatBytes});
       return room;
@@ -147,7 +147,7 @@ class WidenedEngine final : public Engine {
 
 void multiply_widened(const Product& product, const FloatSetup& setup) {
   const gathered::Method method = gathered::choose_method(product, setup);
-  const gathered::Blocks blocks(product, gathered::appetite_of(method), setup.threads);
+  const gathered::Blocks blocks(product, gathered::costs_of(method), setup.threads);
   parallel_for(blocks.threads(), blocks.task_count(), [&](int64_t number) {
     const gathered::Blocks::Task task = blocks.task(number);
     gathered::WidenedEngine engine(product, setup, method, task.instance);
