@@ -88,6 +88,7 @@ void ConvOp::visit_own_fields(Fields& fields) {
 void CumsumOp::visit_fields(Fields& fields) {
   fields("exclusive", param_.exclusive);
   fields("reverse", param_.reverse);
+  fields("multiplies", multiplies_);
 }
 
 void ElementwiseOp::visit_fields(Fields& fields) { Formula::visit_fields(fields, formula_); }

@@ -3,8 +3,11 @@
 #include "inlay/core/fail.h"
 #include "inlay/core/known_view.h"
 #include "inlay/opr/attention_op.h"
+#include "inlay/opr/bit_cast_op.h"
 #include "inlay/opr/concat_op.h"
 #include "inlay/opr/conv_op.h"
+#include "inlay/opr/determinant_op.h"
+#include "inlay/opr/expect_shape_op.h"
 #include "inlay/opr/gather_ops.h"
 #include "inlay/opr/indexing_ops.h"
 #include "inlay/opr/lrn_op.h"
@@ -16,7 +19,10 @@
 #include "inlay/opr/ranking_ops.h"
 #include "inlay/opr/reduce_op.h"
 #include "inlay/opr/resize_op.h"
+#include "inlay/opr/sampling_ops.h"
 #include "inlay/opr/shape_guard_ops.h"
+#include "inlay/opr/suppression_op.h"
+#include "inlay/opr/unique_op.h"
 #include "inlay/opr/utility_ops.h"
 #include "operator_kind.h"
 
@@ -31,16 +37,21 @@ OperatorKinds list_kinds() {
       Kind::of<AllocStorageOp>("alloc_storage"),
       Kind::of<ArgBestOp>("arg_best", ArgBestOp::Param()),
       Kind::of<AttentionOp>("attention", AttentionOp::Param()),
+      Kind::of<BitCastOp>("bit_cast", DType()),
       Kind::of<ConcatOp>("concat", 0, false),
       Kind::of<ConvOp>("conv", ConvOp::Param()),
       Kind::of<CopyOp>("copy", CopyOp::Param()),
       Kind::of<CumsumOp>("cumsum", Cumsum::Param()),
+      Kind::of<DeformSampleOp>("deform_sample", DeformSampleOp::Param()),
+      Kind::of<DeterminantOp>("determinant"),
       Kind::of<DimValuesOp>("dim_values", VarType()),
       Kind::of<ElementwiseOp>("elementwise", Formula()),
       Kind::of<ExactExtentOp>("exact_extent"),
+      Kind::of<ExpectShapeOp>("expect_shape", std::string()),
       Kind::of<ExpectSqueezedOp>("expect_squeezed"),
       Kind::of<ExtremesOp>("extremes"),
       Kind::of<GatherOp>("gather", Picking()),
+      Kind::of<GridSampleOp>("grid_sample", GridSampleOp::Param()),
       Kind::of<KnownViewOp>("view", KnownViewOp::Param()),
       Kind::of<LrnOp>("lrn", LRN::Param()),
       Kind::of<MarkDynamicOp>("mark_dynamic"),
@@ -53,10 +64,13 @@ OperatorKinds list_kinds() {
       Kind::of<RangeOp>("range"),
       Kind::of<ReduceOp>("reduce", Reduce::Param()),
       Kind::of<ResizeOp>("resize", Resize::Param(), false),
+      Kind::of<RoiPoolOp>("roi_pool", RoiPoolOp::Param()),
       Kind::of<ScatterOp>("scatter", Picking(), ScatterMode::kReplace),
       Kind::of<SetSubtensorOp>("set_subtensor", std::vector<IndexerForm>()),
       Kind::of<SleepOp>("sleep", 0),
       Kind::of<SoftmaxOp>("softmax", 0, false),
+      Kind::of<SortRowsOp>("sort_rows"),
+      Kind::of<SuppressionOp>("non_max_suppression", SuppressionOp::Param()),
       Kind::of<TopKOp>("top_k", 0, true),
   };
   for (const auto list :

@@ -32,6 +32,14 @@ constexpr std::unique_ptr<Kernel> (*kMakers[])(const KernelRequest&) = {
     make_ranking_kernel,
     make_reduce_kernel,
     make_resize_kernel,
+    // Detection, and rarer operators.
+    make_bit_cast_kernel,
+    make_deform_sample_kernel,
+    make_determinant_kernel,
+    make_grid_sample_kernel,
+    make_roi_pool_kernel,
+    make_sort_rows_kernel,
+    make_suppression_kernel,
 };
 
 constexpr size_t kTable = 0;

@@ -35,6 +35,15 @@ std::unique_ptr<Kernel> make_ranking_kernel(const KernelRequest& request);
 std::unique_ptr<Kernel> make_reduce_kernel(const KernelRequest& request);
 std::unique_ptr<Kernel> make_resize_kernel(const KernelRequest& request);
 
+// Detection, and rarer operators.
+std::unique_ptr<Kernel> make_bit_cast_kernel(const KernelRequest& request);
+std::unique_ptr<Kernel> make_deform_sample_kernel(const KernelRequest& request);
+std::unique_ptr<Kernel> make_determinant_kernel(const KernelRequest& request);
+std::unique_ptr<Kernel> make_grid_sample_kernel(const KernelRequest& request);
+std::unique_ptr<Kernel> make_roi_pool_kernel(const KernelRequest& request);
+std::unique_ptr<Kernel> make_sort_rows_kernel(const KernelRequest& request);
+std::unique_ptr<Kernel> make_suppression_kernel(const KernelRequest& request);
+
 // The packings that products want for plain float32 weights of this shape, which is not empty.
 Packing conv_packing(const opr::ConvOp& op, const TensorShape& filter, DType data);
 Packing matmul_packing(const TensorShape& weights);

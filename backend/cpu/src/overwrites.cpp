@@ -1,6 +1,7 @@
 #include "overwrites.h"
 
 #include "inlay/opr/attention_op.h"
+#include "inlay/opr/bit_cast_op.h"
 #include "inlay/opr/conv_op.h"
 #include "inlay/opr/gather_ops.h"
 #include "inlay/opr/indexing_ops.h"
@@ -22,7 +23,7 @@ bool is_one_of(const Operator& op) {
 std::vector<MayOverwrite> possible_overwrites(const Operator& op, size_t input_count) {
   using namespace opr;
   std::vector<MayOverwrite> offers;
-  if (is_one_of<ElementwiseOp>(op)) {
+  if (is_one_of<ElementwiseOp, BitCastOp>(op)) {
     // Writing an element destroys only that element, which has been read from every input by then.
     for (size_t i = 0; i < input_count; ++i) offers.push_back({.input = i, .tolerates_same_input = true});
   } else if (is_one_of<ConvOp, MatMulOp>(op)) {

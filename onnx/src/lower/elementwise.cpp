@@ -4,9 +4,11 @@
 #include "inlay/core/elements.h"
 #include "inlay/core/fail.h"
 #include "inlay/opr/activation.h"
+#include "inlay/opr/bit_cast_op.h"
 #include "inlay/opr/elemwise.h"
 #include "inlay/opr/generate.h"
 #include "inlay/opr/io.h"
+#include "inlay/opr/make.h"
 #include "lower/legacy_broadcast.h"
 #include "lower/lowering.h"
 #include "lower/sub_byte_types.h"
@@ -202,6 +204,28 @@ Results dropout(NodeView& node) {
   return {input, opr::constant_of_shape(input.symshape(), opr::ImmutableTensor::make(node.graph(), kept))};
 }
 
+Results bit_cast(NodeView& node) {
+  const SymbolVar x = node.input(0);
+  const auto to = node.require<DType>("to");
+  // Our bools are 0 or 1, so any other byte becomes 1.
+  if (to == dtype::Bool() && x.dtype().size() == 1) return opr::TypeCvt::make(x, to, node.config());
+  return opr::make_var<opr::BitCastOp>({x}, node.config(), to);
+}
+
+Results shrink(NodeView& node) {
+  const DType dtype = node.input(0).dtype();
+  if (dtype == dtype::Bool()) fail("it takes numbers, not bools");
+  const SymbolVar x = opr::TypeCvt::make(
+      node.input(0), dtype.is_float() && dtype.size() <= 4 ? DTypeEnum::Float32 : DTypeEnum::Float64);
+  const float bias = node.get("bias", 0.0F);
+  const float threshold = node.get("lambd", 0.5F);
+  const SymbolVar is_below = opr::Elemwise::make({x, x.make_scalar_dt(-threshold)}, opr::Elemwise::Mode::LT);
+  const SymbolVar is_above = opr::Elemwise::make({x.make_scalar_dt(threshold), x}, opr::Elemwise::Mode::LT);
+  const SymbolVar shrunk =
+      opr::where(is_below, x + bias, opr::where(is_above, x - bias, x.make_scalar_dt(0)));
+  return opr::TypeCvt::make(shrunk, dtype, node.config());
+}
+
 constexpr Lowering kLowerings[] = {
     {"Abs", 6, unary<ABS>},
     {"Acos", 7, unary<ACOS>},
@@ -212,6 +236,7 @@ constexpr Lowering kLowerings[] = {
     {"Asinh", 9, unary<ASINH>},
     {"Atan", 7, unary<ATAN>},
     {"Atanh", 9, unary<ATANH>},
+    {"BitCast", 26, bit_cast},
     {"BitShift", 11, bit_shift},
     {"BitwiseAnd", 18, binary<AND>},
     {"BitwiseNot", 18, unary<NOT>},
@@ -258,6 +283,7 @@ constexpr Lowering kLowerings[] = {
     {"Relu", 6, unary<RELU>},
     {"Round", 11, unary<ROUND>},
     {"Selu", 6, selu},
+    {"Shrink", 9, shrink},
     {"Sigmoid", 6, unary<SIGMOID>},
     {"Sign", 9, unary<SIGN>},
     {"Sin", 7, unary<SIN>},

@@ -1,9 +1,12 @@
 // Operators that pick, place or join parts of tensors.
 
+#include <numeric>
+
 #include "inlay/core/fail.h"
 #include "inlay/opr/concat.h"
 #include "inlay/opr/gather.h"
 #include "inlay/opr/pad.h"
+#include "inlay/opr/placing.h"
 #include "inlay/opr/rearrange.h"
 #include "inlay/opr/views.h"
 #include "lower/lowering.h"
@@ -90,7 +93,20 @@ Results compress(NodeView& node) {
   return opr::compress(node.input(0), node.input(1), node.find<int>("axis"), node.config());
 }
 
+Results tensor_scatter(NodeView& node) {
+  const bool circular = node.choose<bool>("mode", {{"linear", false}, {"circular", true}});
+  return opr::tensor_scatter(node.input(0), node.input(1), node.optional_input(2), node.get("axis", -2),
+                             circular, node.config());
+}
+
+Results center_crop_pad(NodeView& node) {
+  std::vector<int> all_axes(node.input(0).rank());
+  std::iota(all_axes.begin(), all_axes.end(), 0);
+  return opr::center_crop_pad(node.input(0), node.input(1), node.get("axes", all_axes), node.config());
+}
+
 constexpr Lowering kLowerings[] = {
+    {"CenterCropPad", 18, center_crop_pad},
     {"Compress", 9, compress},
     {"Concat", 4, concat},
     {"Gather", 1, gather},
@@ -103,6 +119,7 @@ constexpr Lowering kLowerings[] = {
     {"ScatterND", 11, scatter_nd},
     {"Slice", 1, slice},
     {"Split", 2, split},
+    {"TensorScatter", 24, tensor_scatter},
 };
 
 }  // namespace

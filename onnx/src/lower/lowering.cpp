@@ -15,7 +15,7 @@ const Table& lowerings_by_name() {
          {block_quantized_lowerings(), constant_lowerings(), contraction_lowerings(), elementwise_lowerings(),
           indexing_lowerings(), integer_product_lowerings(), normalization_lowerings(), qlinear_lowerings(),
           quantize_lowerings(), reduction_lowerings(), resize_lowerings(), shape_lowerings(),
-          window_lowerings()}) {
+          window_lowerings(), composed_window_lowerings(), detection_lowerings(), statistics_lowerings()}) {
       for (const Lowering& lowering : family)
         table.emplace(std::pair(lowering.domain, lowering.name), &lowering);
     }

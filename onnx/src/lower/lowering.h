@@ -44,8 +44,10 @@ const Lowering* find_lowering(const OperatorId& id);
 
 // One family in each file.
 std::span<const Lowering> block_quantized_lowerings();
+std::span<const Lowering> composed_window_lowerings();
 std::span<const Lowering> constant_lowerings();
 std::span<const Lowering> contraction_lowerings();
+std::span<const Lowering> detection_lowerings();
 std::span<const Lowering> elementwise_lowerings();
 std::span<const Lowering> indexing_lowerings();
 std::span<const Lowering> integer_product_lowerings();
@@ -55,6 +57,7 @@ std::span<const Lowering> quantize_lowerings();
 std::span<const Lowering> reduction_lowerings();
 std::span<const Lowering> resize_lowerings();
 std::span<const Lowering> shape_lowerings();
+std::span<const Lowering> statistics_lowerings();
 std::span<const Lowering> window_lowerings();
 
 /// Whether a var is certain to have no elements.

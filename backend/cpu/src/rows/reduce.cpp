@@ -174,8 +174,8 @@ class ReduceKernel final : public Kernel {
 template <class T>
 class CumsumKernel final : public Kernel {
  public:
-  CumsumKernel(const opr::Cumsum::Param& param, size_t axis, int threads)
-      : param_(param), axis_(axis), threads_(threads) {}
+  CumsumKernel(const opr::CumsumOp& op, size_t axis, int threads)
+      : param_(op.param()), multiplies_(op.multiplies()), axis_(axis), threads_(threads) {}
 
   void run(KernelContext& context) const override {
     const TensorView input = in_order(context.input(0));
@@ -186,14 +186,14 @@ class CumsumKernel final : public Kernel {
     const ptrdiff_t output_step = byte_step(output.layout, axis_);
     const Walk lines = Walk::around({&input.layout, &output.layout}, axis_).in_memory_order(kInput);
     parallel_for_each(threads_, lines, 4 * length, [&](const Offsets& at) {
-      T total = 0;
+      T total = multiplies_ ? 1 : 0;
       T values[kTile];
       for (int64_t start = 0; start < length; start += kTile) {
         const int64_t count = std::min(kTile, length - start);
         load_run(values, input.data + at[kInput] + start * input_step, input_step, count, dtype);
         for (T& value : std::span(values, static_cast<size_t>(count))) {
           const T before = total;
-          total += value;
+          total = multiplies_ ? total * value : total + value;
           value = param_.exclusive ? before : total;
         }
         store_run(output.data + at[kOutput] + start * output_step, output_step, values, count, dtype);
@@ -208,6 +208,7 @@ class CumsumKernel final : public Kernel {
   }
 
   opr::Cumsum::Param param_;
+  bool multiplies_;
   size_t axis_;
   int threads_;
 };
@@ -233,9 +234,9 @@ std::unique_ptr<Kernel> make_reduce_kernel(const KernelRequest& request) {
   if (!cumsum) return nullptr;
   const size_t axis = axes_operand(request.inputs[1], request.inputs[0].rank()).value().front();
   if (request.inputs[0].dtype.is_float()) {
-    return std::make_unique<CumsumKernel<double>>(cumsum->param(), axis, request.threads);
+    return std::make_unique<CumsumKernel<double>>(*cumsum, axis, request.threads);
   }
-  return std::make_unique<CumsumKernel<uint64_t>>(cumsum->param(), axis, request.threads);
+  return std::make_unique<CumsumKernel<uint64_t>>(*cumsum, axis, request.threads);
 }
 
 }  // namespace inlay::cpu

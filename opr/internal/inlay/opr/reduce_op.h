@@ -37,10 +37,13 @@ class ExtremesOp final : public BuiltinOperator {
 /// Inputs: the data and the axis.
 class CumsumOp final : public BuiltinOperator {
  public:
-  explicit CumsumOp(const Cumsum::Param& param) : param_(param) {}
+  /// With `multiplies` it gives running products.
+  explicit CumsumOp(const Cumsum::Param& param, bool multiplies = false)
+      : param_(param), multiplies_(multiplies) {}
+  bool multiplies() const { return multiplies_; }
   const Cumsum::Param& param() const { return param_; }
 
-  std::string_view name() const override { return "cumsum"; }
+  std::string_view name() const override { return multiplies_ ? "cumprod" : "cumsum"; }
   void visit_fields(Fields& fields) override;
   InputUse input_use(size_t input) const override { return use_after_data(input, 1); }
   VarTypes infer(InferContext& context) const override;
@@ -48,6 +51,7 @@ class CumsumOp final : public BuiltinOperator {
 
  private:
   Cumsum::Param param_;
+  bool multiplies_;
 };
 
 }  // namespace inlay::opr
