@@ -2,7 +2,7 @@ inlay_add_layer(cpu USES core opr LIBRARIES hwy::hwy Boost::headers)
 
 # Their plain loops are vectorised only at this level.
 set_source_files_properties(src/attention/attention_head.cpp src/rows/reduce.cpp
-                            src/detection/suppression.cpp src/detection/tap_list.cpp
+                            src/detection/grid_sample.cpp src/detection/suppression.cpp src/detection/tap_list.cpp
                             PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 # Lets a linker put the code for each vector target together, so that only one target's pages become resident.

@@ -83,21 +83,25 @@ class DeformSampleKernel final : public Kernel {
     const T* const offsets = context.input(1).ptr<T>() + place.offsets;
     const ptrdiff_t offset_step = context.input(1).layout().stride[1];
     const T* const mask = context.inputs.size() > 2 ? context.input(2).ptr<T>() + place.mask : nullptr;
+    const SampledPlane<T> plane(x);
     AxisTaps<T> pixels[TensorShape::MAX_NDIM];
     Index in_window{};
     for (int64_t tap = 0; tap < taps_; ++tap) {
       const int64_t entry = offset_group * taps_ + tap;
-      for (size_t i = 0; i < rank; ++i) {
-        const T offset =
-            offsets[(entry * static_cast<int64_t>(rank) + static_cast<int64_t>(i)) * offset_step];
-        pixels[i].count = 0;
-        add_linear_taps(pixels[i],
-                        static_cast<T>(place.corner[i] + in_window[i] * param_.axes[i].dilation) + offset,
-                        x.extent(kLeadingAxes + i), x.stride[kLeadingAxes + i]);
+      const auto position = [&](size_t i) {
+        return static_cast<T>(place.corner[i] + in_window[i] * param_.axes[i].dilation) +
+               offsets[(entry * static_cast<int64_t>(rank) + static_cast<int64_t>(i)) * offset_step];
+      };
+      const ptrdiff_t target = place.output + tap * tap_step;
+      const T weight = mask ? mask[entry * context.input(2).layout().stride[1]] : 1;
+      if (rank != 2 || !list.add_inner_point(target, plane, place.image, position(0), position(1), weight)) {
+        for (size_t i = 0; i < rank; ++i) {
+          pixels[i].count = 0;
+          add_linear_taps(pixels[i], position(i), x.extent(kLeadingAxes + i), x.stride[kLeadingAxes + i]);
+        }
+        list.begin_point(target);
+        add_combinations(list, pixels, rank, place.image, weight);
       }
-      list.begin_point(place.output + tap * tap_step);
-      add_combinations<T>(list, pixels, rank, place.image,
-                          mask ? mask[entry * context.input(2).layout().stride[1]] : 1);
       for (size_t i = rank; i-- > 0 && ++in_window[i] == param_.taps[i];) in_window[i] = 0;
     }
   }

@@ -19,9 +19,13 @@ class SampledAxis {
   SampledAxis(const opr::GridSampleOp::Param& param, int64_t extent, ptrdiff_t stride)
       : param_(param), extent_(extent), stride_(stride), length_(static_cast<T>(extent)) {}
 
+  /// In pixels.
+  T position_of(T coordinate) const {
+    return param_.align_corners ? (coordinate + 1) / 2 * (length_ - 1) : ((coordinate + 1) * length_ - 1) / 2;
+  }
+
   void find(T coordinate, AxisTaps<T>& taps) const {
-    const T position =
-        param_.align_corners ? (coordinate + 1) / 2 * (length_ - 1) : ((coordinate + 1) * length_ - 1) / 2;
+    const T position = position_of(coordinate);
     taps.count = 0;
     const bool is_inside = position >= 0 && position < length_ - 1;
     if (param_.mode == Mode::kLinear && is_inside) return add_linear_taps(taps, position, extent_, stride_);
@@ -105,18 +109,34 @@ class GridSampleKernel final : public Kernel {
     const ptrdiff_t coordinate_step = grid.stride[rank + 1];
     const T* const last_coordinates =
         context.input(1).ptr<T>() + static_cast<ptrdiff_t>(rank - 1) * coordinate_step;
-    parallel_ranges(threads_, points.count(), 16 + 4 * y.extent(1), [&](int64_t first, int64_t last) {
-      TapList<T> list(context.input(0).ptr<T>(), context.output(0).ptr<T>(),
-                      {y.extent(1), x.stride[1], y.stride[1]});
-      AxisTaps<T> taps[TensorShape::MAX_NDIM];
-      points.for_each(first, last, [&](const Offsets& at) {
-        for (size_t i = 0; i < rank; ++i)
-          axes[i].find(last_coordinates[at[kGrid] - static_cast<ptrdiff_t>(i) * coordinate_step], taps[i]);
-        list.begin_point(at[kOutput]);
-        add_combinations<T>(list, taps, rank, at[kImage], 1);
-      });
-      list.flush();
-    });
+    const bool is_bilinear = rank == 2 && param_.mode == Mode::kLinear;
+    const Loop run = points.take_innermost();
+    parallel_ranges(
+        threads_, points.count() * run.extent, 16 + 4 * y.extent(1), [&](int64_t first, int64_t last) {
+          TapList<T> list(context.input(0).ptr<T>(), context.output(0).ptr<T>(),
+                          {y.extent(1), x.stride[1], y.stride[1]});
+          AxisTaps<T> taps[TensorShape::MAX_NDIM];
+          const SampledPlane<T> plane(x);
+          const auto add_point = [&](const Offsets& at) {
+            const T* const coordinates = last_coordinates + at[kGrid];
+            if (is_bilinear &&
+                list.add_inner_point(at[kOutput], plane, at[kImage], axes[0].position_of(coordinates[0]),
+                                     axes[1].position_of(coordinates[-coordinate_step]), 1))
+              return;
+            for (size_t i = 0; i < rank; ++i)
+              axes[i].find(coordinates[-static_cast<ptrdiff_t>(i) * coordinate_step], taps[i]);
+            list.begin_point(at[kOutput]);
+            add_combinations<T>(list, taps, rank, at[kImage], 1);
+          };
+          // The innermost loop is taken here, where its offsets stay in registers.
+          int64_t point = first;
+          points.for_each(first / run.extent, divide_up(last, run.extent), [&](Offsets at) {
+            const int64_t skipped = point % run.extent;
+            const int64_t end = std::min(last, point - skipped + run.extent);
+            for (run.advance(at, skipped); point < end; ++point, run.advance(at, 1)) add_point(at);
+          });
+          list.flush();
+        });
   }
 
  private:

@@ -20,7 +20,7 @@ void TapList<T>::write_channels(int64_t first) const {
     if (point == 0 && resumes_) {
       for (int c = 0; c < kWidth; ++c) results[c] = target[c * target_step];
     }
-    for (size_t tap = begin; tap < end; ++tap) {
+    const auto take = [&](size_t tap) {
       const T* const pixel = source + offsets_[tap];
       const T weight = weights_[tap];
       for (int c = 0; c < kWidth; ++c) {
@@ -31,6 +31,12 @@ void TapList<T>::write_channels(int64_t first) const {
           results[c] += term;
         }
       }
+    };
+    // Most samples are bilinear.
+    if (!kMax && !kAdjacent && end - begin == 4) {
+      for (size_t i = 0; i < 4; ++i) take(begin + i);
+    } else {
+      for (size_t tap = begin; tap < end; ++tap) take(tap);
     }
     if (kAdjacent && target_step == 1) {
       for (int c = 0; c < kWidth; ++c) target[c] = results[c];

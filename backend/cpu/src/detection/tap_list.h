@@ -5,8 +5,26 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
+
+#include "inlay/core/layout.h"
 
 namespace inlay::cpu {
+
+/// The last two axes of some images.
+template <class T>
+struct SampledPlane {
+  explicit SampledPlane(const TensorLayout& images)
+      : last_row(static_cast<T>(images.extent(images.ndim - 2) - 1)),
+        last_column(static_cast<T>(images.extent(images.ndim - 1) - 1)),
+        row_step(images.stride[images.ndim - 2]),
+        column_step(images.stride[images.ndim - 1]) {}
+
+  T last_row;
+  T last_column;
+  ptrdiff_t row_step;
+  ptrdiff_t column_step;
+};
 
 /// Each point gets the sum of its weighted taps, or their maximum, and 0 if it has none. `T` is float or
 /// double. Offsets and steps count elements.
@@ -34,12 +52,38 @@ class TapList {
     weights_[tap_count_++] = weight;
   }
 
+  /// A whole point: the bilinear sample at (`row`, `column`) of the plane at `offset`, times `weight`. It
+  /// gives false and lists nothing unless all four pixels exist. The result is that of `add_combinations`,
+  /// sooner.
+  bool add_inner_point(ptrdiff_t target, const SampledPlane<T>& plane, ptrdiff_t offset, T row, T column,
+                       T weight) {
+    if (!(row >= 0 && row < plane.last_row && column >= 0 && column < plane.last_column)) return false;
+    if (tap_count_ + 4 > kMaxTaps) flush();
+    begin_point(target);
+    const auto top = static_cast<int64_t>(row);
+    const auto left = static_cast<int64_t>(column);
+    const T down = row - static_cast<T>(top);
+    const T right = column - static_cast<T>(left);
+    const ptrdiff_t upper = offset + top * plane.row_step + left * plane.column_step;
+    const size_t first = std::exchange(tap_count_, tap_count_ + 4);
+    const ptrdiff_t offsets[] = {upper, upper + plane.column_step, upper + plane.row_step,
+                                 upper + plane.row_step + plane.column_step};
+    const T weights[] = {weight * (1 - down) * (1 - right), weight * (1 - down) * right,
+                         weight * down * (1 - right), weight * down * right};
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; ++i) {
+      offsets_[first + i] = offsets[i];
+      weights_[first + i] = weights[i];
+    }
+    return true;
+  }
+
   /// Writes the points that are listed. It must be called after the last.
   void flush();
 
  private:
-  static constexpr size_t kMaxPoints = 256;
-  static constexpr size_t kMaxTaps = 1024;
+  static constexpr size_t kMaxPoints = 512;
+  static constexpr size_t kMaxTaps = 2048;
 
   struct Point {
     ptrdiff_t offset;
