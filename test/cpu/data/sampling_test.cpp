@@ -83,7 +83,8 @@ TEST_F(Sampling, ABinOfPixelsGivesTheGreatestOrZero) {
 TEST_F(Sampling, DeformedWindowsReadAtTheirOffsetsInEachGroup) {
   const HostTensorND offsets = noise({2, 7 * 4 * 2, 5, 5}, 2);
   const HostTensorND mask = noise({2, 7 * 4, 5, 5}, 3);
-  const opr::DeformSampleOp::Param param{{2, 2}, {{.dilation = 2}, {.stride = 1, .dilation = 2}}, 3, 7};
+  const SymbolVar starts = integers({0, 1, 2, 3, 4});
+  const opr::DeformSampleOp::Param param{{2, 2}, {2, 2}, 3, 7};
   const HostTensorND expected = tabulate({2, 21 * 4, 5, 5}, {}, [&](const Index& at) {
     const int64_t channel = at[1] / 28 * 7 + at[1] % 7;
     const int64_t tap = at[1] % 28 / 7;
@@ -101,7 +102,7 @@ TEST_F(Sampling, DeformedWindowsReadAtTheirOffsetsInEachGroup) {
     return weight * ramp(at[0], channel, position[0], position[1]);
   });
   const SymbolVar y = inlay::apply(std::make_shared<opr::DeformSampleOp>(param),
-                                   {ramps(7), constant(offsets), constant(mask)})[0];
+                                   {ramps(7), constant(offsets), starts, starts, constant(mask)})[0];
   EXPECT_TRUE(agrees(in_any_layout(y), expected, 2e-5));
 }
 

@@ -5,17 +5,21 @@
 
 #include "cpu/data/any_layout.h"
 #include "inlay/opr/determinant_op.h"
-#include "inlay/opr/make.h"
 #include "inlay/opr/suppression_op.h"
 #include "inlay/opr/unique_op.h"
 
 namespace inlay::test {
 namespace {
 
-using Selection = KernelTest;
 using Reals = std::vector<double>;
 
-TEST_F(Selection, SuppressionKeepsEachBoxThatNoBetterKeptOneOverlaps) {
+template <class Op, class... Arguments>
+Tensors outputs_of(const Tensors& inputs, Arguments... arguments) {
+  return run_every_way({.op = std::make_shared<Op>(arguments...), .inputs = inputs, .takes_scratch = true})
+      .front();
+}
+
+TEST(Selection, SuppressionKeepsEachBoxThatNoBetterKeptOneOverlaps) {
   // Box i spans [i, i + 4), so the overlap exceeds 0.3 up to a distance of 2. Every other one is flipped.
   constexpr int64_t kBoxes = 200;
   const HostTensorND boxes = tabulate({1, kBoxes, 4}, {}, [](const Index& at) {
@@ -38,26 +42,23 @@ TEST_F(Selection, SuppressionKeepsEachBoxThatNoBetterKeptOneOverlaps) {
       kept.resize(kBoxes, -1);
       expected.insert(expected.end(), kept.begin(), kept.end());
     }
-    const SymbolVar y =
-        opr::make_var<opr::SuppressionOp>({constant(boxes), constant(scores), integers({limit}),
-                                           constant<float>({1}, {0.3F}), constant<float>({1}, {5})},
-                                          {}, opr::SuppressionOp::Param());
-    EXPECT_EQ(to_reals(in_any_layout(y)), expected);
+    const Tensors inputs = {boxes, scores, from_reals({1}, {static_cast<double>(limit)}, dtype::Int64()),
+                            from_reals({1}, {0.3}), from_reals({1}, {5})};
+    EXPECT_EQ(to_reals(outputs_of<opr::SuppressionOp>(inputs, opr::SuppressionOp::Param())[0]), expected);
   }
 }
 
-TEST_F(Selection, RowsSortWithEqualZerosAndEqualNans) {
-  const SymbolVar rows = constant<float>({6, 2}, {NAN, 1, 0, 2, -3, 9, -0.0F, 2, NAN, 1, 0, -1});
-  const Tensors outputs = outputs_in_any_layout(opr::make_var<opr::SortRowsOp>({rows}, {}));
+TEST(Selection, RowsSortWithEqualZerosAndEqualNans) {
+  const HostTensorND rows = tensor_of<float>({6, 2}, {NAN, 1, 0, 2, -3, 9, -0.0F, 2, NAN, 1, 0, -1});
+  const Tensors outputs = outputs_of<opr::SortRowsOp>({rows});
   EXPECT_EQ(to_reals(outputs[0]), (Reals{2, 5, 1, 3, 0, 4}));
   EXPECT_EQ(to_reals(outputs[1]), (Reals{0, 1, 2, 1, 0, 5}));
 }
 
-TEST_F(Selection, ADeterminantPivotsPastZeros) {
-  const SymbolVar matrices =
-      constant<float>({2, 3, 3}, {0, 2, 1, 3, 0, 4, 1, 5, 0, 0, 1, 2, 0, 3, 4, 0, 5, 6});
-  EXPECT_TRUE(agrees(in_any_layout(opr::make_var<opr::DeterminantOp>({matrices}, {})),
-                     tensor_of<float>({2}, {23, 0}), 1e-6));
+TEST(Selection, ADeterminantPivotsPastZeros) {
+  const HostTensorND matrices =
+      tensor_of<float>({2, 3, 3}, {0, 2, 1, 3, 0, 4, 1, 5, 0, 0, 1, 2, 0, 3, 4, 0, 5, 6});
+  EXPECT_TRUE(agrees(outputs_of<opr::DeterminantOp>({matrices})[0], tensor_of<float>({2}, {23, 0}), 1e-6));
 }
 
 }  // namespace

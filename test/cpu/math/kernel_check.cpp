@@ -94,7 +94,9 @@ Tensors run_one_way(const KernelCase& test, const Way& way) {
                                     : infer_outputs(*test.op, types, "").outputs;
   const std::unique_ptr<Kernel> kernel =
       cpu::backend().make_kernel({test.op, types, output_types, way.threads});
-  EXPECT_EQ(kernel->workspace_bytes(), 0);
+  std::vector<std::byte> scratch(static_cast<size_t>(kernel->workspace_bytes().value()),
+                                 std::byte{kGuardByte});
+  EXPECT_EQ(!scratch.empty(), test.takes_scratch);
   WeightCache cache;
   kernel->prepare(cache);
 
@@ -117,7 +119,7 @@ Tensors run_one_way(const KernelCase& test, const Way& way) {
   const DimValues no_symbols;
   KernelContext context{all.first(inputs.size()),
                         all.subspan(inputs.size()),
-                        {},
+                        scratch,
                         no_symbols,
                         CompNode::default_cpu(),
                         test.piece};

@@ -42,6 +42,7 @@ struct KernelCase {
   ConstantPtr encoded_weights;
   /// Whether it also runs as on a CPU without instructions for dot products.
   bool takes_dot_products = false;
+  bool takes_scratch = false;
 };
 
 /// The outputs on each vector target of this machine. It expects them to be the same bit for bit under other

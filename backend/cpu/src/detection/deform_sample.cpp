@@ -25,10 +25,11 @@ struct WindowPlace {
 template <class T>
 class DeformSampleKernel final : public Kernel {
  public:
-  DeformSampleKernel(const opr::DeformSampleOp& op, int threads)
+  DeformSampleKernel(const opr::DeformSampleOp& op, const KernelRequest& request)
       : param_(op.param()),
         taps_(std::reduce(param_.taps.begin(), param_.taps.end(), int64_t{1}, std::multiplies())),
-        threads_(threads) {}
+        has_mask_(request.inputs.size() > opr::DeformSampleOp::kFirstStarts + param_.taps.size()),
+        threads_(request.threads) {}
 
   void run(KernelContext& context) const override {
     const TensorLayout& x = context.input(0).layout();
@@ -61,14 +62,13 @@ class DeformSampleKernel final : public Kernel {
     WindowPlace place;
     const auto move = [&](size_t axis, int64_t index) {
       place.offsets += index * context.input(1).layout().stride[axis];
-      if (context.inputs.size() > 2) place.mask += index * context.input(2).layout().stride[axis];
+      if (has_mask_) place.mask += index * context.inputs.back()->layout().stride[axis];
       place.output += index * y.stride[axis];
     };
     for (size_t axis = y.ndim; axis-- > kLeadingAxes; window /= y.extent(axis)) {
       const int64_t index = window % y.extent(axis);
-      const int64_t start = context.piece && context.piece->axis == axis ? context.piece->output.start : 0;
-      const opr::WindowAxis& sliding = param_.axes[axis - kLeadingAxes];
-      place.corner[axis - kLeadingAxes] = (start + index) * sliding.stride - sliding.pad_begin;
+      const DeviceTensorND& starts = context.input(opr::DeformSampleOp::kFirstStarts + axis - kLeadingAxes);
+      place.corner[axis - kLeadingAxes] = starts.ptr<int64_t>()[index * starts.layout().stride[0]];
       move(axis, index);
     }
     move(0, window);
@@ -79,21 +79,21 @@ class DeformSampleKernel final : public Kernel {
   void add_window(TapList<T>& list, const KernelContext& context, const WindowPlace& place,
                   int64_t offset_group, ptrdiff_t tap_step) const {
     const TensorLayout& x = context.input(0).layout();
-    const size_t rank = param_.axes.size();
+    const size_t rank = param_.taps.size();
     const T* const offsets = context.input(1).ptr<T>() + place.offsets;
     const ptrdiff_t offset_step = context.input(1).layout().stride[1];
-    const T* const mask = context.inputs.size() > 2 ? context.input(2).ptr<T>() + place.mask : nullptr;
+    const T* const mask = has_mask_ ? context.inputs.back()->ptr<T>() + place.mask : nullptr;
     const SampledPlane<T> plane(x);
     AxisTaps<T> pixels[TensorShape::MAX_NDIM];
     Index in_window{};
     for (int64_t tap = 0; tap < taps_; ++tap) {
       const int64_t entry = offset_group * taps_ + tap;
       const auto position = [&](size_t i) {
-        return static_cast<T>(place.corner[i] + in_window[i] * param_.axes[i].dilation) +
+        return static_cast<T>(place.corner[i]) + static_cast<T>(in_window[i] * param_.dilations[i]) +
                offsets[(entry * static_cast<int64_t>(rank) + static_cast<int64_t>(i)) * offset_step];
       };
       const ptrdiff_t target = place.output + tap * tap_step;
-      const T weight = mask ? mask[entry * context.input(2).layout().stride[1]] : 1;
+      const T weight = mask ? mask[entry * context.inputs.back()->layout().stride[1]] : 1;
       if (rank != 2 || !list.add_inner_point(target, plane, place.image, position(0), position(1), weight)) {
         for (size_t i = 0; i < rank; ++i) {
           pixels[i].count = 0;
@@ -108,6 +108,7 @@ class DeformSampleKernel final : public Kernel {
 
   opr::DeformSampleOp::Param param_;
   int64_t taps_;
+  bool has_mask_;
   int threads_;
 };
 
@@ -117,8 +118,8 @@ std::unique_ptr<Kernel> make_deform_sample_kernel(const KernelRequest& request) 
   const auto* op = as<opr::DeformSampleOp>(request.op);
   if (!op) return nullptr;
   if (request.inputs[0].dtype == dtype::Float64())
-    return std::make_unique<DeformSampleKernel<double>>(*op, request.threads);
-  return std::make_unique<DeformSampleKernel<float>>(*op, request.threads);
+    return std::make_unique<DeformSampleKernel<double>>(*op, request);
+  return std::make_unique<DeformSampleKernel<float>>(*op, request);
 }
 
 }  // namespace inlay::cpu

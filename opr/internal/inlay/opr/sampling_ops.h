@@ -78,15 +78,19 @@ SymbolVar roi_pool(SymbolVar x, SymbolVar regions, SymbolVar images, const RoiPo
                    const OperatorNodeConfig& config = {});
 
 /// What each window of a deformable convolution reads, as channels in the order (group, tap, channel of the
-/// group). Inputs: the images, the offsets, and optionally the mask.
+/// group). Inputs: the images; the offsets; for each spatial axis, the pixels at which its windows start, as
+/// int64; and optionally the mask. With those starts a tile needs no word of where it lies, which an inner
+/// loop could not give.
 class DeformSampleOp final : public BuiltinOperator {
  public:
   struct Param {
     std::vector<int64_t> taps;
-    WindowAxes axes;
+    std::vector<int64_t> dilations;
     int64_t groups = 1;
     int64_t offset_groups = 1;
   };
+
+  static constexpr size_t kFirstStarts = 2;
 
   explicit DeformSampleOp(Param param) : param_(std::move(param)) {}
   const Param& param() const { return param_; }
