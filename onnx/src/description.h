@@ -37,8 +37,9 @@ struct Attribute {
     std::vector<Node> nodes;
   };
   /// The monostate is a kind that none of our operators takes.
-  using Value = std::variant<std::monostate, int64_t, float, std::string, std::vector<int64_t>,
-                             std::vector<float>, TensorValue, Subgraph, Reference, Lacking>;
+  using Value =
+      std::variant<std::monostate, int64_t, float, std::string, std::vector<int64_t>, std::vector<float>,
+                   std::vector<std::string>, TensorValue, Subgraph, Reference, Lacking>;
 
   std::string name;
   Value value;

@@ -5,6 +5,7 @@
 #include "inlay/opr/attention_op.h"
 #include "inlay/opr/concat_op.h"
 #include "inlay/opr/conv_op.h"
+#include "inlay/opr/fourier_ops.h"
 #include "inlay/opr/gather_ops.h"
 #include "inlay/opr/indexing_ops.h"
 #include "inlay/opr/lrn_op.h"
@@ -12,8 +13,10 @@
 #include "inlay/opr/normalization_ops.h"
 #include "inlay/opr/pad_op.h"
 #include "inlay/opr/pool_op.h"
+#include "inlay/opr/random_ops.h"
 #include "inlay/opr/range_op.h"
 #include "inlay/opr/ranking_ops.h"
+#include "inlay/opr/recurrence_op.h"
 #include "inlay/opr/reduce_op.h"
 #include "inlay/opr/resize_op.h"
 #include "inlay/opr/shape_guard_ops.h"
@@ -35,6 +38,7 @@ OperatorKinds list_kinds() {
       Kind::of<ConvOp>("conv", ConvOp::Param()),
       Kind::of<CopyOp>("copy", CopyOp::Param()),
       Kind::of<CumsumOp>("cumsum", Cumsum::Param()),
+      Kind::of<DftOp>("dft", DftOp::Param()),
       Kind::of<DimValuesOp>("dim_values", VarType()),
       Kind::of<ElementwiseOp>("elementwise", Formula()),
       Kind::of<ExactExtentOp>("exact_extent"),
@@ -49,14 +53,18 @@ OperatorKinds list_kinds() {
       Kind::of<NonZeroOp>("nonzero"),
       Kind::of<NormalizeOp>("normalize", NormalizeOp::Param()),
       Kind::of<PadOp>("pad", Padding::Mode::CONSTANT),
+      Kind::of<PickClassOp>("pick_class"),
       Kind::of<PoolOp>("pool", PoolOp::Param()),
+      Kind::of<RandomOp>("random", RandomOp::Param()),
       Kind::of<RangeOp>("range"),
+      Kind::of<RecurrenceOp>("recurrence", RecurrenceOp::Param()),
       Kind::of<ReduceOp>("reduce", Reduce::Param()),
       Kind::of<ResizeOp>("resize", Resize::Param(), false),
       Kind::of<ScatterOp>("scatter", Picking(), ScatterMode::kReplace),
       Kind::of<SetSubtensorOp>("set_subtensor", std::vector<IndexerForm>()),
       Kind::of<SleepOp>("sleep", 0),
       Kind::of<SoftmaxOp>("softmax", 0, false),
+      Kind::of<StftOp>("stft", false),
       Kind::of<TopKOp>("top_k", 0, true),
   };
   for (const auto list :

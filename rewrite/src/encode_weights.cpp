@@ -13,6 +13,7 @@
 #include "inlay/opr/conv_op.h"
 #include "inlay/opr/gather_ops.h"
 #include "inlay/opr/matmul_op.h"
+#include "inlay/opr/recurrence_op.h"
 #include "rounded_weights.h"
 
 namespace inlay::rewrite {
@@ -86,7 +87,8 @@ class Encoder {
   Program run() && {
     // Products first, so that a table which is tied to one finds its encoding.
     for (Node& node : program_.nodes) {
-      if (!as<opr::MatMulOp>(node.op) && !as<opr::ConvOp>(node.op)) continue;
+      if (!as<opr::MatMulOp>(node.op) && !as<opr::ConvOp>(node.op) && !as<opr::RecurrenceOp>(node.op))
+        continue;
       const ConstantPtr weights = candidate(node.inputs[1]);
       if (const std::optional<Sum> sum = weights ? sum_of_product(node, weights->layout()) : std::nullopt)
         replace(node.inputs[1], encode(weights, *sum, false));

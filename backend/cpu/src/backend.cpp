@@ -5,6 +5,7 @@
 #include "inlay/core/elements.h"
 #include "inlay/opr/conv_op.h"
 #include "inlay/opr/matmul_op.h"
+#include "inlay/opr/recurrence_op.h"
 #include "overwrites.h"
 #include "products/encoded_matrix.h"
 #include "products/self_packing.h"
@@ -19,8 +20,12 @@ constexpr std::unique_ptr<Kernel> (*kMakers[])(const KernelRequest&) = {
     make_conv_kernel,
     make_elementwise_kernel,
     make_extremes_kernel,
+    make_fourier_kernel,
     make_matmul_kernel,
+    make_pick_class_kernel,
     make_pool_kernel,
+    make_random_kernel,
+    make_recurrence_kernel,
     make_utility_kernel,
     // Moving and selecting data.
     make_copy_kernel,
@@ -40,12 +45,14 @@ constexpr size_t kWeights = 1;
 /// As for plain float32. Absent unless the request is for a product whose kernel takes packed weights.
 std::optional<Packing> order_of_weights(const KernelRequest& request) {
   const auto* const conv = as<opr::ConvOp>(request.op);
-  if (!conv && !as<opr::MatMulOp>(request.op)) return std::nullopt;
+  const auto* const product_op = as<opr::ProductOp>(request.op);
+  if (!product_op && !as<opr::RecurrenceOp>(request.op)) return std::nullopt;
   const VarType& type = request.inputs[kWeights];
-  if (!(static_cast<const opr::ProductOp&>(*request.op).is_integer() || is_computed_in_float32(type.dtype)) ||
+  if (!((product_op && product_op->is_integer()) || is_computed_in_float32(type.dtype)) ||
       !all_constant(type.shape) || product(type.shape) == 0)
     return std::nullopt;
   const TensorShape shape = evaluate_shape(type.shape);
+  if (!product_op) return recurrence_packing(shape);
   return conv ? conv_packing(*conv, shape, request.inputs[0].dtype) : matmul_packing(shape);
 }
 

@@ -19,8 +19,12 @@ std::unique_ptr<Kernel> make_attention_kernel(const KernelRequest& request);
 std::unique_ptr<Kernel> make_conv_kernel(const KernelRequest& request);
 std::unique_ptr<Kernel> make_elementwise_kernel(const KernelRequest& request);
 std::unique_ptr<Kernel> make_extremes_kernel(const KernelRequest& request);
+std::unique_ptr<Kernel> make_fourier_kernel(const KernelRequest& request);
 std::unique_ptr<Kernel> make_matmul_kernel(const KernelRequest& request);
+std::unique_ptr<Kernel> make_pick_class_kernel(const KernelRequest& request);
 std::unique_ptr<Kernel> make_pool_kernel(const KernelRequest& request);
+std::unique_ptr<Kernel> make_random_kernel(const KernelRequest& request);
+std::unique_ptr<Kernel> make_recurrence_kernel(const KernelRequest& request);
 std::unique_ptr<Kernel> make_utility_kernel(const KernelRequest& request);
 
 // Moving and selecting data.
@@ -38,6 +42,7 @@ std::unique_ptr<Kernel> make_resize_kernel(const KernelRequest& request);
 // The packings that products want for plain float32 weights of this shape, which is not empty.
 Packing conv_packing(const opr::ConvOp& op, const TensorShape& filter, DType data);
 Packing matmul_packing(const TensorShape& weights);
+Packing recurrence_packing(const TensorShape& weights);
 /// The packing that keeps a lookup's table, which is input 0, in its encoding. Absent if it has none.
 std::optional<Packing> table_packing(const KernelRequest& request);
 /// Whether the request is for rows of a table, which is input 0, that can be read in this packing.

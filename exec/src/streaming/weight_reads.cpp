@@ -9,6 +9,7 @@
 #include "inlay/exec/loop.h"
 #include "inlay/exec/plan_residency.h"
 #include "inlay/opr/gather_ops.h"
+#include "inlay/opr/recurrence_op.h"
 
 namespace inlay::exec {
 namespace {
@@ -179,7 +180,8 @@ class UseFinder {
 
   void describe_slices(const Step& step, WeightRead& read) const {
     const std::optional<Packing> packing = schedule_.packing_of(step.inputs[read.input]);
-    if (!packing) return;
+    // Each step of a recurrence needs all its weights.
+    if (!packing || as<opr::RecurrenceOp>(step.op)) return;
     read.access = Access::kSlice;
     read.unit_bytes = slice_bytes(*packing, least_slice(*packing));
     read.reread_bytes = bytes_besides(step, read.input);

@@ -14,8 +14,8 @@ const Table& lowerings_by_name() {
     for (const std::span<const Lowering> family :
          {block_quantized_lowerings(), constant_lowerings(), contraction_lowerings(), elementwise_lowerings(),
           indexing_lowerings(), integer_product_lowerings(), normalization_lowerings(), qlinear_lowerings(),
-          quantize_lowerings(), reduction_lowerings(), resize_lowerings(), shape_lowerings(),
-          window_lowerings()}) {
+          quantize_lowerings(), random_lowerings(), recurrent_lowerings(), reduction_lowerings(),
+          resize_lowerings(), shape_lowerings(), signal_lowerings(), window_lowerings()}) {
       for (const Lowering& lowering : family)
         table.emplace(std::pair(lowering.domain, lowering.name), &lowering);
     }

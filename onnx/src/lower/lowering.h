@@ -52,9 +52,12 @@ std::span<const Lowering> integer_product_lowerings();
 std::span<const Lowering> normalization_lowerings();
 std::span<const Lowering> qlinear_lowerings();
 std::span<const Lowering> quantize_lowerings();
+std::span<const Lowering> random_lowerings();
+std::span<const Lowering> recurrent_lowerings();
 std::span<const Lowering> reduction_lowerings();
 std::span<const Lowering> resize_lowerings();
 std::span<const Lowering> shape_lowerings();
+std::span<const Lowering> signal_lowerings();
 std::span<const Lowering> window_lowerings();
 
 /// Whether a var is certain to have no elements.

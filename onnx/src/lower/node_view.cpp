@@ -41,11 +41,12 @@ T convert(const Attribute::Value& value, std::string_view attribute) {
     return static_cast<T>(as<int64_t>(value, attribute, "an integer"));
   } else {
     return as<T>(value, attribute,
-                 std::is_same_v<T, float>         ? "a float"
-                 : std::is_same_v<T, std::string> ? "a string"
-                 : std::is_same_v<T, TensorValue> ? "a tensor"
-                 : std::is_same_v<T, Integers>    ? "a list of integers"
-                                                  : "a list of floats");
+                 std::is_same_v<T, float>                ? "a float"
+                 : std::is_same_v<T, std::string>        ? "a string"
+                 : std::is_same_v<T, TensorValue>        ? "a tensor"
+                 : std::is_same_v<T, Integers>           ? "a list of integers"
+                 : std::is_same_v<T, std::vector<float>> ? "a list of floats"
+                                                         : "a list of strings");
   }
 }
 
@@ -125,6 +126,7 @@ template std::optional<TensorValue> NodeView::find(std::string_view);
 template std::optional<Integers> NodeView::find(std::string_view);
 template std::optional<std::vector<int>> NodeView::find(std::string_view);
 template std::optional<std::vector<float>> NodeView::find(std::string_view);
+template std::optional<std::vector<std::string>> NodeView::find(std::string_view);
 
 size_t NodeView::chosen_index(std::string_view attribute, const std::vector<std::string_view>& names) {
   const std::optional<std::string> given = find<std::string>(attribute);

@@ -13,6 +13,7 @@ class SelfPackingKernel final : public Kernel {
   SelfPackingKernel(std::unique_ptr<Kernel> inner, size_t input, ConstantPtr constant, const Packing& packing)
       : inner_(std::move(inner)), input_(input), constant_(std::move(constant)), packing_(packing) {}
 
+  Dim workspace_bytes() const override { return inner_->workspace_bytes(); }
   bool packs(size_t input) const override { return input == input_; }
 
   void prepare(WeightCache& cache) override {

@@ -1,0 +1,32 @@
+#pragma once
+
+// The products of one step of a recurrence. They call the tiles of gathered products directly, since a step
+// of a small layer takes less time than it takes to set up a general product.
+
+#include "gathered/tiles.h"
+
+namespace inlay::cpu {
+
+/// A square matrix for each gate, packed as `recurrence_packing` says or in an encoding.
+class GateWeights {
+ public:
+  GateWeights(const Packing& packing, const float* packed) : packing_(packing), packed_(packed) {}
+
+  /// Adds `states` times a gate's matrix to `sums`, for these columns. They are at most `kGroupWidth` and
+  /// begin at a multiple of that. `sums` begins at column 0, and its rows are padded to `kEncodedLanes`.
+  void add_product(int64_t gate, const Plane& states, int64_t rows, Interval columns,
+                   const Plane& sums) const;
+
+ private:
+  void add_plain(int64_t gate, gathered::Piece piece) const;
+  void add_encoded(int64_t gate, gathered::Piece piece) const;
+
+  const Packing& packing_;
+  const float* packed_;
+  const gathered::FloatTiles& tiles_ = gathered::FloatTiles::get();
+};
+
+/// Packs weights that are no constant, and widens them if they are halves.
+void pack_gate_weights(const DeviceTensorND& weights, const Packing& packing, float* packed);
+
+}  // namespace inlay::cpu
