@@ -85,15 +85,6 @@ VarTypes DftOp::infer(InferContext& context) const {
   return {{context.input(0).dtype, shape}};
 }
 
-std::vector<Split> DftOp::splits(std::span<const VarType> inputs, std::span<const VarType>) const {
-  const std::optional<size_t> along = axis(inputs);
-  std::vector<Split> splits;
-  for (size_t other = 0; along && other + 1 < inputs[0].rank(); ++other) {
-    if (other != *along) splits.push_back({other, {InputWindow{other}}});
-  }
-  return splits;
-}
-
 Dim StftOp::step(std::span<const VarType> inputs) { return scalar_operand(inputs[2], "the frame step"); }
 
 VarTypes StftOp::infer(InferContext& context) const {
@@ -109,14 +100,6 @@ VarTypes StftOp::infer(InferContext& context) const {
   context.require_at_least(hop, 1, "the frame step");
   const Dim frames = inlay::max(floor_div(signal.shape[1] - length, inlay::max(hop, 1)) + 1, 0);
   return {{signal.dtype, {signal.shape[0], frames, bin_count(length, onesided_), 2}}};
-}
-
-std::vector<Split> StftOp::splits(std::span<const VarType> inputs, std::span<const VarType>) const {
-  std::vector<Split> splits{{size_t{0}, {InputWindow{0}}}};
-  const Dim& length = inputs[1].shape[0];
-  if (const Dim hop = step(inputs); hop.is_constant() && length.is_constant())
-    splits.push_back({size_t{1}, {InputWindow{.axis = 1, .step = hop.value(), .last = length.value() - 1}}});
-  return splits;
 }
 
 SymbolVar stft(SymbolVar signal, SymbolVar window, SymbolVar step, bool onesided,

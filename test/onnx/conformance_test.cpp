@@ -48,6 +48,9 @@ class Conformance : public testing::Test {
   std::vector<Suite> suites_;
 };
 
+/// Such a case holds NumPy's draws. It never counts as passing, but its type, shape and range are checked.
+bool is_random(const fs::path& folder) { return folder.filename().string().starts_with("test_bernoulli"); }
+
 bool names_what_is_missing(const std::string& message) {
   return message.find("\n  the operator ") != std::string::npos ||
          message.find("\n  the type ") != std::string::npos ||
@@ -65,6 +68,7 @@ void expect_imported_or_refused_by_name(const Suite& suite) {
     const std::string name = folder.filename();
     try {
       const LoadedModel model(folder / "model.onnx");
+      if (is_random(folder)) continue;
       ++imported;
       if (!passing.contains(name))
         std::printf("%s is supported: add it to %s\n", name.c_str(), suite.passing);
@@ -86,6 +90,8 @@ onnx::Tolerance backend_tolerance(DType dtype) {
   if (is_half(dtype)) return {.of_largest = 0, .relative = 1e-2, .absolute = 1e-3};
   return {.of_largest = 0, .relative = 1e-3, .absolute = 1e-5};
 }
+
+onnx::Tolerance any_draw(DType) { return {.of_largest = 0, .relative = 0, .absolute = 1}; }
 
 /// The cases of ONNX 1.12 store bfloat16 tensors as uint16, since NumPy has no such type.
 void restore_bfloat16(HostTensorND& tensor, SymbolVar var) {
@@ -111,7 +117,8 @@ std::string faults_of(const fs::path& folder, CompNode comp_node) {
     model->place_on(comp_node);
     std::string faults;
     for (const fs::path& set : subfolders(folder, "test_data_set_")) {
-      faults += model->mismatches(read_case(set, model->model()), backend_tolerance);
+      faults +=
+          model->mismatches(read_case(set, model->model()), is_random(folder) ? any_draw : backend_tolerance);
     }
     return faults;
   } catch (const Unsupported& refusal) {

@@ -128,11 +128,11 @@ TEST_F(Import, ListsAllThatIsMissing) {
       x_to_y_ + graph_input("wave", {"2"}, kComplex64) + graph_input("trains", {}, kBool) +
           "input { name: 'any' type { tensor_type { elem_type: 1 } } } initializer { name: 'new' data_type: "
           "99 } " +
-          node("LSTM", {"x"}, {"", "a"}) + node("LSTM", {"a"}, {"b"}) +
+          node("Adam", {"x"}, {"", "a"}) + node("Adam", {"a"}, {"b"}) +
           node("Add", {"b", "x"}, {"y"}, "domain: 'com.acme'") +
           node("Cast", {"a"}, {"c"}, int_attribute("to", 17)) + node("Gelu", {"x"}, {"g"}) +
           node("If", {"trains"}, {"i"}, branch) + node("Dropout", {"x", "", "trains"}, {"dropped"}),
-      {"the operator LSTM (node 'a' and 1 more)", "the operator com.acme.Add", "the operator If",
+      {"the operator Adam (node 'a' and 1 more)", "the operator com.acme.Add", "the operator If",
        "the operator Det", "the operator Gelu of opset 18; it has opsets 20 to",
        "the type complex64 (input 'wave')", "the type float8e4m3fn", "the type number 99",
        "unknown rank (input 'any')", "Dropout: training mode (node 'dropped')"});

@@ -27,7 +27,7 @@ HostTensorND Operand::tensor() const {
       {kInt64, Int64},   {kInt32, Int32},     {kInt16, Int16},
       {kUint16, Uint16}, {kInt8, Int8},       {kUint8, Uint8},
       {kInt4, Int8},     {kUint4, Uint8},     {kInt2, Int8},
-      {kUint2, Uint8}};
+      {kUint2, Uint8},   {kDouble, Float64}};
   return make_real_tensor(values, shape_of(shape), kDtypes.at(type));
 }
 

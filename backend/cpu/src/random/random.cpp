@@ -2,7 +2,6 @@
 // for any threads and strides.
 
 #include <cmath>
-#include <numbers>
 
 #include "families.h"
 #include "indexing/walk.h"
@@ -48,16 +47,24 @@ class RandomKernel final : public Kernel {
   }
 
  private:
-  /// By the Box-Muller transform.
+  /// By Marsaglia's polar method, from a stream of the pair's own.
   static std::array<double, 2> normal_pair(uint64_t key, uint64_t number) {
-    const double radius = std::sqrt(-2 * std::log(1 - fraction(split_mix(key, 2 * number))));
-    const double angle = 2 * std::numbers::pi * fraction(split_mix(key, 2 * number + 1));
-    return {radius * std::cos(angle), radius * std::sin(angle)};
+    const uint64_t state = split_mix(key, number);
+    for (uint64_t i = 0;; i += 2) {
+      const double x = 2 * fraction(split_mix(state, i)) - 1;
+      const double y = 2 * fraction(split_mix(state, i + 1)) - 1;
+      const double square = x * x + y * y;
+      if (square >= 1 || square == 0) continue;
+      const double factor = std::sqrt(-2 * std::log(square) / square);
+      return {x * factor, y * factor};
+    }
   }
 
   void store(std::byte* element, double standard) const {
     const opr::RandomOp::Param& param = op_->param();
-    store_real(element, param.dtype, param.offset + param.scale * standard);
+    const double value = param.offset + param.scale * standard;
+    if (param.dtype != dtype::Float32()) return store_real(element, param.dtype, value);
+    *reinterpret_cast<float*>(element) = static_cast<float>(value);
   }
 
   /// A number that rounds to the range's end, which is excluded, is drawn again. The tries are few because a

@@ -3,6 +3,7 @@
 #include "families.h"
 #include "indexing/walk.h"
 #include "movement/convert.h"
+#include "recurrent/narrow_gates.h"
 
 namespace inlay::cpu {
 namespace {
@@ -36,15 +37,22 @@ bool suits_one_row(const EncodedMatrix& matrix, int64_t depth) {
 
 }  // namespace
 
-void GateWeights::add_product(int64_t gate, const Plane& states, int64_t rows, Interval columns,
-                              const Plane& sums) const {
+void GateWeights::add_products(const Plane& states, int64_t rows, Interval columns, int64_t first_gate,
+                               std::span<float* const> sums) const {
+  const int64_t size = packing_.channels;
+  const int64_t width = divide_up(columns.size(), kEncodedLanes) * kEncodedLanes;
+  if (rows == 1 && size <= kEncodedPanelWidth && !packing_.is_encoded())
+    return add_narrow_gates(states.row<float>(0), packed_ + first_gate * size * width, size, width, sums);
   // A piece's panels have one width, and the last panel may be narrow.
-  const bool has_two_widths = packing_.padded(columns.size()) == kEncodedPanelWidth + kEncodedLanes;
-  const int64_t cut = has_two_widths ? columns.begin + kEncodedPanelWidth : columns.end;
-  for (const Interval part : {Interval{columns.begin, cut}, Interval{cut, columns.end}}) {
-    if (part.size() == 0) continue;
-    const gathered::Piece piece{states, {0, rows}, {0, packing_.channels}, part, sums.from(0, part.begin)};
-    packing_.is_encoded() ? add_encoded(gate, piece) : add_plain(gate, piece);
+  const int64_t cut =
+      width == kEncodedPanelWidth + kEncodedLanes ? columns.begin + kEncodedPanelWidth : columns.end;
+  for (int64_t i = 0; i < std::ssize(sums); ++i) {
+    for (const Interval part : {Interval{columns.begin, cut}, Interval{cut, columns.end}}) {
+      if (part.size() == 0) continue;
+      const Plane target = Plane::of(sums[i] + part.begin, states.row_stride / kFloatBytes);
+      const gathered::Piece piece{states, {0, rows}, {0, size}, part, target};
+      packing_.is_encoded() ? add_encoded(first_gate + i, piece) : add_plain(first_gate + i, piece);
+    }
   }
 }
 

@@ -12,10 +12,11 @@ class GateWeights {
  public:
   GateWeights(const Packing& packing, const float* packed) : packing_(packing), packed_(packed) {}
 
-  /// Adds `states` times a gate's matrix to `sums`, for these columns. They are at most `kGroupWidth` and
-  /// begin at a multiple of that. `sums` begins at column 0, and its rows are padded to `kEncodedLanes`.
-  void add_product(int64_t gate, const Plane& states, int64_t rows, Interval columns,
-                   const Plane& sums) const;
+  /// Adds `states` times the matrices from `first_gate` on to each of `sums`, whose rows lie as far apart as
+  /// those of `states` and are padded to `kEncodedLanes`. Both begin at column 0. The columns that are
+  /// computed begin at a multiple of `kGroupWidth`, and are at most that many.
+  void add_products(const Plane& states, int64_t rows, Interval columns, int64_t first_gate,
+                    std::span<float* const> sums) const;
 
  private:
   void add_plain(int64_t gate, gathered::Piece piece) const;

@@ -5,7 +5,6 @@
 
 #include "families.h"
 #include "indexing/walk.h"
-#include "inlay/core/dim_analysis.h"
 #include "inlay/core/fail.h"
 #include "recurrent/cell_math.h"
 #include "recurrent/gate_weights.h"
@@ -17,6 +16,9 @@ using gathered::kGroupWidth;
 using opr::RecurrenceOp;
 using Cell = RecurrenceOp::Cell;
 
+constexpr size_t kMostGates = 4;
+/// The last of a GRU's gates.
+constexpr int64_t kCandidate = 2;
 constexpr int64_t kBlockRows = 8 * kTileRows;
 /// A step with fewer multiplications takes less time than threads need to meet.
 constexpr int64_t kLeastSharedWork = 1 << 17;
@@ -80,9 +82,9 @@ class Recurrence {
       step_ = param_.reverse ? steps_ - 1 - done : done;
       if (param_.cell == Cell::kGru && !param_.has_vector) {
         // The candidate's product needs the reset gates of all units.
-        for_each_block([&](const Block& block) { begin_step(block, 2); });
+        for_each_block([&](const Block& block) { begin_step(block, kCandidate); });
         for_each_block([&](const Block& block) {
-          add_product(block, 2, carried_, sums_.from(0, 2 * padded_));
+          add_products(block, carried_, {kCandidate, kCandidate + 1});
           end_step(block);
         });
       } else {
@@ -107,6 +109,7 @@ class Recurrence {
     return *reinterpret_cast<const int32_t*>(lengths.raw_ptr() + row * byte_step(lengths.layout(), 0));
   }
 
+  bool resets_product() const { return param_.cell == Cell::kGru && param_.has_vector; }
   Plane state(size_t index) const { return index == 0 ? previous_ : carried_; }
 
   void load_operands() const {
@@ -134,9 +137,13 @@ class Recurrence {
     }
   }
 
-  void add_product(const Block& block, int64_t gate, const Plane& states, const Plane& sums) const {
-    weights_.add_product(gate, states.from(block.rows.begin, 0), block.rows.size(), block.units,
-                         sums.from(block.rows.begin, 0));
+  void add_products(const Block& block, const Plane& states, Interval gates) const {
+    std::array<float*, kMostGates> sums{};
+    for (int64_t gate = 0; gate < param_.gate_count(); ++gate)
+      sums[gate] = sums_.row<float>(block.rows.begin) + gate * padded_;
+    if (resets_product()) sums[kCandidate] = carried_.row<float>(block.rows.begin);
+    weights_.add_products(states.from(block.rows.begin, 0), block.rows.size(), block.units, gates.begin,
+                          std::span(sums).subspan(gates.begin, gates.size()));
   }
 
   /// Does nothing for a sequence that has ended.
@@ -151,19 +158,16 @@ class Recurrence {
   /// Makes the sums of the first `gates` gates.
   void begin_step(const Block& block, int64_t gates) const {
     const auto [rows, units] = block;
-    const bool resets_product = param_.cell == Cell::kGru && param_.has_vector;
     const Plane projected = plane_of(context_.input(0), step_);
     for (int64_t row = rows.begin; row < rows.end; ++row) {
       for (int64_t gate = 0; gate < param_.gate_count(); ++gate) {
         copy_row(projected.from(row, gate * hidden_ + units.begin),
                  sums_.from(row, gate * padded_ + units.begin), units.size());
       }
-      if (resets_product)
+      if (resets_product())
         copy_row(Plane::of(vector_ + units.begin, 0), carried_.from(row, units.begin), units.size());
     }
-    for (int64_t gate = 0; gate < gates; ++gate)
-      add_product(block, gate, previous_,
-                  resets_product && gate == 2 ? carried_ : sums_.from(0, gate * padded_));
+    add_products(block, previous_, {0, gates});
     for (int64_t row = rows.begin; param_.cell == Cell::kGru && row < rows.end; ++row)
       apply(math_.gru_gates, row, units);
   }

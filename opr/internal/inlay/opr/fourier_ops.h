@@ -1,6 +1,7 @@
 #pragma once
 
 // Fourier transforms. A signal's last axis has 1 for real numbers, or 2 for real and imaginary parts.
+// They offer no splits, because their kernel needs scratch and a loop gives a built-in kernel none.
 
 #include "inlay/opr/operator_bases.h"
 #include "inlay/opr/symbol_var.h"
@@ -26,7 +27,6 @@ class DftOp final : public BuiltinOperator {
   void visit_fields(Fields& fields) override;
   InputUse input_use(size_t input) const override { return use_after_data(input, 1); }
   VarTypes infer(InferContext& context) const override;
-  std::vector<Split> splits(std::span<const VarType> inputs, std::span<const VarType> outputs) const override;
 
  private:
   Param param_;
@@ -43,7 +43,6 @@ class StftOp final : public BuiltinOperator {
   void visit_fields(Fields& fields) override { fields("onesided", onesided_); }
   InputUse input_use(size_t input) const override { return use_after_data(input, 2); }
   VarTypes infer(InferContext& context) const override;
-  std::vector<Split> splits(std::span<const VarType> inputs, std::span<const VarType> outputs) const override;
 
  private:
   bool onesided_;
