@@ -175,6 +175,23 @@ TEST_F(Recurrent, GivesItsFinalStatesWithTheSameBitsOnThreadsAndFromASavedPlan) 
   }
 }
 
+TEST_F(Recurrent, GivesTheSameBitsWithStreamedWeights) {
+  const Layer layer{"LSTM", 200, 1};
+  Session resident = compile(lstm_graph(layer), {.max_dims = {{"steps", 9}, {"batch", 1}}});
+  // The least limit leaves room for one direction's recurrent weights, but not for both.
+  size_t least = 0;
+  try {
+    reloaded(resident, {.threads = 1, .memory_limit = 1});
+  } catch (const Error& refusal) {
+    const std::string message = refusal.what();
+    const std::string lead = "the least that will do is ";
+    least = std::stoul(message.substr(message.find(lead) + lead.size()));
+    EXPECT_NE(message.find("window for the weights of recurrence"), std::string::npos) << message;
+  }
+  Session streamed = reloaded(resident, {.threads = 1, .memory_limit = least});
+  expect_same_bits(resident, streamed, {{"x0", layer.x.tensor()}});
+}
+
 TEST_F(Recurrent, BadOperandsAreNamed) {
   Layer layer{"LSTM", 2};
   expect_shape_refused("LSTM", layer.operands(), layer.fields(), 1, {2, 8, 4}, "(2, 8, 5)");
