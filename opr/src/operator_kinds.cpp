@@ -9,6 +9,7 @@
 #include "inlay/opr/conv_op.h"
 #include "inlay/opr/determinant_op.h"
 #include "inlay/opr/expect_shape_op.h"
+#include "inlay/opr/fourier_ops.h"
 #include "inlay/opr/gather_ops.h"
 #include "inlay/opr/indexing_ops.h"
 #include "inlay/opr/lrn_op.h"
@@ -16,8 +17,10 @@
 #include "inlay/opr/normalization_ops.h"
 #include "inlay/opr/pad_op.h"
 #include "inlay/opr/pool_op.h"
+#include "inlay/opr/random_ops.h"
 #include "inlay/opr/range_op.h"
 #include "inlay/opr/ranking_ops.h"
+#include "inlay/opr/recurrence_op.h"
 #include "inlay/opr/reduce_op.h"
 #include "inlay/opr/resize_op.h"
 #include "inlay/opr/sampling_ops.h"
@@ -46,6 +49,7 @@ OperatorKinds list_kinds() {
       Kind::of<CumsumOp>("cumsum", Cumsum::Param()),
       Kind::of<DeformSampleOp>("deform_sample", DeformSampleOp::Param()),
       Kind::of<DeterminantOp>("determinant"),
+      Kind::of<DftOp>("dft", DftOp::Param()),
       Kind::of<DimValuesOp>("dim_values", VarType()),
       Kind::of<ElementwiseOp>("elementwise", Formula()),
       Kind::of<ExactExtentOp>("exact_extent"),
@@ -63,9 +67,12 @@ OperatorKinds list_kinds() {
       Kind::of<NormalizeOp>("normalize", NormalizeOp::Param()),
       Kind::of<PadOp>("pad", Padding::Mode::CONSTANT),
       Kind::of<PaddedNonZeroOp>("padded_nonzero"),
+      Kind::of<PickClassOp>("pick_class"),
       Kind::of<PoolOp>("pool", PoolOp::Param()),
       Kind::of<PrefixOp>("prefix", 0),
+      Kind::of<RandomOp>("random", RandomOp::Param()),
       Kind::of<RangeOp>("range"),
+      Kind::of<RecurrenceOp>("recurrence", RecurrenceOp::Param()),
       Kind::of<ReduceOp>("reduce", Reduce::Param()),
       Kind::of<ResizeOp>("resize", Resize::Param(), false),
       Kind::of<RoiPoolOp>("roi_pool", RoiPoolOp::Param()),
@@ -74,6 +81,7 @@ OperatorKinds list_kinds() {
       Kind::of<SleepOp>("sleep", 0),
       Kind::of<SoftmaxOp>("softmax", 0, false),
       Kind::of<SortRowsOp>("sort_rows"),
+      Kind::of<StftOp>("stft", false),
       Kind::of<SuppressionOp>("non_max_suppression", SuppressionOp::Param()),
       Kind::of<TopKOp>("top_k", 0, true),
   };

@@ -13,6 +13,7 @@
 #include "inlay/opr/conv_op.h"
 #include "inlay/opr/gather_ops.h"
 #include "inlay/opr/matmul_op.h"
+#include "inlay/opr/recurrence_op.h"
 #include "left_weights.h"
 #include "rounded_weights.h"
 
@@ -85,7 +86,8 @@ class Encoder {
   Program run() && {
     // Products first, so that a table which is tied to one finds its encoding.
     for (Node& node : program_.nodes) {
-      if (!as<opr::MatMulOp>(node.op) && !as<opr::ConvOp>(node.op)) continue;
+      if (!as<opr::MatMulOp>(node.op) && !as<opr::ConvOp>(node.op) && !as<opr::RecurrenceOp>(node.op))
+        continue;
       if (const ConstantPtr left = has_left_weights(program_, node) ? candidate(node.inputs[0]) : nullptr) {
         const size_t last = left->layout().ndim - 1;
         replace(node.inputs[0], encode(left, {last, left->layout()[last]}, false));

@@ -12,10 +12,11 @@ const Table& lowerings_by_name() {
   static const auto kTable = [] {
     Table table;
     for (const std::span<const Lowering> family :
-         {block_quantized_lowerings(), constant_lowerings(), contraction_lowerings(), elementwise_lowerings(),
-          indexing_lowerings(), integer_product_lowerings(), normalization_lowerings(), qlinear_lowerings(),
-          quantize_lowerings(), reduction_lowerings(), resize_lowerings(), shape_lowerings(),
-          window_lowerings(), composed_window_lowerings(), detection_lowerings(), statistics_lowerings()}) {
+         {block_quantized_lowerings(), composed_window_lowerings(), constant_lowerings(),
+          contraction_lowerings(), detection_lowerings(), elementwise_lowerings(), indexing_lowerings(),
+          integer_product_lowerings(), normalization_lowerings(), qlinear_lowerings(), quantize_lowerings(),
+          random_lowerings(), recurrent_lowerings(), reduction_lowerings(), resize_lowerings(),
+          shape_lowerings(), signal_lowerings(), statistics_lowerings(), window_lowerings()}) {
       for (const Lowering& lowering : family)
         table.emplace(std::pair(lowering.domain, lowering.name), &lowering);
     }
