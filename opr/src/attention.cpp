@@ -5,6 +5,7 @@
 
 #include "compose.h"
 #include "inlay/core/fail.h"
+#include "inlay/opr/attention_parts.h"
 #include "inlay/opr/blas.h"
 #include "inlay/opr/concat.h"
 #include "inlay/opr/elemwise.h"
@@ -17,9 +18,6 @@
 #include "inlay/opr/views.h"
 
 namespace inlay::opr {
-namespace {
-
-constexpr double kHidden = -std::numeric_limits<double>::infinity();
 
 SymbolVar split_heads(std::string_view op, SymbolVar input, int64_t heads) {
   expect_rank(op, "an operand with heads", input, 3, 4);
@@ -34,13 +32,11 @@ SymbolVar split_heads(std::string_view op, SymbolVar input, int64_t heads) {
   return Dimshuffle::make(reshape_to(input, shape), {0, 2, 1, 3});
 }
 
-SymbolVar in_form_of(SymbolVar original, SymbolVar x) {
-  if (original.rank() == 4) return x;
+SymbolVar merge_heads(SymbolVar x) {
   return reshape_to(Dimshuffle::make(x, {0, 2, 1, 3}),
                     {extent(x, 0), extent(x, 2), extent(x, 1) * extent(x, 3)});
 }
 
-// Multiplies each head of `a` by the head of `shared` that serves it, without repeating those.
 SymbolVar grouped_product(SymbolVar a, SymbolVar shared, const OperatorNodeConfig& config) {
   const Dim& heads = a.type().shape[1];
   const Dim& groups = shared.type().shape[1];
@@ -54,6 +50,12 @@ SymbolVar grouped_product(SymbolVar a, SymbolVar shared, const OperatorNodeConfi
       matmul(reshape_to(a, grouped), Dimshuffle::make(shared, {0, 1, -1, 2, 3}), config);
   return reshape_to(product, {extent(product, 0), extent(a, 1), extent(a, 2), extent(shared, 3)});
 }
+
+namespace {
+
+constexpr double kHidden = -std::numeric_limits<double>::infinity();
+
+SymbolVar in_form_of(SymbolVar original, SymbolVar x) { return original.rank() == 4 ? x : merge_heads(x); }
 
 SymbolVar scaled_scores(SymbolVar query, SymbolVar key, std::optional<float> scale,
                         const OperatorNodeConfig& config) {

@@ -3,6 +3,7 @@
 #include "inlay/core/fail.h"
 #include "inlay/core/known_view.h"
 #include "inlay/opr/attention_op.h"
+#include "inlay/opr/cache_write_op.h"
 #include "inlay/opr/concat_op.h"
 #include "inlay/opr/conv_op.h"
 #include "inlay/opr/gather_ops.h"
@@ -31,6 +32,7 @@ OperatorKinds list_kinds() {
       Kind::of<AllocStorageOp>("alloc_storage"),
       Kind::of<ArgBestOp>("arg_best", ArgBestOp::Param()),
       Kind::of<AttentionOp>("attention", AttentionOp::Param()),
+      Kind::of<CacheWriteOp>("write_cache"),
       Kind::of<ConcatOp>("concat", 0, false),
       Kind::of<ConvOp>("conv", ConvOp::Param()),
       Kind::of<CopyOp>("copy", CopyOp::Param()),

@@ -23,6 +23,7 @@ constexpr std::unique_ptr<Kernel> (*kMakers[])(const KernelRequest&) = {
     make_pool_kernel,
     make_utility_kernel,
     // Moving and selecting data.
+    make_cache_write_kernel,
     make_copy_kernel,
     make_pad_kernel,
     make_packed_lookup_kernel,

@@ -25,6 +25,7 @@ std::unique_ptr<Kernel> make_utility_kernel(const KernelRequest& request);
 
 // Moving and selecting data.
 
+std::unique_ptr<Kernel> make_cache_write_kernel(const KernelRequest& request);
 std::unique_ptr<Kernel> make_copy_kernel(const KernelRequest& request);
 std::unique_ptr<Kernel> make_packed_lookup_kernel(const KernelRequest& request);
 std::unique_ptr<Kernel> make_pad_kernel(const KernelRequest& request);

@@ -1,6 +1,7 @@
 #include "overwrites.h"
 
 #include "inlay/opr/attention_op.h"
+#include "inlay/opr/cache_write_op.h"
 #include "inlay/opr/conv_op.h"
 #include "inlay/opr/gather_ops.h"
 #include "inlay/opr/indexing_ops.h"
@@ -30,7 +31,8 @@ std::vector<MayOverwrite> possible_overwrites(const Operator& op, size_t input_c
     const auto& product = static_cast<const ProductOp&>(op);
     const size_t end = input_count - (product.prologue() ? product.prologue()->operand_count : 0);
     for (size_t i = product.own_input_count(); i < end; ++i) offers.push_back({.input = i});
-  } else if (is_one_of<SoftmaxOp, NormalizeOp, AttentionOp, CumsumOp, ScatterOp, SetSubtensorOp>(op)) {
+  } else if (is_one_of<SoftmaxOp, NormalizeOp, AttentionOp, CumsumOp, ScatterOp, SetSubtensorOp,
+                       CacheWriteOp>(op)) {
     // A row or a query is read in full before its result is written, and updates go into a copy of the data.
     offers.push_back({.input = 0});
   }
