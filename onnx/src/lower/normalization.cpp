@@ -96,7 +96,8 @@ constexpr Lowering kLowerings[] = {
     {"Hardmax", 1, along_axis<opr::hardmax>},
     {"InstanceNormalization", 6, instance_norm},
     {"LRN", 1, lrn},
-    {"LayerNormalization", 17, layer_norm},
+    // ONNX has it from opset 17 on, but ONNX Runtime's optimiser writes it into older models too.
+    {"LayerNormalization", 1, layer_norm},
     {"LogSoftmax", 1, along_axis<opr::log_softmax>},
     {"LpNormalization", 1, lp_normalization},
     {"RMSNormalization", 23, rms_norm},
