@@ -14,9 +14,9 @@ const Table& lowerings_by_name() {
     for (const std::span<const Lowering> family :
          {block_quantized_lowerings(), constant_lowerings(), contraction_lowerings(), elementwise_lowerings(),
           fused_layer_lowerings(), fused_norm_lowerings(), group_query_lowerings(), multi_head_lowerings(),
-          indexing_lowerings(), integer_product_lowerings(), normalization_lowerings(), qlinear_lowerings(),
-          quantize_lowerings(), reduction_lowerings(), resize_lowerings(), shape_lowerings(),
-          window_lowerings()}) {
+          indexing_lowerings(), integer_product_lowerings(), normalization_lowerings(), optional_lowerings(),
+          qlinear_lowerings(), quantize_lowerings(), reduction_lowerings(), resize_lowerings(),
+          shape_lowerings(), window_lowerings()}) {
       for (const Lowering& lowering : family)
         table.emplace(std::pair(lowering.domain, lowering.name), &lowering);
     }

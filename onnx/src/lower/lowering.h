@@ -54,6 +54,7 @@ std::span<const Lowering> indexing_lowerings();
 std::span<const Lowering> integer_product_lowerings();
 std::span<const Lowering> multi_head_lowerings();
 std::span<const Lowering> normalization_lowerings();
+std::span<const Lowering> optional_lowerings();
 std::span<const Lowering> qlinear_lowerings();
 std::span<const Lowering> quantize_lowerings();
 std::span<const Lowering> reduction_lowerings();
