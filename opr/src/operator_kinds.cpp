@@ -4,6 +4,7 @@
 #include "inlay/core/known_view.h"
 #include "inlay/opr/attention_op.h"
 #include "inlay/opr/bit_cast_op.h"
+#include "inlay/opr/cache_write_op.h"
 #include "inlay/opr/concat_op.h"
 #include "inlay/opr/control_op.h"
 #include "inlay/opr/conv_op.h"
@@ -43,6 +44,7 @@ OperatorKinds list_kinds() {
       Kind::of<ArgBestOp>("arg_best", ArgBestOp::Param()),
       Kind::of<AttentionOp>("attention", AttentionOp::Param()),
       Kind::of<BitCastOp>("bit_cast", DType()),
+      Kind::of<CacheWriteOp>("write_cache"),
       Kind::of<ConcatOp>("concat", 0, false),
       Kind::of<ConvOp>("conv", ConvOp::Param()),
       Kind::of<CopyOp>("copy", CopyOp::Param()),

@@ -15,6 +15,7 @@
 #include "inlay/core/kernel_choice.h"
 #include "inlay/opr/elementwise_op.h"
 #include "inlay/opr/gather_ops.h"
+#include "inlay/opr/recurrence_op.h"
 #include "inlay/rewrite/count_work.h"
 #include "piecewise_folds.h"
 
@@ -146,6 +147,7 @@ class Folder final : Folding {
       const auto* host = as<opr::EpilogueHost>(node.op);
       for (size_t i = 0; host && i < node.inputs.size(); ++i)
         facts_[node.inputs[i]].is_weight |= host->is_weight(i);
+      if (as<opr::RecurrenceOp>(node.op)) facts_[node.inputs[opr::RecurrenceOp::kWeights]].is_weight = true;
       const auto* gather = as<opr::GatherOp>(node.op);
       if (gather && gather->picking().form == opr::Picking::Form::kSlices &&
           gather->picking().first_axis == 0)

@@ -145,6 +145,41 @@ TEST_F(Recurrent, EachCellFollowsItsEquations) {
   }
 }
 
+TEST_F(Recurrent, AppliesEachNamedActivation) {
+  const std::pair<std::string, double (*)(double)> functions[] = {
+      {"Relu", [](double x) { return std::max(x, 0.0); }},
+      {"Sigmoid", sigmoid},
+      {"Affine", [](double x) { return 0.5 * x + 0.25; }},
+      {"LeakyRelu", [](double x) { return x < 0 ? 0.5 * x : x; }},
+      {"ThresholdedRelu", [](double x) { return x > 0.5 ? x : 0; }},
+      {"ScaledTanh", [](double x) { return 0.5 * std::tanh(0.25 * x); }},
+      {"HardSigmoid", [](double x) { return std::clamp(0.5 * x + 0.25, 0.0, 1.0); }},
+      {"Elu", [](double x) { return x < 0 ? 0.5 * std::expm1(x) : x; }},
+      {"Softsign", [](double x) { return x / (1 + std::abs(x)); }},
+      {"Softplus", [](double x) { return std::log1p(std::exp(x)); }}};
+  const Operand x{kFloat, {1, 3, 1}, {-2, 0.25, 3}};
+  const Operand ones{kFloat, {2, 1, 1}, {1, 1}};
+  for (const auto& [name, function] : functions) {
+    Operand expected{kFloat, {1, 2, 3, 1}};
+    for (const double value : x.values) expected.values.push_back(std::tanh(value));
+    for (const double value : x.values) expected.values.push_back(function(value));
+    // Tanh takes no parameters, so the only ones go to the second direction.
+    expect_result("RNN", {x, ones, ones},
+                  string_attribute("direction", "bidirectional") +
+                      "attribute { name: 'activations' type: STRINGS strings: ['Tanh', '" + name + "'] } " +
+                      "attribute { name: 'activation_alpha' type: FLOATS floats: 0.5 } " +
+                      "attribute { name: 'activation_beta' type: FLOATS floats: 0.25 } ",
+                  expected, 1e-6);
+  }
+}
+
+TEST_F(Recurrent, HoldsQuantizedWeightsOnlyAsCodes) {
+  const Layer layer{"LSTM", 80, 1};
+  Session session =
+      compile(graph_of("DynamicQuantizeLSTM", quantized_operands(layer), kMicrosoft + layer.fields(), 1));
+  EXPECT_LT(session.arena_bytes(), layer.r.values.size());
+}
+
 TEST_F(Recurrent, TakesHalves) {
   for (const size_t batch : {1, 3}) {
     const Layer layer{"GRU", 70, batch, kFloat16};

@@ -153,6 +153,7 @@ class ModelReader {
       case AttributeProto::STRING: return attribute.s();
       case AttributeProto::INTS: return to_vector(attribute.ints());
       case AttributeProto::FLOATS: return to_vector(attribute.floats());
+      case AttributeProto::STRINGS: return to_vector(attribute.strings());
       case AttributeProto::TENSOR: return read_tensor<Attribute::Value>(attribute.t());
       case AttributeProto::SPARSE_TENSOR: return read_tensor<Attribute::Value>(attribute.sparse_tensor());
       case AttributeProto::GRAPH: return Attribute::Subgraph{read_nodes(attribute.g().node(), opset)};
