@@ -26,20 +26,43 @@ struct TensorValue {
   CodeType sub_byte = CodeType::kNone;
 };
 
+struct Initializer {
+  std::string name;
+  std::variant<TensorValue, Lacking> value;
+};
+
+/// An input or output of a graph.
+struct Declaration {
+  /// A number, or else a name, which may be empty.
+  using Extent = std::variant<int64_t, std::string>;
+
+  std::string name;
+  /// Outputs need not state one.
+  std::variant<std::monostate, ElementType, Lacking> type;
+  /// Absent if even the rank is open.
+  std::optional<std::vector<Extent>> shape;
+};
+
 struct Node;
+
+/// The model's graph, or the body of a node.
+struct GraphDescription {
+  /// Without those that have an initializer.
+  std::vector<Declaration> inputs;
+  std::vector<Declaration> outputs;
+  std::vector<Initializer> initializers;
+  std::vector<Node> nodes;
+};
 
 struct Attribute {
   /// To an attribute of the enclosing function.
   struct Reference {
     std::string name;
   };
-  struct Subgraph {
-    std::vector<Node> nodes;
-  };
   /// The monostate is a kind that none of our operators takes.
   using Value =
       std::variant<std::monostate, int64_t, float, std::string, std::vector<int64_t>, std::vector<float>,
-                   std::vector<std::string>, TensorValue, Subgraph, Reference, Lacking>;
+                   std::vector<std::string>, TensorValue, GraphDescription, Reference, Lacking>;
 
   std::string name;
   Value value;
@@ -78,29 +101,7 @@ struct Function {
   std::vector<Node> nodes;
 };
 
-struct Initializer {
-  std::string name;
-  std::variant<TensorValue, Lacking> value;
-};
-
-/// An input or output of the graph.
-struct Declaration {
-  /// A number, or else a name, which may be empty.
-  using Extent = std::variant<int64_t, std::string>;
-
-  std::string name;
-  /// Outputs need not state one.
-  std::variant<std::monostate, ElementType, Lacking> type;
-  /// Absent if even the rank is open.
-  std::optional<std::vector<Extent>> shape;
-};
-
-struct ModelDescription {
-  /// Without those that have an initializer.
-  std::vector<Declaration> inputs;
-  std::vector<Declaration> outputs;
-  std::vector<Initializer> initializers;
-  std::vector<Node> nodes;
+struct ModelDescription : GraphDescription {
   std::vector<Function> functions;
   std::vector<WeightFile> weight_files;
   /// What protobuf held of the file while it was read, and this description's copy of the nodes.

@@ -2,6 +2,8 @@
 
 #include "inlay/onnx/import.h"
 
+#include <algorithm>
+
 #include "description.h"
 #include "flat_graph.h"
 #include "inlay/core/error_context.h"
@@ -16,27 +18,30 @@
 namespace inlay::onnx {
 namespace {
 
-class GraphBuilder {
+size_t count_nodes(const FlatBody& body) {
+  size_t count = body.nodes.size();
+  for (const FlatNode& node : body.nodes) {
+    for (const FlatBody& inner : node.bodies) count += count_nodes(inner);
+  }
+  return count;
+}
+
+/// Ends the lowering of a node whose body needs what is missing.
+struct Incomplete : std::exception {};
+
+class GraphBuilder final : BodyLowerer {
  public:
   GraphBuilder(Graph& graph, const ModelDescription& description, const FlatGraph& flat)
-      : graph_(graph),
-        description_(description),
-        flat_(flat),
-        vars_(flat.value_names.size()),
-        sub_bytes_(vars_.size()) {}
+      : graph_(graph), description_(description), flat_(flat), values_(flat.value_names.size()) {}
+  virtual ~GraphBuilder() = default;
 
   Model build() {
     missing_.survey_values(description_);
-    std::vector<const FlatNode*> supported;
-    for (const FlatNode& node : flat_.nodes) {
-      if (missing_.survey_node(node, description_)) supported.push_back(&node);
-    }
+    missing_.survey_nodes(flat_);
     Model model{.weight_files = description_.weight_files};
     try {
       model.inputs = add_inputs();
-      add_initializers();
-      // This goes on past what is missing, since some of that shows only in lowering.
-      for (const FlatNode* node : supported) add_node(*node);
+      add_contents(flat_);
     } catch (const InvalidArgument&) {
       missing_.throw_if_any();
       throw;
@@ -55,59 +60,90 @@ class GraphBuilder {
       if (std::holds_alternative<std::monostate>(type)) fail("the input '{}' has no type", name);
       if (std::holds_alternative<Lacking>(type) || !declared_shape) continue;
       const auto [dtype, sub_byte] = std::get<ElementType>(type);
-      vars_[flat_.inputs[i]] =
-          opr::Input::make(graph_, dtype, shapes[i], name, opr::Input::Unbounded::kReplan);
-      sub_bytes_[flat_.inputs[i]] = sub_byte;
-      inputs.push_back({name, vars_[flat_.inputs[i]]});
+      inputs.push_back(
+          {name, opr::Input::make(graph_, dtype, shapes[i], name, opr::Input::Unbounded::kReplan)});
+      values_[flat_.inputs[i]] = {inputs.back().var, sub_byte};
     }
     return inputs;
   }
 
-  void add_initializers() {
-    for (size_t i = 0; i < flat_.initializers.size(); ++i) {
-      const auto& [name, value] = description_.initializers[i];
-      if (const auto* tensor = std::get_if<TensorValue>(&value)) {
-        vars_[flat_.initializers[i]] = opr::ImmutableTensor::make(graph_, tensor->constant, name);
-        sub_bytes_[flat_.initializers[i]] = tensor->sub_byte;
+  void add_contents(const FlatBody& body) {
+    for (size_t i = 0; i < body.initializers.size(); ++i) {
+      const auto& [name, value] = body.source->initializers[i];
+      if (const auto* tensor = std::get_if<TensorValue>(&value))
+        values_[body.initializers[i]] = {opr::ImmutableTensor::make(graph_, tensor->constant, name),
+                                         tensor->sub_byte};
+    }
+    // This goes on past what is missing, since some of that shows only in lowering.
+    for (const FlatNode& node : body.nodes) {
+      if (missing_.is_supported(node)) add_node(node);
+    }
+  }
+
+  Operands lower_body(const FlatBody& body, std::span<const Operand> inputs) override {
+    if (inputs.size() != body.inputs.size())
+      fail("its {} takes {} inputs, but is given {}", body.attribute, body.inputs.size(), inputs.size());
+    for (size_t i = 0; i < inputs.size(); ++i) values_[body.inputs[i]] = inputs[i];
+    // What an earlier call has made must not stand in for what this one fails to make.
+    for (const FlatNode& node : body.nodes) {
+      for (const ValueId value : node.outputs) {
+        if (value != kNoValue) values_[value] = {};
       }
     }
+    add_contents(body);
+    Operands results;
+    for (const ValueId value : body.outputs) results.push_back(values_[value]);
+    if (!std::ranges::all_of(results, &Operand::exists)) throw Incomplete();
+    return results;
   }
 
   /// Does nothing for a node that reads a value that could not be made.
   void add_node(const FlatNode& node) {
-    SymbolVarArray inputs;
-    std::vector<CodeType> sub_bytes;
+    Operands inputs;
     for (const ValueId value : node.inputs) {
-      if (value != kNoValue && !vars_[value].node()) return;
-      inputs.push_back(value == kNoValue ? SymbolVar() : vars_[value]);
-      sub_bytes.push_back(value == kNoValue ? CodeType::kNone : sub_bytes_[value]);
+      if (value != kNoValue && !values_[value].exists()) return;
+      inputs.push_back(value == kNoValue ? Operand() : values_[value]);
     }
     try {
       const size_t first_new = graph_.nr_oprs_in_graph();
-      NodeView view(graph_, node, inputs, std::move(sub_bytes));
-      Results results = find_lowering(node.source->op)->lower(view);
-      pass_on_sub_byte_type(node.source->op, view, results);
-      view.expect_all_used();
-      if (results.vars.size() == 1 && results.sub_byte == CodeType::kNone)
-        results.vars[0] = real_extents_.follow(node, inputs, results.vars[0]);
-      define_outputs(node, results, first_new);
+      define_outputs(node, lower(node, inputs), first_new);
     } catch (const InvalidArgument& error) {
+      // The path of a node in a body names this one too.
+      if (std::string_view(error.what()).starts_with(fmt::format("node '{}/", node.name))) throw;
       fail("{}: {}", node.describe(), error.what());
     } catch (const Unsupported& lacking) {
       missing_.add(fmt::format("{}: {}", node.source->op.to_string(), lacking.what()),
                    fmt::format("node '{}'", node.name));
+    } catch (const Incomplete&) {
+      return;
     }
   }
 
+  Operands lower(const FlatNode& node, const Operands& inputs) {
+    if (node.source->op == OperatorId{.type = "Identity"} && inputs.size() == 1 && inputs[0].sequence)
+      return inputs;
+    NodeView view(graph_, node, inputs, this);
+    Results results = find_lowering(node.source->op)->lower(view);
+    pass_on_sub_byte_type(node.source->op, view, results);
+    view.expect_all_used();
+    if (results.vars.size() == 1 && results.sub_byte == CodeType::kNone) {
+      SymbolVarArray tensors;
+      for (const Operand& input : inputs) tensors.push_back(input.tensor);
+      results.vars[0] = real_extents_.follow(node, tensors, results.vars[0]);
+    }
+    for (const SymbolVar var : results.vars) results.operands.push_back({var, results.sub_byte});
+    return std::move(results.operands);
+  }
+
   /// A var of an operator before `first_new` keeps its name: it is the node's input, or an equal value.
-  void define_outputs(const FlatNode& node, const Results& results, size_t first_new) {
+  void define_outputs(const FlatNode& node, const Operands& results, size_t first_new) {
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       const ValueId value = node.outputs[i];
       if (value == kNoValue) continue;
-      if (i >= results.vars.size()) fail("it has no output {}", i);
-      vars_[value] = results.vars[i];
-      sub_bytes_[value] = results.sub_byte;
-      if (vars_[value].node()->owner_opr()->id() >= first_new) vars_[value].rename(flat_.value_names[value]);
+      if (i >= results.size()) fail("it has no output {}", i);
+      values_[value] = results[i];
+      const SymbolVar var = results[i].tensor;
+      if (var.node() && var.node()->owner_opr()->id() >= first_new) var.rename(flat_.value_names[value]);
     }
   }
 
@@ -116,8 +152,9 @@ class GraphBuilder {
     std::vector<NamedVar> outputs;
     for (size_t i = 0; i < flat_.outputs.size(); ++i) {
       const Declaration& declared = description_.outputs[i];
-      const SymbolVar var = vars_[flat_.outputs[i]];
-      const ElementType computed{var.dtype(), sub_bytes_[flat_.outputs[i]]};
+      const auto& [var, sub_byte, sequence] = values_[flat_.outputs[i]];
+      if (sequence) fail<Unsupported>("inlay lacks sequences as outputs, and '{}' is one", declared.name);
+      const ElementType computed{var.dtype(), sub_byte};
       if (const auto* type = std::get_if<ElementType>(&declared.type); type && *type != computed)
         fail("the output '{}' is declared as {}, but computed as {}", declared.name, type->name(),
              computed.name());
@@ -129,10 +166,8 @@ class GraphBuilder {
   Graph& graph_;
   const ModelDescription& description_;
   const FlatGraph& flat_;
-  /// By value. Empty handles are yet to be made, or depend on something that is missing.
-  SymbolVarArray vars_;
-  /// By value too, since one var may stand for values of two types: a cast from int4 to int8 changes nothing.
-  std::vector<CodeType> sub_bytes_;
+  /// Those that do not exist are yet to be made, or depend on something that is missing.
+  Operands values_;
   MissingFeatures missing_;
   RealExtents real_extents_;
 };
@@ -147,7 +182,7 @@ Model import_model(Graph& graph, const std::filesystem::path& path) {
     // Measured: what sorting and lowering keep for each node.
     constexpr size_t kNodeBytes = 400;
     size_t& peak = GraphAccess::import_bytes(graph);
-    peak = std::max(peak, description.parsed_bytes + kNodeBytes * flat.nodes.size());
+    peak = std::max(peak, description.parsed_bytes + kNodeBytes * count_nodes(flat));
     return GraphBuilder(graph, description, flat).build();
   });
 }

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <span>
 #include <unordered_map>
 
 #include "flat_graph.h"
@@ -9,9 +10,13 @@
 namespace inlay::onnx {
 namespace {
 
-/// The graph itself, or the body of one call.
+/// The graph itself, the body of one call, or a node's body.
 struct Scope {
+  /// For the names of values, which is empty outside functions; and for those of nodes.
   std::string prefix;
+  std::string path;
+  /// A node's body also sees the values around the node.
+  Scope* outer = nullptr;
   std::unordered_map<std::string_view, ValueId> values;
   /// The call's, then the function's defaults.
   std::vector<FlatNode::BoundAttribute> attributes;
@@ -46,15 +51,9 @@ class Inliner {
   }
 
   FlatGraph run() && {
-    graph_.nodes.reserve(measure(model_.nodes, 0).nodes);
+    measure(model_.nodes, 0);
     Scope top;
-    top.values.reserve(model_.nodes.size() + model_.initializers.size());
-    for (const Declaration& input : model_.inputs) graph_.inputs.push_back(named_value(input.name, top));
-    for (const Initializer& tensor : model_.initializers) {
-      graph_.initializers.push_back(named_value(tensor.name, top));
-    }
-    for (const Declaration& output : model_.outputs) graph_.outputs.push_back(named_value(output.name, top));
-    add_nodes(model_.nodes, top);
+    add_graph(model_, top, graph_);
     return std::move(graph_);
   }
 
@@ -65,6 +64,14 @@ class Inliner {
     /// Of nodes and values. Each call on the way adds its own name to each of them.
     double names = 0;
     double bytes = 0;
+
+    /// `step` is what the way into the body adds to each name.
+    void add(const Size& body, size_t step) {
+      nodes += body.nodes;
+      nesting = std::max(nesting, body.nesting + 1);
+      names += body.names;
+      bytes += body.bytes + body.names * static_cast<double>(step);
+    }
   };
 
   const Function* callee(const Node& node) const {
@@ -80,6 +87,13 @@ class Inliner {
         size.names += 1 + static_cast<double>(node.outputs.size());
         size.bytes += static_cast<double>(bytes_of(node));
       }
+      for (const Attribute& attribute : node.attributes) {
+        if (const auto* graph = std::get_if<GraphDescription>(&attribute.value)) {
+          size.add(measure(graph->nodes, depth + 1), node.name.size() + attribute.name.size() + 2);
+          size.bytes += static_cast<double>(
+              kEntryBytes * (graph->inputs.size() + graph->initializers.size() + graph->outputs.size()));
+        }
+      }
       const Function* function = callee(node);
       if (!function) continue;
       if (depth < kMaxNesting && !sizes_.contains(function))
@@ -88,12 +102,8 @@ class Inliner {
         fail("the function {} calls itself, or calls are nested deeper than the limit of {}",
              function->id.to_string(), kMaxNesting);
       }
-      const Size& body = sizes_[function];
-      size.nodes += body.nodes;
-      size.nesting = std::max(size.nesting, body.nesting + 1);
-      size.names += body.names;
-      size.bytes += body.bytes + body.names * static_cast<double>(node.name.size() + 1) +
-                    static_cast<double>(kEntryBytes * (function->inputs.size() + function->defaults.size()));
+      size.add(sizes_[function], node.name.size() + 1);
+      size.bytes += static_cast<double>(kEntryBytes * (function->inputs.size() + function->defaults.size()));
     }
     if (size.nodes > kMaxNodes)
       fail("with its functions inlined it has more nodes than the limit of {}", kMaxNodes);
@@ -103,6 +113,10 @@ class Inliner {
   }
 
   ValueId value(const std::string& name, Scope& scope) {
+    return scope.outer && !scope.values.contains(name) ? value(name, *scope.outer) : own_value(name, scope);
+  }
+
+  ValueId own_value(const std::string& name, Scope& scope) {
     if (name.empty()) return kNoValue;
     const auto [entry, is_new] = scope.values.try_emplace(name, graph_.value_names.size());
     if (is_new) graph_.value_names.push_back(scope.prefix + name);
@@ -111,32 +125,59 @@ class Inliner {
 
   ValueId named_value(const std::string& name, Scope& scope) {
     if (name.empty()) fail("an input, output or initializer has no name");
-    return value(name, scope);
+    return own_value(name, scope);
   }
 
-  void add_nodes(const std::vector<Node>& nodes, Scope& scope) {
+  void add_graph(const GraphDescription& graph, Scope& scope, FlatBody& flat) {
+    flat.source = &graph;
+    flat.nodes.reserve(graph.nodes.size());
+    scope.values.reserve(graph.nodes.size() + graph.initializers.size());
+    for (const Declaration& input : graph.inputs) flat.inputs.push_back(named_value(input.name, scope));
+    for (const Initializer& tensor : graph.initializers)
+      flat.initializers.push_back(named_value(tensor.name, scope));
+    // A body's own names hide the outer ones, wherever in it they are defined.
+    for (const Node& node : scope.outer ? graph.nodes : std::span<const Node>()) {
+      for (const std::string& name : node.outputs) own_value(name, scope);
+    }
+    for (const Declaration& output : graph.outputs) {
+      if (!scope.outer || output.name.empty()) named_value(output.name, scope);
+      flat.outputs.push_back(value(output.name, scope));
+    }
+    add_nodes(graph.nodes, scope, flat.nodes);
+  }
+
+  void add_body(FlatNode& node, std::string_view attribute, const GraphDescription& graph, Scope& scope) {
+    Scope inner{scope.prefix, fmt::format("{}/{}/", node.name, attribute), &scope, {}, scope.attributes};
+    add_graph(graph, inner, node.bodies.emplace_back(FlatBody{.attribute = attribute}));
+  }
+
+  void add_nodes(const std::vector<Node>& nodes, Scope& scope, std::vector<FlatNode>& added) {
     for (const Node& node : nodes) {
-      FlatNode flat{.source = &node, .name = scope.prefix + node.name};
+      FlatNode flat{.source = &node, .name = scope.path + node.name};
       for (const std::string& name : node.inputs) flat.inputs.push_back(value(name, scope));
       for (const std::string& name : node.outputs) flat.outputs.push_back(value(name, scope));
       for (const Attribute& attribute : node.attributes) {
-        if (const Attribute::Value* given = resolve(attribute.value, scope)) {
-          flat.attributes.push_back({attribute.name, given});
-        }
+        const Attribute::Value* const given = resolve(attribute.value, scope);
+        if (!given) continue;
+        flat.attributes.push_back({attribute.name, given});
+        const auto* const graph = std::get_if<GraphDescription>(given);
+        if (graph && given != &attribute.value)
+          fail<Unsupported>("inlay lacks a graph as a function's attribute, which {} takes", flat.describe());
+        if (graph && !callee(node)) add_body(flat, attribute.name, *graph, scope);
       }
       if (const Function* function = callee(node)) {
-        add_call(flat, *function);
+        add_call(flat, *function, added);
       } else {
-        graph_.nodes.push_back(std::move(flat));
+        added.push_back(std::move(flat));
       }
     }
   }
 
-  void add_call(const FlatNode& call, const Function& function) {
+  void add_call(const FlatNode& call, const Function& function, std::vector<FlatNode>& added) {
     if (call.inputs.size() > function.inputs.size() || call.outputs.size() > function.outputs.size()) {
       fail("{} has more inputs or outputs than its function", call.describe());
     }
-    Scope body{.prefix = call.name + "/", .attributes = call.attributes};
+    Scope body{.prefix = call.name + "/", .path = call.name + "/", .attributes = call.attributes};
     for (const Attribute& fallback : function.defaults)
       body.attributes.push_back({fallback.name, &fallback.value});
     for (size_t i = 0; i < function.inputs.size(); ++i) {
@@ -147,9 +188,9 @@ class Inliner {
       const auto [entry, is_new] = body.values.emplace(function.outputs[i], call.outputs[i]);
       // The function returns one of its inputs, or one value twice.
       static const Node kIdentity{.op = {.type = "Identity"}, .opset = 1};
-      if (!is_new) graph_.nodes.push_back({&kIdentity, call.name, {entry->second}, {call.outputs[i]}});
+      if (!is_new) added.push_back({&kIdentity, call.name, {entry->second}, {call.outputs[i]}});
     }
-    add_nodes(function.nodes, body);
+    add_nodes(function.nodes, body, added);
   }
 
   const ModelDescription& model_;

@@ -43,13 +43,21 @@ void MissingFeatures::survey_values(const ModelDescription& model) {
     survey(std::get_if<Lacking>(&output.type), "output", output.name);
 }
 
-bool MissingFeatures::survey_node(const FlatNode& node, const ModelDescription& model) {
-  const size_t before = additions_;
-  const std::string place = fmt::format("node '{}'", node.name);
-  survey_operator(*node.source, place);
-  for (const auto& [name, value] : node.attributes)
-    survey_attribute(*node.source, name, *value, place, model);
-  return additions_ == before;
+void MissingFeatures::survey_nodes(const FlatBody& body) {
+  for (const FlatNode& node : body.nodes) {
+    const size_t before = additions_;
+    const std::string place = fmt::format("node '{}'", node.name);
+    survey_operator(*node.source, place);
+    for (const auto& [name, value] : node.attributes) survey_attribute(*node.source, name, *value, place);
+    if (additions_ != before) unsupported_.insert(&node);
+    for (const FlatBody& inner : node.bodies) {
+      for (const Initializer& tensor : inner.source->initializers) {
+        if (const auto* lacking = std::get_if<Lacking>(&tensor.value))
+          add(lacking->what, fmt::format("initializer '{}/{}/{}'", node.name, inner.attribute, tensor.name));
+      }
+      survey_nodes(inner);
+    }
+  }
 }
 
 void MissingFeatures::survey_operator(const Node& node, const std::string& place) {
@@ -64,18 +72,10 @@ void MissingFeatures::survey_operator(const Node& node, const std::string& place
 }
 
 void MissingFeatures::survey_attribute(const Node& node, std::string_view name, const Attribute::Value& value,
-                                       const std::string& place, const ModelDescription& model) {
+                                       const std::string& place) {
   if (const auto* lacking = std::get_if<Lacking>(&value)) add(lacking->what, place);
   if (const int64_t code = type_code_in(node, name, value); code > 0 && !type_from_code(code)) {
     add(describe_lacking_type(code), place);
-  }
-  const auto* subgraph = std::get_if<Attribute::Subgraph>(&value);
-  if (!subgraph) return;
-  for (const Node& inner : subgraph->nodes) {
-    if (std::ranges::count(model.functions, inner.op, &Function::id) == 0) survey_operator(inner, place);
-    for (const Attribute& attribute : inner.attributes) {
-      survey_attribute(inner, attribute.name, attribute.value, place, model);
-    }
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <map>
+#include <set>
 #include <string>
 
 #include "description.h"
@@ -17,8 +18,10 @@ class MissingFeatures {
 
   /// Adds what the inputs, outputs and initializers show.
   void survey_values(const ModelDescription& model);
-  /// Adds what the node shows before it is lowered, and says whether that is nothing.
-  bool survey_node(const FlatNode& node, const ModelDescription& model);
+  /// Adds what the nodes show before they are lowered, in their bodies too.
+  void survey_nodes(const FlatBody& body);
+  /// Whether that has shown nothing for this node.
+  bool is_supported(const FlatNode& node) const { return !unsupported_.contains(&node); }
 
   /// Throws `Unsupported` if anything was added.
   void throw_if_any() const;
@@ -31,9 +34,10 @@ class MissingFeatures {
 
   void survey_operator(const Node& node, const std::string& place);
   void survey_attribute(const Node& node, std::string_view name, const Attribute::Value& value,
-                        const std::string& place, const ModelDescription& model);
+                        const std::string& place);
 
   std::map<std::string, Uses> uses_;
+  std::set<const FlatNode*> unsupported_;
   size_t additions_ = 0;
 };
 

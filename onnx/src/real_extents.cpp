@@ -145,7 +145,9 @@ std::optional<RealExtents::Fraction> RealExtents::repeat_on_numerators(const Fla
   }
   for (const auto& [input, fraction] : reals)
     *input = times(fraction.numerator, common_denominator / fraction.denominator);
-  NodeView view(reals.front().second.numerator.graph(), node, inputs);
+  Operands operands;
+  for (const SymbolVar input : inputs) operands.push_back({input});
+  NodeView view(reals.front().second.numerator.graph(), node, operands);
   return Fraction{find_lowering(node.source->op)->lower(view).vars[0], common_denominator};
 }
 

@@ -8,43 +8,6 @@
 namespace inlay::onnx {
 namespace {
 
-// In place of a node's index.
-constexpr size_t kUndefined = std::numeric_limits<size_t>::max();
-constexpr size_t kGiven = kUndefined - 1;
-
-std::vector<size_t> find_producers(const FlatGraph& graph) {
-  std::vector<size_t> producers(graph.value_names.size(), kUndefined);
-  const auto define = [&](const std::vector<ValueId>& values, size_t producer) {
-    for (const ValueId value : values) {
-      if (value == kNoValue) continue;
-      if (producers[value] != kUndefined) fail("the value '{}' is defined twice", graph.value_names[value]);
-      producers[value] = producer;
-    }
-  };
-  define(graph.inputs, kGiven);
-  define(graph.initializers, kGiven);
-  for (size_t i = 0; i < graph.nodes.size(); ++i) define(graph.nodes[i].outputs, i);
-  return producers;
-}
-
-std::vector<Edge> find_edges(const FlatGraph& graph) {
-  const std::vector<size_t> producers = find_producers(graph);
-  std::vector<Edge> edges;
-  for (size_t reader = 0; reader < graph.nodes.size(); ++reader) {
-    for (const ValueId value : graph.nodes[reader].inputs) {
-      if (value == kNoValue || producers[value] == kGiven) continue;
-      if (producers[value] == kUndefined) {
-        fail("{} reads '{}', which is undefined", graph.nodes[reader].describe(), graph.value_names[value]);
-      }
-      edges.emplace_back(producers[value], reader);
-    }
-  }
-  for (const ValueId value : graph.outputs) {
-    if (producers[value] == kUndefined) fail("the output '{}' is undefined", graph.value_names[value]);
-  }
-  return edges;
-}
-
 /// The last node of one cycle. `edges` are in the order of their readers.
 size_t node_on_cycle(size_t nodes, const std::vector<Edge>& edges) {
   // Nodes without readers go, again and again. Each that stays has a reader that stays.
@@ -70,20 +33,79 @@ size_t node_on_cycle(size_t nodes, const std::vector<Edge>& edges) {
   return last;
 }
 
+/// Recurses on the nesting of bodies, which is limited.
+class Sorter {
+ public:
+  explicit Sorter(const std::vector<std::string>& names) : names_(names), definitions_(names.size()) {}
+
+  /// Returns the values from outside that the body reads.
+  std::vector<ValueId> sort(FlatBody& body) {
+    define(body.inputs, {&body});
+    define(body.initializers, {&body});
+    for (size_t i = 0; i < body.nodes.size(); ++i) define(body.nodes[i].outputs, {&body, i});
+    std::vector<ValueId> captured;
+    std::vector<Edge> edges;
+    for (size_t reader = 0; reader < body.nodes.size(); ++reader) {
+      for (const ValueId value : reads_of(body.nodes[reader])) {
+        const Definition& definition = definitions_[value];
+        if (!definition.body)
+          fail("{} reads '{}', which is undefined", body.nodes[reader].describe(), names_[value]);
+        if (definition.body != &body) {
+          captured.push_back(value);
+        } else if (definition.node) {
+          edges.emplace_back(*definition.node, reader);
+        }
+      }
+    }
+    for (const ValueId value : body.outputs) {
+      if (value == kNoValue) fail("a body gives an input of its function that is left out");
+      if (!definitions_[value].body) fail("the output '{}' is undefined", names_[value]);
+      if (definitions_[value].body != &body) captured.push_back(value);
+    }
+    reorder(body.nodes, edges);
+    return captured;
+  }
+
+ private:
+  struct Definition {
+    const FlatBody* body = nullptr;
+    /// Absent for an input or an initializer.
+    std::optional<size_t> node;
+  };
+
+  void define(const std::vector<ValueId>& values, const Definition& definition) {
+    for (const ValueId value : values) {
+      if (value == kNoValue) continue;
+      if (definitions_[value].body) fail("the value '{}' is defined twice", names_[value]);
+      definitions_[value] = definition;
+    }
+  }
+
+  std::vector<ValueId> reads_of(FlatNode& node) {
+    std::vector<ValueId> values = node.inputs;
+    std::erase(values, kNoValue);
+    for (FlatBody& body : node.bodies) std::ranges::copy(sort(body), std::back_inserter(values));
+    return values;
+  }
+
+  static void reorder(std::vector<FlatNode>& nodes, const std::vector<Edge>& edges) {
+    const std::optional<std::vector<size_t>> order = topological_order(nodes.size(), edges);
+    if (!order)
+      fail("the graph has a cycle through {}", nodes[node_on_cycle(nodes.size(), edges)].describe());
+    if (std::ranges::is_sorted(*order)) return;
+    std::vector<FlatNode> sorted;
+    sorted.reserve(order->size());
+    for (const size_t index : *order) sorted.push_back(std::move(nodes[index]));
+    nodes = std::move(sorted);
+  }
+
+  const std::vector<std::string>& names_;
+  /// By value.
+  std::vector<Definition> definitions_;
+};
+
 }  // namespace
 
-void sort_nodes(FlatGraph& graph) {
-  const std::vector<Edge> edges = find_edges(graph);
-  const std::optional<std::vector<size_t>> order = topological_order(graph.nodes.size(), edges);
-  if (!order) {
-    fail("the graph has a cycle through {}",
-         graph.nodes[node_on_cycle(graph.nodes.size(), edges)].describe());
-  }
-  if (std::ranges::is_sorted(*order)) return;
-  std::vector<FlatNode> sorted;
-  sorted.reserve(order->size());
-  for (const size_t index : *order) sorted.push_back(std::move(graph.nodes[index]));
-  graph.nodes = std::move(sorted);
-}
+void sort_nodes(FlatGraph& graph) { Sorter(graph.value_names).sort(graph); }
 
 }  // namespace inlay::onnx

@@ -8,11 +8,12 @@
 namespace inlay::opr {
 
 void require_shape(InferContext& context, const VarType& type, const Dims& shape, std::string_view operand) {
-  if (type.rank() != shape.size())
-    fail("{} must have the shape {}, not {}", operand, to_string(shape), to_string(type.shape));
+  const std::string fault = fmt::format("{} has the shape {}, where {} is expected", operand,
+                                        to_string(type.shape), to_string(shape));
+  if (type.rank() != shape.size()) fail("{}", fault);
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     context.require_equal(type.shape[axis], shape[axis],
-                          fmt::format("the extent of {} on axis {} and the expected one", operand, axis));
+                          fmt::format("{}: the extents on axis {}", fault, axis));
   }
 }
 

@@ -39,21 +39,6 @@ Forwarding ExpectSqueezedOp::forwarding(std::span<const VarType> inputs, std::sp
   return {.view = whole};
 }
 
-void ExpectShapeOp::visit_fields(Fields& fields) { fields("what", what_); }
-
-VarTypes ExpectShapeOp::infer(InferContext& context) const {
-  expect_input_count(context, 2, 2);
-  const VarType& input = context.input(0);
-  const Dims expected = integer_operand(context.input(1), "the shape");
-  const std::string fault = fmt::format("its {} has the shape {}, where {} is expected", what_,
-                                        to_string(input.shape), to_string(expected));
-  if (expected.size() != input.rank()) fail("{}", fault);
-  for (size_t axis = 0; axis < input.rank(); ++axis)
-    context.require_equal(input.shape[axis], expected[axis],
-                          fmt::format("{}: the extents on axis {}", fault, axis));
-  return {{input.dtype, input.shape}};
-}
-
 VarTypes ExactExtentOp::infer(InferContext& context) const {
   const VarType& rounded = context.input(0);
   VarType result{rounded.dtype, rounded.shape};

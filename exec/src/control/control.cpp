@@ -14,7 +14,9 @@ class ScratchOnly final : public Kernel {
   explicit ScratchOnly(size_t bytes) : bytes_(bytes) {}
 
   Dim workspace_bytes() const override { return bytes_; }
-  void run(KernelContext&) const override { fail<InternalError>("a step with bodies was run as a plain one"); }
+  void run(KernelContext&) const override {
+    fail<InternalError>("a step with bodies was run as a plain one");
+  }
 
  private:
   size_t bytes_;
@@ -26,7 +28,9 @@ const Value& holder_of(const Plan& outer, const Step& step, const WeightInput& w
 
 }  // namespace
 
-size_t Control::arena_offset() const { return std::accumulate(spare_bytes.begin(), spare_bytes.end(), size_t{0}); }
+size_t Control::arena_offset() const {
+  return std::accumulate(spare_bytes.begin(), spare_bytes.end(), size_t{0});
+}
 
 std::span<const Body> bodies_of(const Step& step) {
   const auto* const op = as<ControlOp>(step.op);
@@ -34,15 +38,16 @@ std::span<const Body> bodies_of(const Step& step) {
 }
 
 std::optional<size_t> late_weight_bytes(const Schedule& schedule) {
-  std::optional<size_t> total;
+  size_t total = 0;
+  bool has_any = false;
   for (const Step& step : schedule.steps) {
     for (const Body& body : bodies_of(step)) {
-      std::optional<size_t> bytes = body.schedule ? late_weight_bytes(*body.schedule) : std::nullopt;
-      if (body.is_planned_late()) bytes = body.planner->weight_bytes();
-      if (bytes) total = total.value_or(0) + *bytes;
+      const std::optional<size_t> inner = body.schedule ? late_weight_bytes(*body.schedule) : std::nullopt;
+      has_any = has_any || inner || body.is_planned_late();
+      total += body.is_planned_late() ? body.planner->weight_bytes() : inner.value_or(0);
     }
   }
-  return total;
+  return has_any ? std::optional(total) : std::nullopt;
 }
 
 Plan body_plan(const Plan& outer, const Step& step, const Body& body) {

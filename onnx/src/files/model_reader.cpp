@@ -95,16 +95,7 @@ class ModelReader {
     // Writers put the opsets after the graph, so a file that ends there parses.
     if (model_.opset_import().empty() && model_.ir_version() >= 3) fail("it is cut off, or imports no opset");
     const int64_t opset = own_opset(model_.opset_import(), model_.opset_import().empty() ? 1 : 0);
-    const proto::GraphProto& graph = model_.graph();
-    ModelDescription model{.initializers = read_initializers(graph),
-                           .nodes = read_nodes(graph.node(), opset)};
-    std::unordered_set<std::string_view> initialized;
-    for (const Initializer& initializer : model.initializers) initialized.insert(initializer.name);
-    for (const proto::ValueInfoProto& input : graph.input()) {
-      if (!initialized.contains(input.name())) model.inputs.push_back(read_declaration(input));
-    }
-    for (const proto::ValueInfoProto& output : graph.output())
-      model.outputs.push_back(read_declaration(output));
+    ModelDescription model{read_graph(model_.graph(), opset)};
     for (const proto::FunctionProto& function : model_.functions()) {
       model.functions.push_back(within(fmt::format("function '{}'", function.name()),
                                        [&] { return read_function(function, opset); }));
@@ -115,6 +106,19 @@ class ModelReader {
   }
 
  private:
+  GraphDescription read_graph(const proto::GraphProto& message, int64_t opset) {
+    GraphDescription graph{.initializers = read_initializers(message),
+                           .nodes = read_nodes(message.node(), opset)};
+    std::unordered_set<std::string_view> initialized;
+    for (const Initializer& initializer : graph.initializers) initialized.insert(initializer.name);
+    for (const proto::ValueInfoProto& input : message.input()) {
+      if (!initialized.contains(input.name())) graph.inputs.push_back(read_declaration(input));
+    }
+    for (const proto::ValueInfoProto& output : message.output())
+      graph.outputs.push_back(read_declaration(output));
+    return graph;
+  }
+
   size_t parsed_bytes() const {
     // The arena also keeps each array that a list of integers outgrew while it was parsed.
     const size_t message = std::max<size_t>(model_.SpaceUsedLong(), arena_.SpaceUsed());
@@ -156,7 +160,7 @@ class ModelReader {
       case AttributeProto::STRINGS: return to_vector(attribute.strings());
       case AttributeProto::TENSOR: return read_tensor<Attribute::Value>(attribute.t());
       case AttributeProto::SPARSE_TENSOR: return read_tensor<Attribute::Value>(attribute.sparse_tensor());
-      case AttributeProto::GRAPH: return Attribute::Subgraph{read_nodes(attribute.g().node(), opset)};
+      case AttributeProto::GRAPH: return read_graph(attribute.g(), opset);
       default: return {};
     }
   }

@@ -61,23 +61,10 @@ Results trilu(NodeView& node) {
   return opr::trilu(node.input(0), node.optional_input(1), node.get("upper", true), node.config());
 }
 
-// An optional is a plain tensor here, or an input that is left out.
-Results optional_get_element(NodeView& node) { return node.input(0); }
-
-Results optional_has_element(NodeView& node) {
-  const bool is_given = node.optional_input(0).node() != nullptr;
-  return opr::ImmutableTensor::make(node.graph(), Scalar(is_given).to_tensor(dtype::Bool()), node.config());
-}
-
 constexpr Lowering kLowerings[] = {
-    {"Constant", 1, constant},
-    {"ConstantOfShape", 9, constant_of_shape},
-    {"EyeLike", 9, eye_like},
-    {"OneHot", 9, one_hot},
-    {"OptionalGetElement", 18, optional_get_element},
-    {"OptionalHasElement", 18, optional_has_element},
-    {"Range", 11, range},
-    {"Trilu", 14, trilu},
+    {"Constant", 1, constant}, {"ConstantOfShape", 9, constant_of_shape},
+    {"EyeLike", 9, eye_like},  {"OneHot", 9, one_hot},
+    {"Range", 11, range},      {"Trilu", 14, trilu},
 };
 
 }  // namespace

@@ -11,8 +11,17 @@ using Table = std::map<std::pair<std::string_view, std::string_view>, const Lowe
 const Table& lowerings_by_name() {
   static const auto kTable = [] {
     Table table;
-    for (const std::span<const Lowering> family : {block_quantized_lowerings(), composed_window_lowerings(), constant_lowerings(), contraction_lowerings(), detection_lowerings(), elementwise_lowerings(), fused_layer_lowerings(), fused_norm_lowerings(), group_query_lowerings(), indexing_lowerings(), integer_product_lowerings(), multi_head_lowerings(), normalization_lowerings(), optional_lowerings(), qlinear_lowerings(), quantize_lowerings(), random_lowerings(), recurrent_lowerings(), reduction_lowerings(), resize_lowerings(), shape_lowerings(), signal_lowerings(), statistics_lowerings(), window_lowerings()}) {
- for (const Lowering& lowering : family)
+    for (const std::span<const Lowering> family :
+         {block_quantized_lowerings(), composed_window_lowerings(), constant_lowerings(),
+          contraction_lowerings(),     control_lowerings(),         detection_lowerings(),
+          elementwise_lowerings(),     fused_layer_lowerings(),     fused_norm_lowerings(),
+          group_query_lowerings(),     indexing_lowerings(),        integer_product_lowerings(),
+          multi_head_lowerings(),      normalization_lowerings(),   optional_lowerings(),
+          qlinear_lowerings(),         quantize_lowerings(),        random_lowerings(),
+          recurrent_lowerings(),       reduction_lowerings(),       resize_lowerings(),
+          sequence_lowerings(),        shape_lowerings(),           signal_lowerings(),
+          statistics_lowerings(),      window_lowerings()}) {
+      for (const Lowering& lowering : family)
         table.emplace(std::pair(lowering.domain, lowering.name), &lowering);
     }
     return table;

@@ -20,10 +20,13 @@ struct Results {
   Results(SymbolVar only, CodeType type) : vars{only}, sub_byte(type) {}
   Results(SymbolVarArray all) : vars(std::move(all)) {}
   Results(std::initializer_list<SymbolVar> all) : vars(all) {}
+  explicit Results(Operands all) : operands(std::move(all)) {}
 
   SymbolVarArray vars;
   /// `ElementType::sub_byte` of them all.
   CodeType sub_byte = CodeType::kNone;
+  /// In place of those two, for results that may be sequences or of several types.
+  Operands operands;
 };
 
 struct Lowering {
@@ -47,6 +50,7 @@ std::span<const Lowering> block_quantized_lowerings();
 std::span<const Lowering> composed_window_lowerings();
 std::span<const Lowering> constant_lowerings();
 std::span<const Lowering> contraction_lowerings();
+std::span<const Lowering> control_lowerings();
 std::span<const Lowering> detection_lowerings();
 std::span<const Lowering> elementwise_lowerings();
 std::span<const Lowering> fused_layer_lowerings();
@@ -63,6 +67,7 @@ std::span<const Lowering> random_lowerings();
 std::span<const Lowering> recurrent_lowerings();
 std::span<const Lowering> reduction_lowerings();
 std::span<const Lowering> resize_lowerings();
+std::span<const Lowering> sequence_lowerings();
 std::span<const Lowering> shape_lowerings();
 std::span<const Lowering> signal_lowerings();
 std::span<const Lowering> statistics_lowerings();

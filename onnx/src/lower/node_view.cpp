@@ -52,15 +52,36 @@ T convert(const Attribute::Value& value, std::string_view attribute) {
 
 }  // namespace
 
-NodeView::NodeView(Graph& graph, const FlatNode& node, SymbolVarArray inputs, std::vector<CodeType> sub_bytes)
+NodeView::NodeView(Graph& graph, const FlatNode& node, Operands inputs, BodyLowerer* bodies)
     : graph_(graph),
       node_(node),
       inputs_(std::move(inputs)),
-      sub_bytes_(std::move(sub_bytes)),
+      bodies_(bodies),
       used_inputs_(inputs_.size()),
       used_types_(inputs_.size()),
-      used_attributes_(node.attributes.size()) {
-  sub_bytes_.resize(inputs_.size());
+      used_attributes_(node.attributes.size()) {}
+
+SymbolVar NodeView::tensor(size_t index) const {
+  if (inputs_[index].sequence) fail("its input {} must be a tensor, not a sequence", index);
+  return inputs_[index].tensor;
+}
+
+const Operand& NodeView::operand(size_t index) {
+  if (!has_input(index)) fail("its input {} is missing", index);
+  used_inputs_[index] = used_types_[index] = true;
+  return inputs_[index];
+}
+
+const Sequence& NodeView::sequence(size_t index) {
+  if (!operand(index).sequence) fail("its input {} must be a sequence, not a tensor", index);
+  return *inputs_[index].sequence;
+}
+
+const FlatBody& NodeView::body(std::string_view attribute) {
+  if (!take(attribute)) reject(attribute, "is missing");
+  const auto found = std::ranges::find(node_.bodies, attribute, &FlatBody::attribute);
+  if (found == node_.bodies.end()) reject(attribute, "must be a graph");
+  return *found;
 }
 
 SymbolVar NodeView::input(size_t index) {
@@ -72,28 +93,29 @@ SymbolVar NodeView::input(size_t index) {
 SymbolVar NodeView::optional_input(size_t index) {
   if (index >= inputs_.size()) return {};
   used_inputs_[index] = true;
-  return inputs_[index];
+  return tensor(index);
 }
 
 SymbolVarArray NodeView::all_inputs() {
-  for (size_t i = 0; i < std::max<size_t>(inputs_.size(), 1); ++i) input(i);
-  return inputs_;
+  SymbolVarArray vars;
+  for (size_t i = 0; i < std::max<size_t>(inputs_.size(), 1); ++i) vars.push_back(input(i));
+  return vars;
 }
 
 ElementType NodeView::input_type(size_t index) {
   if (!has_input(index)) fail("its input {} is missing", index);
   used_types_[index] = true;
-  return {inputs_[index].dtype(), sub_bytes_[index]};
+  return {tensor(index).dtype(), inputs_[index].sub_byte};
 }
 
 void NodeView::expect_same_dtype(std::initializer_list<size_t> indices) const {
   SymbolVar first;
   for (const size_t index : indices) {
     if (!has_input(index)) continue;
-    if (!first.node()) first = inputs_[index];
-    if (first.dtype() != inputs_[index].dtype()) {
+    if (!first.node()) first = tensor(index);
+    if (first.dtype() != tensor(index).dtype()) {
       fail("its inputs must have one dtype, not {} and {}", first.dtype().name(),
-           inputs_[index].dtype().name());
+           tensor(index).dtype().name());
     }
   }
 }
@@ -151,9 +173,9 @@ SymbolVar NodeView::vector_of(const Integers& values) const {
 
 void NodeView::expect_all_used() const {
   for (size_t i = 0; i < inputs_.size(); ++i) {
-    if (inputs_[i].node() && !used_inputs_[i]) fail("it takes no input {} in opset {}", i, opset());
-    if (sub_bytes_[i] != CodeType::kNone && !used_types_[i])
-      fail("its input {} cannot be {}", i, name_of(sub_bytes_[i]));
+    if (inputs_[i].exists() && !used_inputs_[i]) fail("it takes no input {} in opset {}", i, opset());
+    if (inputs_[i].sub_byte != CodeType::kNone && !used_types_[i])
+      fail("its input {} cannot be {}", i, name_of(inputs_[i].sub_byte));
   }
   for (size_t i = 0; i < node_.attributes.size(); ++i) {
     // ONNX leaves names with two underscores in front to tools.

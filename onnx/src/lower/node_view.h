@@ -10,6 +10,7 @@
 
 #include "flat_graph.h"
 #include "inlay/opr/symbol_var.h"
+#include "lower/operand.h"
 
 namespace inlay::onnx {
 
@@ -19,15 +20,15 @@ using Integers = std::vector<int64_t>;
 /// nothing to the operator is an error rather than ignored.
 class NodeView {
  public:
-  /// `sub_bytes` is empty, or has `ElementType::sub_byte` for each input.
-  NodeView(Graph& graph, const FlatNode& node, SymbolVarArray inputs, std::vector<CodeType> sub_bytes = {});
+  /// Only a node with bodies needs `bodies`.
+  NodeView(Graph& graph, const FlatNode& node, Operands inputs, BodyLowerer* bodies = nullptr);
 
   Graph& graph() const { return graph_; }
   int64_t opset() const { return node_.source->opset; }
   OperatorNodeConfig config() const { return node_.name; }
 
   size_t input_count() const { return inputs_.size(); }
-  bool has_input(size_t index) const { return index < inputs_.size() && inputs_[index].node(); }
+  bool has_input(size_t index) const { return index < inputs_.size() && inputs_[index].exists(); }
   SymbolVar input(size_t index);
   /// An empty handle if it is left out.
   SymbolVar optional_input(size_t index);
@@ -37,6 +38,15 @@ class NodeView {
   ElementType input_type(size_t index);
   /// Throws unless the inputs with these indices that are given have one dtype.
   void expect_same_dtype(std::initializer_list<size_t> indices) const;
+
+  const Sequence& sequence(size_t index);
+  /// An input of any kind and type.
+  const Operand& operand(size_t index);
+
+  const FlatBody& body(std::string_view attribute);
+  Operands lower_body(const FlatBody& body, std::span<const Operand> inputs) const {
+    return bodies_->lower_body(body, inputs);
+  }
 
   size_t output_count() const { return node_.outputs.size(); }
   bool wants_output(size_t index) const { return index < output_count() && node_.outputs[index] != kNoValue; }
@@ -73,13 +83,15 @@ class NodeView {
   [[noreturn]] static void reject(std::string_view attribute, std::string_view reason);
 
  private:
+  /// Throws for a sequence.
+  SymbolVar tensor(size_t index) const;
   const Attribute::Value* take(std::string_view attribute);
   size_t chosen_index(std::string_view attribute, const std::vector<std::string_view>& names);
 
   Graph& graph_;
   const FlatNode& node_;
-  SymbolVarArray inputs_;
-  std::vector<CodeType> sub_bytes_;
+  Operands inputs_;
+  BodyLowerer* bodies_;
   std::vector<bool> used_inputs_;
   std::vector<bool> used_types_;
   std::vector<bool> used_attributes_;

@@ -6,9 +6,9 @@
 #include "inlay/core/elements.h"
 #include "inlay/core/fail.h"
 #include "inlay/opr/elemwise.h"
+#include "inlay/opr/expect_shape_op.h"
 #include "inlay/opr/io.h"
 #include "inlay/opr/make.h"
-#include "inlay/opr/shape_guard_ops.h"
 #include "inlay/opr/views.h"
 
 namespace inlay::onnx {
@@ -35,7 +35,7 @@ SymbolVar shape_checked(NodeView& node, SymbolVar var, std::string_view what,
   const Dims& expected = *std::ranges::find(shapes, var.rank(), &Dims::size);
   if (expected == var.type().shape || any_unknown(expected)) return var;
   return opr::make_var<opr::ExpectShapeOp>({var, opr::integers(var.graph(), expected)}, node.config(),
-                                           std::string(what));
+                                           fmt::format("its {}", what));
 }
 
 SymbolVar codes_input(NodeView& node, size_t index) {

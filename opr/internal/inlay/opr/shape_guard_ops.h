@@ -14,25 +14,6 @@ class ExpectSqueezedOp final : public BuiltinOperator {
   Forwarding forwarding(std::span<const VarType> inputs, std::span<const VarType>) const override;
 };
 
-/// Inputs: a tensor, and the shape that it must have. `what` names the tensor in errors.
-class ExpectShapeOp final : public BuiltinOperator {
- public:
-  explicit ExpectShapeOp(std::string what) : what_(std::move(what)) {}
-
-  std::string_view name() const override { return "expect_shape"; }
-  void visit_fields(Fields& fields) override;
-  VarTypes infer(InferContext& context) const override;
-  InputUse input_use(size_t input) const override {
-    return input == 0 ? InputUse::kDeviceValue : InputUse::kHostValue;
-  }
-  Forwarding forwarding(std::span<const VarType>, std::span<const VarType>) const override {
-    return {.view = ReshapeView()};
-  }
-
- private:
-  std::string what_;
-};
-
 /// A fraction that was rounded in floats, which has its exact whole part as its `values` where the two agree.
 /// Inputs: the rounded result, the whole part of the fraction, and the numerators.
 class ExactExtentOp final : public BuiltinOperator {
