@@ -56,8 +56,12 @@ Signature Executor::signature_of_plan() {
   signature.fixed_dims = source_->shapes().planned_dims(dims_, exceptional_dims_ == dims_);
   for (size_t index = 0; index < signature.inputs.size(); ++index) {
     Signature::Input& input = signature.inputs[index];
-    input = {input.name, input.dtype,
-             input.declared_shape.value_or(schedule.values[schedule.inputs[index].value].type.shape)};
+    input = {input.name,
+             input.dtype,
+             input.declared_shape.value_or(schedule.values[schedule.inputs[index].value].type.shape),
+             false,
+             nullptr,
+             input.may_be_empty};
   }
   return signature;
 }

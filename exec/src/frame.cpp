@@ -1,11 +1,12 @@
 #include "frame.h"
 
 #include <algorithm>
-
 #include <utility>
+
 #include "inlay/core/dim_analysis.h"
 #include "inlay/core/fail.h"
 #include "inlay/core/inference.h"
+#include "inlay/exec/control.h"
 
 namespace inlay::exec {
 
@@ -75,6 +76,7 @@ void Frame::bind_callers_chunks(Bindings& bindings) {
   };
   for (size_t index = 0; index < schedule().inputs.size(); ++index) {
     const ValueId id = schedule().inputs[index].value;
+    if (const TensorND& given = *bindings.inputs()[index]; given.empty()) bind_stand_in(id, given);
     if (schedule().values[id].sharing != Sharing::kNone)
       note(id, bindings.input_storage(index, schedule().chunk_of(id).comp_node));
   }
@@ -82,6 +84,17 @@ void Frame::bind_callers_chunks(Bindings& bindings) {
     const ValueId id = schedule().outputs[index];
     if (!schedule().is_dynamic(id)) note(id, bindings.output_storage(index, layout_of(id)));
   }
+}
+
+void Frame::bind_stand_in(ValueId id, const TensorND& given) {
+  const Value& value = schedule().values[id];
+  const TensorShape planned = evaluate_shape(value.type.shape, dims_);
+  if (planned == given.shape()) return;
+  if (!is_checked_by_branches(schedule(), id))
+    fail("input '{}' has the shape {}, but must have {}", value.name, given.shape().to_string(),
+         planned.to_string());
+  tensors_[id] = DeviceTensorND(value.comp_node, given.shape(), value.type.dtype);
+  stand_ins_.push_back(id);
 }
 
 void Frame::check_overlaps() {
@@ -117,6 +130,7 @@ void Frame::bind(const Arenas& arenas, Bindings& bindings) {
   release_dynamic();
   const std::lock_guard lock(mutex_);
   ranges_.clear();
+  stand_ins_.clear();
   bind_own_chunks(arenas);
   bind_callers_chunks(bindings);
   check_overlaps();
@@ -126,7 +140,8 @@ void Frame::bind(const Arenas& arenas, Bindings& bindings) {
     const bool is_only_in_kernels = schedule().chunks[chunk].storage == StorageClass::kPersistent &&
                                     !loaded_->weight(chunk) &&
                                     schedule().values[*schedule().chunks[chunk].value].weight;
-    if (!is_only_in_kernels) tensors_[id].reset(memory_[chunk], layout_of(id), slots_[id].offset);
+    if (!is_only_in_kernels && std::ranges::count(stand_ins_, id) == 0)
+      tensors_[id].reset(memory_[chunk], layout_of(id), slots_[id].offset);
   }
   for (const ValueId id : packed_) {
     if (const DeviceTensorND* weight = loaded_->weight(schedule().values[id].chunk)) tensors_[id] = *weight;

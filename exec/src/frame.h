@@ -84,6 +84,8 @@ class Frame {
   TensorLayout layout_of(ValueId id) const;
   void bind_own_chunks(const Arenas& arenas);
   void bind_callers_chunks(Bindings& bindings);
+  /// For an empty tensor that the caller gives in place of one which a branch would read.
+  void bind_stand_in(ValueId id, const TensorND& given);
   void check_overlaps();
   void release(ValueId id);
 
@@ -93,6 +95,7 @@ class Frame {
   bool is_bound_ = false;
   std::vector<ValueId> planned_;
   std::vector<ValueId> dynamic_;
+  std::vector<ValueId> stand_ins_;
   /// Weights that are packed, whose tensors are their whole chunks.
   std::vector<ValueId> packed_;
   std::unordered_map<const VarNode*, ValueId> value_of_var_;

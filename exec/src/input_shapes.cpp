@@ -1,6 +1,7 @@
 #include "inlay/exec/input_shapes.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "inlay/core/dim_analysis.h"
 #include "inlay/core/fail.h"
@@ -41,9 +42,11 @@ bool InputShapes::add_rule(size_t input, size_t axis, std::set<std::string>& kno
 void InputShapes::derive_rules() {
   std::set<std::string> known;
   for (const auto& [name, value] : fixed_) known.insert(name);
-  for (bool progress = true; progress;) {
+  // An input that may be empty is asked only for the dims that no other has.
+  for (bool progress = true, asks_all = false; progress || !std::exchange(asks_all, true);) {
     progress = false;
     for (size_t input = 0; input < inputs_.size(); ++input) {
+      if (inputs_[input].may_be_empty && !asks_all) continue;
       for (size_t axis = 0; declared(input) && axis < declared(input)->size(); ++axis) {
         progress = add_rule(input, axis, known) || progress;
       }
@@ -75,6 +78,7 @@ void InputShapes::check_type(size_t input, const TensorND& tensor) const {
 }
 
 void InputShapes::check_extents(size_t input, const TensorND& tensor, const DimValues& values) const {
+  if (inputs_[input].may_be_empty && tensor.empty()) return;
   for (size_t axis = 0; declared(input) && axis < declared(input)->size(); ++axis) {
     const Dim& extent = (*declared(input))[axis];
     const int64_t wanted = extent.evaluate(values);

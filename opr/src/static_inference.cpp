@@ -7,6 +7,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "inlay/core/control.h"
 #include "inlay/core/dim_analysis.h"
 #include "inlay/core/fail.h"
 #include "inlay/core/inference.h"
@@ -72,6 +73,7 @@ class Analysis {
     if (std::ranges::none_of(node.input(),
                              [&](const VarNode* input) { return known_.at(input).is_weakened; }))
       return std::nullopt;
+    if (as<ControlOperator>(node.op())) return with_unknown_extents(node);
     VarTypes inputs;
     for (const VarNode* input : node.input()) inputs.push_back(known_.at(input).type);
     try {

@@ -105,6 +105,7 @@ class Folder final : Folding {
   }
 
   Program fold_body(Program body, const ShapeChoice& shapes) override {
+    body.cpu = program_.cpu;
     return Folder(std::move(body), shapes, cpu_, cache_, body_nodes_).run();
   }
 

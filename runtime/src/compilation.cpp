@@ -10,6 +10,7 @@
 #include "inlay/core/graph_access.h"
 #include "inlay/core/threads.h"
 #include "inlay/cpu/backend.h"
+#include "inlay/opr/control_op.h"
 #include "inlay/plan/extract.h"
 
 namespace inlay {
@@ -54,15 +55,33 @@ VarNodeArray distinct_nodes(const SymbolVarArray& vars) {
   return nodes;
 }
 
+/// By value: whether all its readers are an `if`, of whose branches only one takes it.
+std::vector<bool> find_values_of_one_branch(const Program& program) {
+  std::vector<bool> is_of_one(program.values.size(), true);
+  for (const Node& node : program.nodes) {
+    const auto* const op = as<opr::ControlOp>(node.op);
+    const bool is_if = op && op->form().kind == ControlKind::kIf;
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      const auto takes = [&](const opr::Body& body) {
+        return std::ranges::count(body.call.arguments, i) > 0;
+      };
+      if (!is_if || std::ranges::count_if(op->bodies(), takes) != 1) is_of_one[node.inputs[i]] = false;
+    }
+  }
+  return is_of_one;
+}
+
 exec::Signature signature_of(const Program& program, const VarNodeArray& caller_outputs,
                              const GraphOptions& options) {
   exec::Signature signature{.fixed_dims = options.fixed_dims,
                             .max_dims = options.max_dims,
                             .min_dims = options.min_dims,
                             .dim_multiples = options.dim_multiples};
+  const std::vector<bool> is_of_one_branch = find_values_of_one_branch(program);
   for (const ProgramInput& input : program.inputs) {
     const InputSource::Param& param = input.source->param();
-    signature.inputs.push_back({input.name, param.dtype, param.declared_shape, param.replans, param.tensor});
+    signature.inputs.push_back({input.name, param.dtype, param.declared_shape, param.replans, param.tensor,
+                                is_of_one_branch[input.value]});
   }
   for (const VarNode* output : caller_outputs) signature.outputs.push_back({output->name(), output->dtype()});
   signature.may_retain_inputs = std::ranges::any_of(
@@ -170,7 +189,9 @@ exec::Plan Compilation::whole_plan_for(exec::InputTensors tensors, const DimValu
   const ScopedFloatMode mode(FloatMode::standard());
   GraphOptions options = options_;
   options.for_saving = true;
-  return plan::make_plan(program_, choose_shapes(tensors, values, fixes_all), options, cpu::backend(), weights_).plan;
+  return plan::make_plan(program_, choose_shapes(tensors, values, fixes_all), options, cpu::backend(),
+                         weights_)
+      .plan;
 }
 
 std::shared_ptr<exec::LoadedPlan> Compilation::plan_for(const std::vector<int64_t>& key,

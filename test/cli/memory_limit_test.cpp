@@ -203,7 +203,8 @@ TEST_F(MemoryFlag, RefusesWithTheLeastSizeAndWhatSetsIt) {
 }
 
 TEST_F(MemoryFlag, IsAdvisedWhereABudgetLeavesTensorsOut) {
-  write_model("(float[64] x) => (int64[1, k] y) { found = NonZero(x)  y = Neg(found) }");
+  write_model(
+      "(float[64] x) => (float[k] y) { last = ReduceMax<keepdims = 0>(x)  y = Range(last, last, last) }");
   EXPECT_TRUE(mentions(call("plan", {"--budget", "1MiB"}).err, "the budget does not cover"));
   EXPECT_TRUE(mentions(call("run", {"--budget", "1MiB"}).err, "the budget does not cover"));
   EXPECT_EQ(call("run", {"--memory", "64MiB"}).err, "");

@@ -104,9 +104,8 @@ TEST_F(PlanCommand, AdvisesNoSizeThatTheModelRefuses) {
 }
 
 TEST_F(PlanCommand, NamesTheFirstDynamicTensor) {
-  write_model("(float[4] x) => (int64[1, k] y) { found = NonZero(x)  y = Neg(found) }");
-  EXPECT_TRUE(
-      mentions(call("plan", {}).out, "'found' (step 1, nonzero) is the first tensor outside the plan"));
+  write_model("(float x) => (float[k] y) { found = Range(x, x, x)  y = Neg(found) }");
+  EXPECT_TRUE(mentions(call("plan", {}).out, "'found' (step 1, range) is the first tensor outside the plan"));
 }
 
 TEST_F(PlanCommand, WritesAPageWithEachTensorsStory) {

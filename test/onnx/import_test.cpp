@@ -131,11 +131,12 @@ TEST_F(Import, ListsAllThatIsMissing) {
           node("Adam", {"x"}, {"", "a"}) + node("Adam", {"a"}, {"b"}) +
           node("Add", {"b", "x"}, {"y"}, "domain: 'com.acme'") +
           node("Cast", {"a"}, {"c"}, int_attribute("to", 17)) + node("Gelu", {"x"}, {"g"}) +
-          node("If", {"trains"}, {"i"}, branch) + node("Dropout", {"x", "", "trains"}, {"dropped"}),
-      {"the operator Adam (node 'a' and 1 more)", "the operator com.acme.Add", "the operator If",
-       "the operator TfIdfVectorizer", "the operator Gelu of opset 18; it has opsets 20 to",
-       "the type complex64 (input 'wave')", "the type float8e4m3fn", "the type number 99",
-       "unknown rank (input 'any')", "Dropout: training mode (node 'dropped')"});
+          node("Dropout", {"x", "", "trains"}, {"dropped"}) + node("If", {"trains"}, {"i"}, branch),
+      {"the operator Adam (node 'a' and 1 more)", "the operator com.acme.Add",
+       "the operator TfIdfVectorizer (node 'i/then_branch/d')",
+       "the operator Gelu of opset 18; it has opsets 20 to", "the type complex64 (input 'wave')",
+       "the type float8e4m3fn", "the type number 99", "unknown rank (input 'any')",
+       "Dropout: training mode (node 'dropped')"});
 }
 
 TEST_F(Import, RefusesOpsetsThatItDoesNotKnow) {

@@ -245,7 +245,7 @@ TEST(Bounds, OnlyWhatDependsOnDataIsDynamic) {
   std::string listed;
   for (const auto& tensor : func->summary().dynamic_tensors)
     listed += tensor.var.name + ": " + tensor.reason + ". ";
-  EXPECT_EQ(listed, "places: its shape depends on data. picked: its shape depends on data. ");
+  EXPECT_EQ(listed, "picked: its shape depends on data. ");
   EXPECT_TRUE(is_static_var_storage(x.node()));
   EXPECT_TRUE(is_static_var_storage(total.node()));
 }

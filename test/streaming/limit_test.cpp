@@ -129,6 +129,8 @@ TEST_F(Limit, SurvivesAFileThatIsCutOffDuringARun) {
 
 TEST_F(Limit, StopsARunBeforeATensorOutsideThePlanPassesIt) {
   constexpr size_t kCount = 1 << 18;
+  // Fusion would give the result a bound.
+  graph->options().enable_fusion = false;
   const SymbolVar y = opr::nonzero(declare({kCount}));
   const size_t limit = least_for(y) + (1 << 20);
   Session session = compile(y, limit);

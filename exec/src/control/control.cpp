@@ -1,5 +1,6 @@
 #include "inlay/exec/control.h"
 
+#include <algorithm>
 #include <map>
 #include <numeric>
 
@@ -48,6 +49,22 @@ std::optional<size_t> late_weight_bytes(const Schedule& schedule) {
     }
   }
   return has_any ? std::optional(total) : std::nullopt;
+}
+
+bool is_checked_by_branches(const Schedule& schedule, ValueId id) {
+  for (const Step& step : schedule.steps) {
+    if (std::ranges::count(step.inputs, id) == 0) continue;
+    const auto* const op = as<ControlOp>(step.op);
+    if (!op || op->form().kind != ControlKind::kIf || step.inputs[0] == id) return false;
+    for (const Body& body : op->control().bodies) {
+      for (size_t i = 0; body.schedule && i < body.call.arguments.size(); ++i) {
+        const bool has_bytes =
+            body.schedule->values[body.schedule->inputs[i].value].sharing != Sharing::kNone;
+        if (step.inputs[body.call.arguments[i]] == id && !has_bytes) return false;
+      }
+    }
+  }
+  return schedule.values[id].sharing != Sharing::kNone;
 }
 
 Plan body_plan(const Plan& outer, const Step& step, const Body& body) {

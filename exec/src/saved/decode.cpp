@@ -152,9 +152,7 @@ std::map<std::string, int64_t> read_named_dims(
 
 class Decoder {
  public:
-  Decoder(const stored::Plan& stored, std::span<const OperatorPtr> users)
-      : stored_(stored),
-        users_(users) {}
+  Decoder(const stored::Plan& stored, std::span<const OperatorPtr> users) : stored_(stored), users_(users) {}
 
   PlanContents run() && {
     Signature& signature = contents_.signature;
@@ -194,7 +192,8 @@ class Decoder {
   /// All but the weights, from a plan or a body.
   template <class Table>
   void read_schedule(const Table& stored, Schedule& schedule) const {
-    const Scope outer = std::exchange(scope_, {&schedule, count(stored.values()), count(stored.chunks()), count(stored.steps())});
+    const Scope outer = std::exchange(
+        scope_, {&schedule, count(stored.values()), count(stored.chunks()), count(stored.steps())});
     for (const ValueId id : indices(stored.inputs(), scope_.values)) schedule.inputs.push_back({id});
     schedule.outputs = indices(stored.outputs(), scope_.values);
     schedule.requirements = read_all(stored.requirements());
@@ -406,7 +405,8 @@ class Decoder {
   }
 
   Body read_body(const stored::Body& stored, const Step& step) const {
-    Body body{{.arguments = indices(stored.arguments(), step.inputs.size()), .failure = text(stored.failure())}};
+    Body body{
+        {.arguments = indices(stored.arguments(), step.inputs.size()), .failure = text(stored.failure())}};
     if (count(stored.steps()) == 0) return body;
     body.call.symbols = convert_all(stored.symbols(), [&](const stored::BodySymbol* symbol) {
       const auto listed = body_dims_.find(text(symbol->name()));
@@ -417,23 +417,24 @@ class Decoder {
     Schedule schedule;
     read_schedule(stored, schedule);
     body.weights = convert_all(aligned(stored.weights()), [&](const stored::WeightInput* weight) {
-      return WeightInput{index(weight->value(), schedule.values.size()), index(weight->input(), step.inputs.size())};
+      return WeightInput{index(weight->value(), schedule.values.size()),
+                         index(weight->input(), step.inputs.size())};
     });
     body.schedule = std::make_shared<const Schedule>(std::move(schedule));
     return body;
   }
 
   OperatorPtr read_control(const stored::Control& stored, const Step& step) const {
-    Control control{convert_all(stored.bodies(), [&](const stored::Body* body) { return read_body(*body, step); }),
-                    convert_all(aligned(stored.spare_bytes()), bytes), bytes(stored.scratch_bytes())};
+    Control control{
+        convert_all(stored.bodies(), [&](const stored::Body* body) { return read_body(*body, step); }),
+        convert_all(aligned(stored.spare_bytes()), bytes), bytes(stored.scratch_bytes())};
     ControlOp::Form form{from_stored<ControlKind>(stored.kind()), control.spare_bytes.size()};
     for (const ValueId id : step.outputs) {
       const VarType& type = scope_.schedule->values[id].type;
       form.outputs.push_back({type.dtype, type.shape});
     }
-    form.uses = convert_all(stored.uses(), [](uint8_t use) {
-      return from_stored<InputUse>(static_cast<stored::InputUse>(use));
-    });
+    form.uses = convert_all(
+        stored.uses(), [](uint8_t use) { return from_stored<InputUse>(static_cast<stored::InputUse>(use)); });
     return std::make_shared<const ControlOp>(std::move(form), std::move(control));
   }
 
@@ -472,6 +473,7 @@ class Decoder {
     std::vector<Signature::Input>& inputs = contents_.signature.inputs;
     inputs.resize(schedule.inputs.size());
     for (const auto& [port, stored_place] : read_all(stored_.input_ports())) {
+      const auto number = static_cast<flatbuffers::uoffset_t>(contents_.ports.inputs.size());
       const std::optional<size_t> place = index_or_none(stored_place, inputs.size());
       contents_.ports.inputs.push_back(port);
       contents_.ports.input_places.push_back(place);
@@ -479,6 +481,7 @@ class Decoder {
       const VarType& type = schedule.values[schedule.inputs[*place].value].type;
       expect_sound(port.dtype == type.dtype && port.shape.size() == type.rank(), "an input has two types");
       inputs[*place] = {port.name, port.dtype, port.shape};
+      inputs[*place].may_be_empty = stored_.input_ports()->Get(number)->may_be_empty();
     }
     for (const Signature::Input& input : inputs)
       expect_sound(input.declared_shape.has_value(), "an input has no name");

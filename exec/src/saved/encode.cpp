@@ -24,7 +24,7 @@ class Encoder {
 
   std::vector<uint8_t> run() && {
     const Ports& ports = contents_.ports;
-    const auto input_ports = add_ports(ports.inputs, ports.input_places);
+    const auto input_ports = add_ports(ports.inputs, ports.input_places, contents_.signature.inputs);
     const auto output_ports =
         add_ports(ports.outputs, {ports.output_places.begin(), ports.output_places.end()});
     const auto fixed_dims = add_all(contents_.signature.fixed_dims);
@@ -46,10 +46,11 @@ class Encoder {
     const auto comp_nodes = builder_.CreateVectorOfStrings(comp_nodes_);
     const auto expressions = add_all(dims_.expressions());
     const auto body_dims = add_all(body_dims_);
-    builder_.Finish(stored::CreatePlan(
-        builder_, expressions, comp_nodes, operators, input_ports, output_ports, fixed_dims, max_dims, inputs,
-        outputs, requirements, weights, values, chunks, arenas, steps, figures,
-        limit ? static_cast<int64_t>(std::min<size_t>(*limit, INT64_MAX)) : -1, min_dims, dim_multiples, body_dims));
+    builder_.Finish(stored::CreatePlan(builder_, expressions, comp_nodes, operators, input_ports,
+                                       output_ports, fixed_dims, max_dims, inputs, outputs, requirements,
+                                       weights, values, chunks, arenas, steps, figures,
+                                       limit ? static_cast<int64_t>(std::min<size_t>(*limit, INT64_MAX)) : -1,
+                                       min_dims, dim_multiples, body_dims));
     return {builder_.GetBufferPointer(), builder_.GetBufferPointer() + builder_.GetSize()};
   }
 
@@ -277,7 +278,8 @@ class Encoder {
 
   Offset<stored::BodySymbol> add(const BodySymbol& symbol) {
     body_dims_[symbol.name] = symbol.most;
-    return stored::CreateBodySymbol(builder_, add(symbol.name), index(symbol.argument), index_or_none(symbol.axis));
+    return stored::CreateBodySymbol(builder_, add(symbol.name), index(symbol.argument),
+                                    index_or_none(symbol.axis));
   }
 
   Offset<stored::Body> add(const Body& body) {
@@ -287,7 +289,8 @@ class Encoder {
     const auto arguments = add_indices(body.call.arguments);
     const auto symbols = add_all(body.call.symbols);
     std::vector<stored::WeightInput> holders;
-    for (const WeightInput& weight : body.weights) holders.emplace_back(index(weight.value), index(weight.input));
+    for (const WeightInput& weight : body.weights)
+      holders.emplace_back(index(weight.value), index(weight.input));
     const auto weights = builder_.CreateVectorOfStructs(holders);
     const auto inputs = add_inputs(inner);
     const auto outputs = add_indices(inner.outputs);
@@ -298,8 +301,8 @@ class Encoder {
     std::vector<Offset<stored::Step>> steps;
     for (const Step& step : inner.steps) steps.push_back(add(step));
     step_count_ = outer_step_count;
-    return stored::CreateBody(builder_, 0, arguments, symbols, weights, inputs, outputs, requirements, values, chunks,
-                              arenas, add_numbers(steps));
+    return stored::CreateBody(builder_, 0, arguments, symbols, weights, inputs, outputs, requirements, values,
+                              chunks, arenas, add_numbers(steps));
   }
 
   Offset<stored::Control> add(const ControlOp& op) {
@@ -317,7 +320,8 @@ class Encoder {
     const auto control = control_op ? add(*control_op) : 0;
     const auto* const loop_op = as<LoopOp>(step.op);
     const auto loop = loop_op ? add(loop_op->loop()) : 0;
-    const int32_t op = step.op && !loop_op && !control_op ? static_cast<int32_t>(operator_index(*step.op)) : -1;
+    const int32_t op =
+        step.op && !loop_op && !control_op ? static_cast<int32_t>(operator_index(*step.op)) : -1;
     const auto name = add(step.name);
     const auto inputs = add_indices(step.inputs);
     const auto outputs = add_indices(step.outputs);
@@ -363,12 +367,14 @@ class Encoder {
   }
 
   Vector<Offset<stored::Port>> add_ports(const std::vector<Session::Port>& ports,
-                                         const std::vector<std::optional<size_t>>& places) {
+                                         const std::vector<std::optional<size_t>>& places,
+                                         std::span<const Signature::Input> inputs = {}) {
     std::vector<Offset<stored::Port>> added;
     for (size_t i = 0; i < ports.size(); ++i) {
       const auto name = add(ports[i].name);
       added.push_back(stored::CreatePort(builder_, name, to_stored(ports[i].dtype.enumv()),
-                                         add(ports[i].shape), index_or_none(places[i])));
+                                         add(ports[i].shape), index_or_none(places[i]),
+                                         !inputs.empty() && places[i] && inputs[*places[i]].may_be_empty));
     }
     return builder_.CreateVector(added);
   }

@@ -1,5 +1,5 @@
-// Gathers the nodes whose shapes follow from data into steps with a body. If those shapes have bounds, the body
-// is folded with a symbol for each. Otherwise it is left open, and planned when the run gets there.
+// Gathers the nodes whose shapes follow from data into steps with a body. If those shapes have bounds, the
+// body is folded with a symbol for each. Otherwise it is left open, and planned when the run gets there.
 
 #include <algorithm>
 #include <set>
@@ -35,8 +35,9 @@ std::optional<size_t> most_bytes(const VarType& type) try {
 
 /// Whether the user has asked for nothing that only a step of the outer plan can give.
 bool is_plain(const Program& program, const Node& node) {
-  const bool is_ours = (as<BuiltinOperator>(node.op) && !as<opr::MarkDynamicOp>(node.op) && !as<CopyOp>(node.op)) ||
-                       as<opr::ControlOp>(node.op);
+  const bool is_ours =
+      (as<BuiltinOperator>(node.op) && !as<opr::MarkDynamicOp>(node.op) && !as<CopyOp>(node.op)) ||
+      as<opr::ControlOp>(node.op);
   return is_ours && node.priority == 0 && std::ranges::all_of(node.outputs, [&](ValueId id) {
            const Value& value = program.values[id];
            return may_be_fused_away(value) && !has_any(value.flags, VarFlag::NO_SYS_MEM_ALLOC) &&
@@ -68,11 +69,13 @@ class Wrapper {
     bool may_plan_late = false;
   };
 
-  Wrapper(const Program& top, bool has_planner, const Backend& cpu, WeightCache& cache)
-      : has_planner_(has_planner), cpu_(cpu), cache_(cache), symbol_count_(top.symbol_count) {}
+  Wrapper(const Program& top, bool has_planner, WeightCache& cache)
+      : has_planner_(has_planner), cpu_(*top.cpu), cache_(cache), symbol_count_(top.symbol_count) {}
 
   Program wrap(Program program, const Place& place) {
-    const auto is_open = [&](const Node& node) { return program.is_late(node) || as<opr::ControlOp>(node.op); };
+    const auto is_open = [&](const Node& node) {
+      return program.is_late(node) || as<opr::ControlOp>(node.op);
+    };
     if (std::ranges::none_of(program.nodes, is_open)) return program;
     if (place.depth < kMostDepth) {
       note_sizes(program);
@@ -92,14 +95,21 @@ class Wrapper {
       for (const ValueId id : node.outputs) {
         const VarType& type = program.values[id].type;
         if (!type.constant && !has_own_bounds_)
-          useful_bytes_ = std::max(useful_bytes_, std::min(most_bytes(type).value_or(0), SIZE_MAX / kMostGrowth) * kMostGrowth);
+          useful_bytes_ = std::max(
+              useful_bytes_, std::min(most_bytes(type).value_or(0), SIZE_MAX / kMostGrowth) * kMostGrowth);
       }
     }
   }
 
-  bool is_usefully_bounded(const VarType& type) const { return most_bytes(type).value_or(SIZE_MAX) <= useful_bytes_; }
+  bool is_usefully_bounded(const VarType& type) const {
+    return most_bytes(type).value_or(SIZE_MAX) <= useful_bytes_;
+  }
 
   void pad_nonzeros(Program& program) const {
+    std::vector<bool> has_reader(program.values.size());
+    for (const Node& node : program.nodes) {
+      for (const ValueId id : node.inputs) has_reader[id] = has_reader[id] || is_operator(node);
+    }
     std::vector<Node> nodes;
     for (Node& node : program.nodes) {
       nodes.push_back(node);
@@ -108,6 +118,11 @@ class Wrapper {
       if (!is_usefully_bounded(input)) continue;
       const VarType room{dtype::Int64(), {input.rank(), product(input.shape)}};
       if (!is_usefully_bounded(room)) continue;
+      // An output gets an allocation of its own in any case.
+      if (!has_reader[node.outputs[0]]) {
+        program.values[node.outputs[0]].most_shape = {input.rank(), upper_bound(input.shape).value()};
+        continue;
+      }
       nodes.back().op = std::make_shared<const opr::PaddedNonZeroOp>();
       nodes.back().outputs = {program.add_value(room, node.name + ":padded"),
                               program.add_value({dtype::Int64(), {}}, node.name + ":count")};
@@ -124,7 +139,8 @@ class Wrapper {
     Program wrapped = program;
     const RegionCutter cutter(program);
     for (const std::vector<size_t>& nodes : regions) {
-      if (!std::ranges::all_of(nodes, [&](size_t index) { return is_plain(program, program.nodes[index]); })) continue;
+      if (!std::ranges::all_of(nodes, [&](size_t index) { return is_plain(program, program.nodes[index]); }))
+        continue;
       CutRegion region = cutter.cut(nodes);
       // The user's own operators and `MarkDynamicVar` make what follows them dynamic.
       if (std::ranges::any_of(region.inputs, [&](ValueId id) {
@@ -194,6 +210,7 @@ class Wrapper {
     const opr::Body open{{region.body.arguments}, std::make_shared<const Program>(region.body.program)};
     rewrite::SpecialisedBody folded = rewrite::specialise_body(
         open, arguments, place.shapes, symbol_count_, [&](Program nodes, const ShapeChoice& shapes) {
+          nodes.cpu = &cpu_;
           return prune(rewrite::infer_and_fold(std::move(nodes), shapes, cpu_, cache_));
         });
     for (const Node& node : folded.program.nodes) {
@@ -229,7 +246,7 @@ class Wrapper {
   }
 
   bool has_planner_;
-  const Backend& cpu_;
+  const CpuBackend& cpu_;
   WeightCache& cache_;
   size_t symbol_count_;
   size_t useful_bytes_ = kAlwaysUsefulBytes;
@@ -249,9 +266,10 @@ bool is_on_one_host_node(const Program& program, CompNode default_comp_node) {
 
 }  // namespace
 
-Program wrap_late_nodes(Program program, const ShapeChoice& shapes, const GraphOptions& options, WeightCache& cache) {
+Program wrap_late_nodes(Program program, const ShapeChoice& shapes, const GraphOptions& options,
+                        WeightCache& cache) {
   if (options.force_dynamic_alloc || !is_on_one_host_node(program, options.default_comp_node)) return program;
-  Wrapper wrapper(program, !options.for_saving, *program.cpu, cache);
+  Wrapper wrapper(program, !options.for_saving, cache);
   return wrapper.wrap(std::move(program), {shapes.with_free_symbols(), 0, !options.for_saving});
 }
 

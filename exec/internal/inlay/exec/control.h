@@ -3,7 +3,8 @@
 // Branches, loops and the rest of a graph after a data-dependent shape, as steps of a schedule.
 //
 // A body is a schedule of its own. Its arena lies in the step's scratch, which the branches of an `if` thus
-// share. It has no weights: they are further inputs of the step, and so are held, streamed and saved like any.
+// share. It has no weights: they are further inputs of the step, and so are held, streamed and saved like
+// any.
 //
 //   scratch:  | spare for carried value 0 | spare for 1 | ... | the body's arena |
 
@@ -81,6 +82,9 @@ class ControlOp final : public ControlOperator {
 std::span<const Body> bodies_of(const Step& step);
 /// Whether a body at any depth is planned during the run; and if so, the bytes of the weights of all such.
 std::optional<size_t> late_weight_bytes(const Schedule& schedule);
+
+/// Whether each use of the value is in a branch that compares its shape with the planned one.
+bool is_checked_by_branches(const Schedule& schedule, ValueId id);
 
 /// A body that has a schedule, with the weights that the step has for it.
 Plan body_plan(const Plan& outer, const Step& step, const Body& body);

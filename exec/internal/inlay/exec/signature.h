@@ -22,6 +22,9 @@ struct Signature {
     bool replans = false;
     /// Read before each run, unless another tensor is bound. May be null.
     std::shared_ptr<const TensorND> tensor;
+    /// Whether only one branch of an `if` uses it. Callers give an empty tensor of any shape when they take
+    /// the other.
+    bool may_be_empty = false;
   };
 
   struct Output {

@@ -79,6 +79,16 @@ SymbolVarArray tensors_of(std::span<const Operand> operands) {
 
 Operands operands_of(const SymbolVarArray& vars) { return Passage().from_vars(vars); }
 
+/// Exporters give one number as a scalar in one branch and as a vector in the other.
+SymbolVarArray with_ranks_of(const SymbolVarArray& models, SymbolVarArray vars) {
+  for (size_t i = 0; i < models.size(); ++i) {
+    const Dims& shape = models[i].type().shape;
+    if (shape.size() != vars[i].rank() && product(shape) == 1 && product(vars[i].type().shape) == 1)
+      vars[i] = vars[i].reshape(constants(vars[i], shape));
+  }
+  return vars;
+}
+
 Results lower_if(NodeView& node) {
   const SymbolVar condition = node.input(0);
   const FlatBody& then = node.body("then_branch");
@@ -88,11 +98,10 @@ Results lower_if(NodeView& node) {
       condition.dtype() == dtype::Bool() && values && values->size() == 1 && values->front().is_constant())
     return Results(node.lower_body(values->front() == 0 ? otherwise : then, {}));
   Passage passage;
-  const auto branch = [&](const FlatBody& body) {
-    return [&] { return passage.to_vars(node.lower_body(body, {})); };
-  };
-  const SymbolVarArray results =
-      opr::lenient_if_else(condition, branch(then), branch(otherwise), node.config());
+  SymbolVarArray first;
+  const SymbolVarArray results = opr::lenient_if_else(
+      condition, [&] { return first = passage.to_vars(node.lower_body(then, {})); },
+      [&] { return with_ranks_of(first, passage.to_vars(node.lower_body(otherwise, {}))); }, node.config());
   return Results(passage.from_vars(results));
 }
 
