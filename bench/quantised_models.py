@@ -30,6 +30,13 @@ def read_results(data_set: Path, prefix: str = "output") -> list[Array]:
     return [onnx.numpy_helper.to_array(tensor) for tensor in tensors]
 
 
+def name_of_dim(dim: Any, unnamed: str) -> str | None:
+    """As inlay calls it. None for a fixed one."""
+    if dim.HasField("dim_value") and dim.dim_value >= 0:
+        return None
+    return unnamed if dim.dim_param in ("", "?", "-1", "None") else str(dim.dim_param)
+
+
 @dataclass
 class Model:
     folder: Path
@@ -70,7 +77,7 @@ class Model:
         graph = onnx.load(self.onnx, load_external_data=False).graph
         inputs = {
             port.name: [
-                None if dim.HasField("dim_value") else dim.dim_param or f"{port.name}[{axis}]"
+                name_of_dim(dim, f"{port.name}[{axis}]")
                 for axis, dim in enumerate(port.type.tensor_type.shape.dim)
             ]
             for port in graph.input
@@ -79,12 +86,13 @@ class Model:
 
     def dims(self, data_set: Path) -> dict[str, int]:
         """Without those that are sums of others, which inlay works out."""
-        return {
-            dim: extent
-            for name, array in read_inputs(data_set).items()
-            for dim, extent in zip(self.ports[0][name], array.shape, strict=True)
-            if dim and "+" not in dim
-        }
+        dims: dict[str, int] = {}
+        for name, array in read_inputs(data_set).items():
+            for dim, extent in zip(self.ports[0][name], array.shape, strict=True):
+                # An input of a branch that is not taken may be empty, whatever its dims are called.
+                if dim and "+" not in dim:
+                    dims[dim] = max(extent, dims.get(dim, 0))
+        return dims
 
     def bounds(self) -> dict[str, int]:
         cases = [self.dims(data_set) for data_set in self.sets]

@@ -16,6 +16,7 @@ from runtimes import InlayError, dim_flags, inlay_json, inlay_run
 
 MODES = ["default", "bounded", "lean", "saved", "streamed"]
 ENCODINGS = ["float16", "int8", "int4"]
+MOST_REFUSALS = 8
 
 
 def distance(a: Array, b: Array | float = 0) -> float:
@@ -56,18 +57,28 @@ def run_and_read(binary: Path, file: Path, sets: list[Path], *flags: object) -> 
 
 
 def least_memory(binary: Path, model: Model, data_set: Path) -> int:
-    command = [str(binary), "run", str(model.onnx), "--data", str(data_set), "--memory", "1", "--json"]
-    refusal = subprocess.run(command, capture_output=True, text=True, check=False)
-    answer = json.loads(refusal.stdout or "{}")
-    if "needed_bytes" not in answer:
-        raise InlayError(f"exit status {refusal.returncode} from {' '.join(command)}: {refusal.stderr}")
-    return int(answer["needed_bytes"])
+    """Each part of a model that is planned during the run states its need only when a run gets there."""
+    command = [str(binary), "run", str(model.onnx), "--data", str(data_set), "--threads", "1", "--repeat", "0"]
+    limit = 1
+    for _ in range(MOST_REFUSALS):
+        process = subprocess.run(
+            [*command, "--json", "--memory", str(limit)], capture_output=True, text=True, check=False
+        )
+        answer = json.loads(process.stdout or "{}")
+        if "arena_bytes" in answer:
+            return limit
+        if "needed_bytes" not in answer:
+            break
+        limit = int(answer["needed_bytes"])
+    raise InlayError(f"exit status {process.returncode} from {' '.join(command)}: {process.stderr}")
 
 
 def outputs_in(mode: str, binary: Path, model: Model) -> list[list[Array]]:
     if mode == "streamed":
         return [
-            run_and_read(binary, model.onnx, [each], "--memory", least_memory(binary, model, each))[1][0]
+            run_and_read(
+                binary, model.onnx, [each], "--threads", 1, "--memory", least_memory(binary, model, each)
+            )[1][0]
             for each in model.sets
         ]
     if mode == "saved":

@@ -8,8 +8,8 @@
 namespace inlay::exec {
 namespace {
 
-/// Of the room under a limit, this part stays free for the steps outside the body.
-constexpr size_t kFreePart = 32;
+/// Under a limit, this stays free for the small dynamic tensors of the steps outside the body.
+constexpr size_t kFreeBytes = 256 << 10;
 
 size_t output_bytes(const Schedule& schedule) {
   size_t bytes = 0;
@@ -70,8 +70,7 @@ void LateRun::plan_within_limit(const KernelContext& call, AllocationMeter& oute
   }
   trim_heap();
   const size_t limit = outer.limit().value();
-  const size_t held = outer.committed();
-  const LatePlanner::Room room{limit, held + (limit - std::min(held, limit)) / kFreePart};
+  const LatePlanner::Room room{limit, outer.committed() + kFreeBytes};
   plan_ = planner_.plan_for(wanted_key_, call, context_.source.weights(), &room);
   trim_heap();
   const size_t planned = plan_->plan().residency.planned_bytes;
