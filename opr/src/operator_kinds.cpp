@@ -26,6 +26,7 @@
 #include "inlay/opr/resize_op.h"
 #include "inlay/opr/sampling_ops.h"
 #include "inlay/opr/shape_guard_ops.h"
+#include "inlay/opr/skew_op.h"
 #include "inlay/opr/suppression_op.h"
 #include "inlay/opr/unique_op.h"
 #include "inlay/opr/utility_ops.h"
@@ -80,6 +81,7 @@ OperatorKinds list_kinds() {
       Kind::of<RoiPoolOp>("roi_pool", RoiPoolOp::Param()),
       Kind::of<ScatterOp>("scatter", Picking(), ScatterMode::kReplace),
       Kind::of<SetSubtensorOp>("set_subtensor", std::vector<IndexerForm>()),
+      Kind::of<SkewOp>("skew", SkewOp::Param()),
       Kind::of<SleepOp>("sleep", 0),
       Kind::of<SoftmaxOp>("softmax", 0, false),
       Kind::of<SortRowsOp>("sort_rows"),

@@ -17,10 +17,15 @@ bool is_allocation(const Chunk& chunk, const mem::StorageMap& storage) {
   return !chunk.value || storage.bindings[*chunk.value].kind != Sharing::kViewIfPossible;
 }
 
+/// A shape that depends on data may have a bound, but no run need reach it.
+bool has_known_size(const Chunk& chunk, const Program& program) {
+  return chunk.size && (!chunk.value || program.values[*chunk.value].type.has_known_shape());
+}
+
 void count_unplanned(exec::PlanFigures& figures, const Draft& draft, const mem::StorageMap& unshared,
                      const GraphOptions& options) {
   const auto count = [&](const Chunk& chunk) {
-    if (chunk.size) {
+    if (has_known_size(chunk, draft.program)) {
       add(figures.estimate.unplanned, *chunk.size);
     } else {
       ++figures.estimate.unknown_count;
@@ -50,7 +55,8 @@ void count_planned(MemoryEstimate& estimate, const Draft& draft) {
     }
   }
   for (const Chunk& chunk : draft.storage.chunks) {
-    if (chunk.storage != StorageClass::kStatic && chunk.size && is_allocation(chunk, draft.storage))
+    if (chunk.storage != StorageClass::kStatic && has_known_size(chunk, draft.program) &&
+        is_allocation(chunk, draft.storage))
       add(estimate.planned, *chunk.size);
   }
 }

@@ -21,6 +21,7 @@
 #include "inlay/rewrite/fuse_attention.h"
 #include "inlay/rewrite/fuse_prologues.h"
 #include "inlay/rewrite/fuse_quantized.h"
+#include "inlay/rewrite/fuse_skews.h"
 #include "inlay/rewrite/hoist_views.h"
 #include "inlay/rewrite/narrow_to_slices.h"
 #include "inlay/rewrite/nest_concats.h"
@@ -58,11 +59,13 @@ class Pipeline {
 bool fuses(const GraphOptions& options) { return options.enable_fusion && options.graph_opt_level != 0; }
 
 bool has_bodies(const Program& program) {
-  return std::ranges::any_of(program.nodes, [](const Node& node) { return as<ControlOperator>(node.op) != nullptr; });
+  return std::ranges::any_of(program.nodes,
+                             [](const Node& node) { return as<ControlOperator>(node.op) != nullptr; });
 }
 
 bool depends_on_data(const Program& program) {
-  return has_bodies(program) || std::ranges::any_of(program.nodes, [&](const Node& node) { return program.is_late(node); });
+  return has_bodies(program) ||
+         std::ranges::any_of(program.nodes, [&](const Node& node) { return program.is_late(node); });
 }
 
 CodeType codes_for(WeightEncoding weights) {
@@ -85,6 +88,7 @@ void remove_tensors(Pipeline& passes, const GraphOptions& options, const KernelT
   passes.run("fuse_quantized", fuse_quantized, has_kernel, cache);
   passes.run("split_products", split_products, has_kernel, cache);
   if (options.fusion.attention) passes.run("fuse_attention", fuse_attention, has_kernel);
+  if (options.fusion.padding) passes.run("fuse_skews", fuse_skews, has_kernel);
   if (options.fusion.padding) passes.run("fold_padding", fold_padding, has_kernel);
   passes.run("hoist_views", hoist_views, has_kernel);
   if (options.fusion.hidden_layers) passes.run("split_hidden_layers", split_hidden_layers, has_kernel, cache);
@@ -153,8 +157,8 @@ exec::Surroundings surroundings_of(exec::Surroundings around, const GraphOptions
   return around;
 }
 
-CompiledPlan fit(Program program, const ShapeChoice& shapes, const GraphOptions& options, const Planning& planning,
-                 Host host) {
+CompiledPlan fit(Program program, const ShapeChoice& shapes, const GraphOptions& options,
+                 const Planning& planning, Host host) {
   const auto meter = std::make_shared<AllocationMeter>();
   HeapCharge::take_peak();
   Draft plain = [&] {
@@ -220,7 +224,7 @@ Draft draft_folded(Program program, const GraphOptions& options, const Planning&
   remove_tensors(passes, options, has_kernel, planning.cache);
   passes.run("choose_layouts", rewrite::choose_layouts);
 
-  return lay_out_narrowed(std::move(passes).take(), options, has_kernel, planning.cache);
+  return lay_out_narrowed(drop_unused_values(std::move(passes).take()), options, has_kernel, planning.cache);
 }
 
 Draft make_draft(Program program, const ShapeChoice& shapes, const GraphOptions& options,
@@ -240,7 +244,8 @@ CompiledPlan make_plan(Program program, const ShapeChoice& shapes, const GraphOp
   Planning planning{cpu, cache};
   if (options.memory_limit && depends_on_data(program))
     planning.constants = std::make_shared<const HeldBytes>(host.surroundings.constants);
-  CompiledPlan compiled = fit_with_bodies(std::move(program), shapes, options, std::move(planning), std::move(host));
+  CompiledPlan compiled =
+      fit_with_bodies(std::move(program), shapes, options, std::move(planning), std::move(host));
   exec::verify_plan(compiled.plan, cpu);
   check_capacities(compiled.plan.schedule);
   compiled.plan.figures.plan_ms =

@@ -12,6 +12,10 @@ namespace inlay::plan {
 /// Keeps the nodes that a sink needs. A value goes if its readers use only what is known of it beforehand.
 Program prune(Program program);
 
+/// Numbers the values anew if many are unused, as those of folded shape arithmetic are. A search holds many
+/// copies of the program.
+Program drop_unused_values(Program program);
+
 /// What all of one plan's drafts are made with, in bodies too.
 struct Planning {
   const CpuBackend& cpu;
@@ -25,7 +29,8 @@ struct Planning {
 };
 
 /// Gives the nodes whose shapes follow from data a step of their own, with those nodes as its body.
-Program wrap_late_nodes(Program program, const ShapeChoice& shapes, const GraphOptions& options, WeightCache& cache);
+Program wrap_late_nodes(Program program, const ShapeChoice& shapes, const GraphOptions& options,
+                        WeightCache& cache);
 /// Replaces each operator with bodies by one with their schedules. The nodes must be placed.
 Program plan_bodies(Program program, const GraphOptions& options, const Planning& planning);
 

@@ -36,6 +36,9 @@ constexpr double kFlopsPerByte = 16;
 // left to the run if one of them is larger than this and than the constants that it comes from.
 constexpr size_t kMostUnannouncedBytes = 4 << 20;
 
+// From 2-bit codes to float32.
+constexpr size_t kMostWidening = 16;
+
 size_t bytes_of(const Constant& constant) { return constant.layout().span().dist_byte(); }
 
 Constant::Loader remembering(Constant::Loader loader) {
@@ -271,6 +274,7 @@ class Folder final : Folding {
       } else if (has_constant_inputs && all_constant(type.shape) && type.alignment == 1 &&
                  !facts.names_symbol) {
         fold(node, i, derived);
+        if (type.constant && is_too_sparse_to_pack(*type.constant, facts)) type.constant = nullptr;
       }
     }
   }
@@ -315,6 +319,13 @@ class Folder final : Folding {
     facts.recipe_length = compute_now ? 0 : derived.recipe_length;
     facts.cost = cost;
     facts.element_cost = element_cost;
+  }
+
+  /// A weight that cannot be read in pieces stays in memory under any limit, so one that is mostly padding is
+  /// left to the run.
+  static bool is_too_sparse_to_pack(const Constant& constant, const Facts& facts) {
+    return facts.is_weight && !is_read_in_pieces(constant) &&
+           bytes_of(constant) > std::max(kAlwaysFoldedBytes, kMostWidening * facts.source_bytes);
   }
 
   bool is_worth_replacing(const Node& node) const {

@@ -38,6 +38,7 @@ constexpr std::unique_ptr<Kernel> (*kMakers[])(const KernelRequest&) = {
     make_ranking_kernel,
     make_reduce_kernel,
     make_resize_kernel,
+    make_skew_kernel,
     // Detection, and rarer operators.
     make_bit_cast_kernel,
     make_deform_sample_kernel,

@@ -39,6 +39,7 @@ std::unique_ptr<Kernel> make_positions_kernel(const KernelRequest& request);
 std::unique_ptr<Kernel> make_ranking_kernel(const KernelRequest& request);
 std::unique_ptr<Kernel> make_reduce_kernel(const KernelRequest& request);
 std::unique_ptr<Kernel> make_resize_kernel(const KernelRequest& request);
+std::unique_ptr<Kernel> make_skew_kernel(const KernelRequest& request);
 
 // Detection, and rarer operators.
 std::unique_ptr<Kernel> make_bit_cast_kernel(const KernelRequest& request);

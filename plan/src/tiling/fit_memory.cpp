@@ -11,6 +11,7 @@
 #include "inlay/core/allocation_meter.h"
 #include "inlay/core/error.h"
 #include "inlay/core/program_text.h"
+#include "inlay/exec/control.h"
 #include "passes.h"
 #include "search_variants.h"
 
@@ -29,6 +30,8 @@ constexpr size_t kMostTrials = 10;
 constexpr double kEstimateSlack = 1.15;
 /// Less than this is left in the heap after planning, and the allowance for code covers it.
 constexpr size_t kLeastTrimmedBytes = 256 << 10;
+/// The arena takes one of so many parts of the room, if plans that are made during the run need the others.
+constexpr size_t kPartsOfTheRoom = 4;
 /// Each limit of a sweep is this share of the one before, above the least.
 constexpr double kSweepSpacing = 0.6;
 
@@ -139,6 +142,9 @@ class Chooser {
 
   Choice choose(std::optional<size_t> limit) {
     if (!limit) return {first_, first_->weights.fit(limit)};
+    if (exec::late_weight_bytes(first_->compiled.plan.schedule)) {
+      if (std::optional<Choice> modest = leave_room_for_late_plans(*limit)) return *std::move(modest);
+    }
     if (first_->weights.least_bytes() > *limit) {
       std::optional<Choice> best =
           has_room_to_search(kLeastSearchFootprints, *limit) ? fastest_tiling(*limit) : std::nullopt;
@@ -158,6 +164,22 @@ class Chooser {
     // The search was in vain, but its memory counts.
     const ResidencyPlanner searched(first_->compiled.plan, searching_, *plain_.program.cpu);
     return {first_, searched.fit(limit)};
+  }
+
+  /// The plans that the run will make cannot say yet what they need, so this one keeps its arena to a share
+  /// of the room, as far as it can. Absent if it need not tile for that, or has no room to search.
+  std::optional<Choice> leave_room_for_late_plans(size_t limit) {
+    const size_t room = limit - std::min(limit, first_->weights.base_bytes());
+    if (first_->compiled.plan.arena_bytes() <= room / kPartsOfTheRoom ||
+        !has_room_to_search(kLeastSearchFootprints, limit))
+      return std::nullopt;
+    const auto fits = std::ranges::find_if(
+        tilings(), [&](const Tiling& tiling) { return tiling.bytes <= room / kPartsOfTheRoom; });
+    std::shared_ptr<Option> option =
+        fits == tilings().end() ? nullptr : option_for(static_cast<size_t>(fits - tilings().begin()));
+    if (!option && !tilings().empty()) option = option_for(tilings().size() - 1);
+    if (!option || option->weights.least_bytes() > limit) return std::nullopt;
+    return Choice{option, option->weights.fit(limit)};
   }
 
   std::optional<Choice> fastest_tiling(size_t limit) {

@@ -15,7 +15,7 @@
 
 namespace inlay {
 
-/// Its id stays the same through all passes.
+/// Its id stays the same through all rewrites.
 struct Value {
   VarType type;
   std::string name;
