@@ -1,7 +1,7 @@
 // The operators on optional values, where the value is a plain tensor or is left out.
 
+#include "lower/compose.h"
 #include "lower/lowering.h"
-#include "lower/quantized/operands.h"
 
 namespace inlay::onnx {
 namespace {

@@ -11,6 +11,8 @@
 #include "inlay/opr/quantization.h"
 #include "inlay/opr/storage.h"
 #include "inlay/opr/views.h"
+#include "lower/checked_inputs.h"
+#include "lower/compose.h"
 #include "lower/lowering.h"
 #include "lower/quantized/operands.h"
 #include "lower/recurrent_attributes.h"

@@ -1,12 +1,11 @@
 // If, Loop and Scan.
 
-#include <numeric>
-
 #include "inlay/core/fail.h"
 #include "inlay/core/inference.h"
 #include "inlay/opr/control_op.h"
 #include "inlay/opr/io.h"
 #include "inlay/opr/views.h"
+#include "lower/compose.h"
 #include "lower/lowering.h"
 #include "sequence.h"
 
@@ -135,15 +134,6 @@ Results lower_loop(NodeView& node) {
   const SymbolVarArray results =
       opr::loop(node.optional_input(kTripCount), condition, passage.to_vars(initial), iterate, node.config());
   return Results(passage.from_vars(results));
-}
-
-SymbolVar with_axis_moved(SymbolVar x, size_t from, size_t to) {
-  if (from == to) return x;
-  std::vector<int> pattern(x.rank());
-  std::iota(pattern.begin(), pattern.end(), 0);
-  pattern.erase(pattern.begin() + static_cast<ptrdiff_t>(from));
-  pattern.insert(pattern.begin() + static_cast<ptrdiff_t>(to), static_cast<int>(from));
-  return opr::Dimshuffle::make(x, pattern);
 }
 
 SymbolVar reversed_if(SymbolVar x, int64_t direction) {

@@ -4,7 +4,7 @@
 #include "inlay/opr/concat.h"
 #include "inlay/opr/io.h"
 #include "inlay/opr/views.h"
-#include "lower/fused/pieces.h"
+#include "lower/compose.h"
 #include "sequence.h"
 
 namespace inlay::onnx {

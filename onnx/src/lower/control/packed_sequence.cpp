@@ -11,13 +11,11 @@
 #include "inlay/opr/reduce.h"
 #include "inlay/opr/reduce_functions.h"
 #include "inlay/opr/views.h"
-#include "lower/fused/pieces.h"
+#include "lower/compose.h"
 #include "sequence.h"
 
 namespace inlay::onnx {
 namespace {
-
-SymbolVar join(const SymbolVarArray& vectors) { return opr::Concat::make(vectors, 0); }
 
 class Packed final : public Sequence {
  public:
@@ -43,7 +41,7 @@ class Packed final : public Sequence {
                               join({p_.extents, tensor.symshape()}), tensor.rank()});
     }
     // There is one more place to insert than there are tensors, but -1 still means before the last.
-    const SymbolVar place = opr::TypeCvt::make(position, dtype::Int64());
+    const SymbolVar place = as_int64(position);
     const SymbolVar index =
         checked_position(place - opr::TypeCvt::make(place < 0, dtype::Int64()), length() + 1);
     const SymbolVar zero = constants(index, {0});
@@ -73,12 +71,7 @@ class Packed final : public Sequence {
     const size_t place = normalize_axis(axis, rank() + (is_new_axis ? 1 : 0));
     const SymbolVar first = shape_at(checked_position(p_.offsets.make_scalar_dt(0), length()));
     const SymbolVar elements = with_equal_shapes(first, is_new_axis ? std::nullopt : std::optional(place));
-    if (is_new_axis) {
-      std::vector<int> pattern(rank());
-      std::iota(pattern.begin(), pattern.end(), 1);
-      pattern.insert(pattern.begin() + static_cast<ptrdiff_t>(place), 0);
-      return opr::Dimshuffle::make(elements.reshape(join({length(), first})), pattern);
-    }
+    if (is_new_axis) return with_axis_moved(elements.reshape(join({length(), first})), 0, place);
     const SymbolVar bounds =
         running_sums(opr::slice(p_.extents, constants(first, {place}), constants(first, {INT64_MAX}), {},
                                 constants(first, {rank()})));
@@ -132,22 +125,6 @@ SymbolVar packed_rows(SymbolVar outer, SymbolVar bounds) {
   const SymbolVar start = opr::gather(bounds, tensor, 0);
   const SymbolVar size = opr::gather(bounds, tensor + 1, 0) - start;
   return outer * start + opr::Dimshuffle::make(count_up(outer), {0, -1}) * size + (positions - start);
-}
-
-SymbolVar constants(SymbolVar beside, const Dims& values) { return opr::integers(beside.graph(), values); }
-
-SymbolVar entries(SymbolVar vector, SymbolVar begin, SymbolVar end) {
-  return part_of(vector, 0, begin, end.node() ? end : constants(vector, {INT64_MAX}));
-}
-
-SymbolVar running_sums(SymbolVar vector) {
-  return join({constants(vector, {0}), opr::Cumsum::make(vector, constants(vector, {0}), {})});
-}
-
-SymbolVar product_of(SymbolVar vector, size_t begin, size_t end) {
-  SymbolVar product = constants(vector, {1});
-  for (size_t i = begin; i < end; ++i) product = product * opr::gather(vector, constants(vector, {i}), 0);
-  return product;
 }
 
 SymbolVar checked_position(SymbolVar position, SymbolVar length) {

@@ -57,15 +57,6 @@ SequencePtr split_sequence(SymbolVar whole, size_t axis, SymbolVar sizes, bool k
 /// extent).
 SymbolVar packed_rows(SymbolVar outer, SymbolVar bounds);
 
-// Arithmetic on int64 vectors:
-
-SymbolVar constants(SymbolVar beside, const Dims& values);
-/// [begin, end), where an empty handle for `end` stands for the vector's end.
-SymbolVar entries(SymbolVar vector, SymbolVar begin, SymbolVar end = {});
-/// 0, and then each sum of the first entries.
-SymbolVar running_sums(SymbolVar vector);
-/// The product of some of the entries of a vector of constant length, as a vector of one.
-SymbolVar product_of(SymbolVar vector, size_t begin, size_t end);
 /// The position in [0, length), as a vector of one. A run fails if there is none.
 SymbolVar checked_position(SymbolVar position, SymbolVar length);
 

@@ -1,4 +1,5 @@
 #include "inlay/core/inference.h"
+#include "lower/compose.h"
 #include "lower/lowering.h"
 #include "sequence.h"
 

@@ -7,7 +7,7 @@
 #include "inlay/opr/gather.h"
 #include "inlay/opr/generate.h"
 #include "inlay/opr/views.h"
-#include "lower/fused/pieces.h"
+#include "lower/compose.h"
 #include "sequence.h"
 
 namespace inlay::onnx {
@@ -24,7 +24,7 @@ class Parts final : public Sequence {
         has_sizes_(sizes.node()),
         keeps_axis_(keeps_axis || has_sizes_) {
     const SymbolVar extent = extent_of(whole, axis_);
-    sizes = has_sizes_ ? opr::TypeCvt::make(sizes, dtype::Int64()) : extent.make_scalar_dt(1);
+    sizes = has_sizes_ ? as_int64(sizes) : extent.make_scalar_dt(1);
     if (sizes.rank() == 0) {
       const SymbolVar multiples = opr::range(extent.make_scalar_dt(0), extent + sizes, sizes);
       bounds_ = opr::Elemwise::make({multiples, extent}, opr::Elemwise::Mode::MIN);

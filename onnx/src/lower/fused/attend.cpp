@@ -6,8 +6,8 @@
 #include "inlay/opr/normalization.h"
 #include "inlay/opr/rearrange.h"
 #include "inlay/opr/views.h"
-#include "lower/fused/pieces.h"
-#include "lower/quantized/operands.h"
+#include "lower/checked_inputs.h"
+#include "lower/compose.h"
 
 namespace inlay::onnx {
 

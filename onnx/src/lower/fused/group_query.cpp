@@ -16,10 +16,10 @@
 #include "inlay/opr/make.h"
 #include "inlay/opr/pad.h"
 #include "inlay/opr/views.h"
+#include "lower/checked_inputs.h"
+#include "lower/compose.h"
 #include "lower/fused/attend.h"
-#include "lower/fused/pieces.h"
 #include "lower/lowering.h"
-#include "lower/quantized/operands.h"
 
 namespace inlay::onnx {
 namespace {
@@ -47,8 +47,6 @@ enum Input : uint8_t {
   kKeyNorm,
   kQueryLengths
 };
-
-SymbolVar as_int64(SymbolVar x) { return opr::TypeCvt::make(x, dtype::Int64()); }
 
 void refuse_variants(NodeView& node) {
   constexpr std::string_view kQuantised = "a quantised cache";

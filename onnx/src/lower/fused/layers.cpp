@@ -8,9 +8,9 @@
 #include "inlay/opr/blas.h"
 #include "inlay/opr/elemwise.h"
 #include "inlay/opr/views.h"
-#include "lower/fused/pieces.h"
+#include "lower/checked_inputs.h"
+#include "lower/compose.h"
 #include "lower/lowering.h"
-#include "lower/quantized/operands.h"
 #include "lower/window_attributes.h"
 
 namespace inlay::onnx {

@@ -8,10 +8,10 @@
 #include "inlay/opr/concat.h"
 #include "inlay/opr/elemwise.h"
 #include "inlay/opr/views.h"
+#include "lower/checked_inputs.h"
+#include "lower/compose.h"
 #include "lower/fused/attend.h"
-#include "lower/fused/pieces.h"
 #include "lower/lowering.h"
-#include "lower/quantized/operands.h"
 
 namespace inlay::onnx {
 namespace {

@@ -6,9 +6,9 @@
 #include "inlay/opr/normalization.h"
 #include "inlay/opr/reduce.h"
 #include "inlay/opr/views.h"
-#include "lower/fused/pieces.h"
+#include "lower/checked_inputs.h"
+#include "lower/compose.h"
 #include "lower/lowering.h"
-#include "lower/quantized/operands.h"
 
 namespace inlay::onnx {
 namespace {

@@ -27,12 +27,6 @@ int64_t checked_block_size(int size) {
   return size;
 }
 
-int64_t positive_attribute(NodeView& node, std::string_view attribute) {
-  const auto value = node.require<int64_t>(attribute);
-  if (value <= 0) NodeView::reject(attribute, fmt::format("cannot be {}", value));
-  return value;
-}
-
 /// The shape of the bytes that hold integers of this shape, where each row starts in a new byte.
 Dims packed_shape(Dims shape, int bits) {
   shape.back() = ceil_div(shape.back(), 8 / bits);
@@ -75,8 +69,8 @@ void expect_blocks_in_order(SymbolVar g_idx, int64_t rows, int64_t block_size) {
 /// Float32 (K, N).
 SymbolVar nbits_weights(NodeView& node) {
   if (node.get("weight_prepacked", 0) != 0) throw Unsupported("weights that are prepacked for a GPU");
-  const int64_t rows = positive_attribute(node, "K");
-  const int64_t columns = positive_attribute(node, "N");
+  const int64_t rows = require_count(node, "K");
+  const int64_t columns = require_count(node, "N");
   const int bits = code_bits(node);
   const Blocks blocks{1, checked_block_size(node.require<int>("block_size"))};
   const Dims by_block = blocks.parameter_shape({columns, rows});

@@ -31,7 +31,7 @@ Dims ones_but(size_t rank, size_t axis, int64_t extent) {
 /// `extent` is a vector of one integer.
 SymbolVar cut_to(SymbolVar x, size_t axis, SymbolVar extent) {
   if (extent.type().values == Dims{x.type().shape[axis]}) return x;
-  return opr::slice(x, opr::integers(x.graph(), {0}), extent, opr::integers(x.graph(), {axis}));
+  return part_of(x, static_cast<int>(axis), constants(x, {0}), extent);
 }
 
 /// Each element by itself, with the bits that it has in the file.

@@ -4,28 +4,15 @@
 
 #include <string_view>
 
-#include "lower/node_view.h"
+#include "lower/checked_inputs.h"
+#include "lower/compose.h"
 
 namespace inlay::onnx {
 
-/// Throws unless the var may have one of these shapes. An open extent passes here, and is checked by the
-/// operator that reads it.
-void expect_shape(SymbolVar var, std::string_view what, const std::vector<Dims>& shapes);
-/// The same for shapes of different ranks. It gives the var, or a view of it that has each run check the open
-/// extents.
-SymbolVar shape_checked(NodeView& node, SymbolVar var, std::string_view what,
-                        const std::vector<Dims>& shapes);
-
 /// An input of int8 or uint8.
 SymbolVar codes_input(NodeView& node, size_t index);
-/// An input of float32, float16 or bfloat16.
-SymbolVar float_input(NodeView& node, size_t index, std::string_view what);
 /// An input of the type of the input `codes`. An empty handle if it is left out.
 SymbolVar zero_point_input(NodeView& node, size_t index, size_t codes, std::string_view what);
-
-SymbolVar as_float32(SymbolVar x);
-/// A constant of rank 0.
-SymbolVar scalar(Graph& graph, Scalar value, DType dtype);
 
 /// Whether a scale or zero point is a scalar, or a vector of one element.
 bool is_per_tensor(SymbolVar parameter);

@@ -1,7 +1,6 @@
 // ONNX Runtime's operators that stand for a float one between a dequantisation and a quantisation.
 
 #include <algorithm>
-#include <numeric>
 
 #include "inlay/core/fail.h"
 #include "inlay/opr/activation.h"
@@ -69,10 +68,7 @@ Results concat(NodeView& node) {
 /// Moves the last axis behind the first, or else back.
 SymbolVar with_channels_moved(SymbolVar x, bool to_front) {
   if (x.rank() < 3) fail("its input {} has no spatial axis", x.type().to_string());
-  std::vector<int> order(x.rank());
-  std::iota(order.begin(), order.end(), 0);
-  std::rotate(order.begin() + 1, to_front ? order.end() - 1 : order.begin() + 2, order.end());
-  return opr::Dimshuffle::make(x, order);
+  return to_front ? with_axis_moved(x, x.rank() - 1, 1) : with_axis_moved(x, 1, x.rank() - 1);
 }
 
 template <class Pool>
