@@ -54,6 +54,21 @@ std::optional<Dims> combined_values(Mode mode, const VarType& input) {
   }
 }
 
+// Of a small int64 vector, such as the sizes of parts. What may wrap is left to the kernel.
+std::optional<Dims> running_sums(const VarType& input, const Cumsum::Param& param) try {
+  if (!input.values || input.rank() != 1 || input.dtype != dtype::Int64()) return std::nullopt;
+  Dims sums = *input.values;
+  Dim total = 0;
+  for (size_t i = 0; i < sums.size(); ++i) {
+    Dim& entry = sums[param.reverse ? sums.size() - 1 - i : i];
+    const Dim before = std::exchange(total, total + entry);
+    entry = param.exclusive ? before : total;
+  }
+  return sums;
+} catch (const InvalidArgument&) {
+  return std::nullopt;
+}
+
 SymbolVar log_sum_exp(SymbolVar x, SymbolVar axes, bool keep_dims, const OperatorNodeConfig& config) {
   // Shifting by the maximum keeps exp in range. An infinite shift would turn every term into NaN.
   const SymbolVar peak = Reduce::make(x, axes, {.mode = Mode::MAX});
@@ -173,7 +188,8 @@ VarTypes CumsumOp::infer(InferContext& context) const {
   if (axis.is_constant()) normalize_axis(axis.value(), input.rank());
   // The run works out an axis that depends on dims, as it does for an unknown shape.
   if (!axis.is_constant() && !axis.is_unknown()) return {{input.dtype, Dims(input.rank(), Dim::unknown())}};
-  return {{input.dtype, input.shape}};
+  return {{input.dtype, input.shape,
+           axis.is_constant() && !multiplies_ ? running_sums(input, param_) : std::nullopt}};
 }
 
 std::vector<Split> CumsumOp::splits(std::span<const VarType> inputs, std::span<const VarType> outputs) const {
