@@ -27,6 +27,8 @@ struct FlatBody {
   std::vector<ValueId> initializers;
   std::vector<ValueId> outputs;
   std::vector<FlatNode> nodes;
+  /// The values from outer scopes that it reads or gives, which `sort_nodes` finds.
+  std::vector<ValueId> captured;
 };
 
 struct FlatNode {
@@ -40,11 +42,13 @@ struct FlatNode {
   std::string name;
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
-  /// None is a reference.
+  /// With references to a function's attributes resolved.
   std::vector<BoundAttribute> attributes;
   /// One for each attribute that is a graph.
   std::vector<FlatBody> bodies;
 
+  /// The inputs that are given, and what the bodies capture.
+  std::vector<ValueId> reads() const;
   /// As in "node 'sum' (Add)".
   std::string describe() const { return "node '" + name + "' (" + source->op.to_string() + ")"; }
 };

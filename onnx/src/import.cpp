@@ -10,6 +10,7 @@
 #include "inlay/core/graph_access.h"
 #include "inlay/opr/io.h"
 #include "input_shapes.h"
+#include "lower/control/branches.h"
 #include "lower/lowering.h"
 #include "lower/sub_byte_types.h"
 #include "missing.h"
@@ -26,7 +27,11 @@ size_t count_nodes(const FlatBody& body) {
   return count;
 }
 
-/// Ends the lowering of a node whose body needs what is missing.
+/// Each If whose branches differ in rank costs a pass over its graph, so only so many get
+/// `lower_with_readers`.
+constexpr size_t kMostIfsWithReaders = 256;
+
+/// Ends the lowering of a node whose body needs something that inlay lacks.
 struct Incomplete : std::exception {};
 
 class GraphBuilder final : BodyLowerer {
@@ -75,8 +80,41 @@ class GraphBuilder final : BodyLowerer {
                                          tensor->sub_byte};
     }
     // This goes on past what is missing, since some of that shows only in lowering.
-    for (const FlatNode& node : body.nodes) {
-      if (missing_.is_supported(node)) add_node(node);
+    for (size_t next = 0; next < body.nodes.size();) {
+      try {
+        lower_node(body.nodes[next]);
+        ++next;
+      } catch (const BranchRanksDiffer&) {
+        next = add_if_with_readers(body, next);
+      }
+    }
+  }
+
+  /// Returns the index of the next node to lower.
+  size_t add_if_with_readers(const FlatBody& body, size_t index) {
+    ++ifs_with_readers_;
+    size_t next = index + 1;
+    on_behalf_of(body.nodes[index], [&] {
+      is_copying_readers_ = true;
+      try {
+        next = lower_with_readers(body, index, values_, *this);
+      } catch (...) {
+        is_copying_readers_ = false;
+        forget_outputs(body.nodes[index]);
+        throw;
+      }
+      is_copying_readers_ = false;
+    });
+    return next;
+  }
+
+  bool may_copy_readers() const override {
+    return !is_copying_readers_ && ifs_with_readers_ < kMostIfsWithReaders;
+  }
+
+  void forget_outputs(const FlatNode& node) {
+    for (const ValueId value : node.outputs) {
+      if (value != kNoValue) values_[value] = {};
     }
   }
 
@@ -84,12 +122,6 @@ class GraphBuilder final : BodyLowerer {
     if (inputs.size() != body.inputs.size())
       fail("its {} takes {} inputs, but is given {}", body.attribute, body.inputs.size(), inputs.size());
     for (size_t i = 0; i < inputs.size(); ++i) values_[body.inputs[i]] = inputs[i];
-    // What an earlier call has made must not stand in for what this one fails to make.
-    for (const FlatNode& node : body.nodes) {
-      for (const ValueId value : node.outputs) {
-        if (value != kNoValue) values_[value] = {};
-      }
-    }
     add_contents(body);
     Operands results;
     for (const ValueId value : body.outputs) results.push_back(values_[value]);
@@ -97,21 +129,31 @@ class GraphBuilder final : BodyLowerer {
     return results;
   }
 
-  /// Does nothing for a node that reads a value that could not be made.
-  void add_node(const FlatNode& node) {
+  void lower_node(const FlatNode& node) override {
+    // A node in a body may have been lowered before.
+    forget_outputs(node);
+    if (!missing_.is_supported(node)) return;
     Operands inputs;
     for (const ValueId value : node.inputs) {
       if (value != kNoValue && !values_[value].exists()) return;
       inputs.push_back(value == kNoValue ? Operand() : values_[value]);
     }
+    const size_t first_new = graph_.nr_oprs_in_graph();
+    on_behalf_of(node, [&] { define_outputs(node, lower(node, inputs), first_new); });
+  }
+
+  /// Names the node in an error, and notes what it lacks.
+  template <class Action>
+  void on_behalf_of(const FlatNode& node, const Action& action) {
     try {
-      const size_t first_new = graph_.nr_oprs_in_graph();
-      define_outputs(node, lower(node, inputs), first_new);
+      action();
     } catch (const InvalidArgument& error) {
-      // The path of a node in a body names this one too.
+      // An error from a body already names this node, in the path of the inner one.
       if (std::string_view(error.what()).starts_with(fmt::format("node '{}/", node.name))) throw;
       fail("{}: {}", node.describe(), error.what());
     } catch (const Unsupported& lacking) {
+      // The node may lack something only for the ranks of a branch that will not be kept.
+      if (is_copying_readers_) throw;
       missing_.add(fmt::format("{}: {}", node.source->op.to_string(), lacking.what()),
                    fmt::format("node '{}'", node.name));
     } catch (const Incomplete&) {
@@ -166,10 +208,12 @@ class GraphBuilder final : BodyLowerer {
   Graph& graph_;
   const ModelDescription& description_;
   const FlatGraph& flat_;
-  /// Those that do not exist are yet to be made, or depend on something that is missing.
+  /// By `ValueId`. Those that do not exist are yet to be made, or depend on something that is missing.
   Operands values_;
   MissingFeatures missing_;
   RealExtents real_extents_;
+  size_t ifs_with_readers_ = 0;
+  bool is_copying_readers_ = false;
 };
 
 }  // namespace

@@ -12,8 +12,9 @@ namespace {
 
 /// The graph itself, the body of one call, or a node's body.
 struct Scope {
-  /// For the names of values, which is empty outside functions; and for those of nodes.
+  /// Goes before the names of values: the calls that lead here. Empty outside functions.
   std::string prefix;
+  /// Goes before the names of nodes: the calls and the bodies that lead here.
   std::string path;
   /// A node's body also sees the values around the node.
   Scope* outer = nullptr;
@@ -140,7 +141,7 @@ class Inliner {
       for (const std::string& name : node.outputs) own_value(name, scope);
     }
     for (const Declaration& output : graph.outputs) {
-      if (!scope.outer || output.name.empty()) named_value(output.name, scope);
+      if (!scope.outer) named_value(output.name, scope);
       flat.outputs.push_back(value(output.name, scope));
     }
     add_nodes(graph.nodes, scope, flat.nodes);
@@ -148,6 +149,9 @@ class Inliner {
 
   void add_body(FlatNode& node, std::string_view attribute, const GraphDescription& graph, Scope& scope) {
     Scope inner{scope.prefix, fmt::format("{}/{}/", node.name, attribute), &scope, {}, scope.attributes};
+    const auto is_unnamed = [](const auto& entry) { return entry.name.empty(); };
+    if (std::ranges::any_of(graph.inputs, is_unnamed) || std::ranges::any_of(graph.outputs, is_unnamed))
+      fail("{}: an input or output of its {} has no name", node.describe(), attribute);
     add_graph(graph, inner, node.bodies.emplace_back(FlatBody{.attribute = attribute}));
   }
 

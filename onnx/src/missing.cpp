@@ -23,7 +23,9 @@ int64_t type_code_in(const Node& node, std::string_view name, const Attribute::V
 }  // namespace
 
 void MissingFeatures::add(const std::string& what, const std::string& place) {
-  ++uses_.try_emplace(what, Uses{place}).first->second.count;
+  const auto [entry, is_new] = uses_.try_emplace(what, Uses{place});
+  // A node in a loop's body may be lowered several times.
+  if (is_new || entry->second.first_place != place) ++entry->second.count;
   ++additions_;
 }
 

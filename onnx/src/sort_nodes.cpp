@@ -38,18 +38,20 @@ class Sorter {
  public:
   explicit Sorter(const std::vector<std::string>& names) : names_(names), definitions_(names.size()) {}
 
-  /// Returns the values from outside that the body reads.
-  std::vector<ValueId> sort(FlatBody& body) {
-    define(body.inputs, {&body});
-    define(body.initializers, {&body});
-    for (size_t i = 0; i < body.nodes.size(); ++i) define(body.nodes[i].outputs, {&body, i});
-    std::vector<ValueId> captured;
+  /// `place` ends an error, as in " in the body of node 'loop' (Loop)".
+  void sort(FlatBody& body, const std::string& place) {
+    define(body.inputs, {&body}, place);
+    define(body.initializers, {&body}, place);
+    for (size_t i = 0; i < body.nodes.size(); ++i) define(body.nodes[i].outputs, {&body, i}, place);
+    std::vector<ValueId>& captured = body.captured;
     std::vector<Edge> edges;
     for (size_t reader = 0; reader < body.nodes.size(); ++reader) {
-      for (const ValueId value : reads_of(body.nodes[reader])) {
+      FlatNode& node = body.nodes[reader];
+      for (FlatBody& inner : node.bodies)
+        sort(inner, fmt::format(" in the {} of {}", inner.attribute, node.describe()));
+      for (const ValueId value : node.reads()) {
         const Definition& definition = definitions_[value];
-        if (!definition.body)
-          fail("{} reads '{}', which is undefined", body.nodes[reader].describe(), names_[value]);
+        if (!definition.body) fail("{} reads '{}', which is undefined", node.describe(), names_[value]);
         if (definition.body != &body) {
           captured.push_back(value);
         } else if (definition.node) {
@@ -58,12 +60,13 @@ class Sorter {
       }
     }
     for (const ValueId value : body.outputs) {
-      if (value == kNoValue) fail("a body gives an input of its function that is left out");
-      if (!definitions_[value].body) fail("the output '{}' is undefined", names_[value]);
+      if (value == kNoValue) fail("an output is an input that the function's call leaves out{}", place);
+      if (!definitions_[value].body) fail("the output '{}' is undefined{}", names_[value], place);
       if (definitions_[value].body != &body) captured.push_back(value);
     }
     reorder(body.nodes, edges);
-    return captured;
+    std::ranges::sort(captured);
+    captured.erase(std::unique(captured.begin(), captured.end()), captured.end());
   }
 
  private:
@@ -73,19 +76,12 @@ class Sorter {
     std::optional<size_t> node;
   };
 
-  void define(const std::vector<ValueId>& values, const Definition& definition) {
+  void define(const std::vector<ValueId>& values, const Definition& definition, const std::string& place) {
     for (const ValueId value : values) {
       if (value == kNoValue) continue;
-      if (definitions_[value].body) fail("the value '{}' is defined twice", names_[value]);
+      if (definitions_[value].body) fail("the value '{}' is defined twice{}", names_[value], place);
       definitions_[value] = definition;
     }
-  }
-
-  std::vector<ValueId> reads_of(FlatNode& node) {
-    std::vector<ValueId> values = node.inputs;
-    std::erase(values, kNoValue);
-    for (FlatBody& body : node.bodies) std::ranges::copy(sort(body), std::back_inserter(values));
-    return values;
   }
 
   static void reorder(std::vector<FlatNode>& nodes, const std::vector<Edge>& edges) {
@@ -106,6 +102,13 @@ class Sorter {
 
 }  // namespace
 
-void sort_nodes(FlatGraph& graph) { Sorter(graph.value_names).sort(graph); }
+std::vector<ValueId> FlatNode::reads() const {
+  std::vector<ValueId> values = inputs;
+  std::erase(values, kNoValue);
+  for (const FlatBody& body : bodies) values.insert(values.end(), body.captured.begin(), body.captured.end());
+  return values;
+}
+
+void sort_nodes(FlatGraph& graph) { Sorter(graph.value_names).sort(graph, ""); }
 
 }  // namespace inlay::onnx

@@ -44,9 +44,7 @@ class NodeView {
   const Operand& operand(size_t index);
 
   const FlatBody& body(std::string_view attribute);
-  Operands lower_body(const FlatBody& body, std::span<const Operand> inputs) const {
-    return bodies_->lower_body(body, inputs);
-  }
+  BodyLowerer& lowerer() const { return *bodies_; }
 
   size_t output_count() const { return node_.outputs.size(); }
   bool wants_output(size_t index) const { return index < output_count() && node_.outputs[index] != kNoValue; }

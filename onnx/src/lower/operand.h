@@ -24,10 +24,14 @@ struct Operand {
 
 using Operands = std::vector<Operand>;
 
-/// Lowers the nodes of a body, each time that it is called.
+/// The importer, as the lowerings of nodes with bodies see it. Each call builds its operators anew.
 class BodyLowerer {
  public:
   virtual Operands lower_body(const FlatBody& body, std::span<const Operand> inputs) = 0;
+  /// Defines the node's outputs. They do not exist if it needs something that inlay lacks.
+  virtual void lower_node(const FlatNode& node) = 0;
+  /// Whether an If may throw `BranchRanksDiffer`.
+  virtual bool may_copy_readers() const = 0;
 
  protected:
   ~BodyLowerer() = default;

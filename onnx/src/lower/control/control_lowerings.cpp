@@ -1,9 +1,10 @@
 // If, Loop and Scan.
 
+#include "branches.h"
 #include "inlay/core/fail.h"
 #include "inlay/core/inference.h"
 #include "inlay/opr/control_op.h"
-#include "inlay/opr/io.h"
+#include "inlay/opr/elemwise.h"
 #include "inlay/opr/views.h"
 #include "lower/compose.h"
 #include "lower/lowering.h"
@@ -12,29 +13,27 @@
 namespace inlay::onnx {
 namespace {
 
-/// Takes operands through an operator of ours, which knows only vars.
-class Passage {
+/// Branches and loops take and give only vars. This turns operands into vars, three for a sequence, and
+/// remembers their kinds so that it can turn vars back.
+class Flattener {
  public:
-  /// Every call must have operands of the same kinds.
+  /// Every call must have as many operands, of the same kinds.
   SymbolVarArray to_vars(std::span<const Operand> operands) {
-    if (!kinds_) kinds_.emplace(operands.size());
-    if (operands.size() != kinds_->size())
-      fail("it has {} values in one place, and {} in another", kinds_->size(), operands.size());
     SymbolVarArray vars;
     for (size_t i = 0; i < operands.size(); ++i) {
       const Operand& operand = operands[i];
-      std::optional<Kind>& kind = (*kinds_)[i];
-      if (!kind) kind = {operand.sequence != nullptr, operand.sub_byte};
-      if (kind->is_sequence != (operand.sequence != nullptr) || kind->sub_byte != operand.sub_byte)
-        fail("its value {} is of two types", i);
+      if (i == kinds_.size()) kinds_.push_back({operand.sequence != nullptr, operand.sub_byte});
+      Kind& kind = kinds_[i];
+      if (kind.is_sequence != (operand.sequence != nullptr))
+        fail("its value {} is both a tensor and a sequence", i);
+      if (kind.sub_byte != operand.sub_byte) fail("its value {} holds integers of two widths", i);
       if (!operand.sequence) {
         vars.push_back(operand.tensor);
         continue;
       }
       const PackedSequence packed = operand.sequence->packed();
-      if (kind->rank && packed.rank && kind->rank != packed.rank)
-        throw Unsupported("tensors of several ranks in a sequence that changes during the run");
-      if (packed.rank) kind->rank = packed.rank;
+      if (kind.rank && packed.rank && kind.rank != packed.rank) refuse_mixed_ranks();
+      if (packed.rank) kind.rank = packed.rank;
       std::ranges::copy(packed.vars(), std::back_inserter(vars));
     }
     return vars;
@@ -44,8 +43,7 @@ class Passage {
   Operands from_vars(std::span<const SymbolVar> vars) const {
     Operands operands;
     for (size_t next = 0; next < vars.size(); ++next) {
-      const Kind kind =
-          kinds_ && operands.size() < kinds_->size() ? (*kinds_)[operands.size()].value() : Kind();
+      const Kind kind = operands.size() < kinds_.size() ? kinds_[operands.size()] : Kind();
       if (!kind.is_sequence) {
         operands.push_back({vars[next], kind.sub_byte});
         continue;
@@ -63,7 +61,7 @@ class Passage {
     CodeType sub_byte = CodeType::kNone;
     std::optional<size_t> rank;
   };
-  std::optional<std::vector<std::optional<Kind>>> kinds_;
+  std::vector<Kind> kinds_;
 };
 
 SymbolVarArray tensors_of(std::span<const Operand> operands) {
@@ -76,9 +74,10 @@ SymbolVarArray tensors_of(std::span<const Operand> operands) {
   return vars;
 }
 
-Operands operands_of(const SymbolVarArray& vars) { return Passage().from_vars(vars); }
+Operands operands_of(const SymbolVarArray& vars) { return Flattener().from_vars(vars); }
 
-/// Exporters give one number as a scalar in one branch and as a vector in the other.
+/// Reshapes single elements to the ranks of `models`. Exporters give a number as a scalar in one branch and
+/// as a vector in the other.
 SymbolVarArray with_ranks_of(const SymbolVarArray& models, SymbolVarArray vars) {
   for (size_t i = 0; i < models.size(); ++i) {
     const Dims& shape = models[i].type().shape;
@@ -88,28 +87,36 @@ SymbolVarArray with_ranks_of(const SymbolVarArray& models, SymbolVarArray vars) 
   return vars;
 }
 
+const FlatBody& checked_branch(NodeView& node, bool is_then) {
+  const FlatBody& body = node.body(branch_name(is_then));
+  if (!body.inputs.empty())
+    fail("its {} must have no inputs, but has {}", body.attribute, body.inputs.size());
+  if (body.outputs.size() != node.output_count())
+    fail("it has {} outputs, but its {} has {}", node.output_count(), body.attribute, body.outputs.size());
+  return body;
+}
+
 Results lower_if(NodeView& node) {
   const SymbolVar condition = node.input(0);
-  const FlatBody& then = node.body("then_branch");
-  const FlatBody& otherwise = node.body("else_branch");
-  // The other branch is often one for another rank, and could not be built.
+  const FlatBody& then = checked_branch(node, true);
+  const FlatBody& otherwise = checked_branch(node, false);
+  const auto branch = [&](bool is_then) { return node.lowerer().lower_body(is_then ? then : otherwise, {}); };
+  // A branch that is never taken is often written for another rank, and could not be built.
   if (const std::optional<Dims>& values = condition.type().values;
       condition.dtype() == dtype::Bool() && values && values->size() == 1 && values->front().is_constant())
-    return Results(node.lower_body(values->front() == 0 ? otherwise : then, {}));
-  Passage passage;
-  SymbolVarArray first;
-  const SymbolVarArray results = opr::lenient_if_else(
-      condition, [&] { return first = passage.to_vars(node.lower_body(then, {})); },
-      [&] { return with_ranks_of(first, passage.to_vars(node.lower_body(otherwise, {}))); }, node.config());
-  return Results(passage.from_vars(results));
+    return Results(branch(values->front() != 0));
+  // An If that hands over to `lower_with_readers` does not come back to be checked.
+  node.expect_all_used();
+  const OtherRank other_rank = node.lowerer().may_copy_readers() ? OtherRank::kThrow : OtherRank::kKeepThen;
+  return Results(lower_branches(condition, branch, other_rank, node.config()));
 }
 
 /// A scalar as the body declares it, which may be as a vector of one.
-Operand as_declared(SymbolVar scalar, const FlatBody& body, size_t input) {
+Operand as_declared(SymbolVar value, const FlatBody& body, size_t input) {
   const bool is_vector =
       input < body.inputs.size() &&
       body.source->inputs[input].shape.value_or(std::vector<Declaration::Extent>()).size() == 1;
-  return {is_vector ? scalar.reshape({1}) : scalar};
+  return {is_vector ? value.reshape({1}) : value};
 }
 
 Results lower_loop(NodeView& node) {
@@ -119,21 +126,21 @@ Results lower_loop(NodeView& node) {
   if (body.outputs.size() <= initial.size())
     fail("its body must give a condition and {} carried values, but has {} outputs", initial.size(),
          body.outputs.size());
-  const SymbolVar always = opr::ImmutableTensor::make(node.graph(), Scalar(1).to_tensor(dtype::Bool()));
-  Passage passage;
+  const SymbolVar always = scalar(node.graph(), 1, dtype::Bool());
+  Flattener flattener;
   const auto iterate = [&](SymbolVar iteration, const SymbolVarArray& carried) {
     // The condition holds, or there would be no iteration.
     Operands inputs{as_declared(iteration, body, kTripCount), as_declared(always, body, kWhileCondition)};
-    std::ranges::copy(passage.from_vars(carried), std::back_inserter(inputs));
-    const Operands results = node.lower_body(body, inputs);
+    std::ranges::copy(flattener.from_vars(carried), std::back_inserter(inputs));
+    const Operands results = node.lowerer().lower_body(body, inputs);
     const std::span<const Operand> all(results);
-    return opr::Iteration{passage.to_vars(all.subspan(1, initial.size())),
+    return opr::Iteration{flattener.to_vars(all.subspan(1, initial.size())),
                           tensors_of(all.subspan(1 + initial.size())), tensors_of(all.first(1))[0]};
   };
   const SymbolVar condition = node.has_input(kWhileCondition) ? node.input(kWhileCondition) : always;
-  const SymbolVarArray results =
-      opr::loop(node.optional_input(kTripCount), condition, passage.to_vars(initial), iterate, node.config());
-  return Results(passage.from_vars(results));
+  const SymbolVarArray results = opr::loop(node.optional_input(kTripCount), condition,
+                                           flattener.to_vars(initial), iterate, node.config());
+  return Results(flattener.from_vars(results));
 }
 
 SymbolVar reversed_if(SymbolVar x, int64_t direction) {
@@ -169,7 +176,7 @@ SymbolVarArray scan_once(NodeView& node, const SymbolVarArray& inputs, size_t sc
   }
   const auto step = [&](const SymbolVarArray& slices, SymbolVarArray carried) {
     carried.insert(carried.end(), slices.begin(), slices.end());
-    const Operands results = node.lower_body(body, operands_of(carried));
+    const Operands results = node.lowerer().lower_body(body, operands_of(carried));
     return opr::Iteration{tensors_of(std::span(results).first(states)),
                           tensors_of(std::span(results).subspan(states))};
   };
@@ -202,6 +209,35 @@ Results lower_scan(NodeView& node) {
 constexpr Lowering kLowerings[] = {{"If", 1, lower_if}, {"Loop", 1, lower_loop}, {"Scan", 8, lower_scan}};
 
 }  // namespace
+
+Operands lower_branches(SymbolVar condition, const std::function<Operands(bool is_then)>& branch,
+                        OtherRank other_rank, const OperatorNodeConfig& config) {
+  // `lenient_if_else` keeps the ranks of its first branch.
+  const bool is_then_first = other_rank != OtherRank::kKeepElse;
+  if (!is_then_first) condition = opr::Elemwise::make({condition}, opr::Elemwise::Mode::NOT);
+  Flattener flattener;
+  SymbolVarArray first;
+  // Kinds that differ are wrong for any shapes, so that error is not left to the run.
+  std::exception_ptr mismatch;
+  const auto build_second = [&] {
+    const Operands operands = branch(!is_then_first);
+    SymbolVarArray second;
+    try {
+      second = flattener.to_vars(operands);
+    } catch (const InvalidArgument&) {
+      mismatch = std::current_exception();
+      throw;
+    }
+    if (other_rank == OtherRank::kThrow && !first.empty() &&
+        !std::ranges::equal(first, second, {}, &SymbolVar::rank, &SymbolVar::rank))
+      throw BranchRanksDiffer();
+    return with_ranks_of(first, second);
+  };
+  const SymbolVarArray results = opr::lenient_if_else(
+      condition, [&] { return first = flattener.to_vars(branch(is_then_first)); }, build_second, config);
+  if (mismatch) std::rethrow_exception(mismatch);
+  return flattener.from_vars(results);
+}
 
 std::span<const Lowering> control_lowerings() { return kLowerings; }
 

@@ -10,6 +10,9 @@
 namespace inlay::onnx {
 namespace {
 
+/// Each change copies the list, so a longer one is packed when it is changed.
+constexpr size_t kMostCopiedTensors = 1024;
+
 class List final : public Sequence {
  public:
   List(Graph& graph, DType dtype, SymbolVarArray tensors)
@@ -29,7 +32,8 @@ class List final : public Sequence {
 
   SequencePtr inserted(SymbolVar tensor, SymbolVar position) const override {
     const std::optional<ptrdiff_t> index = position.node() ? known_index(position, 1) : std::ssize(tensors_);
-    if (!index) return packed_sequence(packed())->inserted(tensor, position);
+    if (!index || tensors_.size() > kMostCopiedTensors)
+      return packed_sequence(packed())->inserted(tensor, position);
     SymbolVarArray tensors = tensors_;
     tensors.insert(tensors.begin() + *index, tensor);
     return list_sequence(graph_, dtype_, std::move(tensors));
@@ -38,7 +42,7 @@ class List final : public Sequence {
   SequencePtr erased(SymbolVar position) const override {
     const std::optional<ptrdiff_t> index =
         known_index(position.node() ? position : opr::integers(graph_, {-1}), 0);
-    if (!index) return packed_sequence(packed())->erased(position);
+    if (!index || tensors_.size() > kMostCopiedTensors) return packed_sequence(packed())->erased(position);
     SymbolVarArray tensors = tensors_;
     tensors.erase(tensors.begin() + *index);
     return list_sequence(graph_, dtype_, std::move(tensors));
@@ -57,8 +61,7 @@ class List final : public Sequence {
     SymbolVarArray offsets{opr::integers(graph_, {0})};
     SymbolVarArray extents{opr::integers(graph_, {})};
     for (const SymbolVar tensor : tensors_) {
-      if (tensor.rank() != tensors_[0].rank())
-        throw Unsupported("tensors of several ranks in a sequence that changes during the run");
+      if (tensor.rank() != tensors_[0].rank()) refuse_mixed_ranks();
       const SymbolVar size = product_of(tensor.symshape(), 0, tensor.rank());
       elements.push_back(tensor.reshape(size));
       offsets.push_back(offsets.back() + size);
@@ -69,7 +72,8 @@ class List final : public Sequence {
   }
 
  private:
-  /// It may lie `beyond` places after the last tensor.
+  /// The position, counted from the start, if it is a constant. It may lie `beyond` places after the last
+  /// tensor.
   std::optional<ptrdiff_t> known_index(SymbolVar position, ptrdiff_t beyond) const {
     const std::optional<Dims>& values = position.type().values;
     if (!values || values->size() != 1 || !values->front().is_constant()) return std::nullopt;

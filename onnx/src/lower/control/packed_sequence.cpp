@@ -1,3 +1,5 @@
+// A sequence whose length or positions depend on the run. Each change copies its elements.
+
 #include <numeric>
 
 #include "inlay/core/fail.h"
@@ -32,8 +34,7 @@ class Packed final : public Sequence {
   SequencePtr inserted(SymbolVar tensor, SymbolVar position) const override {
     if (tensor.dtype() != p_.elements.dtype())
       fail("a sequence of {} cannot take {}", p_.elements.dtype().name(), tensor.type().to_string());
-    if (p_.rank.value_or(tensor.rank()) != tensor.rank())
-      throw Unsupported("tensors of several ranks in a sequence that changes during the run");
+    if (p_.rank.value_or(tensor.rank()) != tensor.rank()) refuse_mixed_ranks();
     const SymbolVar flat = tensor.reshape(product_of(tensor.symshape(), 0, tensor.rank()));
     if (!position.node()) {
       const SymbolVar elements = join({p_.elements, flat});
@@ -41,9 +42,7 @@ class Packed final : public Sequence {
                               join({p_.extents, tensor.symshape()}), tensor.rank()});
     }
     // There is one more place to insert than there are tensors, but -1 still means before the last.
-    const SymbolVar place = as_int64(position);
-    const SymbolVar index =
-        checked_position(place - opr::TypeCvt::make(place < 0, dtype::Int64()), length() + 1);
+    const SymbolVar index = checked_position(position - as_int64(position < 0), length() + 1);
     const SymbolVar zero = constants(index, {0});
     const SymbolVar first_extent = index * tensor.rank();
     return packed_sequence(
@@ -98,7 +97,7 @@ class Packed final : public Sequence {
     return opr::gather(p_.extents, index * rank() + constants(index, axes), 0);
   }
 
-  /// The elements, which a run gets only if all shapes are `first` but for the free axis.
+  /// The elements. A run fails unless every tensor has the shape `first`, apart from the free axis.
   SymbolVar with_equal_shapes(SymbolVar first, std::optional<size_t> free_axis) const {
     Dims counts(rank(), 1);
     if (free_axis) counts[*free_axis] = 0;
@@ -106,6 +105,7 @@ class Packed final : public Sequence {
     const SymbolVar differences =
         opr::Elemwise::make({shapes - first}, opr::Elemwise::Mode::ABS) * constants(first, counts);
     const SymbolVar total = opr::reduce_ax_sum(differences.reshape(extent_of(p_.extents, 0)), 0);
+    // The expected length is the true one only if no extent differs.
     return opr::expect_shape(p_.elements, {extent_of(p_.elements, 0) + total},
                              "the tensors of a sequence differ in shape: their list of elements");
   }
@@ -128,9 +128,11 @@ SymbolVar packed_rows(SymbolVar outer, SymbolVar bounds) {
 }
 
 SymbolVar checked_position(SymbolVar position, SymbolVar length) {
-  if (!position.dtype().is_integer())
-    fail("a position must be an integer, not {}", position.type().to_string());
   return opr::gather(count_up(length), position.reshape({1}), 0, "a position in a sequence");
+}
+
+void refuse_mixed_ranks() {
+  throw Unsupported("tensors of several ranks in a sequence that changes during the run");
 }
 
 }  // namespace inlay::onnx

@@ -1,7 +1,7 @@
 #pragma once
 
-// A sequence exists only while a model is imported. The graph gets plain tensors, which are planned as any
-// are.
+// A sequence exists only while a model is imported: the graph gets plain tensors, which are planned like all
+// others. It has one of three forms: a list of vars, the parts of one var, or packed.
 
 #include <memory>
 #include <optional>
@@ -29,7 +29,7 @@ struct PackedSequence {
   static constexpr size_t kVars = 3;
 };
 
-/// Positions are integer vars of rank 0, and count from the end if they are negative.
+/// Positions are int64 vars of rank 0, and count from the end if they are negative.
 class Sequence {
  public:
   virtual ~Sequence() = default;
@@ -51,13 +51,18 @@ SequencePtr packed_sequence(const PackedSequence& packed);
 /// without it the parts have size 1, and may lose the axis.
 SequencePtr split_sequence(SymbolVar whole, size_t axis, SymbolVar sizes, bool keeps_axis);
 
-/// For tensors that differ only in the extent of one axis: where each row of their join along that axis lies
-/// among their packed rows. A row is all that follows the axis. `outer` is the product of the extents before
-/// it, and `bounds` has where each tensor starts on it and where the last ends. The result is (outer,
-/// extent).
+/// Maps between tensors that are packed one after the other, and their join along an axis. A row is all that
+/// follows that axis. `outer` is the product of the extents before the axis, and `bounds` has where each
+/// tensor starts on the axis and where the last one ends. The result, (outer, joined extent), has the place
+/// of each row of the join among the packed rows. For tensors of (2, 1) and (2, 2), joined along axis 1:
+///
+///     packed: a0 a1 b00 b01 b10 b11      join: a0 b00 b01      result: 0 2 3
+///                                              a1 b10 b11              1 4 5
 SymbolVar packed_rows(SymbolVar outer, SymbolVar bounds);
 
 /// The position in [0, length), as a vector of one. A run fails if there is none.
 SymbolVar checked_position(SymbolVar position, SymbolVar length);
+/// A packed sequence has one rank.
+[[noreturn]] void refuse_mixed_ranks();
 
 }  // namespace inlay::onnx

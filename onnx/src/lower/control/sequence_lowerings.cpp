@@ -1,4 +1,5 @@
 #include "inlay/core/inference.h"
+#include "lower/checked_inputs.h"
 #include "lower/compose.h"
 #include "lower/lowering.h"
 #include "sequence.h"
@@ -8,8 +9,15 @@ namespace {
 
 Results result_of(SequencePtr sequence) { return Results(Operands{{.sequence = std::move(sequence)}}); }
 
-SymbolVar as_scalar(SymbolVar position) {
-  return position.node() && position.rank() > 0 ? position.reshape(constants(position, {})) : position;
+SymbolVar as_scalar(SymbolVar x) { return x.rank() > 0 ? x.reshape(constants(x, {})) : x; }
+
+/// Exporters also give a position as a vector of one.
+SymbolVar position(NodeView& node, size_t index) {
+  return as_scalar(as_int64(integer_input(node, index, "position")));
+}
+
+SymbolVar optional_position(NodeView& node, size_t index) {
+  return node.has_input(index) ? position(node, index) : SymbolVar();
 }
 
 Results empty(NodeView& node) {
@@ -21,13 +29,11 @@ Results construct(NodeView& node) {
 }
 
 Results insert(NodeView& node) {
-  return result_of(node.sequence(0).inserted(node.input(1), as_scalar(node.optional_input(2))));
+  return result_of(node.sequence(0).inserted(node.input(1), optional_position(node, 2)));
 }
 
-Results erase(NodeView& node) {
-  return result_of(node.sequence(0).erased(as_scalar(node.optional_input(1))));
-}
-Results at(NodeView& node) { return node.sequence(0).at(as_scalar(node.input(1))); }
+Results erase(NodeView& node) { return result_of(node.sequence(0).erased(optional_position(node, 1))); }
+Results at(NodeView& node) { return node.sequence(0).at(position(node, 1)); }
 Results length(NodeView& node) { return as_scalar(node.sequence(0).length()); }
 
 Results split(NodeView& node) {
