@@ -132,7 +132,7 @@ TEST_F(MatMulNBits, RefusesWrongAttributes) {
            int_attribute("block_size", block);
   };
   expect_node_refused("MatMulNBits", operands_, sized(48, 24), {"'block_size' is 24"});
-  expect_node_refused("MatMulNBits", operands_, sized(-48, 16), {"'K' cannot be -48"});
+  expect_node_refused("MatMulNBits", operands_, sized(-48, 16), {"'K' must be 1 at least, not -48"});
   expect_node_refused("MatMulNBits", operands_, sized(47, 16), {"(2, 3, 48)", "(47, 5)"});
   expect_node_refused("MatMulNBits", operands_, attributes_ + int_attribute("packing", 1),
                       {"no attribute 'packing'"});
