@@ -78,7 +78,7 @@ class Layer {
     return operand;
   }
 
-  SymbolVar part_of(SymbolVar operand, int64_t direction) const {
+  SymbolVar of_direction(SymbolVar operand, int64_t direction) const {
     // The reshape makes the run check an open number of directions.
     if (!operand.type().shape[0].is_constant()) {
       const SymbolVar rest =
@@ -102,19 +102,20 @@ class Layer {
     if (!given.node())
       return zeros(opr::Concat::make({opr::GetVarShape::make(x_, 1), node_.vector_of({hidden_})}, 0));
     const std::string_view what = index == 0 ? "initial_h" : "initial_c";
-    return as_float32(part_of(checked(in_layout(given), what, {x_.type().shape[1], hidden_}), direction));
+    return as_float32(
+        of_direction(checked(in_layout(given), what, {x_.type().shape[1], hidden_}), direction));
   }
 
   SymbolVarArray lower_direction(int64_t direction) const {
     RecurrenceOp::Param param = directions_[static_cast<size_t>(direction)];
-    SymbolVar sums = opr::float32_matmul(x_, Dimshuffle::make(part_of(w_, direction), {1, 0}), false);
+    SymbolVar sums = opr::float32_matmul(x_, Dimshuffle::make(of_direction(w_, direction), {1, 0}), false);
     SymbolVar vector = param.has_vector ? zeros(node_.vector_of({hidden_})) : SymbolVar();
     if (const SymbolVar b = node_.optional_input(kB); b.node()) {
-      const SymbolVar both = as_float32(part_of(checked(b, "B", {2 * gates_ * hidden_}), direction))
+      const SymbolVar both = as_float32(of_direction(checked(b, "B", {2 * gates_ * hidden_}), direction))
                                  .reshape({2 * gates_ * hidden_});
       SymbolVar recurrent = gates_of(both, gates_, 2 * gates_);
       if (param.has_vector) {
-        // The reset gate scales the candidate's recurrent bias, which so cannot join the others.
+        // The reset gate scales the candidate's recurrent bias, so that one cannot be added to the others.
         const SymbolVar scaled = gates_of(recurrent, 2, 3);
         recurrent = opr::Concat::make({gates_of(recurrent, 0, 2), std::exchange(vector, scaled)}, 0);
       }
@@ -122,9 +123,9 @@ class Layer {
     }
     if (param.cell == Cell::kLstm && node_.has_input(kPeepholes)) {
       param.has_vector = true;
-      vector = as_float32(part_of(checked(node_.input(kPeepholes), "P", {3 * hidden_}), direction));
+      vector = as_float32(of_direction(checked(node_.input(kPeepholes), "P", {3 * hidden_}), direction));
     }
-    const SymbolVar by_gate = part_of(r_, direction).reshape({gates_, hidden_, hidden_});
+    const SymbolVar by_gate = of_direction(r_, direction).reshape({gates_, hidden_, hidden_});
     SymbolVarArray inputs{sums, Dimshuffle::make(by_gate, {0, 2, 1})};
     for (size_t state = 0; state < param.state_count(); ++state)
       inputs.push_back(initial_state(state, direction));
@@ -190,7 +191,7 @@ Results reverse_sequence(NodeView& node) {
 
   const SymbolVar lengths = Dimshuffle::make(node.input(1), {0, -1});
   const SymbolVar steps = opr::GetVarShape::make(x, 1 - batch_axis);
-  const SymbolVar step = opr::range(node.vector_of({0}), steps, node.vector_of({1}));
+  const SymbolVar step = count_up(steps);
   const auto less = [](SymbolVar a, SymbolVar b) {
     return opr::Elemwise::make({a, b}, opr::Elemwise::Mode::LT);
   };

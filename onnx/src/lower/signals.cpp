@@ -10,6 +10,7 @@
 #include "inlay/opr/make.h"
 #include "inlay/opr/storage.h"
 #include "inlay/opr/views.h"
+#include "lower/compose.h"
 #include "lower/lowering.h"
 
 namespace inlay::onnx {
@@ -24,13 +25,11 @@ SymbolVar count_input(NodeView& node, size_t index, std::string_view what) {
   const SymbolVar count = node.input(index);
   if (!count.dtype().is_integer() || count.rank() > 1)
     fail("its {} must be one integer, not {}", what, count.type().to_string());
-  return opr::TypeCvt::make(count, dtype::Int64()).reshape({1});
+  return as_int64(count).reshape({1});
 }
 
 /// `0, ..., count - 1` as float64. The broadcast refuses a negative count.
-SymbolVar ramp(const NodeView& node, SymbolVar count) {
-  return as_float64(opr::range(node.vector_of({0}), count, node.vector_of({1})).broadcast(count));
-}
+SymbolVar ramp(SymbolVar count) { return as_float64(count_up(count).broadcast(count)); }
 
 SymbolVar in_output_type(NodeView& node, SymbolVar result) {
   return opr::TypeCvt::make(result, node.get<DType>("output_datatype", dtype::Float32()), node.config());
@@ -71,7 +70,7 @@ SymbolVar cosine_window(NodeView& node, double a0, double a1, double a2) {
   const SymbolVar period = as_float64(node.get("periodic", true) ? size : size - 1);
   // A symmetric window of one element has no period, and is its own centre.
   const SymbolVar turns = opr::where(opr::Elemwise::make({period, period.make_scalar_dt(0)}, Mode::EQ),
-                                     period.make_scalar_dt(0.5), ramp(node, size) / period);
+                                     period.make_scalar_dt(0.5), ramp(size) / period);
   const SymbolVar angle = turns * (2 * std::numbers::pi);
   const SymbolVar window = a0 - a1 * opr::cos(angle);
   return in_output_type(node, a2 == 0 ? window : window + a2 * opr::cos(2 * angle));
@@ -95,14 +94,13 @@ Results mel_weight_matrix(NodeView& node) {
   // For each band, the bin of its triangle's first, second or third corner.
   const auto corners = [&](int corner) {
     const SymbolVar hertz =
-        kCornerHertz * opr::Elemwise::make({lowest + (ramp(node, bands) + corner) * spacing}, Mode::EXPM1);
+        kCornerHertz * opr::Elemwise::make({lowest + (ramp(bands) + corner) * spacing}, Mode::EXPM1);
     return opr::Elemwise::make({as_float64(length + 1) * hertz / rate}, Mode::FLOOR);
   };
   const SymbolVar left = corners(0);
   const SymbolVar peak = corners(1);
   const SymbolVar right = corners(2);
-  const SymbolVar bin =
-      opr::Dimshuffle::make(ramp(node, opr::floor_div(length, node.vector_of({2})) + 1), {0, -1});
+  const SymbolVar bin = opr::Dimshuffle::make(ramp(opr::floor_div(length, node.vector_of({2})) + 1), {0, -1});
   const SymbolVar slopes = opr::where(opr::Elemwise::make({bin, peak}, Mode::LT),
                                       (bin - left) / (peak - left), (right - bin) / (right - peak));
   return in_output_type(
