@@ -39,7 +39,7 @@ struct Declaration {
   std::string name;
   /// Outputs need not state one.
   std::variant<std::monostate, ElementType, Lacking> type;
-  /// Absent if even the rank is open.
+  /// Absent if even the rank is open. For a sequence it is the shape of its tensors.
   std::optional<std::vector<Extent>> shape;
 };
 

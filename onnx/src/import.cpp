@@ -31,13 +31,21 @@ size_t count_nodes(const FlatBody& body) {
 /// `lower_with_readers`.
 constexpr size_t kMostIfsWithReaders = 256;
 
+/// A loop whose shapes change is lowered again, so the work doubles with each depth. These two bound it.
+constexpr size_t kLoweringsPerNode = 16;
+constexpr size_t kSpareLowerings = 10'000;
+
 /// Ends the lowering of a node whose body needs something that inlay lacks.
 struct Incomplete : std::exception {};
 
 class GraphBuilder final : BodyLowerer {
  public:
   GraphBuilder(Graph& graph, const ModelDescription& description, const FlatGraph& flat)
-      : graph_(graph), description_(description), flat_(flat), values_(flat.value_names.size()) {}
+      : graph_(graph),
+        description_(description),
+        flat_(flat),
+        values_(flat.value_names.size()),
+        nodes_left_(kLoweringsPerNode * count_nodes(flat) + kSpareLowerings) {}
   virtual ~GraphBuilder() = default;
 
   Model build() {
@@ -121,6 +129,8 @@ class GraphBuilder final : BodyLowerer {
   Operands lower_body(const FlatBody& body, std::span<const Operand> inputs) override {
     if (inputs.size() != body.inputs.size())
       fail("its {} takes {} inputs, but is given {}", body.attribute, body.inputs.size(), inputs.size());
+    if (body.nodes.size() > nodes_left_) throw Unsupported("loops whose shapes change, nested this deeply");
+    nodes_left_ -= body.nodes.size();
     for (size_t i = 0; i < inputs.size(); ++i) values_[body.inputs[i]] = inputs[i];
     add_contents(body);
     Operands results;
@@ -210,6 +220,8 @@ class GraphBuilder final : BodyLowerer {
   const FlatGraph& flat_;
   /// By `ValueId`. Those that do not exist are yet to be made, or depend on something that is missing.
   Operands values_;
+  /// How many more nodes of bodies may be lowered.
+  size_t nodes_left_;
   MissingFeatures missing_;
   RealExtents real_extents_;
   size_t ifs_with_readers_ = 0;

@@ -73,9 +73,10 @@ Declaration read_declaration(const proto::ValueInfoProto& info) {
     declared.type = Lacking{describe_lacking_type(code)};
     if (const std::optional<ElementType> known = type_from_code(code)) declared.type = *known;
   }
-  if (type.tensor_type().has_shape()) {
+  const auto& tensor = (type.has_sequence_type() ? type.sequence_type().elem_type() : type).tensor_type();
+  if (tensor.has_shape()) {
     declared.shape.emplace();
-    for (const auto& dim : type.tensor_type().shape().dim()) declared.shape->push_back(read_extent(dim));
+    for (const auto& dim : tensor.shape().dim()) declared.shape->push_back(read_extent(dim));
   }
   return declared;
 }

@@ -3,8 +3,10 @@
 #include "branches.h"
 #include "inlay/core/fail.h"
 #include "inlay/core/inference.h"
+#include "inlay/opr/concat.h"
 #include "inlay/opr/control_op.h"
 #include "inlay/opr/elemwise.h"
+#include "inlay/opr/elemwise_functions.h"
 #include "inlay/opr/views.h"
 #include "lower/compose.h"
 #include "lower/lowering.h"
@@ -76,6 +78,10 @@ SymbolVarArray tensors_of(std::span<const Operand> operands) {
 
 Operands operands_of(const SymbolVarArray& vars) { return Flattener().from_vars(vars); }
 
+bool have_equal_ranks(const SymbolVarArray& a, const SymbolVarArray& b) {
+  return std::ranges::equal(a, b, {}, &SymbolVar::rank, &SymbolVar::rank);
+}
+
 /// Reshapes single elements to the ranks of `models`. Exporters give a number as a scalar in one branch and
 /// as a vector in the other.
 SymbolVarArray with_ranks_of(const SymbolVarArray& models, SymbolVarArray vars) {
@@ -119,29 +125,118 @@ Operand as_declared(SymbolVar value, const FlatBody& body, size_t input) {
   return {is_vector ? value.reshape({1}) : value};
 }
 
-Results lower_loop(NodeView& node) {
-  const FlatBody& body = node.body("body");
-  Operands initial;
-  for (size_t i = kFirstCarried; i < node.input_count(); ++i) initial.push_back(node.operand(i));
-  if (body.outputs.size() <= initial.size())
-    fail("its body must give a condition and {} carried values, but has {} outputs", initial.size(),
-         body.outputs.size());
-  const SymbolVar always = scalar(node.graph(), 1, dtype::Bool());
-  Flattener flattener;
-  const auto iterate = [&](SymbolVar iteration, const SymbolVarArray& carried) {
-    // The condition holds, or there would be no iteration.
-    Operands inputs{as_declared(iteration, body, kTripCount), as_declared(always, body, kWhileCondition)};
-    std::ranges::copy(flattener.from_vars(carried), std::back_inserter(inputs));
-    const Operands results = node.lowerer().lower_body(body, inputs);
-    const std::span<const Operand> all(results);
-    return opr::Iteration{flattener.to_vars(all.subspan(1, initial.size())),
-                          tensors_of(all.subspan(1 + initial.size())), tensors_of(all.first(1))[0]};
-  };
-  const SymbolVar condition = node.has_input(kWhileCondition) ? node.input(kWhileCondition) : always;
-  const SymbolVarArray results = opr::loop(node.optional_input(kTripCount), condition,
-                                           flattener.to_vars(initial), iterate, node.config());
-  return Results(flattener.from_vars(results));
+/// It looks into nested bodies too.
+bool has_node(const FlatBody& body, const std::function<bool(const FlatNode&)>& is_wanted) {
+  return std::ranges::any_of(body.nodes, [&](const FlatNode& node) {
+    return is_wanted(node) || std::ranges::any_of(node.bodies, [&](const FlatBody& inner) {
+             return has_node(inner, is_wanted);
+           });
+  });
 }
+
+bool takes_from(const FlatBody& body, ValueId sequence) {
+  return has_node(body, [&](const FlatNode& node) {
+    const std::string& type = node.source->op.type;
+    return (type == "SequenceAt" || type == "SequenceErase" || type == "ConcatFromSequence") &&
+           !node.inputs.empty() && node.inputs[0] == sequence;
+  });
+}
+
+bool has_seed(const FlatNode& node) {
+  return std::ranges::count(node.attributes, "seed", &FlatNode::BoundAttribute::name) > 0;
+}
+
+/// A body that reads what earlier iterations have put into an empty sequence needs the rank beforehand. Only
+/// then is the declared one trusted.
+Operand with_declared_rank(const Operand& initial, const FlatBody& body, size_t input) {
+  if (!initial.sequence || input >= body.inputs.size()) return initial;
+  const auto& declared = body.source->inputs[input].shape;
+  PackedSequence packed = initial.sequence->packed();
+  if (packed.rank || !declared || !takes_from(body, body.inputs[input])) return initial;
+  packed.rank = declared->size();
+  return {.sequence = packed_sequence(packed)};
+}
+
+class LoopLowering {
+ public:
+  explicit LoopLowering(NodeView& node)
+      : node_(node),
+        body_(node.body("body")),
+        always_(scalar(node.graph(), 1, dtype::Bool())),
+        trip_count_(node.optional_input(kTripCount)),
+        condition_(node.has_input(kWhileCondition) ? node.input(kWhileCondition) : always_) {
+    for (size_t i = kFirstCarried; i < node.input_count(); ++i)
+      initial_.push_back(with_declared_rank(node.operand(i), body_, i));
+    if (body_.outputs.size() <= initial_.size())
+      fail("its body must give a condition and {} carried values, but has {} outputs", initial_.size(),
+           body_.outputs.size());
+  }
+
+  Operands lower() {
+    try {
+      return loop(trip_count_, condition_, initial_, false);
+    } catch (const RankChanges&) {
+      return with_first_iteration_peeled();
+    }
+  }
+
+ private:
+  /// The first iteration gives a carried value another rank, as when rows are added to a scalar 0.
+  struct RankChanges : std::exception {};
+
+  /// The condition, then the carried values, then the scanned ones.
+  Operands call_body(SymbolVar iteration, const Operands& carried) {
+    // The condition holds, or there would be no iteration.
+    Operands inputs{as_declared(iteration, body_, kTripCount), as_declared(always_, body_, kWhileCondition)};
+    inputs.insert(inputs.end(), carried.begin(), carried.end());
+    return node_.lowerer().lower_body(body_, inputs);
+  }
+
+  Operands loop(SymbolVar trip_count, SymbolVar condition, std::span<const Operand> initial, bool is_peeled) {
+    Flattener flattener;
+    const auto iterate = [&](SymbolVar iteration, const SymbolVarArray& carried) {
+      const Operands results = call_body(is_peeled ? iteration + 1 : iteration, flattener.from_vars(carried));
+      const std::span<const Operand> all(results);
+      const SymbolVarArray next = flattener.to_vars(all.subspan(1, initial.size()));
+      if (!is_peeled && !have_equal_ranks(carried, next)) throw RankChanges();
+      return opr::Iteration{next, tensors_of(all.subspan(1 + initial.size())), tensors_of(all.first(1))[0]};
+    };
+    return flattener.from_vars(
+        opr::loop(trip_count, condition, flattener.to_vars(initial), iterate, node_.config()));
+  }
+
+  Operands with_first_iteration_peeled() {
+    // Both copies of the body would draw the same numbers.
+    if (has_node(body_, has_seed)) throw Unsupported("seeded random numbers in a loop that changes a rank");
+    const auto branch = [&](bool is_entered) {
+      if (!is_entered)
+        fail("the loop must run at least once, since that changes the rank of a carried value");
+      const Operands first = call_body(scalar(node_.graph(), 0, dtype::Int64()), initial_);
+      const std::span<const Operand> all(first);
+      Operands results = loop(trip_count_.node() ? trip_count_ - 1 : SymbolVar(), tensors_of(all.first(1))[0],
+                              all.subspan(1, initial_.size()), true);
+      for (size_t i = initial_.size(); i < results.size(); ++i) {
+        const SymbolVar row = opr::unsqueeze(first[1 + i].tensor, constants(always_, {0}));
+        results[i].tensor = opr::Concat::make({row, results[i].tensor}, 0);
+      }
+      return results;
+    };
+    const SymbolVar has_trips =
+        trip_count_.node() ? opr::TypeCvt::make(0 < trip_count_, dtype::Bool()) : always_;
+    return lower_branches(opr::Elemwise::make({has_trips, condition_}, opr::Elemwise::Mode::AND), branch,
+                          OtherRank::kKeepThen, node_.config());
+  }
+
+  NodeView& node_;
+  const FlatBody& body_;
+  SymbolVar always_;
+  /// An empty handle if it is left out.
+  SymbolVar trip_count_;
+  SymbolVar condition_;
+  Operands initial_;
+};
+
+Results lower_loop(NodeView& node) { return Results(LoopLowering(node).lower()); }
 
 SymbolVar reversed_if(SymbolVar x, int64_t direction) {
   if (direction != 0 && direction != 1) fail("a direction must be 0 or 1, not {}", direction);
@@ -228,8 +323,7 @@ Operands lower_branches(SymbolVar condition, const std::function<Operands(bool i
       mismatch = std::current_exception();
       throw;
     }
-    if (other_rank == OtherRank::kThrow && !first.empty() &&
-        !std::ranges::equal(first, second, {}, &SymbolVar::rank, &SymbolVar::rank))
+    if (other_rank == OtherRank::kThrow && !first.empty() && !have_equal_ranks(first, second))
       throw BranchRanksDiffer();
     return with_ranks_of(first, second);
   };
