@@ -1,3 +1,5 @@
+// A sequence whose length or positions depend on the run. Each change copies its elements.
+
 #include <numeric>
 
 #include "inlay/core/fail.h"
@@ -11,13 +13,11 @@
 #include "inlay/opr/reduce.h"
 #include "inlay/opr/reduce_functions.h"
 #include "inlay/opr/views.h"
-#include "lower/fused/pieces.h"
+#include "lower/compose.h"
 #include "sequence.h"
 
 namespace inlay::onnx {
 namespace {
-
-SymbolVar join(const SymbolVarArray& vectors) { return opr::Concat::make(vectors, 0); }
 
 class Packed final : public Sequence {
  public:
@@ -34,8 +34,7 @@ class Packed final : public Sequence {
   SequencePtr inserted(SymbolVar tensor, SymbolVar position) const override {
     if (tensor.dtype() != p_.elements.dtype())
       fail("a sequence of {} cannot take {}", p_.elements.dtype().name(), tensor.type().to_string());
-    if (p_.rank.value_or(tensor.rank()) != tensor.rank())
-      throw Unsupported("tensors of several ranks in a sequence that changes during the run");
+    if (p_.rank.value_or(tensor.rank()) != tensor.rank()) refuse_mixed_ranks();
     const SymbolVar flat = tensor.reshape(product_of(tensor.symshape(), 0, tensor.rank()));
     if (!position.node()) {
       const SymbolVar elements = join({p_.elements, flat});
@@ -43,9 +42,7 @@ class Packed final : public Sequence {
                               join({p_.extents, tensor.symshape()}), tensor.rank()});
     }
     // There is one more place to insert than there are tensors, but -1 still means before the last.
-    const SymbolVar place = opr::TypeCvt::make(position, dtype::Int64());
-    const SymbolVar index =
-        checked_position(place - opr::TypeCvt::make(place < 0, dtype::Int64()), length() + 1);
+    const SymbolVar index = checked_position(position - as_int64(position < 0), length() + 1);
     const SymbolVar zero = constants(index, {0});
     const SymbolVar first_extent = index * tensor.rank();
     return packed_sequence(
@@ -73,12 +70,7 @@ class Packed final : public Sequence {
     const size_t place = normalize_axis(axis, rank() + (is_new_axis ? 1 : 0));
     const SymbolVar first = shape_at(checked_position(p_.offsets.make_scalar_dt(0), length()));
     const SymbolVar elements = with_equal_shapes(first, is_new_axis ? std::nullopt : std::optional(place));
-    if (is_new_axis) {
-      std::vector<int> pattern(rank());
-      std::iota(pattern.begin(), pattern.end(), 1);
-      pattern.insert(pattern.begin() + static_cast<ptrdiff_t>(place), 0);
-      return opr::Dimshuffle::make(elements.reshape(join({length(), first})), pattern);
-    }
+    if (is_new_axis) return with_axis_moved(elements.reshape(join({length(), first})), 0, place);
     const SymbolVar bounds =
         running_sums(opr::slice(p_.extents, constants(first, {place}), constants(first, {INT64_MAX}), {},
                                 constants(first, {rank()})));
@@ -105,7 +97,7 @@ class Packed final : public Sequence {
     return opr::gather(p_.extents, index * rank() + constants(index, axes), 0);
   }
 
-  /// The elements, which a run gets only if all shapes are `first` but for the free axis.
+  /// The elements. A run fails unless every tensor has the shape `first`, apart from the free axis.
   SymbolVar with_equal_shapes(SymbolVar first, std::optional<size_t> free_axis) const {
     Dims counts(rank(), 1);
     if (free_axis) counts[*free_axis] = 0;
@@ -113,6 +105,7 @@ class Packed final : public Sequence {
     const SymbolVar differences =
         opr::Elemwise::make({shapes - first}, opr::Elemwise::Mode::ABS) * constants(first, counts);
     const SymbolVar total = opr::reduce_ax_sum(differences.reshape(extent_of(p_.extents, 0)), 0);
+    // The expected length is the true one only if no extent differs.
     return opr::expect_shape(p_.elements, {extent_of(p_.elements, 0) + total},
                              "the tensors of a sequence differ in shape: their list of elements");
   }
@@ -134,26 +127,12 @@ SymbolVar packed_rows(SymbolVar outer, SymbolVar bounds) {
   return outer * start + opr::Dimshuffle::make(count_up(outer), {0, -1}) * size + (positions - start);
 }
 
-SymbolVar constants(SymbolVar beside, const Dims& values) { return opr::integers(beside.graph(), values); }
-
-SymbolVar entries(SymbolVar vector, SymbolVar begin, SymbolVar end) {
-  return part_of(vector, 0, begin, end.node() ? end : constants(vector, {INT64_MAX}));
-}
-
-SymbolVar running_sums(SymbolVar vector) {
-  return join({constants(vector, {0}), opr::Cumsum::make(vector, constants(vector, {0}), {})});
-}
-
-SymbolVar product_of(SymbolVar vector, size_t begin, size_t end) {
-  SymbolVar product = constants(vector, {1});
-  for (size_t i = begin; i < end; ++i) product = product * opr::gather(vector, constants(vector, {i}), 0);
-  return product;
-}
-
 SymbolVar checked_position(SymbolVar position, SymbolVar length) {
-  if (!position.dtype().is_integer())
-    fail("a position must be an integer, not {}", position.type().to_string());
   return opr::gather(count_up(length), position.reshape({1}), 0, "a position in a sequence");
+}
+
+void refuse_mixed_ranks() {
+  throw Unsupported("tensors of several ranks in a sequence that changes during the run");
 }
 
 }  // namespace inlay::onnx
