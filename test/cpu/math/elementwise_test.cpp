@@ -107,6 +107,17 @@ TEST(ElementwiseKernel, UnaryFunctionsAreAccurateEverywhere) {
   }
 }
 
+TEST(ElementwiseKernel, SineAndCosineAreAccurateNearTheirZeros) {
+  std::vector<double> arguments;
+  for (int quarters = -5000; quarters <= 5000; ++quarters) arguments.push_back(quarters * M_PI_2);
+  const HostTensorND x = vector_of(arguments);
+  for (const Mode mode : {SIN, COS}) {
+    std::vector<double> expected = to_reals(x);
+    for (double& value : expected) value = mode == SIN ? std::sin(value) : std::cos(value);
+    expect_output(single(mode, {x}), vector_of(expected), 0, 5e-7);
+  }
+}
+
 // x * half * (1 + curve), where the curve is erf(x / root) or the tanh that stands for it.
 KernelCase written_out_gelu(const HostTensorND& values, Mode curve, float half, float root) {
   Formula formula;

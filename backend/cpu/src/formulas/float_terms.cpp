@@ -157,6 +157,8 @@ TermFunction term_for_target(opr::Mode mode) {
     case SILU: return kUnary<vec::silu>;
     case SOFTPLUS: return kUnary<vec::softplus>;
     case SQRT: return kUnary<square_root>;
+    case SIN: return kUnary<vec::sin>;
+    case COS: return kUnary<vec::cos>;
     case TANH: return kUnary<vec::tanh>;
     case ADD: return kBinary<add>;
     case SUB: return kBinary<subtract>;

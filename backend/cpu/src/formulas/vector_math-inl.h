@@ -11,6 +11,7 @@
 
 #include <hwy/highway.h>
 
+#include <cmath>
 #include <limits>
 
 HWY_BEFORE_NAMESPACE();
@@ -166,6 +167,48 @@ HWY_INLINE Floats tanh(Floats x) {
   const Floats small = exp_of_minus_size(x + x);
   const Floats elsewhere = (splat(1) - small) / (splat(1) + small);
   return hn::CopySignToAbs(hn::IfThenElse(size < splat(0.6F), near_zero, elsewhere), x);
+}
+
+/// sin(size - quarters * pi / 2), negated where `negates` is odd. The difference must be in [-pi / 2, pi /
+/// 2].
+HWY_INLINE Floats reduced_sine(Floats size, Floats quarters, hn::Vec<IntegerTag> negates) {
+  // pi / 2 in parts, all but the last so short that their products with `quarters` are exact.
+  for (const float part : {0x1.92p+0F, 0x1.fb4p-12F, 0x1.444p-24F, 0x1.68c234p-39F})
+    size = hn::NegMulAdd(quarters, splat(part), size);
+  const Floats square = size * size;
+  const Floats series =
+      polynomial(square, 1.F / 6227020800.F, -1.F / 39916800, 1.F / 362880, -1.F / 5040, 1.F / 120, -1.F / 6);
+  return hn::Xor(hn::MulAdd(size * square, series, size), hn::BitCast(Tag(), hn::ShiftLeft<31>(negates)));
+}
+
+/// `result`, but with the scalar function's in each lane where `x` is too large for `reduced_sine`.
+HWY_INLINE Floats with_far_lanes(Floats result, Floats x, double (*function)(double)) {
+  constexpr float kMostReduced = 6000;
+  if (hn::AllTrue(Tag(), hn::Abs(x) <= splat(kMostReduced))) return result;
+  HWY_ALIGN float arguments[kLanes];
+  HWY_ALIGN float results[kLanes];
+  hn::Store(x, Tag(), arguments);
+  hn::Store(result, Tag(), results);
+  for (ptrdiff_t i = 0; i < kLanes; ++i) {
+    if (!(std::abs(arguments[i]) <= kMostReduced)) results[i] = static_cast<float>(function(arguments[i]));
+  }
+  return hn::Load(Tag(), results);
+}
+
+// A sum with this has the other term, rounded to an integer, in its low bits.
+inline constexpr float kRounder = 0x1.8p23F;
+
+HWY_INLINE Floats sin(Floats x) {
+  const Floats halves = hn::MulAdd(hn::Abs(x), splat(0.318309886F), splat(kRounder));
+  const Floats of_size =
+      reduced_sine(hn::Abs(x), (halves - splat(kRounder)) * splat(2), hn::BitCast(IntegerTag(), halves));
+  return with_far_lanes(hn::Xor(of_size, hn::And(x, hn::SignBit(Tag()))), x, std::sin);
+}
+
+HWY_INLINE Floats cos(Floats x) {
+  const Floats halves = hn::MulAdd(hn::Abs(x), splat(0.318309886F), splat(0.5F)) + splat(kRounder);
+  const Floats quarters = hn::MulAdd(halves - splat(kRounder), splat(2), splat(-1));
+  return with_far_lanes(reduced_sine(hn::Abs(x), quarters, hn::BitCast(IntegerTag(), halves)), x, std::cos);
 }
 
 /// 1 - erf(x) for x >= 0, by a minimax fit in 2 / (2 + x).
