@@ -23,7 +23,7 @@ size_t count_late_nodes(const Program& program) {
       std::ranges::count_if(program.nodes, [&](const Node& node) { return program.is_late(node); }));
 }
 
-/// The most that either can be. Empty if one of them is.
+/// The larger of two bounds on each axis. Empty, which stands for no bound, if either is.
 Dims join_bounds(Dims a, const Dims& b) {
   if (a.size() != b.size()) return {};
   std::ranges::transform(a, b, a.begin(), [](const Dim& x, const Dim& y) { return max(x, y); });
@@ -41,7 +41,7 @@ class ControlFolder {
     for (const ValueId id : node_.inputs) {
       const Value& value = program_.values[id];
       arguments_.push_back(
-          {is_known_to_bodies(folding, id) ? value.type : VarType{value.type.dtype, value.type.shape},
+          {is_constant_in_bodies(folding, id) ? value.type : VarType{value.type.dtype, value.type.shape},
            value.most_shape});
     }
   }
@@ -67,32 +67,23 @@ class ControlFolder {
   void fold_loop() {
     const VarType trip_count = program_.values[node_.inputs[kTripCount]].type;
     const Dim rows = trip_count.values ? max(trip_count.values->front(), 0) : Dim::unknown();
-    const std::optional<int64_t> most_rows = rows.is_unknown() ? std::nullopt : upper_bound({&rows, 1});
-    for (Argument& argument : std::span(arguments_).first(kFirstCarried + form_.carried))
-      argument = {{argument.type.dtype, argument.type.shape}};
-    std::optional<SpecialisedBody> folded = fold_until_shapes_stay();
-    if (folded && count_late_nodes(folded->program) > 0) try_iteration_as_symbol(*folded, most_rows);
-
+    std::optional<SpecialisedBody> folded = fold_loop_body(rows);
     const std::vector<Value> results = folded ? results_of(*folded) : std::vector<Value>();
     const bool never_breaks = folded && is_true(program_, node_.inputs[kWhileCondition]) &&
                               is_true(folded->program, folded->program.outputs()[0]);
     if (folded) keep(*std::move(folded));
+
     std::vector<Value> outputs;
     for (size_t i = 0; i < form_.carried; ++i) outputs.push_back({arguments_[kFirstCarried + i].type});
     std::vector<Node> prefixes;
-    while (outputs.size() + 1 < node_.outputs.size()) {
-      const size_t index = outputs.size();
-      VarType stack = form_.outputs[index];
-      stack.shape.assign(stack.rank(), Dim::unknown());
-      if (!results.empty()) {
-        expect_rank(results[1 + index], stack.rank() - 1);
-        std::ranges::copy(results[1 + index].type.shape, stack.shape.begin() + 1);
-        stack.shape[0] = rows;
-      }
-      if (!stack.has_known_shape() || (!never_breaks && !is_small(stack))) {
-        stack.shape[0] = never_breaks ? rows : Dim::unknown();
-      } else if (!never_breaks) {
+    for (size_t index = form_.carried; index + 1 < node_.outputs.size(); ++index) {
+      VarType stack = full_stack(index, results, rows);
+      if (form_.padded_outputs.contains(index)) {
+        stack.shape = folding_.shapes().resolve(form_.outputs[index].shape);
+      } else if (!never_breaks && stack.has_known_shape() && is_small(stack)) {
         prefixes.push_back(cut_to_count(index));
+      } else if (!never_breaks) {
+        stack.shape[0] = Dim::unknown();
       }
       outputs.push_back({stack});
     }
@@ -149,40 +140,66 @@ class ControlFolder {
     return results;
   }
 
-  /// Each round leaves more extents of the carried values unknown, so it ends.
-  std::optional<SpecialisedBody> fold_until_shapes_stay() {
-    for (;;) {
-      std::optional<SpecialisedBody> folded = try_to_fold(op_.bodies()[0]);
-      if (!folded || !widen_carried(*folded)) return folded;
+  /// Leaves the carried values' types in `arguments_`. Absent if the body fails for these shapes.
+  std::optional<SpecialisedBody> fold_loop_body(const Dim& trip_count) {
+    // The first iteration's values and bounds do not hold for the later ones.
+    for (Argument& argument : std::span(arguments_).first(kFirstCarried + form_.carried))
+      argument = {{argument.type.dtype, argument.type.shape}};
+    std::optional<SpecialisedBody> folded = try_to_fold(op_.bodies()[0]);
+    // Each round leaves more extents unknown, so the rounds end.
+    while (folded && !keeps_carried_shapes(*folded)) {
+      widen_carried_shapes(*folded);
+      folded = try_to_fold(op_.bodies()[0]);
     }
+    if (folded && count_late_nodes(folded->program) > 0) try_iteration_as_symbol(*folded, trip_count);
+    return folded;
   }
 
-  bool widen_carried(const SpecialisedBody& folded) {
+  bool keeps_carried_shapes(const SpecialisedBody& folded) const {
     const std::vector<Value> results = results_of(folded);
-    bool has_changed = false;
+    for (size_t i = 0; i < form_.carried; ++i) {
+      if (!opr::admits(arguments_[kFirstCarried + i].type.shape, results[1 + i].type.shape)) return false;
+    }
+    return true;
+  }
+
+  void widen_carried_shapes(const SpecialisedBody& folded) {
+    const std::vector<Value> results = results_of(folded);
     for (size_t i = 0; i < form_.carried; ++i) {
       Dims& shape = arguments_[kFirstCarried + i].type.shape;
       expect_rank(results[1 + i], shape.size());
-      has_changed = has_changed || !opr::admits(shape, results[1 + i].type.shape);
       shape = opr::join_shapes(shape, results[1 + i].type.shape);
     }
-    return has_changed;
   }
 
   /// As a symbol, the iteration's number gives slices their shapes. Each iteration is then laid out anew.
-  void try_iteration_as_symbol(SpecialisedBody& folded, std::optional<int64_t> most_rows) try {
+  void try_iteration_as_symbol(SpecialisedBody& folded, const Dim& trip_count) try {
     constexpr int64_t kLargestBound = INT32_MAX;
+    const int64_t most_trips =
+        trip_count.is_unknown() ? INT64_MAX : upper_bound({&trip_count, 1}).value_or(INT64_MAX);
     arguments_[kTripCount].most_value =
-        most_rows && *most_rows <= kLargestBound ? std::max<int64_t>(*most_rows - 1, 0) : INT64_MAX;
+        most_trips <= kLargestBound ? std::max<int64_t>(most_trips - 1, 0) : INT64_MAX;
     SpecialisedBody other = fold(op_.bodies()[0]);
-    if (count_late_nodes(other.program) < count_late_nodes(folded.program) && !widen_carried(other))
+    if (count_late_nodes(other.program) < count_late_nodes(folded.program) && keeps_carried_shapes(other))
       folded = std::move(other);
   } catch (const InvalidArgument&) {
-    return;  // The first form stands.
+    return;  // The body stays as it was folded without the symbol.
+  }
+
+  /// The type of a scanned output after all `rows` iterations. `results` are the body's, if it has any.
+  VarType full_stack(size_t index, const std::vector<Value>& results, const Dim& rows) const {
+    VarType stack = form_.outputs[index];
+    stack.shape.assign(stack.rank(), Dim::unknown());
+    if (results.empty()) return stack;
+    expect_rank(results[1 + index], stack.rank() - 1);
+    stack.shape[0] = rows;
+    std::ranges::copy(results[1 + index].type.shape, stack.shape.begin() + 1);
+    return stack;
   }
 
   /// Gives the node a padded output in place of this one, and returns the node that makes this one from it.
   Node cut_to_count(size_t index) {
+    form_.padded_outputs.insert(index);
     const ValueId cut = node_.outputs[index];
     node_.outputs[index] = program_.add_value(form_.outputs[index], program_.values[cut].name + ":padded");
     return {.op = std::make_shared<const opr::PrefixOp>(0),
@@ -230,7 +247,7 @@ class ControlFolder {
 
 }  // namespace
 
-bool is_known_to_bodies(Folding& folding, ValueId id) {
+bool is_constant_in_bodies(Folding& folding, ValueId id) {
   const VarType& type = folding.program().values[id].type;
   if (!type.constant || type.values || folding.is_source(id)) return type.has_known_value();
   const std::optional<Encoding> encoding = stated_encoding(*type.constant);

@@ -13,7 +13,7 @@ class Folding {
     size_t values, nodes, requirements;
   };
 
-  /// With the nodes so far.
+  /// Holds the nodes that have been folded so far.
   virtual Program& program() = 0;
   virtual const ShapeChoice& shapes() const = 0;
   /// Counts the nodes that have been folded in bodies, at all depths.
@@ -21,7 +21,7 @@ class Folding {
   /// Whether the value is a constant that no node computes.
   virtual bool is_source(ValueId id) const = 0;
 
-  /// Infers, folds and appends them.
+  /// Infers the nodes' types, folds what is constant, and appends the nodes.
   virtual void add(std::vector<Node> nodes) = 0;
   /// Later nodes read `to` in place of `from`.
   virtual void redirect(ValueId from, ValueId to) = 0;
@@ -33,13 +33,14 @@ class Folding {
   ~Folding() = default;
 };
 
-/// Appends a branch or a loop: as plain nodes if its course is known, and otherwise with folded bodies.
+/// Appends a branch or a loop: inlined if possible, and otherwise as one node with folded bodies.
 void fold_control(Folding& folding, Node node);
 
-/// The first of those two ways. False, with nothing appended, if the course is not known.
+/// Appends the nodes of the branch that is taken, or of each iteration. False, with nothing appended, if a
+/// condition or the trip count is not known, or if the loop is too long.
 bool inline_control(Folding& folding, const Node& node);
 
 /// Whether a body is to hold the value as a constant of its own, rather than be handed a tensor.
-bool is_known_to_bodies(Folding& folding, ValueId id);
+bool is_constant_in_bodies(Folding& folding, ValueId id);
 
 }  // namespace inlay::rewrite

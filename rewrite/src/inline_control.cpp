@@ -11,7 +11,7 @@ namespace {
 
 /// A longer loop keeps its one body, whose plan is smaller and made sooner.
 constexpr size_t kMostUnrolledNodes = 2048;
-/// Only unrolled does a loop whose shapes change get its tensors planned.
+/// A loop whose carried shapes change has its tensors in the arena only if it is unrolled.
 constexpr size_t kMostUnrolledNodesOfGrowingLoop = 32768;
 /// After so many nodes in bodies no more loops are tried.
 constexpr size_t kMostTriedNodes = 500'000;
@@ -36,6 +36,7 @@ class Inliner {
     const std::optional<int64_t> trip_count = value_of(node_.inputs[kTripCount]);
     if (!trip_count || !body.program || !body.call.symbols.empty() || folding_.body_nodes() > kMostTriedNodes)
       return false;
+    if (!op_.form().padded_outputs.empty()) return false;
     const size_t carried = op_.form().carried;
     const bool grows =
         !std::ranges::all_of(std::span(op_.form().outputs).first(carried), &VarType::has_known_shape);
@@ -84,7 +85,7 @@ class Inliner {
     std::vector<ValueId> ids = node_.inputs;
     for (ValueId& id : ids) {
       const Value value = program_.values[id];
-      if (value.type.constant && !folding_.is_source(id) && is_known_to_bodies(folding_, id))
+      if (value.type.constant && !folding_.is_source(id) && is_constant_in_bodies(folding_, id))
         id = add(std::make_shared<const ConstantSource>(value.type.constant), {}, value.type, value.name);
     }
     return ids;

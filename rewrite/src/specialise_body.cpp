@@ -11,13 +11,13 @@ namespace {
 class Specialiser {
  public:
   Specialiser(const opr::Body& body, const ShapeChoice& outer, size_t& symbol_count)
-      : earlier_(body.call.symbols),
+      : inherited_symbols_(body.call.symbols),
         symbol_count_(symbol_count),
         result_{{.arguments = body.call.arguments}, *body.program, {.symbols = outer.symbols}} {}
 
   SpecialisedBody run(std::span<const Argument> arguments, const FoldBody& fold) && {
     // A symbol's input may be gone from a body that was folded before.
-    for (const BodySymbol& symbol : earlier_) {
+    for (const BodySymbol& symbol : inherited_symbols_) {
       const Dim extent =
           symbol.axis ? arguments[symbol.argument].type.shape.at(*symbol.axis) : Dim::unknown();
       result_.shapes.symbols[symbol.name] = extent.is_unknown() ? symbol.dim() : extent;
@@ -69,7 +69,8 @@ class Specialiser {
     return result_.shapes.symbols[symbol.name] = symbol.dim();
   }
 
-  const std::vector<BodySymbol>& earlier_;
+  /// Those that the body got when it was last specialised.
+  const std::vector<BodySymbol>& inherited_symbols_;
   size_t& symbol_count_;
   SpecialisedBody result_;
 };

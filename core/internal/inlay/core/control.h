@@ -1,10 +1,11 @@
 #pragma once
 
-// What the two forms of an operator with bodies share: the graph's, whose bodies are programs, and the
-// schedule's, whose bodies are planned.
+// An operator with bodies has two forms: `opr::ControlOp`, whose bodies are programs, and `exec::ControlOp`,
+// whose bodies are schedules. This is what they share.
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -15,11 +16,11 @@ namespace inlay {
 enum class ControlKind : uint8_t {
   /// Inputs: the condition, then the captured values. It runs body 0 if the condition holds, and else body 1.
   kIf,
-  /// Inputs: the trip count, the condition, the carried values, then the captured ones. Its body gets the
+  /// Inputs: the trip count, the condition, the carried values, then the captured ones. The body gets the
   /// iteration's number in place of the trip count, and gives the next condition, the carried values and the
   /// scanned ones. Outputs: the carried values, the stacks of the scanned ones, and the number of iterations.
   kWhile,
-  /// The nodes whose shapes follow from data. It runs its body once, when that data is known.
+  /// Its body holds the nodes whose shapes follow from data, and runs once, when that data is known.
   kRest,
 };
 
@@ -29,7 +30,7 @@ enum WhileInput : uint8_t { kTripCount, kWhileCondition, kFirstCarried };
 /// A symbol that gets its value each time that a body is entered.
 struct BodySymbol {
   std::string name;
-  /// It is an extent of this input of the operator, or without an axis the input's only element.
+  /// The value is the extent of `axis` in this input of the operator, or without an axis its only element.
   size_t argument = 0;
   std::optional<size_t> axis;
   int64_t most = INT64_MAX;
@@ -47,15 +48,20 @@ struct BodyCall {
   std::string failure;
 };
 
-/// Its inputs and outputs are contiguous and on the host. It is never late, whatever their shapes are.
+/// Inputs and outputs are contiguous and on the host. Even where their shapes depend on data, the operator
+/// is not a late step: its bodies deal with those shapes.
 class ControlOperator : public Operator {
  public:
   struct Form {
     ControlKind kind = ControlKind::kIf;
+    /// The number of values that a loop carries from one iteration to the next.
     size_t carried = 0;
     VarTypes outputs;
-    /// By input. Those that are left out at the end are data.
+    /// By input. Inputs past the end of the list are `kDeviceValue`.
     std::vector<InputUse> uses;
+    /// The stacks of a loop that have a row for every iteration up to the trip count, even if it ends early.
+    /// Another node cuts each to the number of iterations, so folding the loop again must keep their shapes.
+    std::set<size_t> padded_outputs;
   };
 
   explicit ControlOperator(Form form) : form_(std::move(form)) {}
