@@ -8,6 +8,7 @@
 #include "inlay/core/dim_analysis.h"
 #include "inlay/core/elements.h"
 #include "inlay/core/encoding.h"
+#include "inlay/core/error.h"
 #include "inlay/core/float_mode.h"
 
 namespace inlay::plan {
@@ -69,36 +70,59 @@ class Planner final : public exec::LatePlanner {
 
   const VarType& type_of(size_t input) const { return body_->program.values[body_->program.inputs[input].value].type; }
 
-  std::shared_ptr<exec::LoadedPlan> make(const KernelContext& call, WeightCache& weights, const Room* room) const {
-    const ScopedFloatMode mode(FloatMode::standard());
-    ShapeChoice shapes{.symbols = body_->symbols};
+  /// The body for one call, with the inputs that decide shapes as constants.
+  struct FixedBody {
+    Program program;
+    ShapeChoice shapes;
+    /// Of the inputs that remain.
+    size_t input_bytes = 0;
+  };
+
+  FixedBody fix_body(const KernelContext& call) const {
+    FixedBody fixed{body_->program, {.symbols = body_->symbols}};
+    ShapeChoice& shapes = fixed.shapes;
     for (auto& [name, meaning] : shapes.symbols) {
       if (const std::optional<int64_t> value = call.dims.find(name)) meaning = *value;
     }
-    Program program = body_->program;
-    size_t input_bytes = 0;
     for (size_t input = 0; input < body_->arguments.size(); ++input) {
       const DeviceTensorND& tensor = call.input(body_->arguments[input]);
       if (body_->decides_shapes[input]) {
         const HostTensorND copy({}, tensor.shape(), tensor.dtype());
         copy_elements(copy, tensor);
-        program.fix_input(shapes.inputs.size(), type_of_constant(std::make_shared<const Constant>(copy)));
+        fixed.program.fix_input(shapes.inputs.size(), type_of_constant(std::make_shared<const Constant>(copy)));
         continue;
       }
       const VarType& type = type_of(input);
       shapes.inputs.push_back(type.has_known_shape() ? shapes.resolve(type.shape) : to_dims(tensor.shape()));
-      input_bytes += tensor.layout().span().dist_byte();
+      fixed.input_bytes += tensor.layout().span().dist_byte();
     }
+    return fixed;
+  }
+
+  Host host_within(const Room& room, size_t input_bytes) const {
+    // The plan counts these three itself, and the process holds them already.
+    const size_t counted = exec::kPlannerCodeBytes + constants_->total() + input_bytes;
+    return {{.graph_bytes = room.held_bytes - std::min(room.held_bytes, counted), .constants = *constants_}};
+  }
+
+  std::shared_ptr<exec::LoadedPlan> make(const KernelContext& call, WeightCache& weights, const Room* room) const {
+    const ScopedFloatMode mode(FloatMode::standard());
     GraphOptions options = options_;
     options.memory_limit = room ? std::optional(room->limit) : std::nullopt;
-    Host host;
-    if (room) {
-      // The plan counts these three itself, and the process holds them already.
-      const size_t counted = exec::kPlannerCodeBytes + constants_->total() + input_bytes;
-      host.surroundings = {.graph_bytes = room->held_bytes - std::min(room->held_bytes, counted), .constants = *constants_};
+    const auto plan = [&] {
+      FixedBody body = fix_body(call);
+      return std::make_shared<exec::LoadedPlan>(std::make_shared<const CompiledPlan>(
+          make_plan(std::move(body.program), body.shapes, options, cpu_, weights,
+                    room ? host_within(*room, body.input_bytes) : Host())));
+    };
+    try {
+      return plan();
+    } catch (const NotEnoughMemory& refusal) {
+      // A budget does not cover what has no bound, so a run that misses it takes the smallest plan there is.
+      if (!options.memory_budget) throw;
+      options.memory_budget = refusal.needed_bytes();
+      return plan();
     }
-    return std::make_shared<exec::LoadedPlan>(std::make_shared<const CompiledPlan>(
-        make_plan(std::move(program), shapes, options, cpu_, weights, std::move(host))));
   }
 
   std::shared_ptr<const opr::OpenBody> body_;
