@@ -115,8 +115,7 @@ class LoopBuilder {
       for (size_t i = 0; i < types_.size(); ++i)
         carried.push_back(scope->add_parameter(kFirstCarried + i, types_[i], initial_[i].node()->name()));
       const Iteration next = body(iteration, carried);
-      check_results("loop", graph_, next.carried);
-      check_results("loop", graph_, next.scanned);
+      check(next);
       if (widen_types(next.carried)) continue;
       const auto [op, inputs] = finish(*scope, carried, next);
       scope.reset();
@@ -126,16 +125,28 @@ class LoopBuilder {
   }
 
  private:
-  /// Whether a carried shape changes in an extent that was taken to stay.
+  void check(const Iteration& next) const {
+    check_results("loop", graph_, next.carried);
+    check_results("loop", graph_, next.scanned);
+    if (next.condition.node()) check_results("loop", graph_, {next.condition});
+    if (next.carried.size() != types_.size())
+      fail("loop: it carries {} values, but its body gives {}", types_.size(), next.carried.size());
+    for (size_t i = 0; i < types_.size(); ++i) {
+      const VarType& type = next.carried[i].type();
+      if (type.dtype == types_[i].dtype && type.rank() == types_[i].rank()) continue;
+      fail("loop: carried value {} must keep its dtype and rank, but {} becomes {}", i,
+           initial_[i].type().to_string(), type.to_string());
+    }
+    for (const SymbolVar scanned : next.scanned) {
+      if (scanned.rank() < TensorShape::MAX_NDIM) continue;
+      fail("loop: a scanned value has {} axes, which leaves none to stack it along", scanned.rank());
+    }
+  }
+
+  /// Makes each carried extent that the body changes unknown. False if there is none.
   bool widen_types(const SymbolVarArray& next) {
-    if (next.size() != types_.size())
-      fail("loop: it carries {} values, but its body gives {}", types_.size(), next.size());
     bool has_changed = false;
     for (size_t i = 0; i < next.size(); ++i) {
-      if (next[i].dtype() != types_[i].dtype || next[i].rank() != types_[i].rank()) {
-        fail("loop: carried value {} must keep its dtype and rank, but {} becomes {}", i,
-             initial_[i].type().to_string(), next[i].type().to_string());
-      }
       has_changed = has_changed || !admits(types_[i].shape, next[i].type().shape);
       types_[i].shape = join_shapes(types_[i].shape, next[i].type().shape);
     }
@@ -189,8 +200,9 @@ class LoopBuilder {
   SymbolVar trip_count_;
   SymbolVar condition_;
   const SymbolVarArray& initial_;
-  /// These two are by carried value.
+  /// By carried value, a type that holds in every iteration.
   VarTypes types_;
+  /// By carried value, false if the body passes it on as it is.
   std::vector<bool> changes_;
 };
 

@@ -64,6 +64,8 @@ Program extract_program(const Graph& graph, const Targets& targets) {
     if (opr->config().name().empty() && node.outputs.size() == 1) node.name = opr->output(0)->name();
     if (auto source = std::dynamic_pointer_cast<const InputSource>(node.op)) {
       const VarNode* const var = opr->output(0);
+      if (source->param().is_loop_parameter)
+        fail("a var that depends on '{}' in a loop's body is used outside the loop", var->name());
       const bool given_up = std::ranges::count(targets.given_up_inputs, var) > 0;
       program.inputs.push_back({std::move(source), var, var->name(), node.outputs[0], given_up});
     }

@@ -50,6 +50,8 @@ class InputSource final : public Source {
     bool on_device = false;
     /// Whether each value of an unbounded symbol gets a plan of its own, rather than dynamic storage.
     bool replans = false;
+    /// Whether it stands for a carried value or the iteration's number, which only the loop's body may use.
+    bool is_loop_parameter = false;
   };
 
   explicit InputSource(Param param) : param_(std::move(param)) {}
