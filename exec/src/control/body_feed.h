@@ -18,7 +18,7 @@ class BodyFeed final : private WeightFeed {
   }
   virtual ~BodyFeed() = default;
 
-  /// `outer` may be null.
+  /// `outer` is null if the step has no weight that is read on demand.
   void connect(WeightFeed* outer) { outer_ = outer; }
   bool supplies_value(ValueId id) const { return outer_ && inputs_[id] && outer_->supplies(*inputs_[id]); }
 
@@ -34,7 +34,7 @@ class BodyFeed final : private WeightFeed {
   /// By value of the body, the input of the outer step.
   std::vector<std::optional<size_t>> inputs_;
   WeightFeed* outer_ = nullptr;
-  /// The one that is running.
+  /// The body's step that is running.
   const Step* step_ = nullptr;
 };
 

@@ -12,7 +12,7 @@ namespace {
 
 int64_t only_element(const DeviceTensorND& tensor) { return load_integer(tensor.raw_ptr(), tensor.dtype()); }
 
-/// One body with all that calling it takes.
+/// Calls one body: by its schedule if that admits the sizes, and otherwise by a plan made on the spot.
 class Callee {
  public:
   Callee(RunContext& context, const Body& body, const std::shared_ptr<LoadedPlan>& plan)
@@ -27,12 +27,13 @@ class Callee {
   }
 
   void call(const KernelContext& call) {
-    if (!admits(call)) return late_->run(call);
+    if (!try_to_set_dims(call)) return late_->run(call);
     run_->run(call.inputs, body_.call.arguments, call.outputs, AllocationMeter::current());
   }
 
  private:
-  bool admits(const KernelContext& call) try {
+  /// False if the body has no schedule for this call's sizes.
+  bool try_to_set_dims(const KernelContext& call) try {
     if (run_) run_->set_dims(body_.call.symbols.empty() ? call.dims : with_own_symbols(call));
     return run_ != nullptr;
   } catch (const InvalidArgument&) {
@@ -58,6 +59,7 @@ class Callee {
   DimValues dims_;
 };
 
+/// Runs an `if`, or a `rest`, which is like an `if` with one body and no condition.
 class BranchRun final : public Kernel {
  public:
   BranchRun(RunContext& context, const ControlOp& op, const LoadedPlan& plan, size_t step) {
@@ -75,6 +77,7 @@ class BranchRun final : public Kernel {
   std::vector<std::unique_ptr<Callee>> callees_;
 };
 
+/// The state of a `while` step during its run.
 class Iterations {
  public:
   Iterations(RunContext& context, const ControlOp& op, const std::shared_ptr<LoadedPlan>& body)
@@ -97,7 +100,7 @@ class Iterations {
     for (; goes_on_ && count_ < trip_count; ++count_) {
       context_.throw_if_cancelled();
       if (count_ == 0) callee_.enter(step, op_.control().arena_offset());
-      offer_results(step, trip_count);
+      place_results(step, trip_count);
       callee_.call(call);
       std::move(next_.begin(), next_.begin() + std::ssize(current_), current_.begin());
       for (size_t i = 0; i < stacks_.size(); ++i) stacks_[i].push(next_[carried_ + i]);
@@ -137,8 +140,9 @@ class Iterations {
     }
   }
 
-  // The turns are so timed that a loop which runs to its trip count ends in its outputs.
-  void offer_results(const KernelContext& step, int64_t trip_count) {
+  // A carried value alternates between its spare buffer and the step's output. The iteration that reaches
+  // the trip count writes to the output, so that only a loop which ends early needs a copy.
+  void place_results(const KernelContext& step, int64_t trip_count) {
     for (size_t i = 0; i < carried_; ++i)
       next_[i] = is_provided(i) && (trip_count - count_) % 2 == 1 ? step.output(i) : spares_[i];
     for (size_t i = 0; i < stacks_.size(); ++i) next_[carried_ + i] = stacks_[i].next_row();
@@ -172,8 +176,9 @@ class Iterations {
   bool goes_on_ = false;
   DeviceTensorND number_ = DeviceTensorND::borrow(&count_, {TensorShape(), dtype::Int64()});
   DeviceTensorND condition_ = DeviceTensorND::borrow(&goes_on_, {TensorShape(), dtype::Bool()});
-  /// These two are by carried value.
+  /// The carried values that the next iteration reads.
   std::vector<DeviceTensorND> current_;
+  /// By carried value. Empty for one without a bound, for which each iteration allocates.
   std::vector<DeviceTensorND> spares_;
   /// The body's carried and scanned results.
   std::vector<DeviceTensorND> next_;

@@ -62,7 +62,7 @@ void LateRun::release() {
 }
 
 void LateRun::plan_within_limit(const KernelContext& call, AllocationMeter& outer) {
-  // Releasing one ends those in its body, which stand later in the list.
+  // Releasing a plan destroys the `LateRun`s inside it, which removes them from later in the list.
   for (size_t index = 0; index < context_.late_runs.size(); ++index) {
     LateRun& other = *context_.late_runs[index];
     if (other.is_running_) continue;

@@ -29,8 +29,9 @@ class LateRun {
   std::unique_ptr<BodyRun> body_;
   bool is_running_ = false;
 
-  /// Under a limit: counts what the plan's steps allocate; and the plan itself, in the meter outside.
+  /// Under a memory limit, counts what the plan's steps allocate.
   std::shared_ptr<AllocationMeter> meter_;
+  /// Under a memory limit, keeps the plan's own bytes counted in the meter of the plan around it.
   std::shared_ptr<void> charge_;
 };
 

@@ -10,14 +10,14 @@ namespace inlay::exec {
 class Stack {
  public:
   Stack() = default;
-  /// With the room and the rows' shape that `output` has.
+  /// Fills `output`, whose first axis is the most rows that it takes.
   static Stack inside(const DeviceTensorND& output);
-  /// It takes its rows' shape from the first, and allocates as it grows.
+  /// Takes the rows' shape from the first row, and allocates as it grows.
   static Stack growing(const DeviceTensorND& like);
 
   /// Where the next row belongs. Empty if only the first row can tell.
   DeviceTensorND next_row();
-  /// `row` is that, or has been put in its place.
+  /// `row` is what `next_row` gave, now filled, or the tensor that the body has made instead.
   void push(const DeviceTensorND& row);
   /// The rows so far.
   DeviceTensorND whole() const;

@@ -10,8 +10,8 @@
 namespace inlay::plan {
 namespace {
 
-/// Joins each node that waits for data to the values that it waits for, and to its own of that kind. Vertices
-/// are the nodes, then the values.
+/// Links each node whose shapes depend on data with the inputs that make them so, and with the outputs that
+/// pass the dependence on. Vertices are the nodes, then the values.
 std::vector<Edge> link_late_nodes(const Program& program) {
   const size_t first_value = program.nodes.size();
   // Shape arithmetic has known shapes itself, but can be folded only with the nodes that it describes.

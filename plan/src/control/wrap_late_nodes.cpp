@@ -18,10 +18,11 @@
 namespace inlay::plan {
 namespace {
 
-/// Fewer nodes are inferred again in each run sooner than they are planned.
+/// For fewer nodes, inferring their shapes in each run is quicker than planning them.
 constexpr size_t kLeastNodesToPlanLate = 4;
 constexpr size_t kMostDepth = 16;
-/// A bound is of no use if it lets a tensor take more than this, and more than so many of the largest other.
+/// A bound is worth planning for if the tensor then takes at most `kAlwaysUsefulBytes`, or at most
+/// `kMostGrowth` times the bytes of the largest tensor whose size is known.
 constexpr size_t kAlwaysUsefulBytes = 16 << 20;
 constexpr size_t kMostGrowth = 8;
 
@@ -33,8 +34,8 @@ std::optional<size_t> most_bytes(const VarType& type) try {
   return std::nullopt;
 }
 
-/// Whether the user has asked for nothing that only a step of the outer plan can give.
-bool is_plain(const Program& program, const Node& node) {
+/// False if the user has asked for something that only a step of the outer plan can give.
+bool may_move_into_body(const Program& program, const Node& node) {
   const bool is_ours =
       (as<BuiltinOperator>(node.op) && !as<opr::MarkDynamicOp>(node.op) && !as<CopyOp>(node.op)) ||
       as<opr::ControlOp>(node.op);
@@ -94,7 +95,7 @@ class Wrapper {
     for (const Node& node : program.nodes) {
       for (const ValueId id : node.outputs) {
         const VarType& type = program.values[id].type;
-        if (!type.constant && !has_own_bounds_)
+        if (!type.constant && !is_in_bounded_body_)
           useful_bytes_ = std::max(
               useful_bytes_, std::min(most_bytes(type).value_or(0), SIZE_MAX / kMostGrowth) * kMostGrowth);
       }
@@ -113,7 +114,7 @@ class Wrapper {
     std::vector<Node> nodes;
     for (Node& node : program.nodes) {
       nodes.push_back(node);
-      if (!as<opr::NonZeroOp>(node.op) || !is_plain(program, node)) continue;
+      if (!as<opr::NonZeroOp>(node.op) || !may_move_into_body(program, node)) continue;
       const VarType& input = program.values[node.inputs[0]].type;
       if (!is_usefully_bounded(input)) continue;
       const VarType room{dtype::Int64(), {input.rank(), product(input.shape)}};
@@ -139,13 +140,13 @@ class Wrapper {
     Program wrapped = program;
     const RegionCutter cutter(program);
     for (const std::vector<size_t>& nodes : regions) {
-      if (!std::ranges::all_of(nodes, [&](size_t index) { return is_plain(program, program.nodes[index]); }))
+      if (!std::ranges::all_of(nodes, [&](size_t index) { return may_move_into_body(program, program.nodes[index]); }))
         continue;
       CutRegion region = cutter.cut(nodes);
       // The user's own operators and `MarkDynamicVar` make what follows them dynamic.
       if (std::ranges::any_of(region.inputs, [&](ValueId id) {
             const Node* const source = cutter.producer(id);
-            return !program.values[id].type.has_known_shape() && source && !is_plain(program, *source);
+            return !program.values[id].type.has_known_shape() && source && !may_move_into_body(program, *source);
           }))
         continue;
       std::optional<Node> step = step_for(wrapped, std::move(region), nodes.size(), place);
@@ -203,7 +204,7 @@ class Wrapper {
     return arguments;
   }
 
-  /// Without a program if the region has no useful bounds. Otherwise its outputs get theirs.
+  /// The body has no program if the region has no useful bounds. Otherwise the region's outputs get bounds.
   opr::Body bounded_body(Program& program, const CutRegion& region, const Place& place) try {
     const std::vector<rewrite::Argument> arguments = bounded_arguments(program, region);
     if (arguments.empty()) return {};
@@ -220,9 +221,9 @@ class Wrapper {
       }
     }
     symbol_count_ = folded.program.symbol_count;
-    const bool had_own_bounds = std::exchange(has_own_bounds_, true);
+    const bool was_in_bounded_body = std::exchange(is_in_bounded_body_, true);
     folded.program = wrap(std::move(folded.program), {folded.shapes, place.depth + 1, place.may_plan_late});
-    has_own_bounds_ = had_own_bounds;
+    is_in_bounded_body_ = was_in_bounded_body;
     const std::vector<ValueId> results = folded.program.outputs();
     for (size_t i = 0; i < results.size(); ++i) {
       Value& output = program.values[region.outputs[i]];
@@ -230,7 +231,7 @@ class Wrapper {
     }
     return {std::move(folded.call), std::make_shared<const Program>(std::move(folded.program))};
   } catch (const InvalidArgument&) {
-    return {};  // The sizes that really come may be sound.
+    return {};  // The nodes fail for symbolic sizes, but may be sound for those of the run.
   }
 
   OperatorPtr wrap_bodies(const opr::ControlOp& op, const Place& outer) {
@@ -251,7 +252,7 @@ class Wrapper {
   size_t symbol_count_;
   size_t useful_bytes_ = kAlwaysUsefulBytes;
   /// True inside a body with bounds, whose sizes are no measure of what the model really needs.
-  bool has_own_bounds_ = false;
+  bool is_in_bounded_body_ = false;
 };
 
 bool is_on_one_host_node(const Program& program, CompNode default_comp_node) {

@@ -3,8 +3,8 @@
 // Branches, loops and the rest of a graph after a data-dependent shape, as steps of a schedule.
 //
 // A body is a schedule of its own. Its arena lies in the step's scratch, which the branches of an `if` thus
-// share. It has no weights: they are further inputs of the step, and so are held, streamed and saved like
-// any.
+// share. A body owns no weights: they are further inputs of the step, and so are held, streamed and saved
+// like any others.
 //
 //   scratch:  | spare for carried value 0 | spare for 1 | ... | the body's arena |
 
@@ -25,18 +25,18 @@ class LatePlanner {
   /// The process under a memory limit.
   struct Room {
     size_t limit = 0;
-    /// What it holds besides the plan.
+    /// What the process holds already, without the new plan.
     size_t held_bytes = 0;
   };
 
-  /// As in `BodyCall`, for all its plans.
+  /// By input of any of its plans, the input of the step that it gets.
   virtual std::span<const size_t> arguments() const = 0;
   /// Calls of the step with equal keys have the same plan.
   virtual void write_key(const KernelContext& call, std::vector<int64_t>& key) const = 0;
   /// The plan holds its own weights. It is cached unless there is a `room`.
   virtual std::shared_ptr<LoadedPlan> plan_for(const std::vector<int64_t>& key, const KernelContext& call,
                                                WeightCache& weights, const Room* room) = 0;
-  /// Of the constants that the body reads.
+  /// The bytes of the constants that the body reads.
   virtual size_t weight_bytes() const = 0;
 };
 
@@ -51,7 +51,7 @@ struct Body {
   /// Null if the call fails, or if only `planner` can tell.
   std::shared_ptr<const Schedule> schedule;
   std::vector<WeightInput> weights;
-  /// May be null. It also serves the sizes that `schedule` does not admit.
+  /// Plans the body if there is no `schedule`, or for sizes that `schedule` does not admit. May be null.
   std::shared_ptr<LatePlanner> planner;
   /// Until the step is lowered, the schedule has weights of its own, and these are their sources.
   std::vector<WeightSource> sources;
@@ -61,7 +61,8 @@ struct Body {
 
 struct Control {
   std::vector<Body> bodies;
-  /// By carried value, a multiple of `kSpareAlignment`. It takes turns with the step's output.
+  /// By carried value, the size of a second buffer: iterations write to it and to the step's output in turn.
+  /// Each is a multiple of `kSpareAlignment`.
   std::vector<size_t> spare_bytes;
   size_t scratch_bytes = 0;
 
@@ -78,24 +79,25 @@ class ControlOp final : public ControlOperator {
   Control control_;
 };
 
-/// The bodies of a step, which most have none of.
+/// Empty unless the step is an `if`, a `while` or a `rest`.
 std::span<const Body> bodies_of(const Step& step);
-/// Whether a body at any depth is planned during the run; and if so, the bytes of the weights of all such.
+/// The weights' bytes of the bodies, at any depth, that are planned during the run. Absent if there is no such body.
 std::optional<size_t> late_weight_bytes(const Schedule& schedule);
 
 /// Whether each use of the value is in a branch that compares its shape with the planned one.
 bool is_checked_by_branches(const Schedule& schedule, ValueId id);
 
-/// A body that has a schedule, with the weights that the step has for it.
+/// The body's schedule as a plan of its own, with the weights that the step holds for it.
 Plan body_plan(const Plan& outer, const Step& step, const Body& body);
-/// The reverse, as far as the schedule goes.
+/// The schedule of such a plan, as a `Body` holds it.
 std::shared_ptr<const Schedule> without_weights(Schedule schedule);
 /// Visits the plans of the bodies that this plan's own steps have.
 void for_each_body_plan(const Plan& plan, const std::function<void(const Plan&)>& visit);
 /// The same, but keeps what `edit` does to their requirements and to their weights' packings.
 void edit_body_plans(Plan& plan, const std::function<void(Plan&)>& edit);
 
-/// It states the step's scratch. A body needs tensors of its own in each executor, so another object runs it.
+/// A kernel that only states the step's scratch. Executors share kernels but not a body's tensors, so each
+/// runs the step with an object of its own, from `make_control_run`.
 std::unique_ptr<Kernel> make_control_kernel(const ControlOp& op);
 
 }  // namespace inlay::exec
