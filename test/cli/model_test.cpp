@@ -343,6 +343,19 @@ TEST_F(RunCommand, ShowsProgressOnATerminal) {
   EXPECT_EQ(process.wait().out, "");
 }
 
+TEST_F(RunCommand, EndsALoopThatNeverEndsOnInterrupt) {
+  write_model(R"((float[1] x) => (float[1] y) {
+    yes = Constant<value = bool {1}>()  trips = Constant<value = int64 {4000000000000000000}>()
+    y = Loop(trips, yes, x) <body = body (int64 i, bool c, float[1] v) => (bool d, float[1] w) {
+      d = Identity(c)  w = Neg(v) }> })");
+  const Terminal terminal;
+  if (!terminal.exists()) GTEST_SKIP() << "there are no pseudo-terminals";
+  const InlayProcess process({"run", folder_.path("m.onnx")}, terminal.path());
+  EXPECT_TRUE(mentions(terminal.read_until(" s: "), " s: "));
+  process.send_signal(SIGINT);
+  EXPECT_EQ(process.wait().status, 128 + SIGINT);
+}
+
 // Named so because the sanitizers end a process that asks for this much.
 using SlowOutOfMemory = ModelCommand;
 

@@ -4,6 +4,7 @@
 // The checksums are made right first, or hardly a mutation would reach the decoder.
 
 #include <algorithm>
+#include <future>
 
 #include "inlay/core/dim_analysis.h"
 #include "inlay/core/elements.h"
@@ -42,7 +43,10 @@ void run(Session& session, int64_t divisor) {
     const std::optional<TensorShape> shape = session.output_shape(output.name);
     if (!shape || shape->total_nr_elems() > kMostBytes) return;
   }
-  session.run();
+  // A loop may never end.
+  auto result = std::async(std::launch::async, [&] { session.run(); });
+  while (result.wait_for(std::chrono::milliseconds(200)) != std::future_status::ready) session.cancel();
+  result.get();
 }
 
 void load_and_run(const std::string& path) {
@@ -63,6 +67,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     inlay::load_and_run(kFolder.write("plan.inlay", inlay::test::resealed(bytes)));
   } catch (const inlay::InvalidArgument&) {
   } catch (const inlay::Unsupported&) {
+  } catch (const inlay::Cancelled&) {
   } catch (const inlay::NotEnoughMemory&) {
     // libFuzzer itself reports a large allocation, before it can fail.
   }
