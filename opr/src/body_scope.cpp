@@ -15,7 +15,8 @@ size_t ControlInputs::capture(VarNode* var) {
 BodyScope::~BodyScope() { GraphAccess::close_scope(graph_, first_); }
 
 SymbolVar BodyScope::add_parameter(size_t argument, const VarType& type, const std::string& name) {
-  const auto source = std::make_shared<const InputSource>(InputSource::Param{.dtype = type.dtype, .declared_shape = type.shape, .is_loop_parameter = true});
+  const auto source = std::make_shared<const InputSource>(
+      InputSource::Param{.dtype = type.dtype, .declared_shape = type.shape, .is_loop_parameter = true});
   VarNode* const parameter = graph_.insert_opr(source, {}, name)->output(0);
   arguments_[parameter] = argument;
   return parameter;

@@ -152,8 +152,8 @@ class Lowering {
       for (ValueId id = 0; id < body.schedule->values.size(); ++id) {
         const exec::Value& value = body.schedule->values[id];
         if (!value.weight) continue;
-        const auto [entry, is_new] =
-            places.try_emplace(weights_.value_like(value, body.schedule->weights, body.sources), inputs.size());
+        const auto [entry, is_new] = places.try_emplace(
+            weights_.value_like(value, body.schedule->weights, body.sources), inputs.size());
         body.weights.push_back({id, entry->second});
         if (!is_new) continue;
         inputs.emplace_back(entry->first);

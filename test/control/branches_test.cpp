@@ -27,7 +27,8 @@ TEST_F(Branches, ShareTheirBytesAndCommonWeights) {
   const SymbolVar common = weights({64, 64}, 1);
   const SymbolVar own = weights({64, 64}, 2);
   Session session = compile(choose(
-      declare_flag("c"), [&] { return two_products(common, own); }, [&] { return two_products(common, common); }));
+      declare_flag("c"), [&] { return two_products(common, own); },
+      [&] { return two_products(common, common); }));
   EXPECT_EQ(session.arena_bytes(), kMatrixBytes);
   EXPECT_EQ(session.summary().weight_bytes, 2 * kMatrixBytes);
 
@@ -53,8 +54,8 @@ TEST_F(Branches, InARowKeepEachOthersResults) {
 
 TEST_F(Branches, FailOnlyInARunThatTakesTheFaultyOne) {
   const SymbolVar x = declare("x", {Dim::symbol("n")});
-  Session session = compile(
-      choose(declare_flag("c"), [&] { return x.reshape({2, 2}).flatten(); }, [&] { return x + 1; }));
+  Session session =
+      compile(choose(declare_flag("c"), [&] { return x.reshape({2, 2}).flatten(); }, [&] { return x + 1; }));
   EXPECT_EQ(run(session, {{"x", floats({1, 2, 3})}, {"c", flag(false)}}), (Floats{2, 3, 4}));
   expect_error([&] { run(session, {{"c", flag(true)}}); }, {"if '", "reshape"});
   EXPECT_EQ(run(session, {{"c", flag(false)}}), (Floats{2, 3, 4}));
@@ -67,7 +68,8 @@ TEST_F(Branches, TakeAnEmptyTensorForAnInputOfTheOtherBranch) {
   compiled.save(file);
   Session loaded = Session::load(file);
   for (Session* session : {&compiled, &loaded}) {
-    EXPECT_EQ(run(*session, {{"x", floats({1, 2})}, {"past", floats({})}, {"c", flag(false)}}), (Floats{2, 4}));
+    EXPECT_EQ(run(*session, {{"x", floats({1, 2})}, {"past", floats({})}, {"c", flag(false)}}),
+              (Floats{2, 4}));
     expect_error([&] { run(*session, {{"c", flag(true)}}); }, {"'past'", "(0"});
     EXPECT_EQ(run(*session, {{"past", floats({5, 6})}}), (Floats{6, 8}));
     expect_error([&] { run(*session, {{"x", floats({})}, {"c", flag(false)}}); }, {"'x'"});

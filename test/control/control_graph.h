@@ -42,7 +42,8 @@ class ControlGraph : public testing::Test {
   }
 
   /// `opr::loop` with one carried value.
-  static SymbolVar repeat(SymbolVar trips, SymbolVar initial, const std::function<SymbolVar(SymbolVar)>& body) {
+  static SymbolVar repeat(SymbolVar trips, SymbolVar initial,
+                          const std::function<SymbolVar(SymbolVar)>& body) {
     return opr::loop(trips, {}, {initial}, [&](SymbolVar, const SymbolVarArray& carried) {
       return opr::Iteration{.carried = {body(carried[0])}};
     })[0];

@@ -23,19 +23,22 @@ class DamagedBodies : public ControlGraph {
     const SymbolVar x = declare("x", {2, 4});
     const SymbolVar last = declare_count("last");
     const SymbolVar matrix = opr::ImmutableTensor::make(*graph, tensor_of({4, 4}, Floats(16, 1)));
-    const SymbolVarArray results = opr::loop(number(4), {}, {x}, [&](SymbolVar i, const SymbolVarArray& carried) {
-      const SymbolVar next = choose(
-          is_less(i, last), [&] { return opr::matmul(opr::matmul(carried[0], matrix), matrix); },
-          [&] { return carried[0] - 1; });
-      return opr::Iteration{{next}, {opr::reduce_ax_sum(next, 0)}, is_less(i, last)};
-    });
+    const SymbolVarArray results =
+        opr::loop(number(4), {}, {x}, [&](SymbolVar i, const SymbolVarArray& carried) {
+          const SymbolVar next = choose(
+              is_less(i, last), [&] { return opr::matmul(opr::matmul(carried[0], matrix), matrix); },
+              [&] { return carried[0] - 1; });
+          return opr::Iteration{{next}, {opr::reduce_ax_sum(next, 0)}, is_less(i, last)};
+        });
     const SymbolVar stack = results[1].flatten();
     const SymbolVar kept = opr::compress(stack, is_less(stack.make_scalar_dt(0), stack), 0);
     compile(results[0] + opr::reduce_ax_sum(kept, 0)).save(file);
     bytes = folder.read("plan.inlay");
   }
 
-  static Feed feed() { return {{"x", tensor_of({2, 4}, Floats{1, 0, 0, 0, 0, 0, 0, -1})}, {"last", count(1)}}; }
+  static Feed feed() {
+    return {{"x", tensor_of({2, 4}, Floats{1, 0, 0, 0, 0, 0, 0, -1})}, {"last", count(1)}};
+  }
 
   using Damage = std::function<void(exec::ControlOp::Form&, exec::Control&, exec::Schedule& body)>;
 
@@ -86,12 +89,14 @@ TEST_F(DamagedBodies, AreRefusedByTheVerifier) {
       {[](auto&, auto& control, auto&) { control.spare_bytes[0] += 1; }, "too little scratch"},
       {[](auto&, auto& control, auto&) { control.spare_bytes[0] += 64; }, "no room for its body's arena"},
       {[](auto&, auto& control, auto&) { control.bodies[0].call.arguments.pop_back(); }, "number of inputs"},
-      {[](auto&, auto& control, auto&) { std::ranges::fill(control.bodies[0].call.arguments, 1); }, "wrong input"},
+      {[](auto&, auto& control, auto&) { std::ranges::fill(control.bodies[0].call.arguments, 1); },
+       "wrong input"},
       {[](auto&, auto& control, auto&) { control.bodies[0].weights[0].input = 2; }, "lacks a weight"},
       {[](auto& form, auto&, auto&) { form.uses[kTripCount] = InputUse::kShape; }, "no trip count"},
       {[](auto&, auto&, auto& body) { body.outputs.pop_back(); }, "number of results"},
       {[](auto&, auto&, auto& body) { std::swap(body.outputs[0], body.outputs[1]); }, "of another type"},
-      {[](auto&, auto&, auto& body) { body.steps.back().comp_node = CompNode::load("cpu1"); }, "runs elsewhere"},
+      {[](auto&, auto&, auto& body) { body.steps.back().comp_node = CompNode::load("cpu1"); },
+       "runs elsewhere"},
       {[](auto&, auto&, auto& body) { std::ranges::reverse(body.steps); }, "before it is made"},
   };
   for (const auto& [damage, fault] : cases) {
@@ -110,8 +115,11 @@ TEST_F(DamagedBodies, AreRefusedOrRunButNeverCrash) {
     std::mt19937 random(seed);
     std::string mutated = bytes;
     // Most fields are small numbers at multiples of 4.
-    char& byte = mutated[begin + random() % (bytes.size() - begin) / 4 * 4 + (seed % 4 == 0 ? random() % 4 : 0)];
-    byte = static_cast<char>(seed % 3 == 0 ? random() % 8 : seed % 3 == 1 ? byte ^ (1 << random() % 8) : byte - 1);
+    char& byte =
+        mutated[begin + random() % (bytes.size() - begin) / 4 * 4 + (seed % 4 == 0 ? random() % 4 : 0)];
+    byte = static_cast<char>(seed % 3 == 0   ? random() % 8
+                             : seed % 3 == 1 ? byte ^ (1 << random() % 8)
+                                             : byte - 1);
     std::filesystem::remove(file);
     try {
       Session session = Session::load(folder.write("plan.inlay", resealed(mutated)), {.threads = 1});

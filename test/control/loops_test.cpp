@@ -60,9 +60,10 @@ TEST_F(Loops, StackScalarsWithoutABound) {
 
 TEST_F(Loops, RefuseAScannedValueWhoseShapeChanges) {
   const SymbolVar x = declare("x", {4});
-  Session session = compile(opr::loop(declare_count("trips"), {}, {}, [&](SymbolVar i, const SymbolVarArray&) {
-    return opr::Iteration{.scanned = {rows_between(x, i, number(4))}};
-  })[0]);
+  Session session =
+      compile(opr::loop(declare_count("trips"), {}, {}, [&](SymbolVar i, const SymbolVarArray&) {
+        return opr::Iteration{.scanned = {rows_between(x, i, number(4))}};
+      })[0]);
   expect_error([&] { run(session, {{"x", floats({1, 2, 3, 4})}, {"trips", count(2)}}); },
                {"a scanned value must keep its shape", "iteration 1"});
   EXPECT_EQ(run(session, {{"trips", count(1)}}), (Floats{1, 2, 3, 4}));
@@ -84,11 +85,12 @@ TEST_F(Loops, ThatEndEarlyAfterADataDependentShapeGiveOnlyTheirRows) {
 TEST_F(Loops, ScanSlicesOfEqualLength) {
   graph->options().max_dims = {{"n", 8}, {"m", 8}};
   const SymbolVar zero = opr::ImmutableTensor::make(*graph, scalar(0));
-  Session session = compile(opr::scan({declare("a", {Dim::symbol("n")}), declare("b", {Dim::symbol("m")})}, {zero},
-                                      [](const SymbolVarArray& slices, const SymbolVarArray& carried) {
-                                        const SymbolVar sum = carried[0] + slices[0] * slices[1];
-                                        return opr::Iteration{{sum}, {sum}};
-                                      })[1]);
+  Session session =
+      compile(opr::scan({declare("a", {Dim::symbol("n")}), declare("b", {Dim::symbol("m")})}, {zero},
+                        [](const SymbolVarArray& slices, const SymbolVarArray& carried) {
+                          const SymbolVar sum = carried[0] + slices[0] * slices[1];
+                          return opr::Iteration{{sum}, {sum}};
+                        })[1]);
   EXPECT_EQ(run(session, {{"a", floats({1, 2, 3})}, {"b", floats({4, 5, 6})}}), (Floats{4, 14, 32}));
   expect_error([&] { run(session, {{"b", floats({4, 5, 6, 7})}}); }, {"the lengths of a scan's inputs"});
   EXPECT_EQ(run(session, {{"a", floats({})}, {"b", floats({})}}), Floats());

@@ -14,7 +14,8 @@ class Misuse : public ControlGraph {
                            const std::vector<std::string>& parts) {
     expect_error(
         [&] {
-          opr::loop(trips, {}, {x}, [&](SymbolVar, const SymbolVarArray& carried) { return body(carried[0]); });
+          opr::loop(trips, {}, {x},
+                    [&](SymbolVar, const SymbolVarArray& carried) { return body(carried[0]); });
         },
         parts);
   }
@@ -44,7 +45,8 @@ TEST_F(Misuse, OfLoop) {
   expect_error([&] { opr::loop({}, trips, {x}, keep); }, {"loop", "one bool"});
   expect_error([&] { opr::loop(trips, {}, {SymbolVar()}, keep); }, {"empty"});
   expect_loop_refused([](SymbolVar) { return opr::Iteration(); }, {"carries 1", "gives 0"});
-  expect_loop_refused([](SymbolVar v) { return opr::Iteration{{v.reshape({1, 2})}}; }, {"keep its dtype and rank"});
+  expect_loop_refused([](SymbolVar v) { return opr::Iteration{{v.reshape({1, 2})}}; },
+                      {"keep its dtype and rank"});
   expect_loop_refused([](SymbolVar v) { return opr::Iteration{{v}, {}, v}; }, {"one bool"});
   expect_loop_refused([](SymbolVar v) { return opr::Iteration{{v}, {SymbolVar()}}; }, {"empty var"});
   const auto other = ComputingGraph::make();
@@ -55,10 +57,13 @@ TEST_F(Misuse, OfLoop) {
 }
 
 TEST_F(Misuse, OfScan) {
-  const auto stack = [](const SymbolVarArray& slices, const SymbolVarArray&) { return opr::Iteration{{}, slices}; };
+  const auto stack = [](const SymbolVarArray& slices, const SymbolVarArray&) {
+    return opr::Iteration{{}, slices};
+  };
   expect_error([&] { opr::scan({}, {}, stack); }, {"needs an input"});
   expect_error([&] { opr::scan({trips}, {}, stack); }, {"scan", "an input"});
-  expect_error([&] { opr::scan({x, declare("longer", {3})}, {}, stack); }, {"the lengths of a scan's inputs"});
+  expect_error([&] { opr::scan({x, declare("longer", {3})}, {}, stack); },
+               {"the lengths of a scan's inputs"});
 }
 
 TEST_F(Misuse, OfAVarFromInsideALoop) {
@@ -69,7 +74,8 @@ TEST_F(Misuse, OfAVarFromInsideALoop) {
 }
 
 TEST_F(Misuse, LeavesTheGraphUsable) {
-  EXPECT_THROW(repeat(trips, x, [&](SymbolVar value) { return (value + (x + 1)).reshape({5}); }), InvalidArgument);
+  EXPECT_THROW(repeat(trips, x, [&](SymbolVar value) { return (value + (x + 1)).reshape({5}); }),
+               InvalidArgument);
   Session session = compile(choose(c, [&] { return x + 1; }, same));
   EXPECT_EQ(run(session, {{"x", floats({1, 2})}, {"c", flag(true)}, {"trips", count(0)}}), (Floats{2, 3}));
 }

@@ -173,10 +173,11 @@ struct Builder {
   }
   Matrices loop(Count trips, std::optional<Count> stop, const Matrices& initial, size_t stack_count,
                 const std::function<Results<Matrix, Count>(Count, const Matrices&)>& body) const {
-    Matrices results = opr::loop(trips, goes_on(stop), initial, [&](Count iteration, const Matrices& carried) {
-      const Results<Matrix, Count> next = body(iteration, carried);
-      return opr::Iteration{next.carried, next.scanned, goes_on(next.stop)};
-    });
+    Matrices results =
+        opr::loop(trips, goes_on(stop), initial, [&](Count iteration, const Matrices& carried) {
+          const Results<Matrix, Count> next = body(iteration, carried);
+          return opr::Iteration{next.carried, next.scanned, goes_on(next.stop)};
+        });
     for (Matrix& stack : std::span(results).last(stack_count)) stack = stack.reshape({-1, kColumns});
     return results;
   }
@@ -300,10 +301,10 @@ class Block {
     Matrices initial(below(3) + (stack_count == 0));
     for (Matrix& matrix : initial) matrix = pick();
     const Count trips = pick_trip_count();
-    Matrices results =
-        machine_.loop(trips, pick_stop(), initial, stack_count, [&](Count iteration, const Matrices& carried) {
-          return inner(seed).iterate(iteration, carried, stack_count);
-        });
+    Matrices results = machine_.loop(trips, pick_stop(), initial, stack_count,
+                                     [&](Count iteration, const Matrices& carried) {
+                                       return inner(seed).iterate(iteration, carried, stack_count);
+                                     });
     for (Matrix& result : results) result = below(2) == 0 && depth_ == 0 ? result : shortened(result);
     return results;
   }

@@ -37,9 +37,8 @@ TEST_F(StreamedBodies, ProductsInABranchInALoop) {
 TEST_F(StreamedBodies, Lookups) {
   declare({3}, dtype::Int64());
   const SymbolVar table = weights({8192, 64});
-  const SymbolVar y = repeat(weights({3, 64}), [&](SymbolVar i, SymbolVar sum) {
-    return sum + opr::gather(table, x + i, 0);
-  });
+  const SymbolVar y = repeat(weights({3, 64}),
+                             [&](SymbolVar i, SymbolVar sum) { return sum + opr::gather(table, x + i, 0); });
   expect_same_bits_under_limits(y, tensor_of<int64_t>({3}, {8189, 0, 77}), "looked up");
 }
 

@@ -20,7 +20,8 @@ TEST_F(HeapOfBodies, LaterRunsOfBranchesAndLoopsAllocateNothing) {
   const SymbolVar x = declare("x", {8, 8});
   const SymbolVar c = declare_flag("c");
   Session session = compile(repeat(declare_count("trips"), x, [&](SymbolVar value) {
-    return choose(c, [&] { return opr::matmul(value, weights({8, 8})); }, [&] { return opr::relu(value) + x; });
+    return choose(
+        c, [&] { return opr::matmul(value, weights({8, 8})); }, [&] { return opr::relu(value) + x; });
   }));
   run(session, {{"x", *random_tensor({8, 8})}, {"c", flag(true)}, {"trips", count(1)}});
   run(session, {{"c", flag(false)}});

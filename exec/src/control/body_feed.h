@@ -27,7 +27,8 @@ class BodyFeed final : private WeightFeed {
 
  private:
   bool supplies(size_t input) const override { return supplies_value(step_->inputs[input]); }
-  void run(const Kernel& kernel, const Operator& op, KernelContext& call, size_t operand, size_t input) override {
+  void run(const Kernel& kernel, const Operator& op, KernelContext& call, size_t operand,
+           size_t input) override {
     outer_->run(kernel, op, call, operand, inputs_[step_->inputs[input]].value());
   }
 

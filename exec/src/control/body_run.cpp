@@ -14,7 +14,8 @@ std::span<std::byte> bytes_of(const DeviceTensorND& tensor) {
 
 }  // namespace
 
-BodyRun::BodyRun(RunContext& context, const std::shared_ptr<LoadedPlan>& plan, std::span<const WeightInput> weights)
+BodyRun::BodyRun(RunContext& context, const std::shared_ptr<LoadedPlan>& plan,
+                 std::span<const WeightInput> weights)
     : weights_(weights),
       frame_(plan),
       schedule_(frame_.schedule()),

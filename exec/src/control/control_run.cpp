@@ -46,7 +46,8 @@ class Callee {
     for (const BodySymbol& symbol : body_.call.symbols) {
       const DeviceTensorND& tensor = call.input(symbol.argument);
       const int64_t value = symbol.axis ? tensor.shape().extent(*symbol.axis) : only_element(tensor);
-      if (value < 0 || value > symbol.most) fail("a count is {}, but must be from 0 to {}", value, symbol.most);
+      if (value < 0 || value > symbol.most)
+        fail("a count is {}, but must be from 0 to {}", value, symbol.most);
       dims_.set(symbol.name, value);
     }
     return dims_;
@@ -110,7 +111,8 @@ class Iterations {
 
   /// Lets go of what the run has allocated.
   void clear() {
-    for (std::vector<DeviceTensorND>* tensors : {&current_, &next_}) std::ranges::fill(*tensors, DeviceTensorND());
+    for (std::vector<DeviceTensorND>* tensors : {&current_, &next_})
+      std::ranges::fill(*tensors, DeviceTensorND());
     std::ranges::fill(stacks_, Stack());
   }
 
@@ -210,7 +212,8 @@ class WhileRun final : public Kernel {
 
 std::unique_ptr<Kernel> make_control_run(RunContext& context, const LoadedPlan& plan, size_t step) {
   const ControlOp& op = *as<ControlOp>(plan.plan().schedule.steps[step].op);
-  if (op.form().kind == ControlKind::kWhile) return std::make_unique<WhileRun>(context, op, plan.body(step, 0));
+  if (op.form().kind == ControlKind::kWhile)
+    return std::make_unique<WhileRun>(context, op, plan.body(step, 0));
   return std::make_unique<BranchRun>(context, op, plan, step);
 }
 

@@ -124,7 +124,8 @@ class UseFinder {
              const Value& value = schedule_.values[id];
              return value.sharing == Sharing::kViewIfPossible ||
                     has_any(value.flags, VarFlag::NO_SYS_MEM_ALLOC) ||
-                    (!as<BuiltinOperator>(step.op) && !as<ControlOp>(step.op) && !value.type.has_known_shape());
+                    (!as<BuiltinOperator>(step.op) && !as<ControlOp>(step.op) &&
+                     !value.type.has_known_shape());
            });
   }
 
@@ -301,7 +302,8 @@ class UseFinder {
     const std::optional<Dims>& trip_count = schedule_.values[step.inputs[kTripCount]].type.values;
     double iterations = 1;
     if (op.form().kind == ControlKind::kWhile) {
-      iterations = trip_count ? roughly(trip_count->front()).value_or(kAssumedIterations) : kAssumedIterations;
+      iterations =
+          trip_count ? roughly(trip_count->front()).value_or(kAssumedIterations) : kAssumedIterations;
       iterations = std::clamp(iterations, 1.0, kAssumedIterations);
     }
     // By input of the step, what its readers in the bodies ask for.
@@ -321,7 +323,8 @@ class UseFinder {
     }
   }
 
-  void collect_body_reads(const Step& step, const Body& body, std::vector<std::vector<WeightRead>>& by_input) {
+  void collect_body_reads(const Step& step, const Body& body,
+                          std::vector<std::vector<WeightRead>>& by_input) {
     const Plan inner = body_plan(plan_, step, body);
     const WeightUse use = find_weight_use(inner, as_saved_, cpu_);
     std::map<ValueId, size_t> inputs;

@@ -12,17 +12,25 @@ namespace {
 class CallVerifier {
  public:
   CallVerifier(const Schedule& schedule, const Step& step)
-      : schedule_(schedule), step_(step), op_(*as<ControlOp>(step.op)), is_loop_(op_.form().kind == ControlKind::kWhile) {}
+      : schedule_(schedule),
+        step_(step),
+        op_(*as<ControlOp>(step.op)),
+        is_loop_(op_.form().kind == ControlKind::kWhile) {}
 
   void run() const {
     const Control& control = op_.control();
     require(step_.kind == Step::Kind::kKernel && step_.comp_node.is_host(), "does not run on the host");
-    require(control.bodies.size() == (op_.form().kind == ControlKind::kIf ? 2 : 1), "has the wrong number of bodies");
+    require(control.bodies.size() == (op_.form().kind == ControlKind::kIf ? 2 : 1),
+            "has the wrong number of bodies");
     require(control.spare_bytes.size() == op_.form().carried && (is_loop_ || op_.form().carried == 0) &&
-                std::ranges::all_of(control.spare_bytes, [&](size_t bytes) {
-                  return bytes % Control::kSpareAlignment == 0 && bytes <= control.scratch_bytes;
-                }) && control.arena_offset() <= control.scratch_bytes &&
-                step_.scratch_bytes == Dim(control.scratch_bytes) && (step_.scratch || control.scratch_bytes == 0),
+                std::ranges::all_of(control.spare_bytes,
+                                    [&](size_t bytes) {
+                                      return bytes % Control::kSpareAlignment == 0 &&
+                                             bytes <= control.scratch_bytes;
+                                    }) &&
+                control.arena_offset() <= control.scratch_bytes &&
+                step_.scratch_bytes == Dim(control.scratch_bytes) &&
+                (step_.scratch || control.scratch_bytes == 0),
             "has too little scratch");
     if (op_.form().kind == ControlKind::kIf) require(is_scalar_input(0, dtype::Bool()), "has no condition");
     if (is_loop_) check_loop();
@@ -57,11 +65,13 @@ class CallVerifier {
   void check_loop() const {
     require(is_scalar_input(kTripCount, dtype::Int64()) && is_scalar_input(kWhileCondition, dtype::Bool()),
             "has no trip count or no condition");
-    require(op_.form().carried < step_.outputs.size() && are_alike(output(step_.outputs.size() - 1), {dtype::Int64()}),
+    require(op_.form().carried < step_.outputs.size() &&
+                are_alike(output(step_.outputs.size() - 1), {dtype::Int64()}),
             "does not count its iterations");
     for (size_t i = 0; i + 1 < step_.outputs.size(); ++i) {
-      require(i < op_.form().carried ? has_tensor(kFirstCarried + i) && are_alike(output(i), input(kFirstCarried + i))
-                                     : output(i).rank() > 0,
+      require(i < op_.form().carried
+                  ? has_tensor(kFirstCarried + i) && are_alike(output(i), input(kFirstCarried + i))
+                  : output(i).rank() > 0,
               "has an output that it neither carries nor stacks");
     }
   }
@@ -71,8 +81,9 @@ class CallVerifier {
     const size_t room = op_.control().scratch_bytes - op_.control().arena_offset();
     require(inner.arenas.size() <= 1 && (inner.arenas.empty() || inner.arenas[0].bytes <= room),
             "has no room for its body's arena");
-    require(std::ranges::all_of(inner.steps, [&](const Step& step) { return step.comp_node == step_.comp_node; }),
-            "has a body that runs elsewhere");
+    require(
+        std::ranges::all_of(inner.steps, [&](const Step& step) { return step.comp_node == step_.comp_node; }),
+        "has a body that runs elsewhere");
     check_inputs(body);
     require(inner.outputs.size() == step_.outputs.size(), "has a body with the wrong number of results");
     for (size_t i = 0; i < inner.outputs.size(); ++i) {

@@ -18,7 +18,8 @@ std::vector<bool> find_deciding_inputs(const Program& body) {
     for (size_t i = 0; i < node->inputs.size(); ++i) {
       const ValueId id = node->inputs[i];
       if (!body.needs(*node, i)) continue;
-      if (node->op->input_use(i) == InputUse::kHostValue || (passes_on && is_shape_sized(body.values[id].type)))
+      if (node->op->input_use(i) == InputUse::kHostValue ||
+          (passes_on && is_shape_sized(body.values[id].type)))
         decides[id] = true;
     }
   }
@@ -48,7 +49,8 @@ CutRegion RegionCutter::cut(std::span<const size_t> nodes) const {
     }
     region.body.arguments.push_back(region.inputs.size());
     region.inputs.push_back(id);
-    region.uses.push_back(std::ranges::any_of(readers_[id], is_inside) ? InputUse::kDeviceValue : InputUse::kShape);
+    region.uses.push_back(std::ranges::any_of(readers_[id], is_inside) ? InputUse::kDeviceValue
+                                                                       : InputUse::kShape);
     return own;
   };
   for (const size_t index : nodes) {

@@ -22,7 +22,9 @@ class RegionCutter {
       : program_(program), producers_(program.producers()), readers_(program.readers()) {}
 
   /// The node that makes the value, or null.
-  const Node* producer(ValueId id) const { return producers_[id] ? &program_.nodes[*producers_[id]] : nullptr; }
+  const Node* producer(ValueId id) const {
+    return producers_[id] ? &program_.nodes[*producers_[id]] : nullptr;
+  }
   /// `nodes` are in order.
   CutRegion cut(std::span<const size_t> nodes) const;
 

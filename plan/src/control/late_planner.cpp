@@ -17,12 +17,16 @@ namespace {
 class Planner final : public exec::LatePlanner {
  public:
   Planner(std::shared_ptr<const opr::OpenBody> body, GraphOptions options, const Planning& planning)
-      : body_(std::move(body)), options_(std::move(options)), cpu_(planning.cpu), constants_(planning.constants) {
+      : body_(std::move(body)),
+        options_(std::move(options)),
+        cpu_(planning.cpu),
+        constants_(planning.constants) {
     for (size_t input = 0; input < body_->arguments.size(); ++input) {
       if (!body_->decides_shapes[input]) arguments_.push_back(body_->arguments[input]);
     }
     for (const Node& node : body_->program.nodes) {
-      if (const auto* source = as<ConstantSource>(node.op)) weight_bytes_ += stored_bytes(*source->constant());
+      if (const auto* source = as<ConstantSource>(node.op))
+        weight_bytes_ += stored_bytes(*source->constant());
     }
   }
 
@@ -34,7 +38,8 @@ class Planner final : public exec::LatePlanner {
     for (const auto& [name, meaning] : body_->symbols) key.push_back(call.dims.find(name).value_or(-1));
     for (size_t input = 0; input < body_->arguments.size(); ++input) {
       const DeviceTensorND& tensor = call.input(body_->arguments[input]);
-      if (!type_of(input).has_known_shape()) std::ranges::copy(tensor.shape().extents(), std::back_inserter(key));
+      if (!type_of(input).has_known_shape())
+        std::ranges::copy(tensor.shape().extents(), std::back_inserter(key));
       if (!body_->decides_shapes[input]) continue;
       for (size_t i = 0; i < tensor.shape().total_nr_elems(); ++i) {
         const std::byte* const element = tensor.raw_ptr() + i * tensor.dtype().size();
@@ -63,12 +68,15 @@ class Planner final : public exec::LatePlanner {
 
   static size_t stored_bytes(const Constant& constant) {
     const std::optional<Encoding> encoding = stated_encoding(constant);
-    const size_t bits = encoding && encoding->is_compact() ? static_cast<size_t>(bits_of((*encoding)[Encoding::kCodes].type))
-                                                           : 8 * constant.layout().dtype.size();
+    const size_t bits = encoding && encoding->is_compact()
+                            ? static_cast<size_t>(bits_of((*encoding)[Encoding::kCodes].type))
+                            : 8 * constant.layout().dtype.size();
     return constant.layout().total_nr_elems() * bits / 8;
   }
 
-  const VarType& type_of(size_t input) const { return body_->program.values[body_->program.inputs[input].value].type; }
+  const VarType& type_of(size_t input) const {
+    return body_->program.values[body_->program.inputs[input].value].type;
+  }
 
   /// The body for one call, with the inputs that decide shapes as constants.
   struct FixedBody {
@@ -89,7 +97,8 @@ class Planner final : public exec::LatePlanner {
       if (body_->decides_shapes[input]) {
         const HostTensorND copy({}, tensor.shape(), tensor.dtype());
         copy_elements(copy, tensor);
-        fixed.program.fix_input(shapes.inputs.size(), type_of_constant(std::make_shared<const Constant>(copy)));
+        fixed.program.fix_input(shapes.inputs.size(),
+                                type_of_constant(std::make_shared<const Constant>(copy)));
         continue;
       }
       const VarType& type = type_of(input);
@@ -105,7 +114,8 @@ class Planner final : public exec::LatePlanner {
     return {{.graph_bytes = room.held_bytes - std::min(room.held_bytes, counted), .constants = *constants_}};
   }
 
-  std::shared_ptr<exec::LoadedPlan> make(const KernelContext& call, WeightCache& weights, const Room* room) const {
+  std::shared_ptr<exec::LoadedPlan> make(const KernelContext& call, WeightCache& weights,
+                                         const Room* room) const {
     const ScopedFloatMode mode(FloatMode::standard());
     GraphOptions options = options_;
     options.memory_limit = room ? std::optional(room->limit) : std::nullopt;

@@ -30,7 +30,8 @@ std::vector<Edge> link_late_nodes(const Program& program) {
       const bool waits = !type.has_known_shape() || (use == InputUse::kHostValue && !type.has_known_value());
       if (!waits && !describes_shape[id]) continue;
       if (!is_small)
-        is_small = std::ranges::all_of(node.outputs, [&](ValueId made) { return is_shape_sized(program.values[made].type); });
+        is_small = std::ranges::all_of(
+            node.outputs, [&](ValueId made) { return is_shape_sized(program.values[made].type); });
       if (!waits && !*is_small) continue;
       links.emplace_back(index, first_value + id);
       reads_shape = reads_shape || describes_shape[id] || use == InputUse::kShape;
@@ -38,7 +39,8 @@ std::vector<Edge> link_late_nodes(const Program& program) {
     if (links.size() == before) continue;
     for (const ValueId id : node.outputs) {
       describes_shape[id] = reads_shape && *is_small;
-      if (describes_shape[id] || !program.values[id].type.has_known_shape()) links.emplace_back(index, first_value + id);
+      if (describes_shape[id] || !program.values[id].type.has_known_shape())
+        links.emplace_back(index, first_value + id);
     }
   }
   return links;
@@ -76,7 +78,8 @@ std::vector<std::vector<size_t>> find_late_regions(const Program& program) {
   std::map<size_t, std::vector<size_t>> by_cycle;
   for (const auto& [group, leader] : leaders) by_cycle.try_emplace(cycles[leader]);
   for (size_t index = 0; index < count; ++index) {
-    if (const auto region = by_cycle.find(cycles[index]); region != by_cycle.end()) region->second.push_back(index);
+    if (const auto region = by_cycle.find(cycles[index]); region != by_cycle.end())
+      region->second.push_back(index);
   }
   std::vector<std::vector<size_t>> regions;
   for (auto& [cycle, nodes] : by_cycle) regions.push_back(std::move(nodes));

@@ -38,7 +38,8 @@ exec::Body plan_body(const opr::Body& body, const GraphOptions& options, const P
   Program program = prune(*body.program);
   for (Node& node : program.nodes) node.comp_node = options.default_comp_node;
   exec::Plan plan =
-      lower(fit_body(draft_folded(std::move(program), options, planning), options, planning), planning.cache).plan;
+      lower(fit_body(draft_folded(std::move(program), options, planning), options, planning), planning.cache)
+          .plan;
   planned.schedule = std::make_shared<const exec::Schedule>(std::move(plan.schedule));
   planned.sources = std::move(plan.sources);
   return planned;
@@ -64,7 +65,8 @@ void size_scratch(exec::Control& control, const opr::ControlOp::Form& form, cons
   constexpr size_t kUnit = exec::Control::kSpareAlignment;
   for (const VarType& type : std::span(form.outputs).first(form.carried)) {
     const int64_t elements = type.has_known_shape() ? upper_bound(type.shape).value_or(0) : 0;
-    control.spare_bytes.push_back((static_cast<size_t>(elements) * type.dtype.size() + kUnit - 1) / kUnit * kUnit);
+    control.spare_bytes.push_back((static_cast<size_t>(elements) * type.dtype.size() + kUnit - 1) / kUnit *
+                                  kUnit);
   }
   size_t most = 0;
   for (const exec::Body& body : control.bodies) {

@@ -140,13 +140,15 @@ class Wrapper {
     Program wrapped = program;
     const RegionCutter cutter(program);
     for (const std::vector<size_t>& nodes : regions) {
-      if (!std::ranges::all_of(nodes, [&](size_t index) { return may_move_into_body(program, program.nodes[index]); }))
+      if (!std::ranges::all_of(
+              nodes, [&](size_t index) { return may_move_into_body(program, program.nodes[index]); }))
         continue;
       CutRegion region = cutter.cut(nodes);
       // The user's own operators and `MarkDynamicVar` make what follows them dynamic.
       if (std::ranges::any_of(region.inputs, [&](ValueId id) {
             const Node* const source = cutter.producer(id);
-            return !program.values[id].type.has_known_shape() && source && !may_move_into_body(program, *source);
+            return !program.values[id].type.has_known_shape() && source &&
+                   !may_move_into_body(program, *source);
           }))
         continue;
       std::optional<Node> step = step_for(wrapped, std::move(region), nodes.size(), place);

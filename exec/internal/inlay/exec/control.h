@@ -81,7 +81,8 @@ class ControlOp final : public ControlOperator {
 
 /// Empty unless the step is an `if`, a `while` or a `rest`.
 std::span<const Body> bodies_of(const Step& step);
-/// The weights' bytes of the bodies, at any depth, that are planned during the run. Absent if there is no such body.
+/// The weights' bytes of the bodies, at any depth, that are planned during the run. Absent if there is no
+/// such body.
 std::optional<size_t> late_weight_bytes(const Schedule& schedule);
 
 /// Whether each use of the value is in a branch that compares its shape with the planned one.
