@@ -24,9 +24,10 @@ SymbolVar constant(Graph& graph, int64_t value, DType dtype) {
 
 SymbolVar as_condition(std::string_view op, SymbolVar condition) {
   const Dim elements = product(condition.type().shape);
-  if (condition.dtype() != dtype::Bool() || (elements.is_constant() && elements != 1))
-    fail("{}: the condition must be one bool, not {}", op, condition.type().to_string());
-  return as_scalar(condition);
+  if (elements.is_constant() && elements != 1)
+    fail("{}: the condition must be one bool or number, not {}", op, condition.type().to_string());
+  // `a < b` on vars gives 0 or 1 in their own dtype, as in MegEngine.
+  return as_scalar(TypeCvt::make(condition, dtype::Bool()));
 }
 
 SymbolVar as_trip_count(SymbolVar count) {

@@ -24,8 +24,7 @@ class Misuse : public ControlGraph {
 TEST_F(Misuse, OfIfElse) {
   const opr::Branch none = [] { return SymbolVarArray(); };
   const opr::Branch one = [&] { return SymbolVarArray{x}; };
-  expect_error([&] { choose(trips, same, same); }, {"if_else", "one bool", "int64"});
-  expect_error([&] { choose(is_less(x, x), same, same); }, {"one bool", "(2"});
+  expect_error([&] { choose(is_less(x, x), same, same); }, {"if_else", "one bool", "(2"});
   expect_error([&] { choose({}, same, same); }, {"empty"});
   expect_error([&] { opr::if_else(c, one, nullptr); }, {"two branches"});
   expect_error([&] { opr::if_else(c, none, none); }, {"no results"});
@@ -42,7 +41,7 @@ TEST_F(Misuse, OfLoop) {
   expect_error([&] { opr::loop(trips, {}, {x}, nullptr); }, {"needs a body"});
   expect_error([&] { opr::loop({}, {}, {}, keep); }, {"needs a trip count"});
   expect_error([&] { opr::loop(x, {}, {x}, keep); }, {"one integer", "float32"});
-  expect_error([&] { opr::loop({}, trips, {x}, keep); }, {"loop", "one bool"});
+  expect_error([&] { opr::loop({}, x, {x}, keep); }, {"loop", "one bool"});
   expect_error([&] { opr::loop(trips, {}, {SymbolVar()}, keep); }, {"empty"});
   expect_loop_refused([](SymbolVar) { return opr::Iteration(); }, {"carries 1", "gives 0"});
   expect_loop_refused([](SymbolVar v) { return opr::Iteration{{v.reshape({1, 2})}}; },

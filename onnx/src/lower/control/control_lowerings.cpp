@@ -15,6 +15,11 @@
 namespace inlay::onnx {
 namespace {
 
+SymbolVar as_condition(SymbolVar var) {
+  if (var.dtype() != dtype::Bool()) fail("a condition must be one bool, not {}", var.type().to_string());
+  return var;
+}
+
 /// Branches and loops take and give only vars. This turns operands into vars, three for a sequence, and
 /// remembers their kinds so that it can turn vars back.
 class Flattener {
@@ -103,13 +108,13 @@ const FlatBody& checked_branch(NodeView& node, bool is_then) {
 }
 
 Results lower_if(NodeView& node) {
-  const SymbolVar condition = node.input(0);
+  const SymbolVar condition = as_condition(node.input(0));
   const FlatBody& then = checked_branch(node, true);
   const FlatBody& otherwise = checked_branch(node, false);
   const auto branch = [&](bool is_then) { return node.lowerer().lower_body(is_then ? then : otherwise, {}); };
   // A branch that is never taken is often written for another rank, and could not be built.
   if (const std::optional<Dims>& values = condition.type().values;
-      condition.dtype() == dtype::Bool() && values && values->size() == 1 && values->front().is_constant())
+      values && values->size() == 1 && values->front().is_constant())
     return Results(branch(values->front() != 0));
   // An If that hands over to `lower_with_readers` does not come back to be checked.
   node.expect_all_used();
@@ -164,7 +169,7 @@ class LoopLowering {
         body_(node.body("body")),
         always_(scalar(node.graph(), 1, dtype::Bool())),
         trip_count_(node.optional_input(kTripCount)),
-        condition_(node.has_input(kWhileCondition) ? node.input(kWhileCondition) : always_) {
+        condition_(node.has_input(kWhileCondition) ? as_condition(node.input(kWhileCondition)) : always_) {
     for (size_t i = kFirstCarried; i < node.input_count(); ++i)
       initial_.push_back(with_declared_rank(node.operand(i), body_, i));
     if (body_.outputs.size() <= initial_.size())
@@ -199,7 +204,8 @@ class LoopLowering {
       const std::span<const Operand> all(results);
       const SymbolVarArray next = flattener.to_vars(all.subspan(1, initial.size()));
       if (!is_peeled && !have_equal_ranks(carried, next)) throw RankChanges();
-      return opr::Iteration{next, tensors_of(all.subspan(1 + initial.size())), tensors_of(all.first(1))[0]};
+      return opr::Iteration{next, tensors_of(all.subspan(1 + initial.size())),
+                            as_condition(tensors_of(all.first(1))[0])};
     };
     return flattener.from_vars(
         opr::loop(trip_count, condition, flattener.to_vars(initial), iterate, node_.config()));
@@ -213,8 +219,9 @@ class LoopLowering {
         fail("the loop must run at least once, since that changes the rank of a carried value");
       const Operands first = call_body(scalar(node_.graph(), 0, dtype::Int64()), initial_);
       const std::span<const Operand> all(first);
-      Operands results = loop(trip_count_.node() ? trip_count_ - 1 : SymbolVar(), tensors_of(all.first(1))[0],
-                              all.subspan(1, initial_.size()), true);
+      Operands results =
+          loop(trip_count_.node() ? trip_count_ - 1 : SymbolVar(), as_condition(tensors_of(all.first(1))[0]),
+               all.subspan(1, initial_.size()), true);
       for (size_t i = initial_.size(); i < results.size(); ++i) {
         const SymbolVar row = opr::unsqueeze(first[1 + i].tensor, constants(always_, {0}));
         results[i].tensor = opr::Concat::make({row, results[i].tensor}, 0);

@@ -11,8 +11,8 @@ namespace inlay::opr {
 
 using Branch = std::function<SymbolVarArray()>;
 
-/// The results of `then` if `condition`, which is one bool, holds; and else those of `otherwise`. The two
-/// must agree in their number, dtypes and ranks.
+/// The results of `then` if `condition`, which is one bool or number, is not 0; and else those of
+/// `otherwise`. The two must agree in their number, dtypes and ranks.
 SymbolVarArray if_else(SymbolVar condition, const Branch& then, const Branch& otherwise,
                        const OperatorNodeConfig& config = {});
 
@@ -22,7 +22,7 @@ struct Iteration {
   SymbolVarArray carried;
   /// Each has one shape in all iterations, and is stacked along a new first axis.
   SymbolVarArray scanned;
-  /// One bool: whether to go on. An empty handle stands for true.
+  /// One bool or number: whether to go on. An empty handle stands for true.
   SymbolVar condition;
 };
 
