@@ -58,7 +58,17 @@ def run_and_read(binary: Path, file: Path, sets: list[Path], *flags: object) -> 
 
 def least_memory(binary: Path, model: Model, data_set: Path) -> int:
     """Each part of a model that is planned during the run states its need only when a run gets there."""
-    command = [str(binary), "run", str(model.onnx), "--data", str(data_set), "--threads", "1", "--repeat", "0"]
+    command = [
+        str(binary),
+        "run",
+        str(model.onnx),
+        "--data",
+        str(data_set),
+        "--threads",
+        "1",
+        "--repeat",
+        "0",
+    ]
     limit = 1
     for _ in range(MOST_REFUSALS):
         process = subprocess.run(

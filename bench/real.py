@@ -105,7 +105,9 @@ def report_sizes(binary: Path, models: list[Model]) -> bool:
 
 def report_times(binary: Path, models: list[Model], threads: list[int], turns: int) -> None:
     header = [
-        cell for count in threads for cell in (f"inlay ms, {count} thread{'s' * (count > 1)}", "ORT ms", "Ratio")
+        cell
+        for count in threads
+        for cell in (f"inlay ms, {count} thread{'s' * (count > 1)}", "ORT ms", "Ratio")
     ]
     print_row(["Model", *header])
     print_row(["---"] + ["---:"] * len(header))
