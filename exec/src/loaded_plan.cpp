@@ -78,7 +78,8 @@ void LoadedPlan::load_bodies_of(size_t index, const RunOptions& options, WeightC
   for (const Body& body : bodies_of(step)) {
     std::shared_ptr<LoadedPlan>& loaded = bodies.emplace_back();
     if (!body.schedule) continue;
-    loaded = std::make_shared<LoadedPlan>(std::make_shared<const CompiledPlan>(CompiledPlan{body_plan(plan_, step, body)}));
+    loaded = std::make_shared<LoadedPlan>(
+        std::make_shared<const CompiledPlan>(CompiledPlan{body_plan(plan_, step, body)}));
     loaded->is_body_ = true;
     loaded->load(options, cache);
   }

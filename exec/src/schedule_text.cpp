@@ -94,8 +94,9 @@ class Printer {
       links.push_back(fmt::format("%{} = {}", weight.value, operand(step.inputs[weight.input])));
     line("  body: {}", fmt::join(links, ", "));
     for (const BodySymbol& symbol : body.call.symbols) {
-      line("    {} = {}input {}{}", symbol.name, symbol.axis ? fmt::format("extent {} of ", *symbol.axis) : "",
-           symbol.argument, symbol.is_bounded() ? fmt::format(", at most {}", symbol.most) : "");
+      line("    {} = {}input {}{}", symbol.name,
+           symbol.axis ? fmt::format("extent {} of ", *symbol.axis) : "", symbol.argument,
+           symbol.is_bounded() ? fmt::format(", at most {}", symbol.most) : "");
     }
     std::istringstream lines(to_text(*body.schedule));
     for (std::string text; std::getline(lines, text);) line("    {}", text);

@@ -83,7 +83,8 @@ void StepRunner::poison_arena(size_t arena) const {
 void StepRunner::begin_run(AllocationMeter* meter) {
   meter_ = meter;
   for (; !control_steps_.empty(); control_steps_.pop_back())
-    arguments_[control_steps_.back()].control = make_control_run(context_, frame_.loaded(), control_steps_.back());
+    arguments_[control_steps_.back()].control =
+        make_control_run(context_, frame_.loaded(), control_steps_.back());
   if (frame_.loaded().plan().residency.transfers.empty()) return;
   const AllocationMeter::Scope unmetered(nullptr);
   if (!streamed_) streamed_ = std::make_unique<StreamedSteps>(frame_, source_.run_options().threads);

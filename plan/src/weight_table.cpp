@@ -52,8 +52,8 @@ ValueId WeightTable::value_like(const exec::Value& value, std::span<const exec::
   if (packed && !value.transposes_weight) return *packed;
   const exec::WeightId weight = weight_for(constant, inner.packing, inner.name);
   const bool has_bytes = value.sharing != Sharing::kNone;
-  const auto [entry, is_new] =
-      body_values_.try_emplace({weight, value.comp_node, has_bytes, value.transposes_weight}, schedule.values.size());
+  const auto [entry, is_new] = body_values_.try_emplace(
+      {weight, value.comp_node, has_bytes, value.transposes_weight}, schedule.values.size());
   if (!is_new) return entry->second;
   exec::Value& own = schedule.values.emplace_back(value);
   own.weight = weight;

@@ -75,9 +75,9 @@ bool mark(Program& program, bool everywhere, bool are_outputs_tested) {
   const JumpFinder finder(program);
   std::vector<bool> is_tested(program.values.size());
   for (auto node = program.nodes.rbegin(); node != program.nodes.rend(); ++node) {
-    bool has_tested_result = node->outputs.empty()
-                                 ? are_outputs_tested
-                                 : std::ranges::any_of(node->outputs, [&](ValueId id) { return is_tested[id]; });
+    bool has_tested_result =
+        node->outputs.empty() ? are_outputs_tested
+                              : std::ranges::any_of(node->outputs, [&](ValueId id) { return is_tested[id]; });
     const bool has_bodies = as<opr::ControlOp>(node->op) != nullptr;
     if (has_bodies) has_tested_result = mark_bodies(*node, everywhere, has_tested_result);
     if (const auto* conv = as<opr::ConvOp>(node->op);
@@ -87,14 +87,16 @@ bool mark(Program& program, bool everywhere, bool are_outputs_tested) {
       node->op = std::make_shared<const opr::ConvOp>(std::move(param));
     }
     // Going further back would slow down every network that ends in a threshold.
-    if (as<opr::ProductOp>(node->op) || !(has_tested_result || (!has_bodies && finder.jumps(*node)))) continue;
+    if (as<opr::ProductOp>(node->op) || !(has_tested_result || (!has_bodies && finder.jumps(*node))))
+      continue;
     for (size_t i = 0; i < node->inputs.size(); ++i) {
       const ValueId input = node->inputs[i];
       if (node->op->input_use(i) != InputUse::kShape && program.values[input].type.dtype.is_float())
         is_tested[input] = true;
     }
   }
-  return std::ranges::any_of(program.inputs, [&](const ProgramInput& input) { return is_tested[input.value]; });
+  return std::ranges::any_of(program.inputs,
+                             [&](const ProgramInput& input) { return is_tested[input.value]; });
 }
 
 bool mark_bodies(Node& node, bool everywhere, bool are_outputs_tested) {
@@ -114,7 +116,9 @@ bool mark_bodies(Node& node, bool everywhere, bool are_outputs_tested) {
 }  // namespace
 
 Program choose_direct_sums(Program program, bool everywhere) {
-  const auto may_convolve = [](const Node& node) { return as<opr::ConvOp>(node.op) || as<opr::ControlOp>(node.op); };
+  const auto may_convolve = [](const Node& node) {
+    return as<opr::ConvOp>(node.op) || as<opr::ControlOp>(node.op);
+  };
   if (std::ranges::any_of(program.nodes, may_convolve)) mark(program, everywhere, false);
   return program;
 }

@@ -76,7 +76,8 @@ std::string with_narrow_panels(const std::string& file, exec::PlanContents conte
     if (weight.packing) {
       Floats elements(bytes.size() / sizeof(float));
       std::memcpy(elements.data(), bytes.data(), bytes.size());
-      const ConstantPtr plain = unpacked(constant_of(vector_of(elements)), *weight.packing, weight.shape, weight.dtype);
+      const ConstantPtr plain =
+          unpacked(constant_of(vector_of(elements)), *weight.packing, weight.shape, weight.dtype);
       weight.packing->panel_width = 6;
       weight.packing->lanes = 3;
       elements = packed(plain, *weight.packing);

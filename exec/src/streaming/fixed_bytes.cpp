@@ -64,7 +64,8 @@ bool has_bounds(const Schedule& schedule) {
     }
   }
   return std::ranges::none_of(schedule.chunks, [](const Chunk& chunk) {
-    return !chunk.size && (chunk.storage == StorageClass::kCallerOutput || chunk.storage == StorageClass::kDynamic);
+    return !chunk.size &&
+           (chunk.storage == StorageClass::kCallerOutput || chunk.storage == StorageClass::kDynamic);
   });
 }
 

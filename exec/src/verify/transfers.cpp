@@ -99,9 +99,7 @@ class TransferVerifier {
       case Access::kWhole:
         if (!weight.packing) return whole;
         break;
-      case Access::kSlice:
-        require(weight.packing && !asks_for_weights(), input, "cannot be sliced");
-        break;
+      case Access::kSlice: require(weight.packing && !asks_for_weights(), input, "cannot be sliced"); break;
     }
     const Packing& packing = *weight.packing;
     const int64_t end = done + slice.matrices * slice.columns;

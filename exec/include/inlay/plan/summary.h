@@ -92,7 +92,8 @@ struct PlanSummary {
     Dim flops;
     /// Of its inputs and outputs together. Both figures are unknown where a shape depends on data.
     Dim bytes;
-    /// The names of the steps that a "loop" runs piece by piece, or of those in an "if", a "while" or a "rest".
+    /// The names of the steps that a "loop" runs piece by piece, or of those in an "if", a "while" or a
+    /// "rest".
     std::vector<std::string> body;
   };
 
