@@ -1,5 +1,7 @@
 #include "body_scope.h"
 
+#include <algorithm>
+
 #include "inlay/core/fail.h"
 #include "inlay/core/graph_access.h"
 #include "inlay/opr/io.h"

@@ -154,6 +154,7 @@ constexpr gathered::IntegerTiles kTiles{
 }  // namespace
 
 const gathered::IntegerTiles* integer_tiles_for_target(bool may_be_native) {
+  // NOLINTNEXTLINE(misc-redundant-expression): a target without dot products has one type for both.
   return may_be_native && vec::has_native_dot() ? &kTiles<vec::NativeDot> : &kTiles<vec::BaselineDot>;
 }
 
