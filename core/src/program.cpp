@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "inlay/core/control.h"
+#include "inlay/core/fail.h"
 
 namespace inlay {
 namespace {
@@ -109,6 +110,14 @@ std::vector<ValueId> Program::outputs() const {
     ids[sink->index()] = node.inputs[0];
   }
   return ids;
+}
+
+size_t Program::sink_of(const ProgramState& state) const {
+  for (size_t index = nodes.size(); index-- > 0;) {
+    const SinkOp* const sink = as_sink(nodes[index], SinkOp::Kind::kState);
+    if (sink && sink->index() == state.index) return index;
+  }
+  fail<InternalError>("state {} has no next value", state.index);
 }
 
 ValueId Program::add_value(VarType type, std::string name) {

@@ -59,6 +59,11 @@ Region Region::dense(const VarType& type, AxisOrder order) {
   return {type.dtype, type.shape, dense_strides(type.shape, order), 0};
 }
 
+Region Region::within(const VarType& type, const Dims& capacity) {
+  if (product(type.shape) == product(capacity)) return dense(type);
+  return {type.dtype, type.shape, dense_strides(capacity, AxisOrder::kRowMajor), 0};
+}
+
 bool Region::has_layout_of(const Region& other) const {
   if (dtype != other.dtype || shape != other.shape) return false;
   if (is_certainly_empty(shape)) return true;

@@ -18,6 +18,8 @@ class Bindings {
   void bind_input(size_t index, const HostTensorND& tensor) {
     inputs_[index] = &(bound_inputs_[index] = tensor);
   }
+  /// Has the runs read `tensor` as it then is.
+  void follow_input(size_t index, const TensorND& tensor) { inputs_[index] = &tensor; }
   void bind_output(size_t index, const HostTensorND& buffer);
 
   /// The inputs as they are now.

@@ -7,11 +7,12 @@
 
 namespace inlay::exec {
 
-Dispatcher::Dispatcher(PlanSource& source, Frame& frame, const std::atomic<bool>& is_cancelled)
+Dispatcher::Dispatcher(PlanSource& source, Frame& frame, const std::atomic<bool>& is_cancelled,
+                       States& states)
     : source_(source),
       frame_(frame),
       schedule_(frame.schedule()),
-      context_{source, is_cancelled},
+      context_{source, is_cancelled, states},
       runner_(context_, frame),
       finished_(schedule_.steps.size()) {
   for (size_t index = 0; index < schedule_.steps.size(); ++index) {

@@ -15,7 +15,7 @@ namespace inlay::exec {
 /// Takes a bound frame through its plan's sequence, and calls the callbacks on the way.
 class Dispatcher {
  public:
-  Dispatcher(PlanSource& source, Frame& frame, const std::atomic<bool>& is_cancelled);
+  Dispatcher(PlanSource& source, Frame& frame, const std::atomic<bool>& is_cancelled, States& states);
 
   /// Whether the calling thread may run the kernels itself.
   bool is_all_on_host() const;

@@ -20,8 +20,13 @@ Executor::Executor(std::shared_ptr<PlanSource> source, const event::ExecutableEv
       identity_(identity),
       bindings_(std::make_unique<Bindings>(source_->signature())),
       arenas_(std::make_unique<Arenas>()),
+      states_(source_->signature()),
       meter_(source_->memory_limit() && source_->run_options().may_run ? std::make_shared<AllocationMeter>()
-                                                                       : nullptr) {}
+                                                                       : nullptr) {
+  const std::vector<Signature::State>& states = source_->signature().states;
+  for (size_t index = 0; index < states.size(); ++index)
+    bindings_->follow_input(states[index].input, states_.tensor(index));
+}
 
 Executor::~Executor() { abandon_run(); }
 
@@ -74,6 +79,7 @@ Plan Executor::plan_to_save() {
 
 void Executor::select_plan(bool for_run) {
   const InputShapes& shapes = source_->shapes();
+  if (!is_running_) states_.shape_unset(shapes, bindings_->inputs());
   if (for_run) {
     shapes.solve_for_run(bindings_->inputs(), dims_);
   } else {
@@ -95,7 +101,7 @@ void Executor::select_plan(bool for_run) {
     trim_heap();
   }
   auto frame = std::make_shared<Frame>(plan);
-  dispatcher_ = std::make_unique<Dispatcher>(*source_, *frame, is_cancelled_);
+  dispatcher_ = std::make_unique<Dispatcher>(*source_, *frame, is_cancelled_, states_);
   {
     const std::lock_guard lock(frame_mutex_);
     frame_.swap(frame);
@@ -204,10 +210,12 @@ void Executor::begin_run() {
     announce_plan(true);
     set_frame_dims();
   } while (!is_announced_);
+  states_.begin_run(plan_->plan().schedule);
+  states_.check_room(*frame_);
   arenas_->reserve(plan_->plan().schedule);
   plan_->load(source_->run_options(), source_->weights());
   last_loaded_ = plan_;
-  frame_->bind(*arenas_, *bindings_);
+  frame_->bind(*arenas_, *bindings_, states_);
   if (meter_) {
     meter_->set_limit(*source_->memory_limit(), plan_->plan().residency.planned_bytes +
                                                     source_->bytes_besides(*plan_) +
@@ -260,6 +268,21 @@ void Executor::run() {
 void Executor::wait() {
   if (is_dispatching_) fail("a callback or receiver cannot start or wait for a run of its own executable");
   if (is_running_) finish_run(nullptr);
+}
+
+States& Executor::states() {
+  wait();
+  return states_;
+}
+
+HostTensorND Executor::read_state(size_t index) {
+  states().shape_unset(source_->shapes(), bindings_->inputs());
+  return states_.read(index);
+}
+
+void Executor::commit_states() {
+  states().take_next_values(*frame_);
+  states_.commit();
 }
 
 std::optional<TensorShape> Executor::output_shape(size_t index) {

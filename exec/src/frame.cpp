@@ -65,7 +65,7 @@ TensorLayout Frame::layout_of(ValueId id) const {
   return layout;
 }
 
-void Frame::bind_callers_chunks(Bindings& bindings) {
+void Frame::bind_callers_chunks(Bindings& bindings, const States& states) {
   const auto note = [&](ValueId id, TensorStorage memory) {
     const Chunk& chunk = schedule().chunk_of(id);
     if (chunk.comp_node.is_host()) {
@@ -76,9 +76,17 @@ void Frame::bind_callers_chunks(Bindings& bindings) {
   };
   for (size_t index = 0; index < schedule().inputs.size(); ++index) {
     const ValueId id = schedule().inputs[index].value;
+    if (schedule().is_in_state(id)) {
+      if (!schedule().inputs[index].on_device) continue;
+      if (!bindings.inputs()[index]->layout().is_contiguous())
+        fail("the tensor of '{}' must be contiguous, as the run updates it", schedule().values[id].name);
+    }
     if (const TensorND& given = *bindings.inputs()[index]; given.empty()) bind_stand_in(id, given);
     if (schedule().values[id].sharing != Sharing::kNone)
       note(id, bindings.input_storage(index, schedule().chunk_of(id).comp_node));
+  }
+  for (const Schedule::State& state : schedule().states) {
+    if (!state.is_shared_tensor) note(state.value, states.memory(state.index));
   }
   for (size_t index = 0; index < schedule().outputs.size(); ++index) {
     const ValueId id = schedule().outputs[index];
@@ -126,13 +134,13 @@ void Frame::bind_own_chunks(const Arenas& arenas) {
   }
 }
 
-void Frame::bind(const Arenas& arenas, Bindings& bindings) {
+void Frame::bind(const Arenas& arenas, Bindings& bindings, const States& states) {
   release_dynamic();
   const std::lock_guard lock(mutex_);
   ranges_.clear();
   stand_ins_.clear();
   bind_own_chunks(arenas);
-  bind_callers_chunks(bindings);
+  bind_callers_chunks(bindings, states);
   check_overlaps();
 
   for (const ValueId id : planned_) {

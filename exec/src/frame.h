@@ -9,6 +9,7 @@
 #include "bindings.h"
 #include "inlay/core/graph_access.h"
 #include "inlay/exec/loaded_plan.h"
+#include "inlay/exec/states.h"
 
 namespace inlay::exec {
 
@@ -25,7 +26,7 @@ class Frame {
   /// Checks the plan's requirements on `dims`, and lays out the planned values for them.
   void set_dims(const DimValues& dims);
   /// Points the planned values at this run's memory, and checks that what a run writes overlaps nothing else.
-  void bind(const Arenas& arenas, Bindings& bindings);
+  void bind(const Arenas& arenas, Bindings& bindings, const States& states);
 
   // A body's frame is bound in these three steps instead, of which only the last two come with each call.
   void place_own_chunks(std::byte* arena);
@@ -83,7 +84,7 @@ class Frame {
   /// Of a planned value, at this run's dims.
   TensorLayout layout_of(ValueId id) const;
   void bind_own_chunks(const Arenas& arenas);
-  void bind_callers_chunks(Bindings& bindings);
+  void bind_callers_chunks(Bindings& bindings, const States& states);
   /// For an empty tensor that the caller gives in place of one which a branch would read.
   void bind_stand_in(ValueId id, const TensorND& given);
   void check_overlaps();

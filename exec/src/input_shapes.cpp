@@ -7,6 +7,17 @@
 #include "inlay/core/fail.h"
 
 namespace inlay::exec {
+namespace {
+
+std::optional<int64_t> try_to_evaluate(const Dim& dim, const DimValues& values) {
+  std::set<std::string> symbols;
+  collect_symbols(dim, symbols);
+  const auto has_value = [&](const std::string& symbol) { return values.find(symbol).has_value(); };
+  if (dim.is_unknown() || !std::ranges::all_of(symbols, has_value)) return std::nullopt;
+  return dim.evaluate(values);
+}
+
+}  // namespace
 
 std::set<std::string> symbols_of(const std::optional<Dims>& shape) {
   std::set<std::string> symbols;
@@ -18,6 +29,14 @@ std::string quoted_list(const std::set<std::string>& names) {
   std::string text;
   for (const std::string& name : names) text += fmt::format("{}'{}'", text.empty() ? "" : ", ", name);
   return text;
+}
+
+Dim with_bounds(const Dim& extent, const Signature& signature) {
+  return substitute(extent, [&](const std::string& name) {
+    if (const auto fixed = signature.fixed_dims.find(name); fixed != signature.fixed_dims.end())
+      return Dim(fixed->second);
+    return signature.max_dims.contains(name) ? DimRule(name, signature).symbol() : Dim::symbol(name);
+  });
 }
 
 InputShapes::InputShapes(const Signature& signature)
@@ -42,11 +61,17 @@ bool InputShapes::add_rule(size_t input, size_t axis, std::set<std::string>& kno
 void InputShapes::derive_rules() {
   std::set<std::string> known;
   for (const auto& [name, value] : fixed_) known.insert(name);
-  // An input that may be empty is asked only for the dims that no other has.
+  // A state tells its own length, so that it is a mask of the wrong length that gets the blame.
+  std::vector<bool> is_asked_last(inputs_.size());
+  for (const Signature::State& state : signature_.states) {
+    is_asked_last[state.input] = true;
+    if (state.growing_axis && add_rule(state.input, *state.growing_axis, known)) rules_.back().grows = true;
+  }
+  // A state, or an input that may be empty, is asked only for the dims that no other has.
   for (bool progress = true, asks_all = false; progress || !std::exchange(asks_all, true);) {
     progress = false;
     for (size_t input = 0; input < inputs_.size(); ++input) {
-      if (inputs_[input].may_be_empty && !asks_all) continue;
+      if ((inputs_[input].may_be_empty || is_asked_last[input]) && !asks_all) continue;
       for (size_t axis = 0; declared(input) && axis < declared(input)->size(); ++axis) {
         progress = add_rule(input, axis, known) || progress;
       }
@@ -88,20 +113,46 @@ void InputShapes::check_extents(size_t input, const TensorND& tensor, const DimV
   }
 }
 
+void InputShapes::apply(const Rule& rule, const TensorND& tensor, DimValues& values) const {
+  check_type(rule.input, tensor);
+  const int64_t value =
+      floor_div(Dim(tensor.shape(rule.axis)) - rule.rest.evaluate(values), rule.factor).value();
+  if (!rule.allowed.allows(value)) {
+    fail("input '{}' has the shape {}, which makes dim '{}' {}, {}", inputs_[rule.input].name,
+         tensor.shape().to_string(), rule.symbol, value, rule.allowed.objection(value));
+  }
+  values.set(rule.symbol, value);
+}
+
 void InputShapes::solve(InputTensors tensors, DimValues& values) const {
   for (const auto& [name, value] : fixed_) values.set(name, value);
   for (const Rule& rule : rules_) {
-    if (!tensors[rule.input]) continue;
-    const TensorND& tensor = *tensors[rule.input];
-    check_type(rule.input, tensor);
-    const int64_t value =
-        floor_div(Dim(tensor.shape(rule.axis)) - rule.rest.evaluate(values), rule.factor).value();
-    if (!rule.allowed.allows(value)) {
-      fail("input '{}' has the shape {}, which makes dim '{}' {}, {}", inputs_[rule.input].name,
-           tensor.shape().to_string(), rule.symbol, value, rule.allowed.objection(value));
-    }
-    values.set(rule.symbol, value);
+    if (tensors[rule.input]) apply(rule, *tensors[rule.input], values);
   }
+}
+
+DimValues InputShapes::solve_for_first_state(InputTensors tensors) const {
+  DimValues values;
+  for (const auto& [name, value] : fixed_) values.set(name, value);
+  for (const Rule& rule : rules_) {
+    if (!try_to_evaluate(rule.rest, values)) continue;
+    if (tensors[rule.input]) {
+      apply(rule, *tensors[rule.input], values);
+    } else if (rule.grows) {
+      values.set(rule.symbol, 0);
+    }
+  }
+  return values;
+}
+
+TensorShape InputShapes::first_shape(const Signature::State& state, const DimValues& values) const {
+  Dims shape = declared(state.input).value();
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    std::optional<int64_t> extent = axis == state.growing_axis ? 0 : try_to_evaluate(shape[axis], values);
+    if (!extent) extent = try_to_evaluate(state.first_shape[axis], values);
+    shape[axis] = extent.value_or(1);
+  }
+  return evaluate_shape(shape);
 }
 
 void InputShapes::solve_for_plan(InputTensors tensors, DimValues& values) const {

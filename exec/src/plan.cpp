@@ -45,7 +45,7 @@ size_t Plan::arena_bytes() const {
 }
 
 bool accepts_strides(const Step& step, size_t input, const CpuBackend& cpu) {
-  if (!step.op) return step.kind == Step::Kind::kCallback;
+  if (!step.op) return step.kind == Step::Kind::kCallback || step.kind == Step::Kind::kState;
   return reads_any_strides(*step.op, input, abilities_of(step.comp_node, cpu));
 }
 

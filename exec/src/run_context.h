@@ -5,6 +5,7 @@
 
 #include "inlay/core/cancelled.h"
 #include "inlay/exec/plan_source.h"
+#include "inlay/exec/states.h"
 
 namespace inlay::exec {
 
@@ -14,6 +15,7 @@ class LateRun;
 struct RunContext {
   PlanSource& source;
   const std::atomic<bool>& is_cancelled;
+  States& states;
   /// Under a memory limit, each gives way when another needs a plan.
   std::vector<LateRun*> late_runs;
 

@@ -1,5 +1,7 @@
 #include "inlay/exec/schedule.h"
 
+#include <algorithm>
+
 namespace inlay::exec {
 
 TensorLayout Weight::held_layout() const { return packing ? packing->layout() : TensorLayout(shape, dtype); }
@@ -23,8 +25,20 @@ std::optional<Packing> Schedule::packing_of(ValueId id) const {
   return packing;
 }
 
+const Schedule::State& Schedule::state_of(ValueId id) const {
+  return *std::ranges::find(states, chunk_of(id).value.value(), &State::value);
+}
+
+size_t Schedule::state_bytes() const {
+  size_t bytes = 0;
+  for (const State& state : states)
+    bytes += state.is_shared_tensor ? 0 : chunk_of(state.value).size.value_or(0);
+  return bytes;
+}
+
 std::string_view Schedule::label(const Step& step) const {
   if (step.op) return step.op->name();
+  if (step.kind == Step::Kind::kState) return "state";
   if (step.kind != Step::Kind::kInput) return "output";
   return inputs[step.index].on_device ? "shared_tensor" : "input";
 }

@@ -23,6 +23,9 @@ class Printer {
            weight.shape.to_string(), weight.held_layout().span().dist_byte(),
            weight.packing ? ", packed as " + weight.packing->to_string() : "");
     }
+    for (const Schedule::State& state : schedule_.states)
+      line("state %{} '{}': room for {}", state.value, schedule_.values[state.value].name,
+           state.capacity.to_string());
     for (ChunkId id = 0; id < schedule_.chunks.size(); ++id) {
       const Chunk& chunk = schedule_.chunks[id];
       if (chunk.storage != StorageClass::kStatic) continue;
@@ -54,9 +57,10 @@ class Printer {
   std::string place_of(ValueId id) const {
     const Value& value = schedule_.values[id];
     constexpr std::array kSharings{"without bytes",    "in",        "a view in",
-                                   "over an input in", "a part in", "if it can a view, or in"};
-    constexpr std::array kStorages{"persistent memory", "", "dynamic memory", "a given-up input",
-                                   "the caller's buffer"};
+                                   "over an input in", "a part in", "if it can a view, or in",
+                                   "appended in"};
+    constexpr std::array kStorages{"persistent memory",   "",       "dynamic memory", "a given-up input",
+                                   "the caller's buffer", "a state"};
     if (value.sharing == Sharing::kNone) return kSharings[0];
     const StorageClass storage = schedule_.chunk_of(id).storage;
     const std::string memory = storage == StorageClass::kStatic ? fmt::format("chunk {}", value.chunk)

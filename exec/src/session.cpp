@@ -109,7 +109,9 @@ Session& Session::operator=(Session&&) noexcept = default;
 Session::~Session() = default;
 
 Session Session::fork() const {
-  return Session(std::make_unique<Impl>(impl_->executor.source(), impl_->ports, impl_->graph));
+  auto sibling = std::make_unique<Impl>(impl_->executor.source(), impl_->ports, impl_->graph);
+  if (!states().empty()) sibling->executor.states().copy_from(impl_->executor.states());
+  return Session(std::move(sibling));
 }
 
 void Session::save(const std::filesystem::path& path) {
@@ -140,6 +142,8 @@ const std::map<std::string, int64_t>& Session::dim_multiples() const {
 }
 
 void Session::bind_input(std::string_view name, const HostTensorND& tensor) {
+  if (std::ranges::count(states(), name, &Port::name) > 0)
+    fail("'{}' is state, which the session keeps; set_state writes it", name);
   if (const std::optional<size_t> place = impl_->ports->input_places[find_port(inputs(), name, "input")])
     impl_->executor.bind_input(*place, tensor);
 }
@@ -163,8 +167,23 @@ void Session::run() {
   impl_->provide_buffers();
   impl_->executor.run();
   impl_->copy_to_other_buffers();
+  if (!states().empty()) impl_->executor.commit_states();
   impl_->has_results = true;
 }
+
+const std::vector<Session::Port>& Session::states() const { return impl_->ports->states; }
+
+HostTensorND Session::state(std::string_view name) {
+  return impl_->executor.read_state(find_port(states(), name, "state"));
+}
+
+void Session::set_state(std::string_view name, const HostTensorND& value) {
+  impl_->executor.states().write(find_port(states(), name, "state"), value);
+}
+
+void Session::reset_state() { impl_->executor.states().reset(); }
+size_t Session::state_length() const { return impl_->executor.states().length(); }
+void Session::truncate_state(size_t length) { impl_->executor.states().truncate(length); }
 
 void Session::cancel() { impl_->executor.cancel(); }
 

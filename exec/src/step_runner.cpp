@@ -10,6 +10,7 @@
 #include "inlay/core/dim_analysis.h"
 #include "inlay/core/events.h"
 #include "inlay/core/fail.h"
+#include "inlay/opr/cache_write_op.h"
 
 namespace inlay::exec {
 namespace {
@@ -29,6 +30,14 @@ DeviceTensorND allocate(const Value& value, const VarType& type, const TensorSha
   DeviceTensorND tensor(value.comp_node);
   return tensor.reset(TensorStorage::allocate(value.comp_node, layout.span().dist_byte(), type.alignment),
                       layout);
+}
+
+// Writing a cache that has just been extended fills the new room, and what the caller has marked as padding.
+bool overwrites_state(const Schedule& schedule, const Step& step, ValueId output) {
+  if (!step.runs_kernel() || !schedule.is_in_state(output) || schedule.state_of(output).is_shared_tensor)
+    return false;
+  return schedule.values[output].sharing != Sharing::kAppend &&
+         !(as<opr::CacheWriteOp>(step.op) && schedule.values[step.inputs[0]].sharing == Sharing::kAppend);
 }
 
 }  // namespace
@@ -55,6 +64,8 @@ StepRunner::StepRunner(RunContext& context, Frame& frame, BodyFeed* feed)
     for (const ValueId id : step.outputs) {
       arguments.outputs.push_back(&frame.tensor(id));
       if (schedule_.is_dynamic(id)) arguments.dynamic_outputs.push_back(id);
+      if (overwrites_state(schedule_, step, id))
+        arguments.overwritten_states.push_back(schedule_.state_of(id).index);
     }
     if (!arguments.dynamic_outputs.empty() || step.kind == Step::Kind::kLate)
       arguments.unplanned = std::make_unique<LateStep>();
@@ -108,6 +119,7 @@ void StepRunner::run(size_t index) {
   }
   if (schedule_.steps[index].runs_kernel()) {
     context_.throw_if_cancelled();
+    for (const size_t state : arguments.overwritten_states) context_.states.note_overwrite(state);
     const AllocationMeter::Scope metered(meter_);
     compute(index);
   }

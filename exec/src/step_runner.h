@@ -40,6 +40,8 @@ class StepRunner {
     std::vector<ValueId> dynamic_outputs;
     /// The chunks that die between the queue's previous step and this one.
     std::vector<ChunkId> to_poison;
+    /// The states whose old contents the step destroys.
+    std::vector<size_t> overwritten_states;
     /// Null for a step whose values are all planned. It lasts from run to run, and keeps a late kernel's
     /// packed weights.
     std::unique_ptr<LateStep> unplanned;

@@ -24,6 +24,7 @@ Var::Kind kind_of(Sharing sharing) {
   switch (sharing) {
     case Sharing::kView:
     case Sharing::kViewIfPossible: return Var::Kind::kView;
+    case Sharing::kAppend:
     case Sharing::kOverwrite: return Var::Kind::kInPlace;
     case Sharing::kPart: return Var::Kind::kPart;
     case Sharing::kNone:
@@ -154,6 +155,7 @@ void add_body(PlanSummary& summary, const Schedule& body) {
 
 void count_outside_memory(PlanSummary& summary, const Schedule& schedule) {
   for (const Schedule::Input& input : schedule.inputs) {
+    if (schedule.is_in_state(input.value) && !input.on_device) continue;
     const Value& value = schedule.values[input.value];
     const size_t bytes =
         value.sharing == Sharing::kNone
@@ -182,7 +184,8 @@ PlanSummary summarize(const Plan& plan) {
                       .sweep = plan.figures.sweep,
                       .plan_ms = plan.figures.plan_ms,
                       .process = plan.residency.process,
-                      .memory_sweep = plan.figures.memory_sweep};
+                      .memory_sweep = plan.figures.memory_sweep,
+                      .state_bytes = schedule.state_bytes()};
   summary.steps.reserve(schedule.steps.size());
   for (const Step& step : schedule.steps) {
     summary.steps.push_back(

@@ -25,6 +25,7 @@
 #include "inlay/onnx/import.h"
 #include "inlay/onnx/tensor_files.h"
 #include "inlay/opr/activation.h"
+#include "inlay/opr/add_update.h"
 #include "inlay/opr/attention.h"
 #include "inlay/opr/blas.h"
 #include "inlay/opr/concat.h"

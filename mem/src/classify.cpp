@@ -18,6 +18,9 @@ class Classifier {
   }
 
   StorageMap run() && {
+    for (const ProgramInput& input : program_.inputs) {
+      if (input.state) add_state(input.value, *input.state);
+    }
     for (const Node& node : program_.nodes) {
       // An input that has no chunk by now is one that no node makes: a constant.
       for (const ValueId input : program_.needed_inputs(node)) add_chunk(input, true);
@@ -64,6 +67,19 @@ class Classifier {
                                .alignment = value.type.alignment});
   }
 
+  void add_state(ValueId input, const ProgramState& state) {
+    const ChunkId chunk = storage_.chunks.size();
+    storage_.chunks.push_back({.storage = StorageClass::kState,
+                               .comp_node = program_.values[input].comp_node,
+                               .value = input,
+                               .size = size_of({.type = {state.dtype, state.capacity}})});
+    const auto bind = [&](ValueId id, Sharing sharing) {
+      storage_.bindings[id] = {sharing, chunk, Region::within(program_.values[id].type, state.capacity)};
+    };
+    bind(input, Sharing::kOwn);
+    for (const auto& [value, sharing] : state.versions) bind(value, sharing);
+  }
+
   void mark_callers_memory() {
     for (const ProgramInput& input : program_.inputs) {
       if (!input.given_up || storage_.bindings[input.value].kind == Binding::Kind::kNone) continue;
@@ -71,6 +87,9 @@ class Classifier {
       storage_.bindings[input.value].kept = false;
     }
     for (const Node& node : program_.nodes) {
+      if (as_sink(node, SinkOp::Kind::kState)) {
+        for (const ValueId id : node.inputs) storage_.bindings[id].kept = true;
+      }
       if (!as_sink(node, SinkOp::Kind::kCallerBuffer)) continue;
       const ValueId output = node.inputs[0];
       storage_.bindings[output].kept = true;

@@ -66,6 +66,7 @@ const char* obstacle_in_any_order(const Program& program, const StorageMap& stor
   const Chunk& target = storage.chunks[input.chunk];
   const Chunk& own = storage.chunks[output.chunk];
   if (target.storage == StorageClass::kPersistent) return "that is persistent";
+  if (target.storage == StorageClass::kState || own.storage == StorageClass::kState) return "one is a state";
   if (target.storage == StorageClass::kDynamic || own.storage == StorageClass::kDynamic)
     return "one is dynamic";
   if (target.comp_node != own.comp_node) return "that is on another comp node";

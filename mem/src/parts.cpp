@@ -50,6 +50,7 @@ class PartPlacer {
     const Chunk& own = storage_.chunk_of(id);
     const Chunk& target = storage_.chunk_of(whole);
     if (own.storage == StorageClass::kPersistent || own.storage == StorageClass::kCallerInput) return "";
+    if (own.storage == StorageClass::kState || target.storage == StorageClass::kState) return "";
     const Node& producer = program_.nodes[producers_[id].value()];
     if (storage_.bindings[id].kind != Binding::Kind::kOwn || program_.forwarding(producer).view) return "";
     if (own.storage == StorageClass::kCallerOutput) return "it belongs in the caller's buffer";

@@ -22,7 +22,9 @@ Timeline::Timeline(const Program& program) : waits_(program.nodes.size()) {
       knowledge_[{queue, other}].push_back({finished, step});
       return true;
     };
-    for (const ValueId input : program.needed_inputs(program.nodes[step])) {
+    std::vector<ValueId> awaited = program.needed_inputs(program.nodes[step]);
+    awaited.insert(awaited.end(), program.nodes[step].after.begin(), program.nodes[step].after.end());
+    for (const ValueId input : awaited) {
       const std::optional<size_t> producer = producers[input];
       if (!producer || !learn(queue_of_step_[*producer], *producer)) continue;
       waits_[step].push_back(*producer);

@@ -13,6 +13,7 @@ const char* try_view(const Program& program, StorageMap& storage, const Node& no
   Binding& output = storage.bindings[node.outputs[0]];
   Chunk& shared = storage.chunks[input.chunk];
   const Chunk& own = storage.chunks[output.chunk];
+  if (shared.storage == StorageClass::kState && output.kept) return "it must outlast the state's old value";
   if (own.alignment > 1 && shared.storage != StorageClass::kStatic) return "it needs an alignment of its own";
   if (own.storage == StorageClass::kDynamic) {
     if (is_handed_over) return "the caller gets it as an allocation of its own";
@@ -57,6 +58,7 @@ StorageMap forward_views(const Program& program, StorageMap storage, bool enable
     const std::optional<View> view = program.forwarding(node).view;
     if (!view) continue;
     const ValueId output = node.outputs[0];
+    if (storage.chunk_of(output).storage == StorageClass::kState) continue;
     const char* const refusal =
         enabled ? try_view(program, storage, node, *view, wanted_contiguous[output], handed_over[output])
                 : "views are turned off";

@@ -4,6 +4,7 @@
 
 #include "inlay/core/fail.h"
 #include "inlay/core/graph_access.h"
+#include "inlay/opr/add_update_op.h"
 #include "inlay/opr/io.h"
 
 namespace inlay::opr {
@@ -54,6 +55,7 @@ Body BodyScope::extract(const SymbolVarArray& results, ControlInputs& inputs) co
     const OperatorNodeBase& opr = *nodes[index];
     if (opr.op()->traits().retains_arguments)
       fail<Unsupported>("a body cannot hold '{}', which may keep its tensors", opr.name());
+    if (as<AddUpdateOp>(opr.op())) fail<Unsupported>("a body cannot hold the AddUpdate '{}'", opr.name());
     Node node{.op = opr.op(), .name = opr.name(), .priority = opr.priority()};
     for (VarNode* input : opr.input()) node.inputs.push_back(value_of(input));
     for (const VarNode* output : opr.output()) {

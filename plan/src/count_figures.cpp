@@ -13,7 +13,9 @@ void add(MemoryEstimate::Allocations& allocations, size_t bytes) {
 
 // Whether a run needs memory for the chunk. A dynamic view needs none as a rule.
 bool is_allocation(const Chunk& chunk, const mem::StorageMap& storage) {
-  if (chunk.storage == StorageClass::kPersistent || chunk.storage == StorageClass::kCallerInput) return false;
+  if (chunk.storage == StorageClass::kPersistent || chunk.storage == StorageClass::kCallerInput ||
+      chunk.storage == StorageClass::kState)
+    return false;
   return !chunk.value || storage.bindings[*chunk.value].kind != Sharing::kViewIfPossible;
 }
 

@@ -4,6 +4,7 @@
 
 #include "inlay/core/fail.h"
 #include "inlay/core/graph_access.h"
+#include "inlay/opr/add_update_op.h"
 
 namespace inlay::plan {
 namespace {
@@ -24,11 +25,38 @@ std::vector<bool> find_needed_nodes(const Graph& graph, const Targets& targets) 
       needed[var->owner_opr()->id()] = true;
     }
   }
+  for (const auto& [input, next] : targets.states) {
+    for (const VarNode* var : {input, next}) {
+      check_target(graph, var);
+      needed[var->owner_opr()->id()] = true;
+    }
+  }
   for (size_t id = nodes.size(); id-- > 0;) {
     if (!needed[id]) continue;
     for (const VarNode* input : nodes[id]->input()) needed[input->owner_opr()->id()] = true;
   }
   return needed;
+}
+
+/// Adds the shared tensors that the needed operators update, each with its last update.
+void add_updated_tensors(const Graph& graph, const std::vector<bool>& needed,
+                         std::vector<StateVars>& states) {
+  const size_t first = states.size();
+  for (const std::unique_ptr<OperatorNodeBase>& opr : GraphAccess::nodes(graph)) {
+    if (!needed[opr->id()] || !as<opr::AddUpdateOp>(opr->op())) continue;
+    VarNode* const old = opr->input(opr::AddUpdateOp::kOld);
+    VarNode* const tensor = opr::updated_tensor(old);
+    const auto updates = std::span(states).subspan(first);
+    const auto state = std::ranges::find(updates, tensor, &StateVars::input);
+    if (state == updates.end()) {
+      states.push_back({tensor, opr->output(0)});
+    } else if (state->next == old) {
+      state->next = opr->output(0);
+    } else {
+      fail("'{}' and '{}' both update '{}'; give the second the first one's result", state->next->name(),
+           opr->output(0)->name(), tensor->name());
+    }
+  }
 }
 
 }  // namespace
@@ -80,6 +108,15 @@ Program extract_program(const Graph& graph, const Targets& targets) {
   };
   add_sinks(SinkOp::Kind::kCallback, targets.callbacks);
   add_sinks(SinkOp::Kind::kCallerBuffer, targets.caller_outputs);
+  std::vector<StateVars> states = targets.states;
+  add_updated_tensors(graph, needed, states);
+  for (size_t index = 0; index < states.size(); ++index) {
+    const auto [input, next] = states[index];
+    std::ranges::find(program.inputs, input, &ProgramInput::var)->state = {index, input->dtype()};
+    program.nodes.push_back({.op = std::make_shared<const SinkOp>(SinkOp::Kind::kState, index),
+                             .inputs = {value_of[next->id()]},
+                             .name = "state " + input->name()});
+  }
   return program;
 }
 

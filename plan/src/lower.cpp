@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <map>
 
+#include "inlay/core/dim_analysis.h"
 #include "inlay/core/known_view.h"
 #include "inlay/exec/control.h"
 #include "inlay/exec/loop.h"
@@ -57,6 +58,9 @@ class Lowering {
     for (size_t index = 0; index < program_.nodes.size(); ++index) {
       pack_tables_in_loop(index, packed[index]);
       lower_step(index, packed[index]);
+    }
+    for (const ProgramInput& input : program_.inputs) {
+      if (input.state) lower_state(input, *input.state);
     }
     result_.plan.figures = draft_.figures;
     return std::move(result_);
@@ -295,8 +299,21 @@ class Lowering {
     const auto* const sink = as<SinkOp>(node.op);
     step.kind = !sink                                     ? Kind::kInput
                 : sink->kind() == SinkOp::Kind::kCallback ? Kind::kCallback
+                : sink->kind() == SinkOp::Kind::kState    ? Kind::kState
                                                           : Kind::kOutput;
     step.index = sink ? sink->index() : input_indices_.at(node.outputs[0]);
+  }
+
+  void lower_state(const ProgramInput& input, const ProgramState& state) {
+    exec::Step& step = schedule_.steps[program_.sink_of(state)];
+    step.index = schedule_.states.size();
+    exec::Schedule::State lowered{.index = state.index,
+                                  .value = value_for(input.value),
+                                  .capacity = evaluate_shape(state.capacity),
+                                  .is_shared_tensor = input.source->param().on_device};
+    if (!state.is_in_branches) lowered.next = step.inputs[0];
+    if (step.inputs.size() > 1) lowered.length = step.inputs[1];
+    schedule_.states.push_back(lowered);
   }
 
   void lower_step(size_t index, const std::vector<std::optional<ValueId>>& packed) {

@@ -28,6 +28,7 @@
 #include "inlay/rewrite/split_hidden_layers.h"
 #include "inlay/rewrite/split_products.h"
 #include "passes.h"
+#include "state/state_passes.h"
 #include "tiling/fit_memory.h"
 
 namespace inlay::plan {
@@ -47,6 +48,9 @@ class Pipeline {
     program_ = prune(pass(std::move(program_), arguments...));
     if (options_.after_pass) options_.after_pass(name, to_text(program_));
   }
+
+  /// For a pass before folding, which must still see the nodes of which only the shapes are needed.
+  void edit(Program (*pass)(Program)) { program_ = pass(std::move(program_)); }
 
   const Program& program() const { return program_; }
   Program take() && { return std::move(program_); }
@@ -101,7 +105,7 @@ Draft lay_out(Program program, const GraphOptions& options, size_t order_search_
   const HeapCharge charge(kFootprintsOfALayOut * footprint(program));
   // Only a process that both plans and keeps a limit has to save here.
   if (!options.memory_limit || options.for_saving) order_search_bytes = SIZE_MAX;
-  program = choose_kernels(std::move(program), options.threads);
+  program = choose_kernels(place_state(std::move(program), runs_in_place(options)), options.threads);
   const mem::StorageMap separate =
       mem::classify_storage(program, {options.force_dynamic_alloc, options.force_output_dynamic_alloc,
                                       options.static_across_comp_nodes, options.bound_method});
@@ -219,6 +223,10 @@ Draft draft_folded(Program program, const GraphOptions& options, const Planning&
   Pipeline passes(std::move(program), options);
   if (const CodeType codes = codes_for(options.weights); codes != CodeType::kNone)
     passes.run("encode_weights", rewrite::encode_weights, codes, planning.cache);
+  if (std::ranges::any_of(passes.program().inputs, [&](const ProgramInput& input) {
+        return input.state && input.state->dtype != passes.program().values[input.value].type.dtype;
+      }))
+    passes.run("halve_state", halve_state);
   passes.run("place", place_and_connect);
   if (has_control) passes.run("plan_bodies", plan_bodies, options, planning);
   remove_tensors(passes, options, has_kernel, planning.cache);
@@ -231,10 +239,15 @@ Draft make_draft(Program program, const ShapeChoice& shapes, const GraphOptions&
                  const Planning& planning) {
   program.cpu = &planning.cpu;
   Pipeline passes(rewrite::choose_direct_sums(std::move(program), !options.enable_winograd), options);
+  const bool has_state = std::ranges::any_of(
+      passes.program().inputs, [](const ProgramInput& input) { return input.state.has_value(); });
+  if (has_state) passes.edit(pass_state_through);
   // Folding comes before placement, so that shape arithmetic drags no data to the host.
   passes.run("infer_and_fold", rewrite::infer_and_fold, shapes, planning.cpu, planning.cache);
+  if (has_state) passes.run("take_state_lengths", take_state_lengths);
   if (fuses(options) && depends_on_data(passes.program()))
     passes.run("wrap_late_nodes", wrap_late_nodes, shapes, options, planning.cache);
+  if (has_state) passes.run("move_state_into_branches", move_state_into_branches);
   return draft_folded(std::move(passes).take(), options, planning);
 }
 

@@ -21,26 +21,6 @@ void remove_repeats(std::vector<T>& list) {
   list.erase(std::unique(list.begin(), list.end()), list.end());
 }
 
-/// For each node, the nodes that must come before it, without repeats.
-std::vector<std::vector<size_t>> predecessors_of(const Program& program) {
-  const std::vector<std::optional<size_t>> producers = program.producers();
-  std::vector<std::vector<size_t>> predecessors(program.nodes.size());
-  // Side effects keep their order only within one priority: across priorities the user has chosen the order.
-  std::map<int, size_t> last_side_effect;
-  for (size_t index = 0; index < program.nodes.size(); ++index) {
-    const Node& node = program.nodes[index];
-    for (const ValueId input : program.needed_inputs(node)) {
-      if (producers[input]) predecessors[index].push_back(*producers[input]);
-    }
-    if (!node.op->traits().pure && as<CustomOperator>(node.op)) {
-      const auto [last, is_first] = last_side_effect.try_emplace(node.priority, index);
-      if (!is_first) predecessors[index].push_back(std::exchange(last->second, index));
-    }
-    remove_repeats(predecessors[index]);
-  }
-  return predecessors;
-}
-
 /// Among ready operators of one priority, the least `rank` goes first. An operator is ranked once, when it
 /// becomes ready.
 NodeOrder order_by(const Program& program,
@@ -78,6 +58,26 @@ NodeOrder order_by(const Program& program,
 }
 
 }  // namespace
+
+std::vector<std::vector<size_t>> predecessors_of(const Program& program) {
+  const std::vector<std::optional<size_t>> producers = program.producers();
+  std::vector<std::vector<size_t>> predecessors(program.nodes.size());
+  // Side effects keep their order only within one priority: across priorities the user has chosen the order.
+  std::map<int, size_t> last_side_effect;
+  for (size_t index = 0; index < program.nodes.size(); ++index) {
+    const Node& node = program.nodes[index];
+    for (const ValueId input : program.needed_inputs(node)) {
+      if (producers[input]) predecessors[index].push_back(*producers[input]);
+    }
+    for (const ValueId id : node.after) predecessors[index].push_back(producers[id].value());
+    if (!node.op->traits().pure && as<CustomOperator>(node.op)) {
+      const auto [last, is_first] = last_side_effect.try_emplace(node.priority, index);
+      if (!is_first) predecessors[index].push_back(std::exchange(last->second, index));
+    }
+    remove_repeats(predecessors[index]);
+  }
+  return predecessors;
+}
 
 NodeOrder insertion_order(const Program& program) {
   return order_by(program, [](size_t, int64_t) { return 0; });

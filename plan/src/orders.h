@@ -15,6 +15,9 @@ namespace inlay::plan {
 /// Indices into `Program::nodes`.
 using NodeOrder = std::vector<size_t>;
 
+/// For each node, the nodes that must come before it, without repeats.
+std::vector<std::vector<size_t>> predecessors_of(const Program& program);
+
 NodeOrder insertion_order(const Program& program);
 /// The operator that became ready last goes first, so that chains run together.
 NodeOrder depth_first_order(const Program& program);

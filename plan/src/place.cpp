@@ -158,11 +158,19 @@ class Placer {
     }
   }
 
+  bool updates_shared_tensor(const Node& node) const {
+    const SinkOp* const sink = as_sink(node, SinkOp::Kind::kState);
+    return sink && std::ranges::any_of(program_.inputs, [&](const ProgramInput& input) {
+             return input.state && input.state->index == sink->index() && input.source->param().on_device;
+           });
+  }
+
   // A callback on a constant has no group to follow, so it goes where that constant would rather be.
   CompNode place_of_sink(const Node& sink, CompNode host) const {
     const size_t source = producers_[sink.inputs[0]].value();
-    if (as_sink(sink, SinkOp::Kind::kCallerBuffer)) {
+    if (!as_sink(sink, SinkOp::Kind::kCallback)) {
       const CompNode beside = program_.nodes[source].comp_node;
+      if (updates_shared_tensor(sink) && beside.valid()) return beside;
       return beside.valid() && beside.is_host() ? beside : host;
     }
     if (!floats_[source]) return sink.comp_node;

@@ -6,6 +6,7 @@ namespace inlay::plan {
 
 Program prune(Program program) {
   std::vector<bool> needed(program.values.size());
+  for (const ProgramInput& input : program.inputs) needed[input.value] = input.state.has_value();
   for (auto node = program.nodes.rbegin(); node != program.nodes.rend(); ++node) {
     if (std::ranges::none_of(node->outputs, [&](ValueId id) { return needed[id]; }) &&
         !as<SinkOp>(node->op)) {

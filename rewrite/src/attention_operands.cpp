@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "attention_pattern.h"
+#include "inlay/core/elements.h"
 
 namespace inlay::rewrite {
 namespace {
@@ -111,6 +112,18 @@ Transposed trace_operand(Editor& editor, ValueId id, Lookthrough allowed, const 
   }
   if (allowed.groups) drop_repeats(editor, operand, place);
   return operand;
+}
+
+ValueId before_widening(Editor& editor, ValueId id, const Node& place) {
+  const Node* const node = editor.producer(id, place);
+  if (is_single_term(node, opr::Formula::Term::Kind::kCast))
+    return editor.dtype(id) == dtype::Float32() && is_half(editor.dtype(node->inputs[0])) ? node->inputs[0]
+                                                                                          : id;
+  const std::optional<View> view = node ? editor.view_of(*node) : std::nullopt;
+  if (!view || std::holds_alternative<BytesView>(*view)) return id;
+  const ValueId viewed = node->inputs[0];
+  const ValueId halves = before_widening(editor, viewed, place);
+  return halves == viewed ? id : editor.add_view("view", *view, halves, editor.shape(id), place);
 }
 
 }  // namespace inlay::rewrite

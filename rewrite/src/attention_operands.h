@@ -22,4 +22,7 @@ struct Lookthrough {
 /// `id` as a transposition of the earliest value that will do, whose axes may have been split.
 Transposed trace_operand(Editor& editor, ValueId id, Lookthrough allowed, const Node& place);
 
+/// The same view of the halves that `id` was widened from, or `id` if it is no view of such a cast.
+ValueId before_widening(Editor& editor, ValueId id, const Node& place);
+
 }  // namespace inlay::rewrite

@@ -114,7 +114,8 @@ class AttentionBuilder {
     Permutation order = source.order;
     for (size_t axis = 0; is_query && axis < order.size(); ++axis)
       order[axis] = source.order[param_.order[axis]];
-    return editor_.transposed(source.value, order, last_);
+    return editor_.transposed(is_query ? source.value : before_widening(editor_, source.value, last_), order,
+                              last_);
   }
 
   Editor& editor_;

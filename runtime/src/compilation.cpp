@@ -11,7 +11,7 @@
 #include "inlay/core/threads.h"
 #include "inlay/cpu/backend.h"
 #include "inlay/opr/control_op.h"
-#include "inlay/plan/extract.h"
+#include "state_links.h"
 
 namespace inlay {
 namespace {
@@ -118,14 +118,16 @@ bool may_plan_again(const exec::Signature& signature) {
 
 std::shared_ptr<Compilation> Compilation::make(std::shared_ptr<ComputingGraph> graph, WeightCache& weights,
                                                const ComputingGraph::OutputSpec& outputs,
-                                               const CallerBuffers& buffers) {
+                                               const CallerBuffers& buffers,
+                                               std::vector<plan::StateVars> states) {
   const GraphOptions& options = graph->options();
   Setup setup{.options = {&cpu::backend(), thread_count_for(options.threads), options.flush_denormals,
                           options.poison_dead_memory, !options.for_saving},
               .memory_limit = options.memory_limit};
   check_options(options);
-  if (outputs.empty() && buffers.outputs.empty()) fail("compile was given no outputs");
-  plan::Targets targets{{}, distinct_nodes(buffers.outputs), distinct_nodes(buffers.given_up_inputs)};
+  if (outputs.empty() && buffers.outputs.empty() && states.empty()) fail("compile was given no outputs");
+  plan::Targets targets{
+      {}, distinct_nodes(buffers.outputs), distinct_nodes(buffers.given_up_inputs), std::move(states)};
   for (const auto& [var, callback] : outputs) {
     targets.callbacks.push_back(var.node());
     setup.callbacks.push_back(callback);
@@ -133,6 +135,7 @@ std::shared_ptr<Compilation> Compilation::make(std::shared_ptr<ComputingGraph> g
   Program program = plan::extract_program(*graph, targets);
   check_dim_options(*graph, options);
   setup.signature = signature_of(program, targets.caller_outputs, options);
+  describe_states(program, setup.signature, options.float16_state);
   for (const Value& value : program.values) {
     if (const StoredTensor* stored = value.type.constant ? StoredTensor::of(*value.type.constant) : nullptr)
       setup.files.insert(stored->file);
@@ -185,13 +188,32 @@ plan::ShapeChoice Compilation::choose_shapes(exec::InputTensors tensors, const D
   return choice;
 }
 
+Program Compilation::program_for(const plan::ShapeChoice& choice) const {
+  Program program = program_;
+  for (size_t place = 0; place < program.inputs.size(); ++place) {
+    ProgramInput& input = program.inputs[place];
+    if (!input.state) continue;
+    const Dims& planned = choice.inputs[place];
+    for (size_t axis = 0; axis < planned.size(); ++axis) {
+      // A plan for one value of a bounded dim still needs room for all.
+      const Dim declared =
+          exec::with_bounds(signature().inputs[place].declared_shape.value_or(planned)[axis], signature());
+      std::optional<int64_t> most = upper_bound({&declared, 1});
+      if (!most) most = upper_bound({&planned[axis], 1});
+      if (!most)
+        fail("state '{}' needs a value or a bound for its extent {}", input.name, declared.to_string());
+      input.state->capacity.emplace_back(*most);
+    }
+  }
+  return program;
+}
+
 exec::Plan Compilation::whole_plan_for(exec::InputTensors tensors, const DimValues& values, bool fixes_all) {
   const ScopedFloatMode mode(FloatMode::standard());
   GraphOptions options = options_;
   options.for_saving = true;
-  return plan::make_plan(program_, choose_shapes(tensors, values, fixes_all), options, cpu::backend(),
-                         weights_)
-      .plan;
+  const plan::ShapeChoice choice = choose_shapes(tensors, values, fixes_all);
+  return plan::make_plan(program_for(choice), choice, options, cpu::backend(), weights_).plan;
 }
 
 std::shared_ptr<exec::LoadedPlan> Compilation::plan_for(const std::vector<int64_t>& key,
@@ -203,8 +225,9 @@ std::shared_ptr<exec::LoadedPlan> Compilation::plan_for(const std::vector<int64_
   try {
     // A plan and its constants serve later callers too, whose mode may be another.
     const ScopedFloatMode mode(FloatMode::standard());
-    exec::CompiledPlan plan = plan::make_plan(program_, choose_shapes(tensors, values, fixes_all), options_,
-                                              cpu::backend(), weights_, {surroundings_, make_room});
+    const plan::ShapeChoice choice = choose_shapes(tensors, values, fixes_all);
+    exec::CompiledPlan plan = plan::make_plan(program_for(choice), choice, options_, cpu::backend(), weights_,
+                                              {surroundings_, make_room});
     ++plan_count_;
     return cache_.add(key, std::move(plan));
   } catch (const InvalidArgument& error) {

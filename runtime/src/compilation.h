@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "inlay/exec/plan_source.h"
+#include "inlay/plan/extract.h"
 #include "inlay/plan/make_plan.h"
 #include "inlay/runtime/computing_graph.h"
 #include "plan_cache.h"
@@ -17,7 +18,8 @@ class Compilation final : public exec::PlanSource {
  public:
   static std::shared_ptr<Compilation> make(std::shared_ptr<ComputingGraph> graph, WeightCache& weights,
                                            const ComputingGraph::OutputSpec& outputs,
-                                           const CallerBuffers& buffers);
+                                           const CallerBuffers& buffers,
+                                           std::vector<plan::StateVars> states = {});
 
   ComputingGraph& graph() const { return *graph_; }
   const GraphOptions& options() const { return options_; }
@@ -39,6 +41,8 @@ class Compilation final : public exec::PlanSource {
               const VarNodeArray& caller_outputs);
 
   plan::ShapeChoice choose_shapes(exec::InputTensors tensors, const DimValues& values, bool fixes_all) const;
+  /// The program with its states' capacities in a plan for these shapes.
+  Program program_for(const plan::ShapeChoice& choice) const;
 
   std::shared_ptr<ComputingGraph> graph_;
   WeightCache& weights_;

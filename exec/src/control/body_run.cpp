@@ -17,6 +17,7 @@ std::span<std::byte> bytes_of(const DeviceTensorND& tensor) {
 BodyRun::BodyRun(RunContext& context, const std::shared_ptr<LoadedPlan>& plan,
                  std::span<const WeightInput> weights)
     : weights_(weights),
+      states_(context.states),
       frame_(plan),
       schedule_(frame_.schedule()),
       feed_(schedule_, weights),
@@ -40,7 +41,7 @@ void BodyRun::enter(const KernelContext& call, std::span<std::byte> arena) {
 
 void BodyRun::bind_input(ValueId id, const DeviceTensorND& tensor) {
   const Value& value = schedule_.values[id];
-  if (value.sharing == Sharing::kNone) return;
+  if (value.sharing == Sharing::kNone || schedule_.is_in_state(id)) return;
   if (const TensorShape planned = frame_.shape_of(id); planned != tensor.shape()) {
     fail("'{}' has the shape {} in this run, but was planned as {}", value.name, tensor.shape().to_string(),
          planned.to_string());
@@ -59,6 +60,11 @@ void BodyRun::run(std::span<const DeviceTensorND* const> tensors, std::span<cons
       *results[i] = DeviceTensorND(value.comp_node, shape, value.type.dtype);
     frame_.place(value.chunk, bytes_of(*results[i]));
   }
+  states_.check_room(frame_);
+  for (const Schedule::State& state : schedule_.states) {
+    const TensorStorage& memory = states_.memory(state.index);
+    frame_.place(schedule_.values[state.value].chunk, {memory.data.get(), memory.size});
+  }
   frame_.bind_placed();
   run_steps(meter);
   for (size_t i = 0; i < results.size(); ++i) {
@@ -71,6 +77,7 @@ void BodyRun::run_steps(AllocationMeter* meter) {
   runner_.begin_run(meter);
   try {
     for (size_t index = 0; index < schedule_.steps.size(); ++index) runner_.run(index);
+    states_.take_next_values(frame_);
   } catch (...) {
     runner_.end_run();
     frame_.release_dynamic();

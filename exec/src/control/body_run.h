@@ -26,6 +26,7 @@ class BodyRun {
   void hand_over(ValueId id, DeviceTensorND& result);
 
   std::span<const WeightInput> weights_;
+  States& states_;
   Frame frame_;
   const Schedule& schedule_;
   BodyFeed feed_;

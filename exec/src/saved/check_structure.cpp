@@ -171,6 +171,7 @@ bool has_right_arguments(const Schedule& schedule, const Step& step) {
     case Step::Kind::kOutput:
       return !step.op && step.outputs.empty() && step.index < schedule.outputs.size() &&
              step.inputs == std::vector{schedule.outputs[step.index]};
+    case Step::Kind::kState: return !step.op && step.outputs.empty() && !step.inputs.empty();
     case Step::Kind::kCallback: return false;
     default: return step.op && !step.outputs.empty();
   }

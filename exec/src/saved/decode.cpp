@@ -93,11 +93,14 @@ void read_parts(const stored::Packing& stored, Packing& packing) {
   });
 }
 
-Weight read_weight(const stored::Weight* stored) {
-  const Dims shape =
-      convert_all(aligned(stored->shape()), [](uint64_t extent) { return Dim(bytes(extent)); });
-  Weight weight{text(stored->name()), from_stored<DTypeEnum>(stored->dtype()), evaluate_shape(shape)};
+TensorShape read_shape(const flatbuffers::Vector<uint64_t>* stored) {
+  const Dims shape = convert_all(aligned(stored), [](uint64_t extent) { return Dim(bytes(extent)); });
   bytes(static_cast<uint64_t>(product(shape).value()));
+  return evaluate_shape(shape);
+}
+
+Weight read_weight(const stored::Weight* stored) {
+  Weight weight{text(stored->name()), from_stored<DTypeEnum>(stored->dtype()), read_shape(stored->shape())};
   if (const stored::Packing* packing = stored->packing()) {
     weight.packing = {packing->matrices(),      packing->channels(),       packing->columns(),
                       packing->columns_first(), tap_axes(packing->taps()), tap_axes(packing->periods()),
@@ -201,6 +204,7 @@ class Decoder {
     schedule.chunks = read_all(stored.chunks());
     schedule.arenas = read_all(stored.arenas());
     schedule.steps = convert_all(stored.steps(), [&](const stored::Step* step) { return read(step); });
+    schedule.states = read_all(stored.states());
     scope_ = outer;
   }
 
@@ -457,9 +461,17 @@ class Decoder {
     return step;
   }
 
-  std::pair<Session::Port, int32_t> read(const stored::Port* stored) const {
-    return {{text(stored->name()), from_stored<DTypeEnum>(stored->dtype()), read_dims(stored->shape())},
-            stored->place()};
+  Schedule::State read(const stored::State* stored) const {
+    return {index(stored->index(), count(stored_.state_ports())), index(stored->value(), scope_.values),
+            read_shape(stored->capacity()), index_or_none(stored->next(), scope_.values),
+            index_or_none(stored->length(), scope_.values)};
+  }
+
+  /// Appends the port to `list`.
+  const Session::Port& add_port(const stored::Port& stored, std::vector<Session::Port>& list) const {
+    list.push_back({text(stored.name()), from_stored<DTypeEnum>(stored.dtype()), read_dims(stored.shape()),
+                    index_or_none(stored.number(), INT32_MAX).value_or(list.size())});
+    return list.back();
   }
 
   template <class T>
@@ -468,34 +480,57 @@ class Decoder {
     return convert_all(items, [&](const T* item) { return read(item); });
   }
 
+  Signature::Input& name_input(size_t place, const Session::Port& port) {
+    const Schedule& schedule = contents_.plan.schedule;
+    const VarType& type = schedule.values[schedule.inputs[place].value].type;
+    expect_sound(port.dtype == type.dtype && port.shape.size() == type.rank(), "an input has two types");
+    return contents_.signature.inputs[place] = {port.name, port.dtype, port.shape};
+  }
+
   void read_inputs() {
     const Schedule& schedule = contents_.plan.schedule;
     std::vector<Signature::Input>& inputs = contents_.signature.inputs;
     inputs.resize(schedule.inputs.size());
-    for (const auto& [port, stored_place] : read_all(stored_.input_ports())) {
-      const auto number = static_cast<flatbuffers::uoffset_t>(contents_.ports.inputs.size());
-      const std::optional<size_t> place = index_or_none(stored_place, inputs.size());
-      contents_.ports.inputs.push_back(port);
+    for (flatbuffers::uoffset_t i = 0; i < count(stored_.input_ports()); ++i) {
+      const stored::Port& stored = *stored_.input_ports()->Get(i);
+      const Session::Port& port = add_port(stored, contents_.ports.inputs);
+      const std::optional<size_t> place = index_or_none(stored.place(), inputs.size());
       contents_.ports.input_places.push_back(place);
-      if (!place) continue;
-      const VarType& type = schedule.values[schedule.inputs[*place].value].type;
-      expect_sound(port.dtype == type.dtype && port.shape.size() == type.rank(), "an input has two types");
-      inputs[*place] = {port.name, port.dtype, port.shape};
-      inputs[*place].may_be_empty = stored_.input_ports()->Get(number)->may_be_empty();
+      if (place) name_input(*place, port).may_be_empty = stored.may_be_empty();
     }
+    expect_sound(schedule.states.size() == count(stored_.state_ports()), "a state has no name");
+    for (flatbuffers::uoffset_t i = 0; i < schedule.states.size(); ++i)
+      read_state(*stored_.state_ports()->Get(i));
     for (const Signature::Input& input : inputs)
       expect_sound(input.declared_shape.has_value(), "an input has no name");
+  }
+
+  void read_state(const stored::Port& stored) {
+    const Schedule& schedule = contents_.plan.schedule;
+    const auto kept =
+        std::ranges::find(schedule.states, contents_.ports.states.size(), &Schedule::State::index);
+    const Session::Port& port = add_port(stored, contents_.ports.states);
+    const Signature::State state{index(stored.place(), schedule.inputs.size()),
+                                 index_or_none(stored.growing_axis(), port.shape.size()),
+                                 read_dims(stored.first_shape())};
+    expect_sound(kept != schedule.states.end() && kept->value == schedule.inputs[state.input].value &&
+                     !contents_.signature.inputs[state.input].declared_shape &&
+                     state.first_shape.size() == port.shape.size(),
+                 "a state is not the input that it is listed as");
+    name_input(state.input, port);
+    contents_.signature.states.push_back(state);
   }
 
   void read_outputs() {
     const Schedule& schedule = contents_.plan.schedule;
     std::vector<Signature::Output>& outputs = contents_.signature.outputs;
     for (const ValueId id : schedule.outputs) outputs.push_back({"", schedule.values[id].type.dtype});
-    for (const auto& [port, stored_place] : read_all(stored_.output_ports())) {
-      const size_t place = index(stored_place, outputs.size());
+    for (flatbuffers::uoffset_t i = 0; i < count(stored_.output_ports()); ++i) {
+      const stored::Port& stored = *stored_.output_ports()->Get(i);
+      const Session::Port& port = add_port(stored, contents_.ports.outputs);
+      const size_t place = index(stored.place(), outputs.size());
       expect_sound(port.dtype == outputs[place].dtype, "an output has two types");
       outputs[place].name = port.name;
-      contents_.ports.outputs.push_back(port);
       contents_.ports.output_places.push_back(place);
     }
   }

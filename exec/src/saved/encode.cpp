@@ -39,6 +39,8 @@ class Encoder {
     const auto chunks = add_all(schedule_.chunks);
     const auto arenas = add_all(schedule_.arenas);
     const auto steps = add_all(schedule_.steps);
+    const auto state_ports = add_state_ports();
+    const auto states = add_all(schedule_.states);
     const std::optional<size_t>& limit = contents_.plan.residency.limit;
     const auto figures = add(contents_.plan.figures);
     // These three tables grow until here.
@@ -50,7 +52,7 @@ class Encoder {
                                        output_ports, fixed_dims, max_dims, inputs, outputs, requirements,
                                        weights, values, chunks, arenas, steps, figures,
                                        limit ? static_cast<int64_t>(std::min<size_t>(*limit, INT64_MAX)) : -1,
-                                       min_dims, dim_multiples, body_dims));
+                                       min_dims, dim_multiples, body_dims, state_ports, states));
     return {builder_.GetBufferPointer(), builder_.GetBufferPointer() + builder_.GetSize()};
   }
 
@@ -301,8 +303,9 @@ class Encoder {
     std::vector<Offset<stored::Step>> steps;
     for (const Step& step : inner.steps) steps.push_back(add(step));
     step_count_ = outer_step_count;
+    const auto states = add_all(inner.states);
     return stored::CreateBody(builder_, 0, arguments, symbols, weights, inputs, outputs, requirements, values,
-                              chunks, arenas, add_numbers(steps));
+                              chunks, arenas, add_numbers(steps), states);
   }
 
   Offset<stored::Control> add(const ControlOp& op) {
@@ -374,9 +377,30 @@ class Encoder {
       const auto name = add(ports[i].name);
       added.push_back(stored::CreatePort(builder_, name, to_stored(ports[i].dtype.enumv()),
                                          add(ports[i].shape), index_or_none(places[i]),
-                                         !inputs.empty() && places[i] && inputs[*places[i]].may_be_empty));
+                                         !inputs.empty() && places[i] && inputs[*places[i]].may_be_empty,
+                                         ports[i].number == i ? -1 : static_cast<int32_t>(ports[i].number)));
     }
     return builder_.CreateVector(added);
+  }
+
+  Vector<Offset<stored::Port>> add_state_ports() {
+    std::vector<Offset<stored::Port>> added;
+    for (const Signature::State& state : contents_.signature.states) {
+      const Session::Port& port = contents_.ports.states[added.size()];
+      const auto name = add(port.name);
+      const auto shape = add(port.shape);
+      added.push_back(stored::CreatePort(builder_, name, to_stored(port.dtype.enumv()), shape,
+                                         index_or_none(state.input), false, index_or_none(port.number),
+                                         index_or_none(state.growing_axis), add(state.first_shape)));
+    }
+    return add_numbers(added);
+  }
+
+  Offset<stored::State> add(const Schedule::State& state) {
+    const auto extents = state.capacity.extents();
+    return stored::CreateState(builder_, index(state.index), index(state.value),
+                               add_numbers<uint64_t>({extents.begin(), extents.end()}),
+                               index_or_none(state.next), index_or_none(state.length));
   }
 
   template <class Items>

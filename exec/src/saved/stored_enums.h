@@ -27,13 +27,13 @@ INLAY_STORED_ENUM(DimExpression::Kind, kGroup, ExpressionKind);
 INLAY_STORED_ENUM(DTypeEnum, BFloat16, DType);
 INLAY_STORED_ENUM(CodeType, kUint2, CodeType);
 INLAY_STORED_ENUM(AxisOrder, kChannelsLast, AxisOrder);
-INLAY_STORED_ENUM(Sharing, kViewIfPossible, Sharing);
-INLAY_STORED_ENUM(StorageClass, kCallerOutput, StorageClass);
+INLAY_STORED_ENUM(Sharing, kAppend, Sharing);
+INLAY_STORED_ENUM(StorageClass, kState, StorageClass);
 INLAY_STORED_ENUM(StageResult, kInInnerLoop, StageResult);
 INLAY_STORED_ENUM(Split::Combine, kMoments, Combine);
 INLAY_STORED_ENUM(InputUse, kShape, InputUse);
 INLAY_STORED_ENUM(ControlKind, kRest, ControlKind);
-INLAY_STORED_ENUM(Step::Kind, kOutput, StepKind);
+INLAY_STORED_ENUM(Step::Kind, kState, StepKind);
 INLAY_STORED_ENUM(Requirement::Relation, kBroadcastable, Relation);
 
 #undef INLAY_STORED_ENUM

@@ -40,8 +40,8 @@ size_t loop_bytes(const Loop& loop) {
 }
 
 size_t table_bytes(const Schedule& schedule) {
-  size_t bytes =
-      kChunkBytes * schedule.chunks.size() + kPortBytes * (schedule.inputs.size() + schedule.outputs.size());
+  size_t bytes = kChunkBytes * schedule.chunks.size() +
+                 kPortBytes * (schedule.inputs.size() + schedule.outputs.size() + schedule.states.size());
   for (const Value& value : schedule.values) {
     bytes += kValueBytes + kAxisBytes * value.type.rank() + kCopiesOfAName * value.name.size() +
              symbolic_bytes(value.type.shape) + symbolic_bytes(value.region.strides);
@@ -119,8 +119,10 @@ FixedBytes count_fixed_bytes(const Plan& plan, int threads) {
   // One more thread reads weights, and each comp node has one for its queue.
   FixedBytes fixed{.tables = table_bytes(schedule),
                    .stacks = kThreadBytes * (static_cast<size_t>(threads) + schedule.arenas.size()),
+                   .state = schedule.state_bytes(),
                    .dynamic = dynamic_peak(schedule)};
   for (const Schedule::Input& input : schedule.inputs) {
+    if (schedule.is_in_state(input.value) && !input.on_device) continue;
     const VarType& type = schedule.values[input.value].type;
     const std::optional<int64_t> elements = upper_bound(type.shape);
     (input.on_device ? fixed.shared : fixed.inputs) +=

@@ -14,6 +14,7 @@ struct FixedBytes {
   size_t inputs = 0;
   size_t outputs = 0;
   size_t shared = 0;
+  size_t state = 0;
   /// The peak of the tensors outside the arenas that have a bound.
   size_t dynamic = 0;
   bool is_bounded = true;

@@ -86,7 +86,7 @@ class ResidencyPlanner::Impl {
 
   size_t base_bytes() const {
     return around_.code_bytes + around_.graph_bytes + fixed_.tables + fixed_.stacks + fixed_.inputs +
-           fixed_.outputs + fixed_.shared;
+           fixed_.outputs + fixed_.shared + fixed_.state;
   }
   size_t least_bytes() const { return total(least()); }
 
@@ -96,7 +96,8 @@ class ResidencyPlanner::Impl {
       return bytes < 52'429 ? "" : fmt::format(", {} {}", mebibytes(bytes), what);
     };
     std::string text = fmt::format("{} of code", mebibytes(around_.code_bytes)) +
-                       part(bookkeeping_bytes(choice) - choice.reading_bytes, "of bookkeeping");
+                       part(bookkeeping_bytes(choice) - choice.reading_bytes, "of bookkeeping") +
+                       part(fixed_.state, "of state");
     if (starting_bytes() > running_bytes(choice) + fixed_.dynamic + fixed_.outputs)
       return text + part(fixed_.inputs, "of inputs") +
              part(starting_bytes(), around_.is_saved() ? "for loading the plan" : "for planning");

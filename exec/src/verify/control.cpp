@@ -85,6 +85,7 @@ class CallVerifier {
         std::ranges::all_of(inner.steps, [&](const Step& step) { return step.comp_node == step_.comp_node; }),
         "has a body that runs elsewhere");
     check_inputs(body);
+    check_states(inner);
     require(inner.outputs.size() == step_.outputs.size(), "has a body with the wrong number of results");
     for (size_t i = 0; i < inner.outputs.size(); ++i) {
       const VarType& result = inner.values[inner.outputs[i]].type;
@@ -95,13 +96,24 @@ class CallVerifier {
     }
   }
 
+  /// A body's states are among those that the schedule around it leaves to its branches.
+  void check_states(const Schedule& inner) const {
+    for (const Schedule::State& state : inner.states) {
+      const auto outer = std::ranges::find(schedule_.states, state.index, &Schedule::State::index);
+      require(op_.form().kind == ControlKind::kIf && outer != schedule_.states.end() && !outer->next &&
+                  outer->capacity == state.capacity && !state.is_shared_tensor &&
+                  are_alike(schedule_.values[outer->value].type, inner.values[state.value].type),
+              "has a body with a state that is not left to it");
+    }
+  }
+
   void check_inputs(const Body& body) const {
     const Schedule& inner = *body.schedule;
     require(body.call.arguments.size() == inner.inputs.size(), "gives its body the wrong number of inputs");
     for (size_t i = 0; i < inner.inputs.size(); ++i) {
       const ValueId id = inner.inputs[i].value;
       const size_t argument = body.call.arguments[i];
-      if (inner.values[id].sharing == Sharing::kNone) continue;
+      if (inner.values[id].sharing == Sharing::kNone || inner.is_in_state(id)) continue;
       require(has_tensor(argument) && are_alike(input(argument), inner.values[id].type) &&
                   inner.chunk_of(id).storage == StorageClass::kPersistent,
               "gives its body the wrong input");

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
+#include <utility>
 
 #include "inlay/core/dim_analysis.h"
 #include "inlay/core/fail.h"
@@ -22,6 +24,7 @@ class Verifier {
   }
 
   void run() {
+    check_states();
     for (index_ = schedule_.steps.size(); index_-- > 0;) check_parts();
     for (index_ = 0; index_ < schedule_.steps.size(); ++index_) {
       advance_clock();
@@ -29,6 +32,7 @@ class Verifier {
         if (schedule_.needs(step(), i)) check_read(i);
       }
       for (size_t i = 0; i < step().outputs.size(); ++i) check_output(i);
+      if (step().kind == Step::Kind::kState) check_next_value();
       if (const std::optional<ChunkId> scratch = step().scratch) check_scratch(*scratch);
     }
   }
@@ -68,6 +72,80 @@ class Verifier {
   [[noreturn]] void reject(ValueId id, std::string_view fault) const {
     fail<InternalError>("the plan is unsafe at step {} ('{}'): '{}' {}", index_, step().name, value(id).name,
                         fault);
+  }
+
+  // Each state has a chunk of its own that holds its capacity, and a step that names its next value.
+  void check_states() {
+    const auto is_state = [](const Chunk& chunk) { return chunk.storage == StorageClass::kState; };
+    const auto names_next = [](const Step& each) { return each.kind == Step::Kind::kState; };
+    const auto count = std::ssize(schedule_.states);
+    bool is_sound = std::ranges::count_if(schedule_.chunks, is_state) == count &&
+                    std::ranges::count_if(schedule_.steps, names_next) == count;
+    for (const Schedule::State& state : schedule_.states) {
+      const Value& input = value(state.value);
+      is_sound =
+          is_sound && schedule_.is_in_state(state.value) && state.capacity.ndim == input.type.rank() &&
+          schedule_.chunk_of(state.value).value == state.value &&
+          schedule_.chunk_of(state.value).size == state.capacity.total_nr_elems() * input.type.dtype.size() &&
+          std::ranges::count(schedule_.states, state.index, &Schedule::State::index) == 1 &&
+          latest_.emplace(input.chunk, state.value).second;
+    }
+    if (!is_sound)
+      fail<InternalError>("the plan is unsafe: a state has no memory or no next value of its own");
+  }
+
+  bool lies_as_its_state(ValueId id) const {
+    const Schedule::State& state = schedule_.state_of(id);
+    return value(id).type.dtype == value(state.value).type.dtype &&
+           is_corner_of(value(id).region, state.capacity);
+  }
+
+  void check_next_value() {
+    const ValueId id = step().inputs.at(0);
+    require(step().index < schedule_.states.size() && named_states_.insert(step().index).second, id,
+            "is the next value of no state");
+    const Schedule::State& state = schedule_.states[step().index];
+    const ChunkId home = value(state.value).chunk;
+    const bool is_in_place = schedule_.is_in_state(id);
+    require(state.next.value_or(id) == id && step().inputs.size() == (state.length ? 2 : 1) &&
+                state.length.value_or(step().inputs.back()) == step().inputs.back(),
+            id, "is not what its state takes");
+    if (state.length) {
+      const VarType& length = value(*state.length).type;
+      require(
+          length.dtype.is_integer() && product(length.shape) == 1 && !schedule_.is_in_state(*state.length),
+          *state.length, "is no length");
+    }
+    require(is_in_place || !state.is_shared_tensor, id, "does not reach its shared tensor");
+    require(!state.next || (value(id).type.dtype == value(state.value).type.dtype &&
+                            value(id).type.rank() == state.capacity.ndim),
+            id, "has another type than its state");
+    if (is_in_place) {
+      require(value(id).chunk == home && lies_as_its_state(id) &&
+                  states_[id].writer == states_[latest_[home]].writer,
+              id, "lies in a state, but does not continue it");
+    }
+    for (const ValueId read : step().inputs) {
+      if (is_in_place && read == id) continue;
+      require(!value(read).weight && (value(read).kept || !schedule_.is_dynamic(read)), read,
+              "is gone before it becomes a state");
+    }
+  }
+
+  /// Returns the writer of the input that it destroys, if any.
+  std::optional<ValueId> check_write_to_state(ValueId id, size_t output) {
+    const Value& made = value(id);
+    require(made.sharing != Sharing::kPart && lies_as_its_state(id), id, "does not lie as its state does");
+    const ValueId before = std::exchange(latest_[made.chunk], id);
+    if (made.sharing == Sharing::kOverwrite) return find_overwritten_input(id, output);
+    if (made.sharing == Sharing::kAppend) {
+      const std::optional<size_t> axis = plan_.forwarding(step(), cpu_).concat_axis;
+      require(axis && step().inputs[0] == before && value(before).type.rank() == made.type.rank(), id,
+              "is appended to something else than its state's latest value");
+      // The old positions stay, so both values have one writer, and end together.
+      states_[id].writer = states_[before].writer;
+    }
+    return std::nullopt;
   }
 
   // Each part lies exactly where the concat would have put it, so no two overlap and all are inside the
@@ -143,6 +221,7 @@ class Verifier {
       require(chunk.storage != StorageClass::kStatic, id, "escapes from the arena");
       data.must_last = true;
     }
+    if (step().kind == Step::Kind::kState) data.must_last = true;
     if (step().kind == Step::Kind::kOutput) {
       require(chunk.storage == StorageClass::kCallerOutput && chunk.bound_output == id &&
                   value(id).region.offset == 0,
@@ -164,9 +243,11 @@ class Verifier {
     if (made.sharing == Sharing::kView) {
       check_view(id);
     } else if (step().kind == Step::Kind::kInput) {
-      require(storage == StorageClass::kPersistent || storage == StorageClass::kCallerInput, id,
-              "is not the caller's");
-      if (storage == StorageClass::kCallerInput) occupy(made.chunk, id, std::nullopt);
+      require(storage == StorageClass::kState
+                  ? schedule_.state_of(id).value == id && lies_as_its_state(id)
+                  : storage == StorageClass::kPersistent || storage == StorageClass::kCallerInput,
+              id, "is not the caller's");
+      if (storage != StorageClass::kPersistent) occupy(made.chunk, id, std::nullopt);
       return;
     } else {
       check_write(id, output);
@@ -201,12 +282,17 @@ class Verifier {
     require(chunk.comp_node == step().comp_node, id, "is written into another comp node's memory");
     require(writes_any_strides(*step().op, abilities_of(step().comp_node, cpu_)) || is_row_major(made.region),
             id, "has strides that it cannot be written with");
-    require(made.sharing == Sharing::kPart ? states_[id].whole.has_value() : is_dense(made.region), id,
-            "is neither dense nor in its place in a concat");
+    const bool is_state = chunk.storage == StorageClass::kState;
+    require(is_state || made.sharing != Sharing::kAppend, id, "is appended to no state");
+    require(
+        made.sharing == Sharing::kPart ? states_[id].whole.has_value() : is_state || is_dense(made.region),
+        id, "is neither dense nor in its place in a concat");
     require(chunk.storage != StorageClass::kStatic || !step().op->traits().retains_arguments, id,
             "escapes from the arena");
     std::optional<ValueId> overwritten;
-    if (made.sharing == Sharing::kPart) {
+    if (is_state) {
+      overwritten = check_write_to_state(id, output);
+    } else if (made.sharing == Sharing::kPart) {
       require(chunk.storage != StorageClass::kCallerInput, id,
               "is written into an input that is not its operand");
     } else if (made.sharing == Sharing::kOverwrite) {
@@ -226,7 +312,8 @@ class Verifier {
     // The first part to be written claims the bytes of the whole.
     ValueState& data = states_[states_[id].writer];
     require(!data.destroyed_at, id, "is written into a result that has been overwritten");
-    if (data.accesses.empty()) occupy(made.chunk, states_[id].writer, overwritten);
+    if (data.accesses.empty() && made.sharing != Sharing::kAppend)
+      occupy(made.chunk, states_[id].writer, overwritten);
     data.accesses.push_back(index_);
   }
 
@@ -315,6 +402,9 @@ class Verifier {
   std::map<size_t, Clock> clock_after_step_;
   std::map<CompNode, AddressSpace> arenas_;
   std::map<ChunkId, AddressSpace> callers_buffers_;
+  /// By a state's chunk, the value that was last written there.
+  std::map<ChunkId, ValueId> latest_;
+  std::set<size_t> named_states_;
   std::map<std::string, std::optional<int64_t>> bounds_;
 };
 

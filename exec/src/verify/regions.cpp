@@ -116,6 +116,18 @@ bool is_view_of(const Region& output, const View& view, const Region& input) {
   return is_reshape_of(output, input);
 }
 
+bool is_corner_of(const Region& region, const TensorShape& block) {
+  if (region.offset != 0) return false;
+  if (block.is_empty()) return true;
+  if (product(region.shape) == Dim(block.total_nr_elems())) return is_row_major(region);
+  if (region.shape.size() != block.ndim) return false;
+  Dim stride = 1;
+  for (size_t axis = block.ndim; axis-- > 0; stride = stride * block[axis]) {
+    if (region.strides[axis] != stride) return false;
+  }
+  return true;
+}
+
 bool is_part_of(const Region& part, const Region& whole, size_t axis, const Dim& start) {
   return part.dtype == whole.dtype && part.strides == whole.strides &&
          part.offset == whole.offset + start * whole.strides[axis] * whole.dtype.size();

@@ -21,4 +21,7 @@ bool is_view_of(const Region& output, const View& view, const Region& input);
 /// equal is checked before each run.
 bool is_part_of(const Region& part, const Region& whole, size_t axis, const Dim& start);
 
+/// Whether the region starts a row-major block of that shape on each axis, or is the whole block reshaped.
+bool is_corner_of(const Region& region, const TensorShape& block);
+
 }  // namespace inlay::exec

@@ -53,7 +53,9 @@ std::vector<InputUse> uses_of(const opr::ControlOp& op, const exec::Control& con
   uses.resize(input_count, InputUse::kShape);
   for (const exec::Body& body : control.bodies) {
     for (size_t i = 0; i < body.call.arguments.size(); ++i) {
-      if (body.schedule->values[body.schedule->inputs[i].value].sharing != Sharing::kNone)
+      const ValueId id = body.schedule->inputs[i].value;
+      // A body gets a state from the executor, not from its step.
+      if (body.schedule->values[id].sharing != Sharing::kNone && !body.schedule->is_in_state(id))
         uses[body.call.arguments[i]] = InputUse::kDeviceValue;
     }
     for (const BodySymbol& symbol : body.call.symbols) uses[symbol.argument] = InputUse::kDeviceValue;

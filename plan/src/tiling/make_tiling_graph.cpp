@@ -62,6 +62,7 @@ class GraphBuilder {
  public:
   GraphBuilder(const Draft& draft, const GraphOptions& options, const Variant* variant)
       : program_(draft.program),
+        storage_(draft.storage),
         options_(options),
         variant_(variant),
         threads_(draft.threads),
@@ -96,7 +97,7 @@ class GraphBuilder {
     TilingGraph::Operation operation{.forwarding = program_.forwarding(node)};
     if (!is_operator(node)) return operation;
     operation.writes_any_strides = program_.writes_any_strides(node);
-    operation.has_side_effects = !node.op->traits().pure && !as<CopyOp>(node.op);
+    operation.has_side_effects = (!node.op->traits().pure && !as<CopyOp>(node.op)) || writes_state(node);
     operation.follows_reader =
         variant_ && !node.outputs.empty() && variant_->copies.contains(node.outputs[0]);
     if (is_view) return operation;
@@ -106,7 +107,15 @@ class GraphBuilder {
     return operation;
   }
 
+  bool writes_state(const Node& node) const {
+    return std::ranges::any_of(node.outputs, [&](ValueId id) {
+      return storage_.bindings[id].kind != Sharing::kView &&
+             storage_.chunk_of(id).storage == StorageClass::kState;
+    });
+  }
+
   bool may_be_tiled(const Node& node) {
+    if (writes_state(node)) return false;
     if (!node.kernel || node.outputs.size() != 1 || node.inputs.size() > exec::Stage::kMostOperands)
       return false;
     if (!variant_ && rewrite::looks_up_large_table(program_, node)) return false;
@@ -163,6 +172,7 @@ class GraphBuilder {
   }
 
   const Program& program_;
+  const mem::StorageMap& storage_;
   const GraphOptions& options_;
   const Variant* variant_;
   int threads_;

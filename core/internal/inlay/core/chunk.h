@@ -24,6 +24,8 @@ enum class StorageClass {
   kCallerInput,
   /// The buffer that the caller binds to an output.
   kCallerOutput,
+  /// An input that a run replaces, for the next run to read. Its strides follow its capacity.
+  kState,
 };
 
 /// A block of bytes, which one value is made for and others may share.
@@ -57,6 +59,8 @@ enum class Sharing {
   kPart,
   /// Dynamic: it views the first input if that run's strides allow, and is a copy otherwise.
   kViewIfPossible,
+  /// A concat's result in a state. Its first input is there already, and stays as it is.
+  kAppend,
 };
 
 /// Whether the two nodes' kernels can read each other's memory. What has no comp node lies in the host's.

@@ -41,26 +41,50 @@ struct Node {
   OperatorNodeBase* origin = nullptr;
   /// Chosen once the nodes are final. Null for inputs, outputs and late nodes.
   std::shared_ptr<Kernel> kernel;
+  /// For a node that writes over a state: an output of each node that reads the old contents.
+  std::vector<ValueId> after;
 };
 
 /// Reads one compiled output, which makes a callback a step and a reader like any other.
 class SinkOp final : public Operator {
  public:
-  enum class Kind { kCallback, kCallerBuffer };
+  /// A `kState` reads a state's next value, and perhaps a count of the positions that are kept of it.
+  enum class Kind { kCallback, kCallerBuffer, kState };
 
   SinkOp(Kind kind, size_t index) : kind_(kind), index_(index) {}
   Kind kind() const { return kind_; }
-  /// Among the outputs of its kind.
+  /// Among the outputs of its kind, or `ProgramState::index`.
   size_t index() const { return index_; }
 
   std::string_view name() const override { return "output"; }
   VarTypes infer(InferContext&) const override { return {}; }
-  OperatorTraits traits() const override { return {.crosses_comp_nodes = kind_ == Kind::kCallerBuffer}; }
-  bool accepts_strides(size_t) const override { return kind_ == Kind::kCallback; }
+  OperatorTraits traits() const override { return {.crosses_comp_nodes = kind_ != Kind::kCallback}; }
+  bool accepts_strides(size_t) const override { return kind_ != Kind::kCallerBuffer; }
 
  private:
   Kind kind_;
   size_t index_;
+};
+
+/// What makes an input a state.
+struct ProgramState {
+  /// A value that lies in the state's memory.
+  struct Version {
+    ValueId value = 0;
+    Sharing sharing = Sharing::kOwn;
+  };
+
+  /// The same in a program and in its bodies.
+  size_t index = 0;
+  /// Of the elements that are kept, which `halve_state` makes the input's.
+  DType dtype;
+  /// The most that each extent can be.
+  Dims capacity;
+  std::optional<size_t> growing_axis;
+  /// Whether the branches of an `if` read and replace it. Its sink then only keeps that `if` alive.
+  bool is_in_branches = false;
+  /// Those after the input itself, in their order. `place_state` chooses them.
+  std::vector<Version> versions;
 };
 
 struct ProgramInput {
@@ -69,6 +93,7 @@ struct ProgramInput {
   std::string name;
   ValueId value = 0;
   bool given_up = false;
+  std::optional<ProgramState> state;
 };
 
 struct Program {
@@ -106,6 +131,9 @@ struct Program {
 
   /// The values in the caller's buffers, by the indices of their sinks.
   std::vector<ValueId> outputs() const;
+
+  /// The index of the node that reads the state's next value.
+  size_t sink_of(const ProgramState& state) const;
 
   /// Adds a value that only the compiler knows.
   ValueId add_value(VarType type, std::string name);

@@ -28,6 +28,10 @@ struct Region {
 
   static Region dense(const VarType& type, AxisOrder order = AxisOrder::kRowMajor);
 
+  /// The first positions on each axis of a row-major block of the shape `capacity`. A type with exactly as
+  /// many elements as the block is dense.
+  static Region within(const VarType& type, const Dims& capacity);
+
   /// Whether both step through memory alike, offsets aside. Strides of extents 1 do not matter.
   bool has_layout_of(const Region& other) const;
   bool is_contiguous() const;

@@ -40,6 +40,8 @@ class Session {
     DType dtype;
     /// An extent may be a symbol, an expression, or unknown until the run.
     Dims shape;
+    /// Its place among the model's inputs or outputs, counting those that are state.
+    size_t number = 0;
   };
 
   /// Maps a saved plan and verifies its schedule. Throws `InvalidArgument` for a damaged file,
@@ -56,6 +58,7 @@ class Session {
   /// it, and one that would get a plan for each value is fixed at its present value.
   void save(const std::filesystem::path& path);
 
+  /// Without those that are state.
   const std::vector<Port>& inputs() const;
   const std::vector<Port>& outputs() const;
   const std::map<std::string, int64_t>& fixed_dims() const;
@@ -78,11 +81,25 @@ class Session {
   /// Of the last run, with its actual shape. The next run writes over it.
   HostTensorND output(std::string_view name);
 
+  /// The inputs that `GraphOptions::state` names, with the dtypes in which they are kept.
+  const std::vector<Port>& states() const;
+  /// A view for reading, which may be strided and is valid until the state next changes.
+  HostTensorND state(std::string_view name);
+  /// Copies `value` into one state. Float32 is rounded for a state that is kept as float16.
+  void set_state(std::string_view name, const HostTensorND& value);
+  /// The next run starts from nothing: a state that grows is empty, and any other is zeros.
+  void reset_state();
+  /// The positions that the longest growing state holds.
+  size_t state_length() const;
+  /// Cuts each state that grows back to its first `length` positions. The others stay as they are.
+  void truncate_state(size_t length);
+
   // These are as in `AsyncExecutable`. None of them reads a weight.
   size_t arena_bytes();
   PlanSummary summary();
   size_t plan_count() const;
   void set_arena(CompNode comp_node, void* block, size_t bytes);
+  /// The fork starts with a copy of the present state.
   Session fork() const;
 
   /// The plan for the present inputs, with a line for each weight, chunk, step and transfer.

@@ -166,6 +166,8 @@ struct PlanSummary {
   Process process;
   /// With `GraphOptions::sweep`, what some memory limits give, from the fastest plan to the smallest.
   std::vector<Process> memory_sweep;
+  /// A session's state at its capacity. It is in neither the arenas nor `io_bytes`.
+  size_t state_bytes = 0;
 };
 
 }  // namespace inlay

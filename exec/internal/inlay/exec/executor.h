@@ -11,6 +11,7 @@
 #include "inlay/core/events.h"
 #include "inlay/core/graph_access.h"
 #include "inlay/exec/plan_source.h"
+#include "inlay/exec/states.h"
 
 namespace inlay::exec {
 
@@ -57,6 +58,13 @@ class Executor {
   /// Waits for a run in progress, and drops its error.
   void abandon_run();
 
+  /// Not during a run.
+  States& states();
+  /// One that starts from nothing has the shape that goes with the present inputs.
+  HostTensorND read_state(size_t index);
+  /// Makes the last run's results the states. Until then they are as after a run that failed.
+  void commit_states();
+
   std::optional<TensorShape> output_shape(size_t index);
   HostTensorND output(size_t index);
   /// May be called from any thread at any time.
@@ -87,6 +95,7 @@ class Executor {
   event::ExecutableEvent identity_;
   std::unique_ptr<Bindings> bindings_;
   std::unique_ptr<Arenas> arenas_;
+  States states_;
 
   std::function<void()> release_;
   /// For the tensors outside the plan. Null without a memory limit.

@@ -74,14 +74,16 @@ struct Step {
     /// The caller reads a value: through a callback, or in its buffer once the run is over.
     kCallback,
     kOutput,
+    /// Its inputs must last to the end of the run, when they become a state.
+    kState,
   };
 
   Kind kind = Kind::kKernel;
   std::string name;
   CompNode comp_node;
-  /// Null for inputs, callbacks and outputs.
+  /// Null for inputs, callbacks, outputs and states.
   OperatorPtr op;
-  /// For those three, the place in the list of its kind.
+  /// For those four, the place in the list of its kind.
   size_t index = 0;
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
@@ -116,6 +118,19 @@ struct Schedule {
     bool on_device = false;
   };
 
+  struct State {
+    /// In `Signature::states`, which a body's states refer to as well. A shared tensor is not in that list.
+    size_t index = 0;
+    /// The input that it is.
+    ValueId value = 0;
+    TensorShape capacity;
+    /// Absent if the branches of an `if` give it. It is copied unless it lies in the state's chunk.
+    std::optional<ValueId> next;
+    /// An integer: how many of the next value's positions on the growing axis are kept. Absent for all.
+    std::optional<ValueId> length;
+    bool is_shared_tensor = false;
+  };
+
   /// Also those of which only the shape is needed.
   std::vector<Input> inputs;
   /// Those in the caller's buffers.
@@ -127,9 +142,18 @@ struct Schedule {
   /// By comp node name.
   std::vector<Arena> arenas;
   std::vector<Step> steps;
+  std::vector<State> states;
 
   const Chunk& chunk_of(ValueId id) const { return chunks[values[id].chunk]; }
   bool is_dynamic(ValueId id) const { return chunk_of(id).storage == StorageClass::kDynamic; }
+  /// Whether the value is an input that is a state, or lies in one.
+  bool is_in_state(ValueId id) const {
+    return values[id].sharing != Sharing::kNone && chunk_of(id).storage == StorageClass::kState;
+  }
+  /// The state in whose chunk the value lies. There must be one.
+  const State& state_of(ValueId id) const;
+  /// Of the states that the executor keeps, at their capacities.
+  size_t state_bytes() const;
   /// Whether the step reads this input's bytes, rather than knowing beforehand all that it uses of it.
   bool needs(const Step& step, size_t input) const;
   /// How the value's elements lie in its weight, if that is packed.

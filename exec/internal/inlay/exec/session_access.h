@@ -19,6 +19,8 @@ struct Ports {
   std::vector<Session::Port> outputs;
   /// Several outputs may have one place.
   std::vector<size_t> output_places;
+  /// In the order of `Signature::states`.
+  std::vector<Session::Port> states;
 };
 
 }  // namespace exec

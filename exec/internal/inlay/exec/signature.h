@@ -32,6 +32,14 @@ struct Signature {
     DType dtype;
   };
 
+  /// An input that the executor keeps from run to run.
+  struct State {
+    size_t input = 0;
+    std::optional<size_t> growing_axis;
+    /// By axis, the extent to start from if no other input tells the declared one. May be unknown.
+    Dims first_shape;
+  };
+
   std::vector<Input> inputs;
   std::vector<Output> outputs;
   std::map<std::string, int64_t> fixed_dims;
@@ -40,6 +48,7 @@ struct Signature {
   std::map<std::string, int64_t> dim_multiples;
   /// Whether an operator may keep the tensors that it is given.
   bool may_retain_inputs = false;
+  std::vector<State> states;
 };
 
 }  // namespace inlay::exec

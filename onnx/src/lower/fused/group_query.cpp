@@ -12,6 +12,7 @@
 #include "inlay/opr/attention_parts.h"
 #include "inlay/opr/cache_write_op.h"
 #include "inlay/opr/concat.h"
+#include "inlay/opr/control_op.h"
 #include "inlay/opr/elemwise.h"
 #include "inlay/opr/make.h"
 #include "inlay/opr/pad.h"
@@ -189,7 +190,9 @@ Results group_query_attention(NodeView& node) {
   const auto present = [&](SymbolVar cache) {
     if (is_total_known || !node.has_input(kPastKey)) return cache;
     // Only these results take their shape from data. The attention has room for all the new keys.
-    return part_of(cache, 2, node.vector_of({0}), opr::max(total, extent_of(node.input(kPastKey), 2)));
+    const SymbolVar length =
+        opr::min(opr::max(total, extent_of(node.input(kPastKey), 2)), extent_of(cache, 2));
+    return opr::make_var<opr::PrefixOp>({cache, length}, {}, opr::CacheWriteOp::kPositionAxis);
   };
   const SymbolVar present_key = present(heads.key);
   const SymbolVar present_value = present(heads.value);

@@ -33,7 +33,7 @@ struct Input {
                         Unbounded unbounded = Unbounded::kDynamic);
 };
 
-/// A device tensor of the caller's, who may change it between runs. The graph never writes it.
+/// A device tensor of the caller's, who may change it between runs. Only `AddUpdate` writes it.
 struct SharedDeviceTensor {
   static SymbolVar make(Graph& graph, std::shared_ptr<DeviceTensorND> tensor,
                         const OperatorNodeConfig& config = {});

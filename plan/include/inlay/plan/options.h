@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -129,6 +130,17 @@ struct GraphOptions {
 
   /// Anything but `kAsGiven` rounds the weights, and so changes results. Activations stay as they are.
   WeightEncoding weights = WeightEncoding::kAsGiven;
+
+  // The rest go by the names that `compile_session` is given.
+
+  /// Each output on the left is the input on the right of the next run, and the session keeps it. One `*` in
+  /// both matches alike: {"present.*", "past.*"}. `max_dims` gives the capacity of a state that grows.
+  std::map<std::string, std::string> state;
+  /// Keeps float32 state as float16, which halves it and rounds it.
+  bool float16_state = false;
+  /// Outputs of which only the last position on the last axis but one is computed, such as a decoder's
+  /// logits.
+  std::set<std::string> last_position;
 };
 
 }  // namespace inlay
