@@ -8,7 +8,7 @@ if(NOT TARGET inlay::inlay)
   find_package(inlay 0.1 REQUIRED)
 endif()
 
-foreach(example IN ITEMS mobilenet embedding two_comp_nodes bounded_dims saved_plan streaming)
+foreach(example IN ITEMS mobilenet embedding two_comp_nodes bounded_dims saved_plan streaming generate)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE inlay::inlay)
   if(COMMAND inlay_apply_build_settings)
@@ -18,7 +18,7 @@ endforeach()
 
 add_subdirectory(c)
 
-# bounded_dims needs a model file.
+# bounded_dims and generate need a model file.
 enable_testing()
 foreach(example IN ITEMS mobilenet embedding two_comp_nodes streaming)
   add_test(NAME Example.${example} COMMAND ${example})
