@@ -5,6 +5,7 @@
 #include "executable_impl.h"
 #include "inlay/core/fail.h"
 #include "inlay/exec/session_access.h"
+#include "last_position.h"
 #include "state_links.h"
 
 namespace inlay {
@@ -57,12 +58,13 @@ Session ComputingGraph::compile_session(const std::vector<NamedVar>& inputs,
   for (const auto& [output, input] : links)
     states.push_back({inputs[input].var.node(), outputs[output].var.node()});
 
+  const std::vector<NamedVar> given = take_last_positions(outputs, options_.last_position, links);
   exec::Ports ports;
   CallerBuffers buffers;
   for (size_t number = 0; number < outputs.size(); ++number) {
     if (is_state_output(number)) continue;
-    buffers.outputs.push_back(outputs[number].var);
-    ports.outputs.push_back(port_of(outputs[number], number));
+    buffers.outputs.push_back(given[number].var);
+    ports.outputs.push_back(port_of(given[number], number));
   }
   auto compilation = Compilation::make(shared_from_this(), weights_, {}, buffers, states);
   for (const SymbolVar output : buffers.outputs)
