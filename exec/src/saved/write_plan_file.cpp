@@ -82,7 +82,7 @@ void settle_inputs(PlanContents& contents) {
     const Signature::Input& input = contents.signature.inputs[place];
     if (contents.plan.schedule.inputs[place].on_device)
       fail<Unsupported>("a saved plan cannot hold the shared tensor '{}'; make it a constant", input.name);
-    bool is_named = false;
+    bool is_named = std::ranges::count(contents.signature.states, place, &Signature::State::input) > 0;
     for (size_t port = 0; port < contents.ports.inputs.size(); ++port) {
       if (contents.ports.input_places[port] != place) continue;
       contents.ports.inputs[port].shape = input.declared_shape.value();
