@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <utility>
 
 #include "heap_charge.h"
 #include "inlay/core/allocation_meter.h"
@@ -25,6 +26,7 @@
 #include "inlay/rewrite/hoist_views.h"
 #include "inlay/rewrite/narrow_to_slices.h"
 #include "inlay/rewrite/nest_concats.h"
+#include "inlay/rewrite/slice_in_branches.h"
 #include "inlay/rewrite/split_hidden_layers.h"
 #include "inlay/rewrite/split_products.h"
 #include "passes.h"
@@ -117,11 +119,16 @@ Draft lay_out(Program program, const GraphOptions& options, size_t order_search_
 }
 
 // A narrowed step cannot write over the whole tensor that it reads a part of, so now and then it costs
-// memory.
+// memory. `last_position` asks for narrowing at any price.
 Draft lay_out_narrowed(Program program, const GraphOptions& options, const KernelTest& has_kernel,
                        WeightCache& cache) {
   std::optional<Program> narrowed;
-  if (fuses(options)) narrowed = rewrite::narrow_to_slices(program, has_kernel, cache);
+  const bool is_asked_for = !options.last_position.empty();
+  if (fuses(options) || is_asked_for) narrowed = rewrite::narrow_to_slices(program, has_kernel, cache);
+  if (narrowed && is_asked_for) {
+    program = prune(*std::exchange(narrowed, std::nullopt));
+    if (options.after_pass) options.after_pass("narrow_to_slices", to_text(program));
+  }
   Draft draft = lay_out(std::move(program), options, kFirstOrderSearchBytes);
   if (!narrowed) return draft;
   const HeapCharge charge(footprint(draft.program));
@@ -241,6 +248,7 @@ Draft make_draft(Program program, const ShapeChoice& shapes, const GraphOptions&
   Pipeline passes(rewrite::choose_direct_sums(std::move(program), !options.enable_winograd), options);
   const bool has_state = std::ranges::any_of(
       passes.program().inputs, [](const ProgramInput& input) { return input.state.has_value(); });
+  if (!options.last_position.empty()) passes.edit(rewrite::slice_in_branches);
   if (has_state) passes.edit(pass_state_through);
   // Folding comes before placement, so that shape arithmetic drags no data to the host.
   passes.run("infer_and_fold", rewrite::infer_and_fold, shapes, planning.cpu, planning.cache);

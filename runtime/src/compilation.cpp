@@ -216,23 +216,33 @@ exec::Plan Compilation::whole_plan_for(exec::InputTensors tensors, const DimValu
   return plan::make_plan(program_for(choice), choice, options, cpu::backend(), weights_).plan;
 }
 
+exec::CompiledPlan Compilation::make_plan(exec::InputTensors tensors, const DimValues& values, bool fixes_all,
+                                          const std::function<void()>& make_room) try {
+  // A plan and its constants serve later callers too, whose mode may be another.
+  const ScopedFloatMode mode(FloatMode::standard());
+  const plan::ShapeChoice choice = choose_shapes(tensors, values, fixes_all);
+  return plan::make_plan(program_for(choice), choice, options_, cpu::backend(), weights_,
+                         {surroundings_, make_room});
+} catch (const InvalidArgument& error) {
+  shapes().blame_dims(error, values);
+}
+
 std::shared_ptr<exec::LoadedPlan> Compilation::plan_for(const std::vector<int64_t>& key,
                                                         exec::InputTensors tensors, const DimValues& values,
                                                         bool fixes_all,
                                                         const std::function<void()>& make_room) {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   if (std::shared_ptr<exec::LoadedPlan> known = cache_.find(key)) return known;
-  try {
-    // A plan and its constants serve later callers too, whose mode may be another.
-    const ScopedFloatMode mode(FloatMode::standard());
-    const plan::ShapeChoice choice = choose_shapes(tensors, values, fixes_all);
-    exec::CompiledPlan plan = plan::make_plan(program_for(choice), choice, options_, cpu::backend(), weights_,
-                                              {surroundings_, make_room});
-    ++plan_count_;
-    return cache_.add(key, std::move(plan));
-  } catch (const InvalidArgument& error) {
-    shapes().blame_dims(error, values);
-  }
+  std::shared_ptr<exec::LoadedPlan> loaded =
+      cache_.add(key, make_plan(tensors, values, fixes_all, make_room));
+  ++plan_count_;
+  // No bound would have spared a plan for an exceptional size.
+  if (fixes_all) return loaded;
+  const auto warning = growth_.note_plan(shapes().planned_dims(values, false), signature(), tensors);
+  // A receiver may use a fork.
+  lock.unlock();
+  if (warning) warn(events(), *warning);
+  return loaded;
 }
 
 }  // namespace inlay

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <vector>
 
+#include "growth_watch.h"
 #include "inlay/exec/plan_source.h"
 #include "inlay/plan/extract.h"
 #include "inlay/plan/make_plan.h"
@@ -43,6 +44,8 @@ class Compilation final : public exec::PlanSource {
   plan::ShapeChoice choose_shapes(exec::InputTensors tensors, const DimValues& values, bool fixes_all) const;
   /// The program with its states' capacities in a plan for these shapes.
   Program program_for(const plan::ShapeChoice& choice) const;
+  exec::CompiledPlan make_plan(exec::InputTensors tensors, const DimValues& values, bool fixes_all,
+                               const std::function<void()>& make_room);
 
   std::shared_ptr<ComputingGraph> graph_;
   WeightCache& weights_;
@@ -54,6 +57,7 @@ class Compilation final : public exec::PlanSource {
   /// Held while a plan is made, so that forks do not make it twice.
   std::mutex mutex_;
   PlanCache cache_;
+  GrowthWatch growth_;
   std::atomic<size_t> plan_count_ = 0;
 };
 
