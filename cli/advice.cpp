@@ -51,15 +51,19 @@ std::vector<Change> changes_to_try(GraphOptions options) {
 
 /// Absent unless the change saves a twentieth or more.
 std::optional<std::string> try_change(const Change& change, const LoadedModel& loaded,
-                                      size_t arena_bytes) try {
+                                      const PlanSummary& plan) try {
   const PlanSummary changed = loaded.compile(change.options).summary();
-  const double share = static_cast<double>(changed.arena_bytes) / static_cast<double>(arena_bytes);
-  if (share > 0.95) return std::nullopt;
-  return fmt::format(
-      "{} would need {} ({:.0f}%){}.", change.flag, report::rounded_bytes(changed.arena_bytes), 100 * share,
-      change.options.lean
-          ? fmt::format(", in an estimated {:.2f} times the time", changed.trade_off.relative_time)
-          : "");
+  // A smaller dim also shrinks the state, which is often far larger than the arena.
+  const bool counts_state = changed.state_bytes != plan.state_bytes;
+  const size_t before = plan.arena_bytes + (counts_state ? plan.state_bytes : 0);
+  const size_t after = changed.arena_bytes + (counts_state ? changed.state_bytes : 0);
+  const double share = static_cast<double>(after) / static_cast<double>(before);
+  if (before == 0 || share > 0.95) return std::nullopt;
+  return fmt::format("{} would need {}{} ({:.0f}%){}.", change.flag, report::rounded_bytes(after),
+                     counts_state ? " of arena and state" : "", 100 * share,
+                     change.options.lean ? fmt::format(", in an estimated {:.2f} times the time",
+                                                       changed.trade_off.relative_time)
+                                         : "");
 } catch (const InternalError& error) {
   // The plan that was asked for is sound all the same.
   return fmt::format("{} meets a bug in inlay: {}", change.flag, error.what());
@@ -70,7 +74,7 @@ std::optional<std::string> try_change(const Change& change, const LoadedModel& l
 
 std::vector<std::string> advise_on_arena(const LoadedModel& loaded, const PlanSummary& plan) {
   const GraphOptions& options = loaded.options;
-  if (plan.arena_bytes == 0 || !options.seq_opt.enable_mem_reuse_alloc) return {};
+  if (plan.arena_bytes + plan.state_bytes == 0 || !options.seq_opt.enable_mem_reuse_alloc) return {};
   std::vector<std::string> advice;
   // Someone who gives a budget has chosen, and each further plan would be a search.
   if (!options.lean && !options.memory_budget && !options.memory_limit) {
@@ -79,8 +83,7 @@ std::vector<std::string> advise_on_arena(const LoadedModel& loaded, const PlanSu
     Progress progress("");
     for (const Change& change : changes_to_try(options)) {
       progress.show(change.options.lean ? "trying --lean" : "trying other sizes");
-      if (auto sentence = try_change(change, loaded, plan.arena_bytes))
-        advice.push_back(*std::move(sentence));
+      if (auto sentence = try_change(change, loaded, plan)) advice.push_back(*std::move(sentence));
     }
   }
   if (!options.sweep)

@@ -24,6 +24,32 @@ WeightEncoding parse_weights(const std::string& text) {
   return WeightEncoding::kInt4;
 }
 
+void add_state(const std::string& text, GraphOptions& options) {
+  const size_t equals = text.find('=');
+  if (equals == std::string::npos || equals == 0 || equals + 1 == text.size())
+    fail("'{}' is not OUT=IN, as in 'present.*=past.*'", text);
+  const std::string input = text.substr(equals + 1);
+  const auto& [output, first_input] = *options.state.emplace(text.substr(0, equals), input).first;
+  if (first_input != input) fail("'{}' is given for both '{}' and '{}'", output, first_input, input);
+}
+
+void add_state_flags(CLI::App& app, GraphOptions& options) {
+  const std::string group = "For models with state, such as decoders";
+  add_repeated(
+      app, "--state", [&](const std::string& text) { add_state(text, options); },
+      "Output OUT of one run is input IN of the next, in place. A * in both\n"
+      "matches alike: 'present.*=past.*'. --max gives the capacity")
+      ->type_name("OUT=IN")
+      ->group(group);
+  app.add_flag("--float16-state", options.float16_state, "Keep float32 state as float16, which rounds it")
+      ->group(group);
+  add_repeated(
+      app, "--last-position", [&](const std::string& name) { options.last_position.insert(name); },
+      "Compute only the last position of this output, such as logits")
+      ->type_name("OUTPUT")
+      ->group(group);
+}
+
 void add_model_flags(CLI::App& app, ModelArguments& arguments, const std::string& model_help) {
   GraphOptions& options = arguments.options;
   app.add_option("MODEL.onnx", arguments.model, model_help)->type_name("")->required();
@@ -47,6 +73,7 @@ void add_model_flags(CLI::App& app, ModelArguments& arguments, const std::string
       [](const std::string& name) { return CompNode::load(name); },
       "cpu0 (default), or the simulated accelerator sim0")
       ->type_name("NAME");
+  add_state_flags(app, options);
 }
 
 void add_technique_flags(CLI::App& app, GraphOptions& options) {
@@ -71,7 +98,8 @@ template <class Arguments>
 auto choosing(const CLI::App& app, Arguments& arguments, Command& command) {
   return [&] {
     for (const char* flag : {"--max", "--min", "--multiple", "--budget", "--lean", "--weights", "--device",
-                             "--order", "--no-reuse", "--disable", "--sweep", "--print-after"}) {
+                             "--order", "--no-reuse", "--disable", "--state", "--float16-state",
+                             "--last-position", "--sweep", "--print-after"}) {
       const CLI::Option* option = app.get_option_no_throw(flag);
       if (option && option->count() > 0) arguments.planner_flags.emplace_back(flag);
     }
@@ -142,6 +170,7 @@ Examples:
   inlay run resnet50.onnx --input image=cat.npy --save results
   inlay run unet.onnx --input image=scan.npy --memory 256MiB
   inlay run bert.onnx --max batch=4 --max seq=512 --data test_data_set_0 --data test_data_set_1
+  inlay run llama.onnx --state 'present.*=past.*' --max past=2048 --dim batch=1 --dim seq=1 --dim past=2000
   inlay run bert.inlay --dim seq=128)");
   app.callback(choosing(app, arguments, command));
 }

@@ -35,6 +35,8 @@ std::string add_rules(GraphOptions& options, std::span<const Session::Port> inpu
 
 NotEnoughMemory with_advice_on_dims(const NotEnoughMemory& refusal, const LoadedModel& loaded,
                                     GraphOptions options) {
+  // A state starts empty and grows by any number of positions, which these rules would forbid.
+  if (!options.state.empty()) return refusal;
   const std::string flags = add_rules(options, loaded.inputs);
   if (flags.empty()) return refusal;
   options.after_pass = nullptr;

@@ -16,15 +16,19 @@ namespace {
 
 GraphOptions options_of(const ModelArguments& arguments) {
   GraphOptions options = arguments.options;
-  options.fixed_dims = arguments.dims;
   options.memory_limit = arguments.memory;
   options.threads = arguments.threads;
   options.flush_denormals = arguments.flush_denormals;
-  for (const auto& [name, value] : options.fixed_dims) {
-    if (const auto bound = options.max_dims.extract(name); bound && value > bound.mapped()) {
-      fail("--dim {0}={1} is over --max {0}={2}", name, value, bound.mapped());
-    }
+  for (const auto& [name, value] : arguments.dims) {
+    const auto bound = options.max_dims.find(name);
+    if (bound != options.max_dims.end() && value > bound->second)
+      fail("--dim {0}={1} is over --max {0}={2}", name, value, bound->second);
+    // The steps of a model with state differ in size, so the plan keeps its bounds.
+    if (bound != options.max_dims.end() && !options.state.empty()) continue;
+    options.max_dims.erase(name);
+    options.fixed_dims.emplace(name, value);
   }
+  if (options.float16_state && options.state.empty()) fail("--float16-state needs --state OUT=IN");
   options.insert_copies = true;
   return options;
 }
@@ -37,11 +41,12 @@ LoadedModel::LoadedModel(const ModelArguments& arguments)
   model = onnx::import_model(*graph, arguments.model);
   for (const auto& [name, var] : model.inputs) inputs.push_back({name, var.dtype(), var.type().shape});
   const std::vector<std::string> known = dim_names(inputs);
-  check_dim_names("--dim", options.fixed_dims, known);
+  check_dim_names("--dim", arguments.dims, known);
   check_dim_names("--max", options.max_dims, known);
   check_dim_names("--min", options.min_dims, known);
   check_dim_names("--multiple", options.dim_multiples, known);
   exec::check_dim_rules(options);
+  for (const auto& [name, value] : arguments.dims) exec::DimRule(name, options).check_fixed(value);
 }
 
 void LoadedModel::require_all_dims() const {
@@ -50,9 +55,10 @@ void LoadedModel::require_all_dims() const {
     return options.fixed_dims.contains(name) || options.max_dims.contains(name);
   });
   if (unset.empty()) return;
-  fail("no value for the dim{} '{}': add --dim {}=N, or --max in place of --dim for every value up to N",
+  fail("no value for the dim{} '{}': add --dim {}=N, or --max in place of --dim for every value up to N{}",
        unset.size() == 1 ? "" : "s", fmt::to_string(fmt::join(unset, "', '")),
-       fmt::to_string(fmt::join(unset, "=N --dim ")));
+       fmt::to_string(fmt::join(unset, "=N --dim ")),
+       options.state.empty() ? "" : "; the dim along which a state grows needs --max");
 }
 
 Session LoadedModel::compile(const GraphOptions& chosen) const try {

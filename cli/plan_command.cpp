@@ -47,6 +47,9 @@ std::string title_of(const ModelArguments& arguments, const Session& session) {
   if (arguments.memory) add("memory " + report::rounded_bytes(*arguments.memory));
   if (options.memory_budget) add("budget " + report::rounded_bytes(*options.memory_budget));
   if (options.lean) add("lean");
+  for (const auto& [output, input] : options.state) add(fmt::format("state {}={}", output, input));
+  if (options.float16_state) add("float16 state");
+  for (const std::string& output : options.last_position) add("last position of " + output);
   return title;
 }
 

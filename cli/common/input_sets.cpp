@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "common/made_up_tensor.h"
+#include <span>
+
 #include "common/spelling.h"
-#include "inlay/core/dim_analysis.h"
 #include "inlay/core/fail.h"
 #include "inlay/tensor_io/npy.h"
 
@@ -31,54 +31,53 @@ size_t index_of_input(const std::string& assignment, Ports inputs) {
   fail("--input: the model has no input '{}'; {}", name, suggest(name, names, "it has"));
 }
 
-/// The file of each input, in the model's order.
-std::vector<std::string> input_files(const std::vector<std::string>& assignments, Ports inputs) {
-  std::vector<std::string> files(inputs.size());
+/// The file of each input and state that has one, by name.
+using Files = std::map<std::string, std::string>;
+
+Files input_files(const std::vector<std::string>& assignments, Ports ports) {
+  Files files;
   for (const std::string& assignment : assignments) {
-    const size_t index = index_of_input(assignment, inputs);
-    const std::string& name = inputs[index].name;
-    if (!files[index].empty()) fail("--input names '{}' twice", name);
-    files[index] = assignment.substr(name.size() + 1);
-  }
-  for (size_t i = 0; i < files.size(); ++i) {
-    if (files[i].empty()) fail("the input '{0}' has no file: add --input {0}=FILE.npy", inputs[i].name);
+    const std::string& name = ports[index_of_input(assignment, ports)].name;
+    const std::string file = assignment.substr(name.size() + 1);
+    if (file.empty()) fail("--input {}: expected a file's name after the =", assignment);
+    if (!files.emplace(name, file).second) fail("--input names '{}' twice", name);
   }
   return files;
 }
 
-RunData read_files(const std::vector<std::string>& files, Ports inputs) {
-  RunData set;
-  for (size_t i = 0; i < files.size(); ++i) {
-    try {
-      set.inputs.push_back(tensor_io::read_npy(files[i], inputs[i].dtype));
-    } catch (const Unsupported& error) {
-      // It is the file that is at fault, not the model.
-      fail("{}, and input '{}' must be {}", error.what(), inputs[i].name, inputs[i].dtype.name());
-    }
-  }
-  return set;
+HostTensorND read_file(const std::string& file, const Session::Port& input) try {
+  return tensor_io::read_npy(file, input.dtype);
+} catch (const Unsupported& error) {
+  // It is the file that is at fault, not the model.
+  fail("{}, and input '{}' must be {}", error.what(), input.name, input.dtype.name());
 }
 
-RunData make_up(const DimSettings& dims, Ports inputs) {
-  DimValues values;
-  for (const auto& [name, value] : dims) values.set(name, value);
-  std::mt19937 random;
+RunData read_files(const Files& files, const Session& session) {
   RunData set;
-  for (const Session::Port& input : inputs) {
-    set.inputs.push_back(made_up_tensor(evaluate_shape(input.shape, values), input.dtype, random));
+  for (const Session::Port& input : session.inputs())
+    set.inputs.push_back(read_file(files.at(input.name), input));
+  for (const Session::Port& state : session.states()) {
+    if (files.contains(state.name))
+      set.states[state.name] = [file = files.at(state.name), &state] { return read_file(file, state); };
   }
   return set;
 }
 
 }  // namespace
 
-InputSet set_from_npy_files(const std::vector<std::string>& assignments, Ports inputs) {
-  const std::vector<std::string> files = input_files(assignments, inputs);
-  return {fmt::to_string(fmt::join(files, ", ")), [=] { return read_files(files, inputs); }};
-}
-
-InputSet made_up_set(const DimSettings& dims, Ports inputs) {
-  return {"made-up inputs", [=] { return make_up(dims, inputs); }};
+InputSet set_from_npy_files(const std::vector<std::string>& assignments, const Session& session) {
+  std::vector<Session::Port> ports = session.inputs();
+  ports.insert(ports.end(), session.states().begin(), session.states().end());
+  const Files files = input_files(assignments, ports);
+  for (const Session::Port& input : session.inputs()) {
+    if (!files.contains(input.name))
+      fail("the input '{0}' has no file: add --input {0}=FILE.npy", input.name);
+  }
+  std::vector<std::string> source;
+  for (const Session::Port& port : ports) {
+    if (files.contains(port.name)) source.push_back(files.at(port.name));
+  }
+  return {fmt::to_string(fmt::join(source, ", ")), [files, &session] { return read_files(files, session); }};
 }
 
 }  // namespace inlay::cli

@@ -1,20 +1,24 @@
 #pragma once
 
 #include <functional>
-#include <span>
+#include <map>
 #include <string>
 #include <vector>
 
-#include "common/settings.h"
 #include "inlay/exec/session.h"
 
 namespace inlay::cli {
+
+/// The states that a set gives, by name. A tensor is read when it is written and is then dropped, so that no
+/// copy of a whole cache is held.
+using StateReaders = std::map<std::string, std::function<HostTensorND()>>;
 
 /// One run's tensors, in the order of the session's inputs and outputs.
 struct RunData {
   std::vector<HostTensorND> inputs;
   /// Empty, or null for each output that is not compared.
   std::vector<ConstantPtr> expected_outputs;
+  StateReaders states;
 };
 
 /// One run's data, which takes memory only once it is read.
@@ -24,12 +28,7 @@ struct InputSet {
   std::function<RunData()> read;
 };
 
-// Both sets refer to `inputs`.
-
-/// From the NAME=FILE of each --input.
-InputSet set_from_npy_files(const std::vector<std::string>& assignments,
-                            std::span<const Session::Port> inputs);
-/// The same values each time. `dims` has every symbol of the inputs.
-InputSet made_up_set(const DimSettings& dims, std::span<const Session::Port> inputs);
+/// From the NAME=FILE of each --input, which may also name a state. The set refers to `session`.
+InputSet set_from_npy_files(const std::vector<std::string>& assignments, const Session& session);
 
 }  // namespace inlay::cli

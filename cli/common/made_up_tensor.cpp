@@ -25,4 +25,20 @@ HostTensorND made_up_tensor(const TensorShape& shape, DType dtype, std::mt19937&
   return tensor;
 }
 
+HostTensorND repeated_made_up_row(const TensorShape& shape, DType dtype) {
+  std::mt19937 random;
+  if (shape.ndim == 0 || shape.is_empty()) return made_up_tensor(shape, dtype, random);
+  TensorLayout layout(shape, dtype);
+  std::fill_n(layout.stride, shape.ndim - 1, 0);
+  return made_up_tensor({shape[shape.ndim - 1]}, dtype, random).sub(layout);
+}
+
+HostTensorND repeated_zero(const TensorShape& shape, DType dtype) {
+  const HostTensorND zero(CompNode(), TensorShape{1}, dtype);
+  store_integer(zero.raw_ptr(), dtype, 0);
+  TensorLayout layout(shape, dtype);
+  std::ranges::fill(layout.stride, 0);
+  return zero.sub(layout);
+}
+
 }  // namespace inlay::cli

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <filesystem>
 
+#include "common/made_up_tensor.h"
 #include "common/progress.h"
 #include "common/run_result.h"
 #include "inlay/core/allocation_meter.h"
@@ -53,9 +54,11 @@ class Runner {
     for (size_t i = 0; i < sets.size(); ++i) {
       progress_.show(fmt::format("set {}: reading, planning and running", i));
       unbind_inputs();
-      const RunData data = sets[i].read();
+      RunData data = sets[i].read();
       const double first_ms = within(sets[i].source, [&] {
         bind_inputs(data);
+        write_states(data.states);
+        if (i == 0) add_starting_zeros(data.states);
         // A summary is large, so it comes and goes before the run takes its memory.
         if (i == 0) describe_plan(result, check_plan);
         trim_heap();
@@ -65,10 +68,13 @@ class Runner {
         // A bounded plan gives way to a fixed one if a reshape's entry turns out to be special.
         if (session_.plan_count() > 1) describe_plan(result, {});
         result.timed_runs = settings_.repeat;
-        if (settings_.repeat > 0) result.median_ms = median(time_runs());
+        if (settings_.repeat > 0) result.median_ms = median(time_runs(data.states));
         if (profiler) {
           progress_.show("profiling");
-          result.costliest_steps = profiler(session_, session_.summary());
+          result.costliest_steps = profiler(session_, session_.summary(), [&] {
+            write_states(data.states);
+            session_.run();
+          });
         }
       }
       result.sets.push_back(
@@ -92,6 +98,20 @@ class Runner {
       session_.bind_input(session_.inputs()[i].name, data.inputs[i]);
   }
 
+  void write_states(const StateReaders& states) {
+    for (const auto& [name, read] : states) session_.set_state(name, read());
+  }
+
+  /// Before the first run: adds the states that start from nothing, so that `states` restores the whole
+  /// start. After a reset, a run would fill them with zeros in the time that is measured.
+  void add_starting_zeros(StateReaders& states) {
+    for (const Session::Port& state : session_.states()) {
+      if (!states.contains(state.name))
+        states[state.name] =
+            std::bind_front(repeated_zero, TensorShape(session_.state(state.name).shape()), state.dtype);
+    }
+  }
+
   void describe_plan(RunResult& result, const PlanCheck& check_plan) {
     const PlanSummary plan = session_.summary();
     result.plan = report::to_json_object(plan);
@@ -108,11 +128,12 @@ class Runner {
     return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
   }
 
-  std::vector<double> time_runs() {
+  std::vector<double> time_runs(const StateReaders& starting_states) {
     std::vector<double> times;
     times.reserve(settings_.repeat);
     for (int i = 0; i < settings_.repeat; ++i) {
       progress_.show(fmt::format("timed run {} of {}", i + 1, settings_.repeat));
+      write_states(starting_states);
       const Clock::time_point start = Clock::now();
       session_.run();
       times.push_back(std::chrono::duration<double, std::milli>(Clock::now() - start).count());
@@ -135,10 +156,9 @@ class Runner {
 
   void save_outputs(const std::filesystem::path& folder) {
     make_folder(folder);
-    for (size_t i = 0; i < session_.outputs().size(); ++i) {
-      tensor_io::write_npy(folder / fmt::format("output_{}.npy", i),
-                           session_.output(session_.outputs()[i].name));
-    }
+    for (const Session::Port& output : session_.outputs())
+      tensor_io::write_npy(folder / fmt::format("output_{}.npy", output.number),
+                           session_.output(output.name));
   }
 
   Progress progress_{"running"};

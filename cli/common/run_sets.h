@@ -5,11 +5,13 @@
 
 #include "common/exit_status.h"
 #include "common/input_sets.h"
+#include "common/settings.h"
 
 namespace inlay::cli {
 
-/// Runs the session again with its present inputs, and returns text about those runs.
-using Profiler = std::function<std::string(Session&, const PlanSummary&)>;
+/// Calls `run_again`, which repeats the first set's run, and returns text about those runs.
+using Profiler =
+    std::function<std::string(Session&, const PlanSummary&, const std::function<void()>& run_again)>;
 
 /// Gets the first set's plan, just before that runs.
 using PlanCheck = std::function<void(const PlanSummary&)>;
@@ -18,6 +20,7 @@ using PlanCheck = std::function<void(const PlanSummary&)>;
 void prepare_to_save(const RunSettings& settings);
 
 /// Runs each set, times and profiles the first, saves and compares the outputs, and prints the result.
+/// With state the sets are consecutive steps, and each repetition of the first starts as that set did.
 ExitStatus run_sets(Session& session, std::span<const InputSet> sets, const RunSettings& settings, bool json,
                     const Profiler& profiler = {}, const PlanCheck& check_plan = {});
 

@@ -37,17 +37,15 @@ void refuse_for_saved_plan(const std::string& flag, const std::string& path) {
   fail("{} needs the ONNX file: {} is a saved plan, which is not planned again", flag, path);
 }
 
-DimSettings made_up_dims(const Session& session, const SessionSettings& settings, bool has_own_inputs) {
+void check_made_up_dims(const Session& session, const SessionSettings& settings, bool has_own_inputs) {
   DimSettings dims = session.fixed_dims();
-  for (const auto& [name, most] : session.max_dims())
-    dims.emplace(name, *exec::DimRule(name, session).highest());
+  dims.insert(session.max_dims().begin(), session.max_dims().end());
   std::vector<std::string> known;
   for (const auto& [name, value] : dims) known.push_back(name);
   check_dim_names("--dim", settings.dims, known);
   for (const auto& [name, value] : settings.dims) {
-    int64_t& planned = dims.at(name);
     if (session.fixed_dims().contains(name)) {
-      if (value != planned)
+      if (const int64_t planned = dims.at(name); value != planned)
         fail("--dim {0}={1}: {2} was compiled with --dim {0}={3}", name, value, settings.model, planned);
       continue;
     }
@@ -56,9 +54,7 @@ DimSettings made_up_dims(const Session& session, const SessionSettings& settings
            broken_flag(session, name, value));
     }
     if (has_own_inputs) fail("--dim {}={}: with a saved plan, --dim only sizes made-up inputs", name, value);
-    planned = value;
   }
-  return dims;
 }
 
 }  // namespace inlay::cli

@@ -17,8 +17,8 @@ Session load_saved_plan(const SessionSettings& settings, size_t reserved_bytes =
 /// Throws the error for a flag that would need another plan than the saved one.
 [[noreturn]] void refuse_for_saved_plan(const std::string& flag, const std::string& path);
 
-/// The value of each dim in a saved plan's made-up inputs: that of --dim, or else the bound. Throws for a
-/// --dim that the plan does not serve, or that would choose nothing because `has_own_inputs`.
-DimSettings made_up_dims(const Session& session, const SessionSettings& settings, bool has_own_inputs);
+/// With a saved plan, --dim sizes made-up inputs. Throws for one that the plan does not serve, or that would
+/// choose nothing because `has_own_inputs`.
+void check_made_up_dims(const Session& session, const SessionSettings& settings, bool has_own_inputs);
 
 }  // namespace inlay::cli

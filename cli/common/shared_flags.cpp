@@ -41,7 +41,7 @@ void add_session_flags(CLI::App& app, SessionSettings& settings) {
 
 void add_run_flags(CLI::App& app, RunSettings& settings) {
   constexpr int kMostRuns = 100'000'000;
-  add_repeated(app, "--input", appending_to(settings.inputs), "One input, from a NumPy file")
+  add_repeated(app, "--input", appending_to(settings.inputs), "One input or state, from a NumPy file")
       ->type_name("NAME=FILE.npy");
   app.add_option("--save", settings.save, "Write output K of set S to DIR/S/output_K.npy")->type_name("DIR");
   add_parsed(app, "--repeat", settings.repeat, number_between(0, kMostRuns),

@@ -1,5 +1,6 @@
 // inlay-run: runs saved plans, and links neither the planner nor ONNX.
 
+#include "common/made_up_set.h"
 #include "common/run_sets.h"
 #include "common/saved_plan.h"
 #include "common/shared_flags.h"
@@ -20,9 +21,9 @@ ExitStatus run(const RunnerArguments& arguments) {
   }
   Session session = load_saved_plan(arguments);
   const bool has_own_inputs = !arguments.inputs.empty();
-  const DimSettings dims = made_up_dims(session, arguments, has_own_inputs);
-  const InputSet set = has_own_inputs ? set_from_npy_files(arguments.inputs, session.inputs())
-                                      : made_up_set(dims, session.inputs());
+  check_made_up_dims(session, arguments, has_own_inputs);
+  const InputSet set =
+      has_own_inputs ? set_from_npy_files(arguments.inputs, session) : made_up_set(session, arguments.dims);
   prepare_to_save(arguments);
   return run_sets(session, {&set, 1}, arguments, arguments.json);
 }

@@ -61,10 +61,10 @@ Json to_json_object(const PlanSummary& plan) {
                  {"dynamic", std::move(dynamic)},
                  {"estimate", estimate_object(plan.estimate)}};
   // The summary's own figure for the arenas stands.
-  const Json process = to_json_object(plan.process);
+  const Json process = to_json_object(plan.process, plan);
   object.insert(process.begin(), process.end());
   for (const PlanSummary::Process& choice : plan.memory_sweep)
-    object["memory_sweep"].push_back(to_json_object(choice));
+    object["memory_sweep"].push_back(to_json_object(choice, plan));
   if (is_traded(plan.trade_off)) object["trade_off"] = to_json_object(plan.trade_off);
   for (const PlanSummary::TradeOff& choice : plan.sweep) object["sweep"].push_back(to_json_object(choice));
   return object;

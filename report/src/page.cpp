@@ -48,6 +48,7 @@ Json figures_of(const PlanSummary& plan) {
                               plan.arena_bytes > 0 ? fmt::format("{:.1f} times as much", saving) : ""),
                   size_figure("Weights", plan.weight_bytes, "outside the arena"),
                   size_figure("Inputs and outputs", plan.io_bytes, "outside the arena")};
+  if (plan.state_bytes > 0) figures.push_back(size_figure("State", plan.state_bytes, "at its capacity"));
   figures.insert(figures.begin(), plan.process.bytes
                                       ? size_figure("Whole process", *plan.process.bytes)
                                       : figure("Whole process", "no bound", "a tensor has none"));
@@ -167,7 +168,7 @@ void write_html(std::ostream& out, const PlanSummary& plan, std::string_view tit
     data["parts"].push_back({{"label", label}, {"bytes", bytes}});
   data["streaming"] = describe_streaming(plan.process);
   for (const PlanSummary::Process& choice : plan.memory_sweep)
-    data["limits"].emplace_back(to_json_object(choice))["chosen"] = choice.bytes == plan.process.bytes;
+    data["limits"].emplace_back(to_json_object(choice, plan))["chosen"] = choice.bytes == plan.process.bytes;
   write_page(out, data);
 }
 

@@ -8,7 +8,7 @@
 
 namespace inlay::report {
 
-Json to_json_object(const PlanSummary::Process& process) {
+Json to_json_object(const PlanSummary::Process& process, const PlanSummary& plan) {
   return {{"process_bytes", process.bytes ? Json(*process.bytes) : Json()},
           {"arena_bytes", process.arena_bytes},
           {"resident_weight_bytes", process.resident_weight_bytes},
@@ -16,7 +16,7 @@ Json to_json_object(const PlanSummary::Process& process) {
           {"looked_up_weight_bytes", process.looked_up_weight_bytes},
           {"window_bytes", process.window_bytes},
           {"dynamic_bytes", process.dynamic_bytes},
-          {"state_bytes", 0},
+          {"state_bytes", plan.state_bytes},
           {"bookkeeping_bytes", process.bookkeeping_bytes},
           {"code_bytes", process.code_bytes},
           {"starting_bytes", process.starting_bytes},
@@ -27,6 +27,7 @@ std::vector<ProcessPart> parts_of(const PlanSummary& plan) {
   const PlanSummary::Process& process = plan.process;
   std::vector<ProcessPart> parts{{"resident weights", process.resident_weight_bytes},
                                  {"window for weights", process.window_bytes},
+                                 {"state", plan.state_bytes},
                                  {"arena", process.arena_bytes},
                                  {"tensors outside the plan", process.dynamic_bytes},
                                  {"inputs and outputs", plan.io_bytes},

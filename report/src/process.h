@@ -9,7 +9,8 @@
 
 namespace inlay::report {
 
-Json to_json_object(const PlanSummary::Process& process);
+/// `process` is that of `plan`, or one of its sweep.
+Json to_json_object(const PlanSummary::Process& process, const PlanSummary& plan);
 
 struct ProcessPart {
   std::string_view label;

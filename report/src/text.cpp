@@ -105,6 +105,7 @@ std::string to_text(const PlanSummary& plan) {
   text += size_row("Without reuse", plan.no_reuse_bytes);
   text += size_row("Weights", plan.weight_bytes);
   text += size_row("Inputs and outputs", plan.io_bytes);
+  if (plan.state_bytes > 0) text += size_row("State at capacity", plan.state_bytes);
   text += dynamic_text(plan.dynamic_tensors);
   text += process_text(plan);
   text += "Memory estimate:\n" + estimate_rows(plan.estimate);

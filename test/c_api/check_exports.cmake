@@ -1,6 +1,6 @@
 # Fails unless LIBRARY exports exactly the functions that HEADER declares, and has the soname that users link.
 file(READ ${HEADER} header)
-string(REGEX MATCHALL "inlay_[a-z_]+\\(" declared "${header}")
+string(REGEX MATCHALL "inlay_[a-z0-9_]+\\(" declared "${header}")
 list(TRANSFORM declared REPLACE "\\(" "")
 list(SORT declared)
 

@@ -20,6 +20,9 @@ const char* planning_setter(const GraphOptions& options) {
   if (options.lean) return "inlay_options_set_lean";
   if (!options.enable_winograd) return "inlay_options_set_winograd";
   if (options.weights != WeightEncoding::kAsGiven) return "inlay_options_set_weights";
+  if (!options.state.empty()) return "inlay_options_set_state";
+  if (options.float16_state) return "inlay_options_set_float16_state";
+  if (!options.last_position.empty()) return "inlay_options_set_last_position";
   return nullptr;
 }
 
@@ -123,4 +126,17 @@ inlay_error* inlay_options_set_winograd(inlay_options* options, int enabled) noe
 
 inlay_error* inlay_options_set_weights(inlay_options* options, inlay_weight_encoding encoding) noexcept {
   return guarded([&] { graph_options(options).weights = weight_encoding(encoding); });
+}
+
+inlay_error* inlay_options_set_state(inlay_options* options, const char* output, const char* input) noexcept {
+  return guarded(
+      [&] { graph_options(options).state[not_null(output, "output")] = not_null(input, "input"); });
+}
+
+inlay_error* inlay_options_set_float16_state(inlay_options* options, int enabled) noexcept {
+  return guarded([&] { graph_options(options).float16_state = enabled != 0; });
+}
+
+inlay_error* inlay_options_set_last_position(inlay_options* options, const char* output) noexcept {
+  return guarded([&] { graph_options(options).last_position.insert(not_null(output, "output")); });
 }

@@ -5,6 +5,7 @@
 #include "descriptions.h"
 #include "dtype.h"
 #include "error.h"
+#include "inlay/core/elements.h"
 #include "options.h"
 
 using namespace inlay;
@@ -26,6 +27,7 @@ struct inlay_session {
       output_ports.emplace_back(port, session);
       outputs[port.name].dtype = port.dtype;
     }
+    for (const Session::Port& port : session.states()) state_ports.emplace_back(port, session);
   }
 
   Output& output(const char* name) {
@@ -50,7 +52,9 @@ struct inlay_session {
   Session session;
   std::deque<PortDescription> input_ports;
   std::deque<PortDescription> output_ports;
+  std::deque<PortDescription> state_ports;
   std::map<std::string, Output, std::less<>> outputs;
+  std::map<std::string, TensorDescription> state_shapes;
 };
 
 namespace {
@@ -67,6 +71,7 @@ size_t size_of(Session& session, inlay_size_kind kind) {
     case INLAY_SIZE_ARENA: return session.arena_bytes();
     case INLAY_SIZE_WEIGHTS: return session.summary().weight_bytes;
     case INLAY_SIZE_IO: return session.summary().io_bytes;
+    case INLAY_SIZE_STATE: return session.summary().state_bytes;
     case INLAY_SIZE_PROCESS: return session.summary().process.bytes.value_or(SIZE_MAX);
     case INLAY_SIZE_RESIDENT_WEIGHTS: return session.summary().process.resident_weight_bytes;
     case INLAY_SIZE_STREAMED_WEIGHTS: return session.summary().process.streamed_weight_bytes;
@@ -80,14 +85,15 @@ size_t size_of(Session& session, inlay_size_kind kind) {
   }
 }
 
-TensorShape input_shape(const char* name, const int64_t* extents, size_t rank) {
+/// `kind` is "input" or "state".
+TensorShape given_shape(const char* kind, const char* name, const int64_t* extents, size_t rank) {
   if (rank > TensorShape::MAX_NDIM)
-    fail("input '{}' was given the rank {}, but the most is {}", name, rank, TensorShape::MAX_NDIM);
+    fail("{} '{}' was given the rank {}, but the most is {}", kind, name, rank, TensorShape::MAX_NDIM);
   TensorShape shape;
   shape.ndim = rank;
   for (size_t axis = 0; axis < rank; ++axis) {
     const int64_t extent = not_null(extents, "shape")[axis];
-    if (extent < 0) fail("axis {} of input '{}' cannot be {}", axis, name, extent);
+    if (extent < 0) fail("axis {} of {} '{}' cannot be {}", axis, kind, name, extent);
     shape[axis] = static_cast<size_t>(extent);
   }
   return shape;
@@ -97,6 +103,16 @@ HostTensorND borrow(const void* data, const TensorLayout& layout) {
   if (!layout.is_empty()) not_null(data, "data");
   // A tensor has no constant form, but a session never writes its inputs.
   return HostTensorND::borrow(const_cast<void*>(data), layout);
+}
+
+HostTensorND given_tensor(const char* kind, const char* name, inlay_dtype dtype, const int64_t* shape,
+                          size_t rank, const void* data, size_t bytes) {
+  const TensorLayout layout(given_shape(kind, not_null(name, "name"), shape, rank), from_c(dtype));
+  if (const size_t needed = layout.span().dist_byte(); bytes < needed) {
+    fail("{} '{}' of {} {} takes {} bytes, but was given {}", kind, name, layout.dtype.name(),
+         layout.to_string(), needed, bytes);
+  }
+  return borrow(data, layout);
 }
 
 }  // namespace
@@ -171,12 +187,8 @@ inlay_error* inlay_session_bind_input(inlay_session* session, const char* name, 
                                       const int64_t* shape, size_t rank, const void* data,
                                       size_t bytes) noexcept {
   return guarded([&] {
-    const TensorLayout layout(input_shape(not_null(name, "name"), shape, rank), from_c(dtype));
-    if (const size_t needed = layout.span().dist_byte(); bytes < needed) {
-      fail("input '{}' of {} {} takes {} bytes, but was given {}", name, layout.dtype.name(),
-           layout.to_string(), needed, bytes);
-    }
-    session_of(session).bind_input(name, borrow(data, layout));
+    const HostTensorND tensor = given_tensor("input", name, dtype, shape, rank, data, bytes);
+    session_of(session).bind_input(name, tensor);
   });
 }
 
@@ -215,4 +227,68 @@ inlay_error* inlay_session_output_shape(inlay_session* session, const char* name
     const std::optional<TensorShape> shape = session->session.output_shape(name);
     if (shape) result = output.next_result.describe({*shape, output.dtype}, nullptr);
   });
+}
+
+inlay_error* inlay_session_state_count(const inlay_session* session, size_t* count) noexcept {
+  return guarded([&] {
+    size_t& result = cleared(count, "count");
+    result = not_null(session, "session")->state_ports.size();
+  });
+}
+
+inlay_error* inlay_session_state_port(const inlay_session* session, size_t index,
+                                      const inlay_port** port) noexcept {
+  return guarded([&] {
+    const inlay_port*& result = cleared(port, "port");
+    result = port_at(not_null(session, "session")->state_ports, index, "state");
+  });
+}
+
+inlay_error* inlay_session_state_shape(inlay_session* session, const char* name,
+                                       const inlay_tensor** tensor) noexcept {
+  return guarded([&] {
+    const inlay_tensor*& result = cleared(tensor, "tensor");
+    const HostTensorND state = session_of(session).state(not_null(name, "name"));
+    result = session->state_shapes[name].describe({state.shape(), state.dtype()}, nullptr);
+  });
+}
+
+inlay_error* inlay_session_read_state(inlay_session* session, const char* name, inlay_dtype dtype, void* data,
+                                      size_t bytes) noexcept {
+  return guarded([&] {
+    const HostTensorND state = session_of(session).state(not_null(name, "name"));
+    const TensorLayout dense(state.shape(), from_c(dtype));
+    if (dense.dtype != state.dtype())
+      fail("the buffer for state '{}' must be {}, not {}", name, state.dtype().name(), dense.dtype.name());
+    if (const size_t needed = dense.span().dist_byte(); bytes < needed) {
+      throw NotEnoughMemory(fmt::format("state '{}' of the shape {} needs {} bytes, but its buffer has {}",
+                                        name, dense.to_string(), needed, bytes),
+                            needed);
+    }
+    copy_elements(borrow(data, dense), state);
+  });
+}
+
+inlay_error* inlay_session_write_state(inlay_session* session, const char* name, inlay_dtype dtype,
+                                       const int64_t* shape, size_t rank, const void* data,
+                                       size_t bytes) noexcept {
+  return guarded([&] {
+    const HostTensorND value = given_tensor("state", name, dtype, shape, rank, data, bytes);
+    session_of(session).set_state(name, value);
+  });
+}
+
+inlay_error* inlay_session_reset_state(inlay_session* session) noexcept {
+  return guarded([&] { session_of(session).reset_state(); });
+}
+
+inlay_error* inlay_session_state_length(const inlay_session* session, size_t* length) noexcept {
+  return guarded([&] {
+    size_t& result = cleared(length, "length");
+    result = not_null(session, "session")->session.state_length();
+  });
+}
+
+inlay_error* inlay_session_truncate_state(inlay_session* session, size_t length) noexcept {
+  return guarded([&] { session_of(session).truncate_state(length); });
 }

@@ -25,48 +25,51 @@ std::map<size_t, fs::path> numbered_files(const fs::path& folder, const std::str
   return files;
 }
 
-size_t place_of(const std::string& name, size_t number, const std::vector<NamedVar>& vars) {
+/// The number of ports if none fits.
+size_t place_of(const std::string& name, size_t number, std::span<const DataSetPort> ports) {
+  const auto numbered = std::ranges::find(ports, number, &DataSetPort::number);
+  const auto named = std::ranges::find(ports, name, &DataSetPort::name);
   // One name may be listed twice among the outputs.
-  if (number < vars.size() && vars[number].name == name) return number;
-  const auto named = std::ranges::find(vars, name, &NamedVar::name);
-  return named == vars.end() ? number : static_cast<size_t>(named - vars.begin());
+  const bool goes_by_number =
+      name.empty() || named == ports.end() || (numbered != ports.end() && numbered->name == name);
+  return static_cast<size_t>((goes_by_number ? numbered : named) - ports.begin());
 }
 
-std::vector<ConstantPtr> open_tensors(const fs::path& folder, const std::string& kind,
-                                      const std::vector<NamedVar>& vars) {
-  std::vector<ConstantPtr> tensors(vars.size());
-  for (const auto& [number, path] : numbered_files(folder, kind)) {
-    NamedConstant tensor = open_tensor_proto(path);
-    const size_t place = place_of(tensor.name, number, vars);
-    if (place >= vars.size())
-      fail("{}: the model has no such {}; it has {}", path.string(), kind, vars.size());
-    if (tensors[place])
-      fail("{}: it is a second file for the {} '{}'", path.string(), kind, vars[place].name);
-    tensors[place] = std::move(tensor.value);
-  }
-  return tensors;
+std::vector<DataSetPort> ports_of(const std::vector<NamedVar>& vars, bool need_files) {
+  std::vector<DataSetPort> ports;
+  ports.reserve(vars.size());
+  for (const NamedVar& var : vars) ports.push_back({var.name, ports.size(), need_files});
+  return ports;
 }
 
 }  // namespace
 
-StoredDataSet open_data_set(const fs::path& folder, const Model& model) {
-  StoredDataSet set;
-  for (const ConstantPtr& input : open_tensors(folder, "input", model.inputs)) {
-    const size_t number = set.inputs.size();
-    if (!input) {
-      fail("the data set {} has no input_{}.pb for the input '{}'", folder.string(), number,
-           model.inputs[number].name);
-    }
-    set.inputs.push_back(own_copy(input));
+std::vector<ConstantPtr> open_data_set(const fs::path& folder, const std::string& kind,
+                                       std::span<const DataSetPort> ports) {
+  std::vector<ConstantPtr> tensors(ports.size());
+  for (const auto& [number, path] : numbered_files(folder, kind)) {
+    NamedConstant tensor = open_tensor_proto(path);
+    const size_t place = place_of(tensor.name, number, ports);
+    if (place == ports.size())
+      fail("{}: the model has no such {}; it has {}", path.string(), kind, ports.size());
+    if (tensors[place])
+      fail("{}: it is a second file for the {} '{}'", path.string(), kind, ports[place].name);
+    tensors[place] = std::move(tensor.value);
   }
-  set.expected_outputs = open_tensors(folder, "output", model.outputs);
-  return set;
+  for (size_t place = 0; place < ports.size(); ++place) {
+    if (tensors[place] || !ports[place].needs_file) continue;
+    fail("the data set {0} has no {1}_{2}.pb for the {1} '{3}'", folder.string(), kind, ports[place].number,
+         ports[place].name);
+  }
+  return tensors;
 }
 
 DataSet read_data_set(const fs::path& folder, const Model& model) {
-  StoredDataSet stored = open_data_set(folder, model);
-  DataSet set{std::move(stored.inputs)};
-  for (const ConstantPtr& output : stored.expected_outputs)
+  DataSet set;
+  for (const ConstantPtr& input : open_data_set(folder, "input", ports_of(model.inputs, /*need_files=*/true)))
+    set.inputs.push_back(own_copy(input));
+  for (const ConstantPtr& output :
+       open_data_set(folder, "output", ports_of(model.outputs, /*need_files=*/false)))
     set.expected_outputs.push_back(output ? std::optional(own_copy(output)) : std::nullopt);
   return set;
 }

@@ -135,6 +135,16 @@ enum {
 inlay_error* inlay_options_set_weights(inlay_options* options,
                                        inlay_weight_encoding encoding) INLAY_C_NOEXCEPT;
 
+/// The output of one run is the input of the next, and the session keeps it. One `*` in both names matches
+/// alike, as in "present.*" and "past.*". Call it once for each such pair. The bound of the dim along which a
+/// state grows is its capacity.
+inlay_error* inlay_options_set_state(inlay_options* options, const char* output,
+                                     const char* input) INLAY_C_NOEXCEPT;
+/// Keeps float32 state as float16, which halves it and rounds it.
+inlay_error* inlay_options_set_float16_state(inlay_options* options, int enabled) INLAY_C_NOEXCEPT;
+/// Computes only the last position, on the last axis but one, of this output. Call it once for each.
+inlay_error* inlay_options_set_last_position(inlay_options* options, const char* output) INLAY_C_NOEXCEPT;
+
 // Sessions
 
 /// A model that is ready to run. Use one from one thread at a time; `inlay_session_fork` makes more.
@@ -144,8 +154,8 @@ typedef struct inlay_session inlay_session;
 /// be written to while a session uses it.
 inlay_error* inlay_session_open(const char* path, const inlay_options* options,
                                 inlay_session** session) INLAY_C_NOEXCEPT;
-/// Another session with the same plans and weights, but its own arena and no bindings. The two may run at the
-/// same time, and be freed in any order.
+/// Another session with the same plans and weights, but its own arena, a copy of the state and no bindings.
+/// The two may run at the same time, and be freed in any order.
 inlay_error* inlay_session_fork(const inlay_session* session, inlay_session** fork) INLAY_C_NOEXCEPT;
 /// Takes null, too.
 void inlay_session_free(inlay_session* session) INLAY_C_NOEXCEPT;
@@ -170,7 +180,7 @@ typedef struct inlay_port {
 
 inlay_error* inlay_session_input_count(const inlay_session* session, size_t* count) INLAY_C_NOEXCEPT;
 inlay_error* inlay_session_output_count(const inlay_session* session, size_t* count) INLAY_C_NOEXCEPT;
-/// In the model's order. A port lasts as long as its session.
+/// In the model's order, without those that are state. A port lasts as long as its session.
 inlay_error* inlay_session_input_port(const inlay_session* session, size_t index,
                                       const inlay_port** port) INLAY_C_NOEXCEPT;
 inlay_error* inlay_session_output_port(const inlay_session* session, size_t index,
@@ -189,7 +199,9 @@ enum {
   INLAY_SIZE_PROCESS = 5,
   /// The weights that stay in memory, and those that each run reads again.
   INLAY_SIZE_RESIDENT_WEIGHTS = 6,
-  INLAY_SIZE_STREAMED_WEIGHTS = 7
+  INLAY_SIZE_STREAMED_WEIGHTS = 7,
+  /// The state at its capacity. It is in neither the arena nor INLAY_SIZE_IO.
+  INLAY_SIZE_STATE = 8
 };
 
 /// An upper bound where dims have bounds. It reads no weight and allocates no arena. A dim that is neither
@@ -234,6 +246,31 @@ inlay_error* inlay_session_output(inlay_session* session, const char* name,
 /// null if the shape depends on data, and otherwise lasts until the next such call for this name.
 inlay_error* inlay_session_output_shape(inlay_session* session, const char* name,
                                         const inlay_tensor** tensor) INLAY_C_NOEXCEPT;
+
+// State, which goes by the names of its inputs. It is neither bound nor returned.
+
+inlay_error* inlay_session_state_count(const inlay_session* session, size_t* count) INLAY_C_NOEXCEPT;
+/// The port has the dtype in which the state is kept, and its capacity as `max_shape`.
+inlay_error* inlay_session_state_port(const inlay_session* session, size_t index,
+                                      const inlay_port** port) INLAY_C_NOEXCEPT;
+/// The state's present shape and size, with null `data`. It lasts until the next such call for this name.
+inlay_error* inlay_session_state_shape(inlay_session* session, const char* name,
+                                       const inlay_tensor** tensor) INLAY_C_NOEXCEPT;
+/// Copies the state's elements to `data`, row-major without gaps. `dtype` must be the port's. Too few `bytes`
+/// give INLAY_NOT_ENOUGH_MEMORY. `data` may be null if there are no elements.
+inlay_error* inlay_session_read_state(inlay_session* session, const char* name, inlay_dtype dtype, void* data,
+                                      size_t bytes) INLAY_C_NOEXCEPT;
+/// Copies these row-major elements into the state. The arguments are as in `inlay_session_bind_input`.
+/// Float32 is rounded for a state that is kept as float16.
+inlay_error* inlay_session_write_state(inlay_session* session, const char* name, inlay_dtype dtype,
+                                       const int64_t* shape, size_t rank, const void* data,
+                                       size_t bytes) INLAY_C_NOEXCEPT;
+/// The next run starts from nothing: a state that grows is empty, and any other is zeros.
+inlay_error* inlay_session_reset_state(inlay_session* session) INLAY_C_NOEXCEPT;
+/// The positions that the longest growing state holds.
+inlay_error* inlay_session_state_length(const inlay_session* session, size_t* length) INLAY_C_NOEXCEPT;
+/// Cuts each state that grows back to its first `length` positions. The others stay as they are.
+inlay_error* inlay_session_truncate_state(inlay_session* session, size_t length) INLAY_C_NOEXCEPT;
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "inlay/core/constant.h"
 #include "inlay/onnx/tensor_files.h"
 
@@ -15,12 +17,18 @@ NamedConstant open_tensor_proto(const std::filesystem::path& path);
 /// A copy that the caller may write, and that outlasts the file.
 HostTensorND own_copy(const ConstantPtr& constant);
 
-/// A `DataSet` whose expected outputs take no memory. Those without a file are null.
-struct StoredDataSet {
-  std::vector<HostTensorND> inputs;
-  std::vector<ConstantPtr> expected_outputs;
+/// An input or output for which a data set may have a file.
+struct DataSetPort {
+  /// Empty if only the number is known.
+  std::string name;
+  /// Its place in the model's list.
+  size_t number = 0;
+  bool needs_file = false;
 };
 
-StoredDataSet open_data_set(const std::filesystem::path& folder, const Model& model);
+/// For each port, the tensor of the folder's `KIND_K.pb` that has its name, or else its number; null without
+/// one. `kind` is "input" or "output". Large tensors stay in their files.
+std::vector<ConstantPtr> open_data_set(const std::filesystem::path& folder, const std::string& kind,
+                                       std::span<const DataSetPort> ports);
 
 }  // namespace inlay::onnx
