@@ -46,6 +46,14 @@ PlanSummary two_arenas() {
   return plan;
 }
 
+TEST(Page, ShowsStateOnlyIfThereIsSome) {
+  PlanSummary plan = two_arenas();
+  EXPECT_EQ(page_of(plan).find(R"("label":"State")"), std::string::npos);
+  plan.state_bytes = 3072;
+  EXPECT_NE(page_of(plan).find(R"("label":"State")"), std::string::npos);
+  EXPECT_NE(page_of(plan).find(R"("label":"state","bytes":3072)"), std::string::npos);
+}
+
 TEST(Page, NamesNoOtherResource) {
   const std::string page = page_of(two_arenas());
   for (const char* reference : {"://", "src=", "url(", "@import"}) {

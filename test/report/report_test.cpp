@@ -115,6 +115,17 @@ Memory estimate for unbounded:
 )");
 }
 
+TEST(Report, StateIsAPartOfTheProcess) {
+  PlanSummary plan = three_chunks();
+  plan.state_bytes = 3072;
+  plan.memory_sweep = {plan.process};
+  EXPECT_NE(to_text(plan).find("\nState at capacity      3.00 KiB  (3,072 bytes)\n"), std::string::npos);
+  EXPECT_NE(to_text(plan).find("  3.00 KiB  state\n"), std::string::npos);
+  const nlohmann::json object = nlohmann::json::parse(to_json(plan));
+  EXPECT_EQ(object["state_bytes"], 3072);
+  EXPECT_EQ(object["memory_sweep"][0]["state_bytes"], 3072);
+}
+
 TEST(Report, JsonHasThePlansFigures) {
   nlohmann::json object = nlohmann::json::parse(to_json(three_chunks()));
   EXPECT_NEAR(object["estimate"]["percentage"].get<double>(), 63.6, 0.05);
