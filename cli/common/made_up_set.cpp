@@ -5,27 +5,12 @@
 
 #include "common/dim_names.h"
 #include "common/made_up_tensor.h"
+#include "common/step_states.h"
 #include "inlay/core/dim_analysis.h"
 #include "inlay/exec/dim_rule.h"
 
 namespace inlay::cli {
 namespace {
-
-/// By the name of each state that grows, its extent along that axis.
-using Lengths = std::map<std::string, Dim>;
-
-/// Before the first run, a state is empty along the axis on which it grows.
-Lengths lengths_of_growing_states(Session& session) {
-  Lengths lengths;
-  for (const Session::Port& state : session.states()) {
-    const TensorShape first = session.state(state.name).shape();
-    for (size_t axis = 0; axis < first.ndim; ++axis) {
-      if (first[axis] == 0 && !state.shape[axis].is_constant())
-        lengths.insert_or_assign(state.name, state.shape[axis]);
-    }
-  }
-  return lengths;
-}
 
 /// The dim of a mask's last axis, if no other input or state has that dim.
 std::optional<std::string> own_length_of_mask(const Session::Port& input, const Session& session) {
@@ -52,29 +37,29 @@ void size_masks(const Session& session, const DimSettings& chosen, const Dim& pa
   }
 }
 
-DimValues choose_dims(const Session& session, const DimSettings& sizes, const Lengths& lengths) {
+DimValues choose_dims(const Session& session, const DimSettings& sizes, const GrowingStates& growing) {
   DimSettings chosen = session.fixed_dims();
   chosen.insert(sizes.begin(), sizes.end());
-  std::set<std::string> growing;
-  for (const auto& [state, length] : lengths) collect_symbols(length, growing);
+  std::set<std::string> length_dims;
+  for (const auto& [state, length] : growing) collect_symbols(length, length_dims);
   DimValues values;
   for (const auto& [name, most] : session.max_dims()) {
     const exec::DimRule rule(name, session);
-    values.set(name, growing.contains(name) ? rule.lowest() : rule.highest().value_or(most));
+    values.set(name, length_dims.contains(name) ? rule.lowest() : rule.highest().value_or(most));
   }
   for (const auto& [name, value] : chosen) values.set(name, value);
-  if (!lengths.empty()) size_masks(session, chosen, lengths.begin()->second, values);
+  if (!growing.empty()) size_masks(session, chosen, growing.begin()->second, values);
   return values;
 }
 
-RunData make_up(const Session& session, const DimValues& dims, const Lengths& lengths) {
+RunData make_up(const Session& session, const DimValues& dims, const GrowingStates& growing) {
   std::mt19937 random;
   RunData set;
   for (const Session::Port& input : session.inputs())
     set.inputs.push_back(made_up_tensor(evaluate_shape(input.shape, dims), input.dtype, random));
   for (const Session::Port& state : session.states()) {
     set.states[state.name] =
-        std::bind_front(lengths.contains(state.name) ? repeated_made_up_row : repeated_zero,
+        std::bind_front(growing.contains(state.name) ? repeated_made_up_row : repeated_zero,
                         evaluate_shape(state.shape, dims), state.dtype);
   }
   return set;
@@ -83,9 +68,9 @@ RunData make_up(const Session& session, const DimValues& dims, const Lengths& le
 }  // namespace
 
 InputSet made_up_set(Session& session, const DimSettings& sizes) {
-  const Lengths lengths = lengths_of_growing_states(session);
-  const DimValues dims = choose_dims(session, sizes, lengths);
-  return {"made-up inputs", [&session, dims, lengths] { return make_up(session, dims, lengths); }};
+  const GrowingStates growing = growing_states(session);
+  const DimValues dims = choose_dims(session, sizes, growing);
+  return {"made-up inputs", [&session, dims, growing] { return make_up(session, dims, growing); }};
 }
 
 }  // namespace inlay::cli

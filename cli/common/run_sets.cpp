@@ -4,9 +4,9 @@
 #include <chrono>
 #include <filesystem>
 
-#include "common/made_up_tensor.h"
 #include "common/progress.h"
 #include "common/run_result.h"
+#include "common/step_states.h"
 #include "inlay/core/allocation_meter.h"
 #include "inlay/core/error_context.h"
 #include "inlay/core/events.h"
@@ -51,14 +51,14 @@ class Runner {
 
   RunResult run(std::span<const InputSet> sets, const Profiler& profiler, const PlanCheck& check_plan) {
     RunResult result;
+    const GrowingStates growing = growing_states(session_);
     for (size_t i = 0; i < sets.size(); ++i) {
       progress_.show(fmt::format("set {}: reading, planning and running", i));
       unbind_inputs();
       RunData data = sets[i].read();
       const double first_ms = within(sets[i].source, [&] {
         bind_inputs(data);
-        write_states(data.states);
-        if (i == 0) add_starting_zeros(data.states);
+        data.states = begin_step(session_, data.states, growing, i == 0);
         // A summary is large, so it comes and goes before the run takes its memory.
         if (i == 0) describe_plan(result, check_plan);
         trim_heap();
@@ -72,7 +72,7 @@ class Runner {
         if (profiler) {
           progress_.show("profiling");
           result.costliest_steps = profiler(session_, session_.summary(), [&] {
-            write_states(data.states);
+            write_states(session_, data.states);
             session_.run();
           });
         }
@@ -98,20 +98,6 @@ class Runner {
       session_.bind_input(session_.inputs()[i].name, data.inputs[i]);
   }
 
-  void write_states(const StateReaders& states) {
-    for (const auto& [name, read] : states) session_.set_state(name, read());
-  }
-
-  /// Before the first run: adds the states that start from nothing, so that `states` restores the whole
-  /// start. After a reset, a run would fill them with zeros in the time that is measured.
-  void add_starting_zeros(StateReaders& states) {
-    for (const Session::Port& state : session_.states()) {
-      if (!states.contains(state.name))
-        states[state.name] =
-            std::bind_front(repeated_zero, TensorShape(session_.state(state.name).shape()), state.dtype);
-    }
-  }
-
   void describe_plan(RunResult& result, const PlanCheck& check_plan) {
     const PlanSummary plan = session_.summary();
     result.plan = report::to_json_object(plan);
@@ -133,7 +119,7 @@ class Runner {
     times.reserve(settings_.repeat);
     for (int i = 0; i < settings_.repeat; ++i) {
       progress_.show(fmt::format("timed run {} of {}", i + 1, settings_.repeat));
-      write_states(starting_states);
+      write_states(session_, starting_states);
       const Clock::time_point start = Clock::now();
       session_.run();
       times.push_back(std::chrono::duration<double, std::milli>(Clock::now() - start).count());

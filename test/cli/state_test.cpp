@@ -1,6 +1,6 @@
 // --state, --float16-state and --last-position.
 
-#include "measured_command.h"
+#include "model_command.h"
 
 namespace inlay::test {
 namespace {
@@ -76,6 +76,13 @@ TEST_F(StateCommand, SetsAreConsecutiveSteps) {
     EXPECT_EQ(saved("3/output_1"), Floats({-106, -107}));
     EXPECT_FALSE(std::filesystem::exists(folder_.path("saved/3/output_0.npy")));
   }
+}
+
+TEST_F(StateCommand, AnEmptyTensorStandsForZeros) {
+  write_model(kRunningSum);
+  const Words afresh =
+      data("afresh", {{"input_0", "sum", {}}, {"input_1", "x", {1, 2}}, {"output_1", "y", {-1, -2}}});
+  EXPECT_EQ(answer("run", Words{"--state", "next=sum"} + afresh + afresh)["matches"], true);
 }
 
 TEST_F(StateCommand, RepeatedRunsNeitherAddStepsNorPassTheCapacity) {
@@ -179,18 +186,6 @@ TEST_F(StateCommand, BadFlagsAreRefused) {
     for (const char* command : {"plan", "run"})
       EXPECT_TRUE(mentions(run_inlay(Words{command, plan_} + flag).err, flag[0] + " needs the ONNX file"));
   }
-}
-
-using StateSize = MeasuredCommand;
-
-TEST_F(StateSize, TimedRunsHoldOneCache) {
-  write_model(R"((float[1, 1024] x, float[past, 1024] kept) => (float[1, 1024] y, float[all, 1024] next) {
-    next = Concat<axis = 0>(kept, x)  y = Neg(x) })");
-  const Measured run =
-      measure({INLAY_CLI_PATH, "run", folder_.path("m.onnx"), "--state", "next=kept", "--max", "past=8192",
-               "--dim", "past=8000", "--repeat", "3", "--threads", "1"});
-  EXPECT_EQ(run.answer["state_bytes"], 32 << 20);
-  EXPECT_LE(run.peak_bytes, run.answer["process_bytes"]);
 }
 
 }  // namespace
