@@ -6,6 +6,7 @@
 
 #include "common/progress.h"
 #include "common/run_result.h"
+#include "common/step_states.h"
 #include "inlay/core/allocation_meter.h"
 #include "inlay/core/error_context.h"
 #include "inlay/core/events.h"
@@ -50,12 +51,14 @@ class Runner {
 
   RunResult run(std::span<const InputSet> sets, const Profiler& profiler, const PlanCheck& check_plan) {
     RunResult result;
+    const GrowingStates growing = growing_states(session_);
     for (size_t i = 0; i < sets.size(); ++i) {
       progress_.show(fmt::format("set {}: reading, planning and running", i));
       unbind_inputs();
-      const RunData data = sets[i].read();
+      RunData data = sets[i].read();
       const double first_ms = within(sets[i].source, [&] {
         bind_inputs(data);
+        data.states = begin_step(session_, data.states, growing, i == 0);
         // A summary is large, so it comes and goes before the run takes its memory.
         if (i == 0) describe_plan(result, check_plan);
         trim_heap();
@@ -65,10 +68,13 @@ class Runner {
         // A bounded plan gives way to a fixed one if a reshape's entry turns out to be special.
         if (session_.plan_count() > 1) describe_plan(result, {});
         result.timed_runs = settings_.repeat;
-        if (settings_.repeat > 0) result.median_ms = median(time_runs());
+        if (settings_.repeat > 0) result.median_ms = median(time_runs(data.states));
         if (profiler) {
           progress_.show("profiling");
-          result.costliest_steps = profiler(session_, session_.summary());
+          result.costliest_steps = profiler(session_, session_.summary(), [&] {
+            write_states(session_, data.states);
+            session_.run();
+          });
         }
       }
       result.sets.push_back(
@@ -108,11 +114,12 @@ class Runner {
     return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
   }
 
-  std::vector<double> time_runs() {
+  std::vector<double> time_runs(const StateReaders& starting_states) {
     std::vector<double> times;
     times.reserve(settings_.repeat);
     for (int i = 0; i < settings_.repeat; ++i) {
       progress_.show(fmt::format("timed run {} of {}", i + 1, settings_.repeat));
+      write_states(session_, starting_states);
       const Clock::time_point start = Clock::now();
       session_.run();
       times.push_back(std::chrono::duration<double, std::milli>(Clock::now() - start).count());
@@ -135,10 +142,9 @@ class Runner {
 
   void save_outputs(const std::filesystem::path& folder) {
     make_folder(folder);
-    for (size_t i = 0; i < session_.outputs().size(); ++i) {
-      tensor_io::write_npy(folder / fmt::format("output_{}.npy", i),
-                           session_.output(session_.outputs()[i].name));
-    }
+    for (const Session::Port& output : session_.outputs())
+      tensor_io::write_npy(folder / fmt::format("output_{}.npy", output.number),
+                           session_.output(output.name));
   }
 
   Progress progress_{"running"};
