@@ -39,6 +39,11 @@ bool overlaps(const TensorND& tensor, const TensorStorage& memory) {
 
 }  // namespace
 
+void States::Slot::allocate(const TensorShape& shape) {
+  memory = TensorStorage::allocate(CompNode::default_cpu(), shape.total_nr_elems() * tensor.dtype().size());
+  capacity = shape;
+}
+
 bool States::Slot::has_room_for(const TensorShape& shape) const {
   return capacity && std::ranges::equal(shape.extents(), capacity->extents(), std::less_equal());
 }
@@ -86,11 +91,7 @@ void States::begin_run(const Schedule& schedule) {
     if (state.is_shared_tensor) continue;
     check_whole(state.index);
     Slot& slot = slots_[state.index];
-    if (slot.capacity != state.capacity) {
-      slot.memory =
-          TensorStorage::allocate(CompNode::default_cpu(), schedule.chunk_of(state.value).size.value());
-      slot.capacity = state.capacity;
-    }
+    if (slot.capacity != state.capacity) slot.allocate(state.capacity);
     check_room(state.index, slot.tensor.shape());
     if (slot.tensor.storage().data != slot.memory.data) slot.store(slot.tensor);
     slot.next_shape = slot.tensor.shape();
@@ -99,11 +100,17 @@ void States::begin_run(const Schedule& schedule) {
 
 void States::check_room(size_t index, const TensorShape& shape) const {
   const Slot& slot = slots_[index];
+  const Dims& declared = input(index).declared_shape.value();
+  for (size_t axis = 0; axis < shape.ndim; ++axis) {
+    if (!declared[axis].is_constant() || declared[axis].value() == shape.extent(axis)) continue;
+    fail("state '{}' has the shape {}, and its next value cannot be {}", input(index).name, to_string(declared),
+         shape.to_string());
+  }
   if (slot.has_room_for(shape)) return;
   std::set<std::string> dims;
   for (size_t axis = 0; axis < shape.ndim; ++axis) {
     if (shape[axis] > slot.capacity.value()[axis])
-      collect_symbols(input(index).declared_shape.value()[axis], dims);
+      collect_symbols(declared[axis], dims);
   }
   fail("state '{}' would get the shape {}, over its capacity of {}{}", input(index).name, shape.to_string(),
        slot.capacity.value().to_string(),
@@ -113,8 +120,9 @@ void States::check_room(size_t index, const TensorShape& shape) const {
 void States::check_room(const Frame& frame) const {
   const Schedule& schedule = frame.schedule();
   for (const Schedule::State& state : schedule.states) {
-    if (state.is_shared_tensor || !state.next || schedule.is_dynamic(*state.next)) continue;
-    check_room(state.index, frame.shape_of(*state.next));
+    if (state.is_shared_tensor || !state.next) continue;
+    if (const VarType& next = schedule.values[*state.next].type; next.has_known_shape())
+      check_room(state.index, evaluate_shape(next.shape, frame.dims()));
   }
 }
 
@@ -221,7 +229,10 @@ void States::truncate(size_t length) {
 void States::copy_from(const States& other) {
   for (size_t index = 0; index < slots_.size(); ++index) {
     const Slot& original = other.slots_[index];
-    if (original.is_set) write(index, original.tensor);
+    if (!original.is_set) continue;
+    // Straight into memory of the same capacity, so that the fork never holds a state twice.
+    if (original.capacity) slots_[index].allocate(*original.capacity);
+    write(index, original.tensor);
     slots_[index].is_lost = original.is_lost;
   }
 }

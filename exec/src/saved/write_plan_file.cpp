@@ -88,6 +88,11 @@ void settle_inputs(PlanContents& contents) {
       contents.ports.inputs[port].shape = input.declared_shape.value();
       is_named = true;
     }
+    for (size_t port = 0; port < contents.ports.states.size(); ++port) {
+      if (contents.signature.states[port].input != place) continue;
+      contents.ports.states[port].shape = input.declared_shape.value();
+      is_named = true;
+    }
     if (!is_named)
       fail("the input '{}' needs a name in compile_session before the plan is saved", input.name);
   }

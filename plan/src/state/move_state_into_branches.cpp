@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "inlay/opr/control_op.h"
 #include "passes.h"
@@ -85,6 +86,28 @@ void move_into_branches(Program& program, Node& node, std::span<const Move> move
   node.op = std::make_shared<const opr::ControlOp>(std::move(form), std::move(bodies));
 }
 
+/// Whether a run could be refused for the state's next value once its first step has begun.
+bool may_be_refused_late(const Program& program, const ProgramInput& input, bool would_move) {
+  const Node& sink = program.nodes[program.sink_of(*input.state)];
+  const VarType& next = program.values[sink.inputs[0]].type;
+  if (!next.has_known_shape()) return true;
+  return would_move && next.shape != program.values[input.value].type.shape;
+}
+
+/// A branch replaces its states as it ends, so a refusal must not come from elsewhere after that.
+void drop_unsafe_moves(const Program& program, std::map<size_t, std::vector<Move>>& moves) {
+  std::set<std::optional<size_t>> refusers;
+  for (const ProgramInput& input : program.inputs) {
+    if (!input.state || input.source->param().on_device) continue;
+    std::optional<size_t> owner;
+    for (const auto& [index, moved] : moves) {
+      if (std::ranges::count(moved, &input, &Move::state) > 0) owner = index;
+    }
+    if (may_be_refused_late(program, input, owner.has_value())) refusers.insert(owner);
+  }
+  std::erase_if(moves, [&](const auto& entry) { return refusers.size() > refusers.count(entry.first); });
+}
+
 }  // namespace
 
 Program move_state_into_branches(Program program) {
@@ -105,6 +128,7 @@ Program move_state_into_branches(Program program) {
     moves[index].push_back(
         {&input, static_cast<size_t>(std::ranges::find(node.outputs, next) - node.outputs.begin())});
   }
+  drop_unsafe_moves(program, moves);
   for (const auto& [index, moved] : moves) move_into_branches(program, program.nodes[index], moved);
   return program;
 }

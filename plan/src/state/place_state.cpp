@@ -91,7 +91,9 @@ class StatePlacer {
     const CompNode home = program_.values[input.value].comp_node;
     const bool has_copy = copy && copy->param().inserted && producer->comp_node == home &&
                           readers_[next].size() == 1 && may_be_fused_away(program_.values[next]) &&
-                          !program_.is_late(*producer);
+                          !program_.is_late(*producer) &&
+                          (program_.writes_any_strides(*producer) ||
+                           Region::within(type_of(next), input.state->capacity).is_contiguous());
     const ValueId source = viewed_by(has_copy ? producer->inputs[0] : next);
     // Steps that copied from one state to another could wait for each other.
     const bool may_copy_early = may_overwrite && !holders_.contains(source) && is_large(type_of(next));

@@ -142,6 +142,17 @@ bool VersionFinder::order_writers(const ProgramInput& input, const Versions& ver
   return is_safe;
 }
 
+/// Writing a cache that has just been extended fills the new room, and what the caller has marked as padding.
+bool VersionFinder::only_extends(const Versions& versions) const {
+  for (size_t i = 0; i < versions.size(); ++i) {
+    if (versions[i].sharing != Sharing::kOverwrite) continue;
+    if (i == 0 || versions[i - 1].sharing != Sharing::kAppend ||
+        !as<opr::CacheWriteOp>(program_.nodes[*producers_[versions[i].value]].op))
+      return false;
+  }
+  return true;
+}
+
 std::optional<VersionFinder::Versions> VersionFinder::find(const ProgramInput& input, bool may_overwrite) {
   const ValueId next = program_.nodes[program_.sink_of(*input.state)].inputs[0];
   std::optional<Versions> versions = shortest_chain(input, next);
@@ -150,11 +161,7 @@ std::optional<VersionFinder::Versions> VersionFinder::find(const ProgramInput& i
   if (has(*versions, Sharing::kView) &&
       (has(*versions, Sharing::kAppend) || program_.values[next].type.shape != input.state->capacity))
     return std::nullopt;
-  const auto only_extends = [&](const Version& version) {
-    return version.sharing != Sharing::kOverwrite ||
-           as<opr::CacheWriteOp>(program_.nodes[*producers_[version.value]].op);
-  };
-  if (!(may_overwrite || std::ranges::all_of(*versions, only_extends)) || !order_writers(input, *versions))
+  if (!(may_overwrite || only_extends(*versions)) || !order_writers(input, *versions))
     return std::nullopt;
   for (const Version& version : *versions) is_taken_[version.value] = true;
   return versions;

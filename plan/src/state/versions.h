@@ -30,6 +30,7 @@ class VersionFinder {
   std::optional<Versions> shortest_chain(const ProgramInput& input, ValueId next) const;
   bool reads_only_its_target(const Node& writer, ValueId result, const std::vector<ValueId>& old) const;
   bool leads_to_any(size_t start, const std::vector<size_t>& targets) const;
+  bool only_extends(const Versions& versions) const;
   bool order_writers(const ProgramInput& input, const Versions& versions);
 
   const Program& program_;

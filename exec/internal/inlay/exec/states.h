@@ -54,6 +54,8 @@ class States {
     bool is_set = false;
     bool is_lost = false;
 
+    /// Leaves `tensor` where it is.
+    void allocate(const TensorShape& shape);
     bool has_room_for(const TensorShape& shape) const;
     /// The first positions of `memory`.
     HostTensorND corner(const TensorShape& shape) const;
