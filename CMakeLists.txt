@@ -4,6 +4,7 @@ project(inlay VERSION 0.1.0 LANGUAGES CXX
 
 option(INLAY_BUILD_TESTS "Build the tests" OFF)
 option(INLAY_BUILD_CLI "Build the inlay command" ${PROJECT_IS_TOP_LEVEL})
+option(INLAY_BUILD_PYTHON "Build the Python package, which needs nanobind" OFF)
 option(INLAY_BUILD_EXAMPLES "Build the programs in examples/" OFF)
 option(INLAY_BUILD_BENCHMARKS "Build the kernel benchmark, which needs oneDNN" OFF)
 option(INLAY_BUILD_FUZZERS "Compile test/fuzz/, and link it if INLAY_SANITIZE has fuzzer-no-link" OFF)
@@ -44,6 +45,10 @@ endif()
 
 if(INLAY_BUILD_CLI)
   add_subdirectory(cli)
+endif()
+
+if(INLAY_BUILD_PYTHON)
+  add_subdirectory(bindings/python)
 endif()
 
 if(INLAY_BUILD_TESTS)

@@ -119,9 +119,13 @@ def print_speed(folder: Path, llama_bin: Path, turns: int) -> None:
         print(f"\nOn {threads}:")
         print_target("A token over the faster peer's", ours.token_ms / min(genai.token_ms, llama.token_ms), 1)
         print_target("The prompt", ours.prompt_ms / min(genai.prompt_ms, llama.prompt_ms), 1.1)
-        print_target("The process over the smaller one's", ours.mib / min(genai.mib - python_mib, llama.mib), 1)
+        print_target(
+            "The process over the smaller one's", ours.mib / min(genai.mib - python_mib, llama.mib), 1
+        )
         ours_speed, most = weights / ours.token_ms / 1e6, read_speed(weights, threads)
-        print(f"- Decoding reads {ours_speed:.0f} GB/s of weights: {ours_speed / most:.0%} of {most:.0f} GB/s.")
+        print(
+            f"- Decoding reads {ours_speed:.0f} GB/s of weights: {ours_speed / most:.0%} of {most:.0f} GB/s."
+        )
 
 
 def print_limit(model: Path, turns: int) -> None:
@@ -160,7 +164,8 @@ def print_position(model: Path, turns: int) -> None:
             str(position): partial(token_at, model, position, threads) for position in [10, 2000]
         }
         early, late = best_in_turns(runs, turns).values()
-        print(f"On {threads}: {early.token_ms:.2f} and {late.token_ms:.2f} ms, {early.mib:.0f} and {late.mib:.0f} MiB")
+        times = f"{early.token_ms:.2f} and {late.token_ms:.2f} ms"
+        print(f"On {threads}: {times}, {early.mib:.0f} and {late.mib:.0f} MiB")
         print_target("Position 2,000 over position 10", late.token_ms / early.token_ms, 1.3)
 
 

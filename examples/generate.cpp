@@ -137,7 +137,7 @@ void generate(Session& session, const HostTensorND& encoded, int count) {
   // The clock starts once the weights are loaded.
   using Clock = std::chrono::steady_clock;
   std::optional<Clock::time_point> start;
-  const auto timer = session.event().register_receiver<event::CompSeqExecBeforeStart>(
+  auto timer = session.event().register_receiver<event::CompSeqExecBeforeStart>(
       [&](const event::CompSeqExecBeforeStart&) { start = start.value_or(Clock::now()); });
   const auto elapsed_ms = [&] {
     return std::chrono::duration<double, std::milli>(Clock::now() - start.value()).count();
@@ -146,6 +146,7 @@ void generate(Session& session, const HostTensorND& encoded, int count) {
   Decoder decoder(session, encoded);
   int64_t token = decoder.extend(prompt);
   const double prompt_ms = elapsed_ms();
+  timer.reset();
   for (int i = 1; i <= count; ++i) {
     std::printf("%lld%c", static_cast<long long>(token), i < count ? ' ' : '\n');
     if (i < count) token = decoder.extend({&token, 1});

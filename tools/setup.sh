@@ -36,7 +36,7 @@ install_packages() {
     apt-get install -qq -y --no-install-recommends "${missing[@]}" >&2 </dev/null
 }
 
-# configure PRESET FOLDER, where FOLDER is the preset's build folder.
+# configure PRESET FOLDER [CMAKE_ARG...], where FOLDER is the preset's build folder.
 configure() {
   install_packages "${build_packages[@]}"
   local settings=$root/$2/CMakeCache.txt fresh=()
@@ -44,13 +44,20 @@ configure() {
   grep -qsxF 'CMAKE_GENERATOR:INTERNAL=Ninja' "$settings" &&
     grep -qsxF "CMAKE_HOME_DIRECTORY:INTERNAL=$root" "$settings" || fresh=(--fresh)
   local log
-  log=$(cd "$root" && cmake --preset "$1" "${fresh[@]}" 2>&1) || die "cannot configure the build:"$'\n'"$log"
+  log=$(cd "$root" && cmake --preset "$1" "${fresh[@]}" "${@:3}" 2>&1) || die "cannot configure the build:"$'\n'"$log"
 }
 
 # build PRESET FOLDER [TARGET...]
 build() {
   configure "$1" "$2"
   cmake --build "$root/$2" -j "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" -- "${@:3}" >&2
+}
+
+# Adds the Python package to build/, as build/python/inlay.
+enable_python_package() {
+  install_packages python3-dev
+  use_python_tools
+  configure release build -DINLAY_BUILD_PYTHON=ON -DPython_EXECUTABLE="$(command -v python)"
 }
 
 build_kernel_benchmark() {

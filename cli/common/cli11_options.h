@@ -4,9 +4,9 @@
 
 #include <CLI/CLI.hpp>
 
-#include "common/quantities.h"
 #include "common/settings.h"
 #include "inlay/core/fail.h"
+#include "inlay/core/quantities.h"
 
 namespace inlay::cli {
 

@@ -73,7 +73,7 @@ Signature Executor::signature_of_plan() {
 
 Plan Executor::plan_to_save() {
   const Plan& plan = announced_plan();
-  if (!late_weight_bytes(plan.schedule)) return plan;
+  if (!late_weight_bytes(plan.schedule) && !source_->is_rounded(key_)) return plan;
   return source_->whole_plan_for(bindings_->inputs(), dims_, exceptional_dims_ == dims_);
 }
 
@@ -86,7 +86,7 @@ void Executor::select_plan(bool for_run) {
     shapes.solve_for_plan(bindings_->inputs(), dims_);
   }
   const bool fixes_all = exceptional_dims_ == dims_;
-  shapes.write_key(bindings_->inputs(), dims_, fixes_all, wanted_key_);
+  source_->write_key(bindings_->inputs(), dims_, fixes_all, wanted_key_);
   if (plan_ && wanted_key_ == key_) return;
 
   wait();

@@ -9,6 +9,16 @@
 #include "inlay/exec/control.h"
 
 namespace inlay::exec {
+namespace {
+
+uint64_t bit_of_symbol(size_t number) { return uint64_t{1} << std::min<size_t>(number, 63); }
+
+// Tensors keep their memory's owner alive, so one address with another owner is another block.
+bool is_same_block(const std::shared_ptr<std::byte>& a, const std::shared_ptr<std::byte>& b) {
+  return a == b && !a.owner_before(b) && !b.owner_before(a);
+}
+
+}  // namespace
 
 Frame::Frame(std::shared_ptr<LoadedPlan> loaded)
     : loaded_(std::move(loaded)),
@@ -22,27 +32,62 @@ Frame::Frame(std::shared_ptr<LoadedPlan> loaded)
     const Value& value = schedule().values[id];
     tensors_.emplace_back(value.comp_node, value.type.dtype);
     if (value.sharing == Sharing::kNone) continue;
-    (schedule().is_dynamic(id) ? dynamic_ : schedule().packing_of(id) ? packed_ : planned_).push_back(id);
+    if (schedule().is_dynamic(id) || schedule().packing_of(id)) {
+      (schedule().is_dynamic(id) ? dynamic_ : packed_).push_back(id);
+    } else {
+      const Region& region = value.region;
+      planned_.push_back(
+          {id, value.chunk,
+           symbol_bits(region.shape) | symbol_bits(region.strides) | symbol_bits({region.offset})});
+    }
     if (id < vars.size() && vars[id]) value_of_var_[vars[id]] = id;
   }
   for (const ValueId id : dynamic_) shown_.try_emplace(id);
   size_t numbers = 0;
-  for (const ValueId id : planned_)
-    slots_[id].first_number = std::exchange(numbers, numbers + 2 * schedule().values[id].region.shape.size());
+  for (const Planned& value : planned_) {
+    const size_t rank = schedule().values[value.id].region.shape.size();
+    slots_[value.id].first_number = std::exchange(numbers, numbers + 2 * rank);
+  }
   numbers_.resize(numbers);
+  for (const Requirement& requirement : schedule().requirements)
+    required_symbols_.push_back(symbol_bits({requirement.left, requirement.right}));
   for (const Step& step : schedule().steps) {
     for (size_t i = 0; i < step.inputs.size(); ++i)
       slots_[step.inputs[i]].reads += schedule().needs(step, i) ? 1 : 0;
   }
 }
 
+uint64_t Frame::symbol_bits(const Dims& dims) {
+  if (all_constant(dims)) return 0;
+  uint64_t bits = 0;
+  for (const std::string& name : symbols_of(dims)) {
+    const auto number = static_cast<size_t>(std::ranges::find(symbols_, name) - symbols_.begin());
+    if (number == symbols_.size()) symbols_.push_back(name);
+    bits |= bit_of_symbol(number);
+  }
+  return bits;
+}
+
+uint64_t Frame::changed_symbols(const DimValues& dims) const {
+  uint64_t bits = 0;
+  for (size_t number = 0; number < symbols_.size(); ++number)
+    bits |= dims.find(symbols_[number]) == dims_.find(symbols_[number]) ? 0 : bit_of_symbol(number);
+  return bits;
+}
+
 void Frame::set_dims(const DimValues& dims) {
   if (is_laid_out_ && dims == dims_) return;
-  is_laid_out_ = false;
-  for (const Requirement& requirement : schedule().requirements) check_requirement(requirement, dims);
+  const bool was_laid_out = std::exchange(is_laid_out_, false);
+  const uint64_t changed = changed_symbols(dims);
+  const auto is_affected = [&](uint64_t symbols) { return !was_laid_out || (symbols & changed) != 0; };
+  for (size_t i = 0; i < required_symbols_.size(); ++i) {
+    if (is_affected(required_symbols_[i])) check_requirement(schedule().requirements[i], dims);
+  }
   dims_ = dims;
-  is_current_.assign(is_current_.size(), false);
-  for (const ValueId id : planned_) {
+  for (Planned& value : planned_) {
+    if (!is_affected(value.symbols)) continue;
+    value.is_stale = true;
+    const ValueId id = value.id;
     const Region& region = schedule().values[id].region;
     const TensorLayout layout = region.evaluate(dims);
     int64_t* const numbers = numbers_.data() + slots_[id].first_number;
@@ -65,6 +110,13 @@ TensorLayout Frame::layout_of(ValueId id) const {
   return layout;
 }
 
+void Frame::set_memory(ChunkId chunk, TensorStorage memory) {
+  TensorStorage& held = memory_[chunk];
+  if (is_same_block(held.data, memory.data) && held.size == memory.size) return;
+  held = std::move(memory);
+  is_current_[chunk] = false;
+}
+
 void Frame::bind_callers_chunks(Bindings& bindings, const States& states) {
   const auto note = [&](ValueId id, TensorStorage memory) {
     const Chunk& chunk = schedule().chunk_of(id);
@@ -72,7 +124,7 @@ void Frame::bind_callers_chunks(Bindings& bindings, const States& states) {
       ranges_.push_back({memory.data.get(), memory.data.get() + memory.size,
                          chunk.storage != StorageClass::kPersistent, schedule().values[id].name});
     }
-    memory_[schedule().values[id].chunk] = std::move(memory);
+    set_memory(schedule().values[id].chunk, std::move(memory));
   };
   for (size_t index = 0; index < schedule().inputs.size(); ++index) {
     const ValueId id = schedule().inputs[index].value;
@@ -117,20 +169,26 @@ void Frame::check_overlaps() {
 }
 
 void Frame::bind_own_chunks(const Arenas& arenas) {
+  bool has_moved = !is_bound_;
   for (size_t index = 0; index < arena_blocks_.size(); ++index) {
     const Arena& arena = schedule().arenas[index];
+    has_moved = has_moved || !is_same_block(arena_blocks_[index].data, arenas.block(arena.comp_node).data);
     arena_blocks_[index] = {arenas.block(arena.comp_node).data, arena.bytes};
     const std::byte* const start = arena_blocks_[index].data.get();
     if (arena.comp_node.is_host()) ranges_.push_back({start, start + arena.bytes, true, "the arena"});
   }
+  if (!has_moved) return;
   const std::vector<Chunk>& chunks = schedule().chunks;
   for (ChunkId id = 0; id < chunks.size(); ++id) {
     if (chunks[id].storage == StorageClass::kStatic) {
       const std::shared_ptr<std::byte>& base = arenas.block(chunks[id].comp_node).data;
-      memory_[id] = {{base, base.get() + chunks[id].offset}, *chunks[id].size};
+      set_memory(id, {{base, base.get() + chunks[id].offset}, *chunks[id].size});
     } else if (const DeviceTensorND* weight = loaded_->weight(id)) {
-      memory_[id] = first_bytes(*weight, weight->layout());
+      set_memory(id, first_bytes(*weight, weight->layout()));
     }
+  }
+  for (const ValueId id : packed_) {
+    if (const DeviceTensorND* weight = loaded_->weight(schedule().values[id].chunk)) tensors_[id] = *weight;
   }
 }
 
@@ -138,22 +196,24 @@ void Frame::bind(const Arenas& arenas, Bindings& bindings, const States& states)
   release_dynamic();
   const std::lock_guard lock(mutex_);
   ranges_.clear();
+  for (const ValueId id : stand_ins_) is_current_[schedule().values[id].chunk] = false;
   stand_ins_.clear();
   bind_own_chunks(arenas);
   bind_callers_chunks(bindings, states);
   check_overlaps();
 
-  for (const ValueId id : planned_) {
-    const ChunkId chunk = schedule().values[id].chunk;
+  for (Planned& value : planned_) {
+    if (!value.is_stale && is_current_[value.chunk]) continue;
+    const ValueId id = value.id;
+    const ChunkId chunk = value.chunk;
     const bool is_only_in_kernels = schedule().chunks[chunk].storage == StorageClass::kPersistent &&
                                     !loaded_->weight(chunk) &&
                                     schedule().values[*schedule().chunks[chunk].value].weight;
     if (!is_only_in_kernels && std::ranges::count(stand_ins_, id) == 0)
       tensors_[id].reset(memory_[chunk], layout_of(id), slots_[id].offset);
+    value.is_stale = false;
   }
-  for (const ValueId id : packed_) {
-    if (const DeviceTensorND* weight = loaded_->weight(schedule().values[id].chunk)) tensors_[id] = *weight;
-  }
+  is_current_.assign(is_current_.size(), true);
   for (const ValueId id : dynamic_) slots_[id].reads_left = slots_[id].reads;
   is_bound_ = true;
 }
@@ -170,24 +230,24 @@ void Frame::place_own_chunks(std::byte* arena) {
 }
 
 void Frame::place(ChunkId chunk, std::span<std::byte> bytes) {
-  if (memory_[chunk].data.get() == bytes.data() && memory_[chunk].size == bytes.size()) return;
-  memory_[chunk] = TensorStorage::borrow(bytes.data(), bytes.size());
-  is_current_[chunk] = false;
+  set_memory(chunk, TensorStorage::borrow(bytes.data(), bytes.size()));
 }
 
 void Frame::bind_placed() {
   const Plan& plan = loaded_->plan();
-  for (const std::vector<ValueId>* ids : {&planned_, &packed_}) {
-    for (const ValueId id : *ids) {
-      const ChunkId chunk = schedule().values[id].chunk;
-      if (is_current_[chunk]) continue;
-      const std::optional<WeightId> weight = plan.weight_in(chunk);
-      const bool is_streamed = weight && !memory_[chunk].data && schedule().weights[*weight].bytes() > 0;
-      if (is_streamed) continue;
-      tensors_[id].reset(memory_[chunk],
-                         ids == &packed_ ? schedule().weights[weight.value()].held_layout() : layout_of(id),
-                         slots_[id].offset);
-    }
+  const auto is_streamed = [&](ChunkId chunk) {
+    const std::optional<WeightId> weight = plan.weight_in(chunk);
+    return weight && !memory_[chunk].data && schedule().weights[*weight].bytes() > 0;
+  };
+  for (Planned& value : planned_) {
+    if ((value.is_stale || !is_current_[value.chunk]) && !is_streamed(value.chunk))
+      tensors_[value.id].reset(memory_[value.chunk], layout_of(value.id), slots_[value.id].offset);
+    value.is_stale = false;
+  }
+  for (const ValueId id : packed_) {
+    const ChunkId chunk = schedule().values[id].chunk;
+    if (!is_current_[chunk] && !is_streamed(chunk))
+      tensors_[id].reset(memory_[chunk], schedule().weights[plan.weight_in(chunk).value()].held_layout());
   }
   is_current_.assign(is_current_.size(), true);
   for (const ValueId id : dynamic_) slots_[id].reads_left = slots_[id].reads;
@@ -197,10 +257,11 @@ void Frame::release_input(size_t index) {
   const Value& input = schedule().values[schedule().inputs[index].value];
   const std::lock_guard lock(mutex_);
   if (input.sharing == Sharing::kNone || !memory_[input.chunk].data) return;
-  memory_[input.chunk] = {};
-  for (const ValueId id : planned_) {
-    const Value& value = schedule().values[id];
-    if (value.chunk == input.chunk) tensors_[id] = DeviceTensorND(value.comp_node, value.type.dtype);
+  set_memory(input.chunk, {});
+  for (const Planned& planned : planned_) {
+    const Value& value = schedule().values[planned.id];
+    if (planned.chunk == input.chunk)
+      tensors_[planned.id] = DeviceTensorND(value.comp_node, value.type.dtype);
   }
 }
 
@@ -217,6 +278,10 @@ size_t Frame::unbounded_io_bytes() const {
   size_t bytes = 0;
   for (ChunkId id = 0; id < memory_.size(); ++id) bytes += schedule().chunks[id].size ? 0 : memory_[id].size;
   return bytes;
+}
+
+void Frame::rebind_later(ValueId id) {
+  std::ranges::lower_bound(planned_, id, {}, &Planned::id)->is_stale = true;
 }
 
 bool Frame::is_as_bound(ValueId id) const {

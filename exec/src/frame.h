@@ -44,6 +44,8 @@ class Frame {
   DeviceTensorND weight_at(ValueId id, std::byte* place) const;
   /// Of this run's inputs and outputs that the plan has no bound for.
   size_t unbounded_io_bytes() const;
+  /// Has the next run make a planned value's tensor anew, since a kernel may change it.
+  void rebind_later(ValueId id);
   /// Whether a planned value's tensor still is what `bind` made it.
   bool is_as_bound(ValueId id) const;
   std::span<std::byte> static_bytes(ChunkId chunk) const;
@@ -66,6 +68,16 @@ class Frame {
     std::atomic<size_t> reads_left = 0;
   };
 
+  /// A value with a layout. The list is small, so that a run which changes one dim looks at little else.
+  struct Planned {
+    ValueId id = 0;
+    ChunkId chunk = 0;
+    /// As `symbol_bits` gives them, those that its layout depends on.
+    uint64_t symbols = 0;
+    /// Whether its tensor has yet to get its layout.
+    bool is_stale = true;
+  };
+
   /// What `locate` tells of a dynamic value.
   struct Shown {
     /// A copy.
@@ -83,6 +95,10 @@ class Frame {
 
   /// Of a planned value, at this run's dims.
   TensorLayout layout_of(ValueId id) const;
+  /// A bit for each symbol in `dims`. Those past the 63rd share the last.
+  uint64_t symbol_bits(const Dims& dims);
+  uint64_t changed_symbols(const DimValues& dims) const;
+  void set_memory(ChunkId chunk, TensorStorage memory);
   void bind_own_chunks(const Arenas& arenas);
   void bind_callers_chunks(Bindings& bindings, const States& states);
   /// For an empty tensor that the caller gives in place of one which a branch would read.
@@ -94,7 +110,10 @@ class Frame {
   DimValues dims_;
   bool is_laid_out_ = false;
   bool is_bound_ = false;
-  std::vector<ValueId> planned_;
+  std::vector<std::string> symbols_;
+  /// By requirement, its `symbol_bits`.
+  std::vector<uint64_t> required_symbols_;
+  std::vector<Planned> planned_;
   std::vector<ValueId> dynamic_;
   std::vector<ValueId> stand_ins_;
   /// Weights that are packed, whose tensors are their whole chunks.
@@ -110,7 +129,7 @@ class Frame {
   std::unordered_map<ValueId, Shown> shown_;
   /// By chunk.
   std::vector<TensorStorage> memory_;
-  /// By chunk of a body: whether its values' tensors are as `bind_placed` would make them.
+  /// By chunk: whether its values' tensors lie in its present memory.
   std::vector<bool> is_current_;
   std::vector<TensorStorage> arena_blocks_;
   std::vector<Range> ranges_;

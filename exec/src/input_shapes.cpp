@@ -191,6 +191,14 @@ void InputShapes::write_key(InputTensors tensors, const DimValues& values, bool 
   }
 }
 
+std::vector<std::string> InputShapes::free_dims() const {
+  std::vector<std::string> names;
+  for (const Rule& rule : rules_) {
+    if (rule.replans) names.push_back(rule.symbol);
+  }
+  return names;
+}
+
 std::map<std::string, int64_t> InputShapes::planned_dims(const DimValues& values, bool fixes_all) const {
   std::map<std::string, int64_t> dims = fixed_;
   for (const Rule& rule : rules_) {

@@ -26,6 +26,22 @@ void map_pages_now(const DeviceTensorND& weight) {
   madvise(weight.raw_ptr() - lead, lead + weight.layout().span().dist_byte(), MADV_POPULATE_READ);
 }
 
+/// Of the resident weights on the host that nobody has packed yet.
+size_t bytes_to_pack(const Plan& plan, WeightCache& cache) {
+  std::vector<bool> is_counted(plan.schedule.weights.size());
+  size_t bytes = 0;
+  for (ChunkId id = 0; id < plan.schedule.chunks.size(); ++id) {
+    const std::optional<WeightId> weight = plan.weight_in(id);
+    const CompNode comp_node = plan.schedule.chunks[id].comp_node;
+    if (!weight || is_counted[*weight] || plan.residency.streams(id) || !comp_node.is_host()) continue;
+    is_counted[*weight] = true;
+    const auto [constant, packing] = source_of(plan, *weight);
+    if (packing && !find_weight(*constant, packing, comp_node, cache))
+      bytes += WeightBlock::footprint(packing->layout().span().dist_byte());
+  }
+  return bytes;
+}
+
 }  // namespace
 
 void LoadedPlan::share_weights(WeightCache& cache) {
@@ -50,6 +66,7 @@ void LoadedPlan::load(const RunOptions& options, WeightCache& cache) {
   kernels_.resize(schedule.steps.size());
   weights_.resize(schedule.chunks.size());
   PieceReader reader;
+  WeightBlock block(is_body_ ? 0 : bytes_to_pack(plan_, cache));
   for (size_t index = 0; index < schedule.steps.size(); ++index) {
     const Step& step = schedule.steps[index];
     if (step.kind == Step::Kind::kKernel) {
@@ -67,7 +84,7 @@ void LoadedPlan::load(const RunOptions& options, WeightCache& cache) {
       kernels_[index] = std::move(kernel);
     }
     load_bodies_of(index, options, cache);
-    if (!is_body_) load_weights_of(index, cache, reader);
+    if (!is_body_) load_weights_of(index, cache, reader, block);
   }
   is_loaded_ = true;
 }
@@ -86,7 +103,7 @@ void LoadedPlan::load_bodies_of(size_t index, const RunOptions& options, WeightC
   if (!bodies.empty()) bodies_[index] = std::move(bodies);
 }
 
-void LoadedPlan::load_weights_of(size_t index, WeightCache& cache, PieceReader& reader) {
+void LoadedPlan::load_weights_of(size_t index, WeightCache& cache, PieceReader& reader, WeightBlock& block) {
   const Schedule& schedule = plan_.schedule;
   const Step& step = schedule.steps[index];
   for (size_t i = 0; i < step.inputs.size(); ++i) {
@@ -96,7 +113,7 @@ void LoadedPlan::load_weights_of(size_t index, WeightCache& cache, PieceReader& 
     if (!weight || weights_[id] || plan_.residency.streams(id)) continue;
     const CompNode comp_node = schedule.chunks[id].comp_node;
     const auto [constant, packing] = source_of(plan_, *weight);
-    weights_[id] = load_weight(constant, packing, comp_node, cache, reader);
+    weights_[id] = load_weight(constant, packing, comp_node, cache, reader, &block);
     if (!packing && comp_node.is_host() && StoredTensor::of(*constant) &&
         schedule.chunks[id].size >= TensorFile::kLeastMappedBytes)
       map_pages_now(*weights_[id]);

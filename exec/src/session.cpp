@@ -141,6 +141,8 @@ const std::map<std::string, int64_t>& Session::dim_multiples() const {
   return impl_->executor.source()->signature().dim_multiples;
 }
 
+std::optional<size_t> Session::memory_limit() const { return impl_->executor.source()->memory_limit(); }
+
 void Session::bind_input(std::string_view name, const HostTensorND& tensor) {
   if (std::ranges::count(states(), name, &Port::name) > 0)
     fail("'{}' is state, which the session keeps; set_state writes it", name);
@@ -156,6 +158,10 @@ void Session::bind_output(std::string_view name, const HostTensorND& buffer) {
   }
   if (!buffer.layout().is_contiguous()) fail("the buffer for output '{}' must be contiguous", name);
   impl_->given[port] = buffer;
+}
+
+void Session::unbind_output(std::string_view name) {
+  impl_->given[find_port(outputs(), name, "output")].reset();
 }
 
 std::optional<TensorShape> Session::output_shape(std::string_view name) {

@@ -103,14 +103,13 @@ void States::check_room(size_t index, const TensorShape& shape) const {
   const Dims& declared = input(index).declared_shape.value();
   for (size_t axis = 0; axis < shape.ndim; ++axis) {
     if (!declared[axis].is_constant() || declared[axis].value() == shape.extent(axis)) continue;
-    fail("state '{}' has the shape {}, and its next value cannot be {}", input(index).name, to_string(declared),
-         shape.to_string());
+    fail("state '{}' has the shape {}, and its next value cannot be {}", input(index).name,
+         to_string(declared), shape.to_string());
   }
   if (slot.has_room_for(shape)) return;
   std::set<std::string> dims;
   for (size_t axis = 0; axis < shape.ndim; ++axis) {
-    if (shape[axis] > slot.capacity.value()[axis])
-      collect_symbols(declared[axis], dims);
+    if (shape[axis] > slot.capacity.value()[axis]) collect_symbols(declared[axis], dims);
   }
   fail("state '{}' would get the shape {}, over its capacity of {}{}", input(index).name, shape.to_string(),
        slot.capacity.value().to_string(),

@@ -69,10 +69,19 @@ StepRunner::StepRunner(RunContext& context, Frame& frame, BodyFeed* feed)
     }
     if (!arguments.dynamic_outputs.empty() || step.kind == Step::Kind::kLate)
       arguments.unplanned = std::make_unique<LateStep>();
+    const auto supplies_memory = [&](ValueId id) {
+      return has_any(schedule_.values[id].flags, VarFlag::NO_SYS_MEM_ALLOC);
+    };
+    arguments.is_trusted = !arguments.unplanned && as<BuiltinOperator>(step.op) && step.comp_node.is_host() &&
+                           std::ranges::none_of(step.outputs, supplies_memory);
     if (!arguments.dynamic_outputs.empty())
       arguments.unplanned->view = frame.loaded().plan().forwarding(step, cpu).view;
   }
   if (source_.run_options().poison_dead_memory) schedule_poison();
+  for (size_t index = 0; index < arguments_.size(); ++index) {
+    has_work_.push_back(schedule_.steps[index].runs_kernel() || !arguments_[index].dynamic_inputs.empty() ||
+                        !arguments_[index].to_poison.empty());
+  }
 }
 
 void StepRunner::schedule_poison() {
@@ -106,13 +115,8 @@ void StepRunner::end_run() {
   if (streamed_) streamed_->end_run();
 }
 
-bool StepRunner::has_work(size_t index) const {
-  const Arguments& arguments = arguments_[index];
-  return schedule_.steps[index].runs_kernel() || !arguments.dynamic_inputs.empty() ||
-         !arguments.to_poison.empty();
-}
-
 void StepRunner::run(size_t index) {
+  if (!has_work_[index] && !(streamed_ && streamed_->serves(index))) return;
   const Arguments& arguments = arguments_[index];
   for (const ChunkId chunk : arguments.to_poison) {
     fill_with_junk(schedule_.steps[index].comp_node, frame_.static_bytes(chunk));
@@ -141,6 +145,14 @@ bool StepRunner::sizes_itself(size_t index, size_t output) const {
 void StepRunner::compute(size_t index) {
   const Step& step = schedule_.steps[index];
   Arguments& arguments = arguments_[index];
+  if (arguments.is_trusted) {
+    if (!std::ranges::all_of(arguments.outputs, &DeviceTensorND::empty))
+      launch(index, *frame_.loaded().kernel(index));
+    return;
+  }
+  for (const ValueId id : step.outputs) {
+    if (!schedule_.is_dynamic(id)) frame_.rebind_later(id);
+  }
   const bool is_late = schedule_.steps[index].kind == Step::Kind::kLate;
   if (is_late)
     *arguments.unplanned = resolve_late_step(step, frame_, source_.run_options(), source_.weights());

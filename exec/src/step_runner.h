@@ -26,7 +26,7 @@ class StepRunner {
   void end_run();
 
   /// Whether `run` does anything for this step.
-  bool has_work(size_t index) const;
+  bool has_work(size_t index) const { return has_work_[index]; }
   /// For an output, this ends its read: its callback must have been called, and its copies be done.
   void run(size_t index);
   /// Fills the arenas with junk, if the options ask for that.
@@ -42,6 +42,8 @@ class StepRunner {
     std::vector<ChunkId> to_poison;
     /// The states whose old contents the step destroys.
     std::vector<size_t> overwritten_states;
+    /// Whether the kernel is sure to fill its planned outputs where they lie, as inlay's own do.
+    bool is_trusted = false;
     /// Null for a step whose values are all planned. It lasts from run to run, and keeps a late kernel's
     /// packed weights.
     std::unique_ptr<LateStep> unplanned;
@@ -64,6 +66,8 @@ class StepRunner {
   const Schedule& schedule_;
   std::vector<bool> wanted_contiguous_;
   std::vector<Arguments> arguments_;
+  /// By step. Most are views, and looking at each would cost a decoder much of its time.
+  std::vector<bool> has_work_;
   /// The steps that are still to get their `control`, which takes a loaded plan.
   std::vector<size_t> control_steps_;
   /// Null if all weights are resident, and before the first run.

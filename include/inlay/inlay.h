@@ -61,5 +61,6 @@
 #include "inlay/report/report.h"
 #include "inlay/runtime/computing_graph.h"
 #include "inlay/runtime/executable.h"
+#include "inlay/runtime/growing_dims.h"
 #include "inlay/runtime/megengine_names.h"
 #include "inlay/runtime/var_address.h"

@@ -33,8 +33,7 @@ struct Initializer {
 
 /// An input or output of a graph.
 struct Declaration {
-  /// A number, or else a name, which may be empty.
-  using Extent = std::variant<int64_t, std::string>;
+  using Extent = Metadata::Extent;
 
   std::string name;
   /// Outputs need not state one.
@@ -104,6 +103,7 @@ struct Function {
 struct ModelDescription : GraphDescription {
   std::vector<Function> functions;
   std::vector<WeightFile> weight_files;
+  Metadata metadata;
   /// What protobuf held of the file while it was read, and this description's copy of the nodes.
   size_t parsed_bytes = 0;
 };

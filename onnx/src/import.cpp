@@ -51,7 +51,7 @@ class GraphBuilder final : BodyLowerer {
   Model build() {
     missing_.survey_values(description_);
     missing_.survey_nodes(flat_);
-    Model model{.weight_files = description_.weight_files};
+    Model model{.weight_files = description_.weight_files, .metadata = description_.metadata};
     try {
       model.inputs = add_inputs();
       add_contents(flat_);

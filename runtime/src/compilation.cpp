@@ -152,7 +152,8 @@ Compilation::Compilation(Setup setup, std::shared_ptr<ComputingGraph> graph, Wei
       options_(graph_->options()),
       program_(std::move(program)),
       surroundings_(describe_graph(*graph_)),
-      cache_(options_.plan_cache_size) {
+      cache_(options_.plan_cache_size),
+      rounding_(options_.round_up_dims ? shapes().free_dims() : std::vector<std::string>()) {
   if (may_plan_again(signature()))
     surroundings_.other_plans = std::clamp<size_t>(options_.plan_cache_size, 1, 1024) - 1;
   options_.threads = run_options().threads;
@@ -176,11 +177,12 @@ size_t Compilation::output_index(SymbolVar output) const {
 }
 
 plan::ShapeChoice Compilation::choose_shapes(exec::InputTensors tensors, const DimValues& values,
-                                             bool fixes_all) const {
+                                             bool fixes_all, const DimRounding::Key* rounded) const {
   plan::ShapeChoice choice;
   for (const auto& [name, most] : options_.max_dims)
     choice.symbols[name] = exec::DimRule(name, options_).symbol();
   for (const auto& [name, value] : shapes().planned_dims(values, fixes_all)) choice.symbols[name] = value;
+  if (rounded) rounding_.widen(*rounded, options_, choice);
   for (size_t input = 0; input < tensors.size(); ++input) {
     const std::optional<Dims>& declared = signature().inputs[input].declared_shape;
     choice.inputs.push_back(declared ? choice.resolve(*declared) : to_dims(tensors[input]->shape()));
@@ -216,28 +218,58 @@ exec::Plan Compilation::whole_plan_for(exec::InputTensors tensors, const DimValu
   return plan::make_plan(program_for(choice), choice, options, cpu::backend(), weights_).plan;
 }
 
-exec::CompiledPlan Compilation::make_plan(exec::InputTensors tensors, const DimValues& values, bool fixes_all,
-                                          const std::function<void()>& make_room) try {
+exec::CompiledPlan Compilation::make_plan(const plan::ShapeChoice& choice,
+                                          const std::function<void()>& make_room) {
   // A plan and its constants serve later callers too, whose mode may be another.
   const ScopedFloatMode mode(FloatMode::standard());
-  const plan::ShapeChoice choice = choose_shapes(tensors, values, fixes_all);
   return plan::make_plan(program_for(choice), choice, options_, cpu::backend(), weights_,
                          {surroundings_, make_room});
-} catch (const InvalidArgument& error) {
-  shapes().blame_dims(error, values);
 }
 
-std::shared_ptr<exec::LoadedPlan> Compilation::plan_for(const std::vector<int64_t>& key,
-                                                        exec::InputTensors tensors, const DimValues& values,
-                                                        bool fixes_all,
+std::optional<exec::CompiledPlan> Compilation::try_rounded_plan(const DimRounding::Key& key,
+                                                                exec::InputTensors tensors,
+                                                                const DimValues& values,
+                                                                const std::function<void()>& make_room) try {
+  exec::CompiledPlan compiled = make_plan(choose_shapes(tensors, values, false, &key), make_room);
+  if (has_exact_size_ && !compiled.plan.residency.process.bytes) return std::nullopt;
+  return compiled;
+} catch (const InternalError&) {
+  throw;
+} catch (const Error&) {
+  // The plan for the values alone may fit, or else gives an error that speaks of them.
+  return std::nullopt;
+}
+
+void Compilation::write_key(exec::InputTensors tensors, const DimValues& values, bool fixes_all,
+                            std::vector<int64_t>& key) {
+  shapes().write_key(tensors, values, fixes_all, key);
+  if (!fixes_all) rounding_.round(key);
+}
+
+std::shared_ptr<exec::LoadedPlan> Compilation::plan_for(std::vector<int64_t>& key, exec::InputTensors tensors,
+                                                        const DimValues& values, bool fixes_all,
                                                         const std::function<void()>& make_room) {
   std::unique_lock lock(mutex_);
   if (std::shared_ptr<exec::LoadedPlan> known = cache_.find(key)) return known;
-  std::shared_ptr<exec::LoadedPlan> loaded =
-      cache_.add(key, make_plan(tensors, values, fixes_all, make_room));
+  if (is_rounded(key)) {
+    if (std::optional<exec::CompiledPlan> rounded = try_rounded_plan(key, tensors, values, make_room)) {
+      ++plan_count_;
+      return cache_.add(key, *std::move(rounded));
+    }
+    rounding_.refuse(key);
+    shapes().write_key(tensors, values, fixes_all, key);
+    if (std::shared_ptr<exec::LoadedPlan> known = cache_.find(key)) return known;
+  }
+  std::shared_ptr<exec::LoadedPlan> loaded;
+  try {
+    loaded = cache_.add(key, make_plan(choose_shapes(tensors, values, fixes_all), make_room));
+  } catch (const InvalidArgument& error) {
+    shapes().blame_dims(error, values);
+  }
   ++plan_count_;
-  // No bound would have spared a plan for an exceptional size.
-  if (fixes_all) return loaded;
+  has_exact_size_ = loaded->plan().residency.process.bytes.has_value();
+  // No bound would have spared a plan for an exceptional size, or one that rounding could not serve.
+  if (fixes_all || options_.round_up_dims) return loaded;
   const auto warning = growth_.note_plan(shapes().planned_dims(values, false), signature(), tensors);
   // A receiver may use a fork.
   lock.unlock();

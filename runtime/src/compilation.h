@@ -5,6 +5,7 @@
 #include <mutex>
 #include <vector>
 
+#include "dim_rounding.h"
 #include "growth_watch.h"
 #include "inlay/exec/plan_source.h"
 #include "inlay/plan/extract.h"
@@ -28,7 +29,10 @@ class Compilation final : public exec::PlanSource {
   std::optional<size_t> input_index(SymbolVar input) const;
   size_t output_index(SymbolVar output) const;
 
-  std::shared_ptr<exec::LoadedPlan> plan_for(const std::vector<int64_t>& key, exec::InputTensors tensors,
+  void write_key(exec::InputTensors tensors, const DimValues& values, bool fixes_all,
+                 std::vector<int64_t>& key) override;
+  bool is_rounded(const std::vector<int64_t>& key) const override { return DimRounding::is_rounded(key); }
+  std::shared_ptr<exec::LoadedPlan> plan_for(std::vector<int64_t>& key, exec::InputTensors tensors,
                                              const DimValues& values, bool fixes_all,
                                              const std::function<void()>& make_room) override;
   exec::Plan whole_plan_for(exec::InputTensors tensors, const DimValues& values, bool fixes_all) override;
@@ -41,11 +45,16 @@ class Compilation final : public exec::PlanSource {
   Compilation(Setup setup, std::shared_ptr<ComputingGraph> graph, WeightCache& weights, Program program,
               const VarNodeArray& caller_outputs);
 
-  plan::ShapeChoice choose_shapes(exec::InputTensors tensors, const DimValues& values, bool fixes_all) const;
+  /// With a `rounded` key, the choice is for that key's ranges.
+  plan::ShapeChoice choose_shapes(exec::InputTensors tensors, const DimValues& values, bool fixes_all,
+                                  const DimRounding::Key* rounded = nullptr) const;
   /// The program with its states' capacities in a plan for these shapes.
   Program program_for(const plan::ShapeChoice& choice) const;
-  exec::CompiledPlan make_plan(exec::InputTensors tensors, const DimValues& values, bool fixes_all,
-                               const std::function<void()>& make_room);
+  exec::CompiledPlan make_plan(const plan::ShapeChoice& choice, const std::function<void()>& make_room);
+  /// Absent if the plan would be worse in kind than one for the values alone, or there is none.
+  std::optional<exec::CompiledPlan> try_rounded_plan(const DimRounding::Key& key, exec::InputTensors tensors,
+                                                     const DimValues& values,
+                                                     const std::function<void()>& make_room);
 
   std::shared_ptr<ComputingGraph> graph_;
   WeightCache& weights_;
@@ -58,6 +67,9 @@ class Compilation final : public exec::PlanSource {
   std::mutex mutex_;
   PlanCache cache_;
   GrowthWatch growth_;
+  DimRounding rounding_;
+  /// Whether the last plan for exact values could announce its size.
+  bool has_exact_size_ = true;
   std::atomic<size_t> plan_count_ = 0;
 };
 

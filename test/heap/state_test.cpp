@@ -15,7 +15,8 @@ TEST_F(HeapOfState, StepsAfterTheFirstAllocateNothing) {
   const SymbolVar window = declare("past.w", {2, 5, 4});
   const SymbolVar cache = declare_cache("b", 64);
   keep("m", opr::matmul(m, m));
-  keep("w", opr::Subtensor::make(append(window, x), {opr::AxisIndexer::make_interval(1, number(-5), {}, {})}));
+  keep("w",
+       opr::Subtensor::make(append(window, x), {opr::AxisIndexer::make_interval(1, number(-5), {}, {})}));
   give("y", opr::Attention::make({x, grown, grown}, {.query_heads = 1, .key_heads = 1}).output +
                 keep("h", declare("past.h", {4}) + 1));
   keep("b", choose(declare_flag("c"), [&] { return append(cache, x); }, [&] { return cache; }));

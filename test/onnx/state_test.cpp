@@ -16,7 +16,8 @@ class CacheAsState : public SessionNodeTest {
 
   /// The caches are (2, 2, `first_length`, 8) at first. Returns the session, with 7 tokens seen.
   Session expect_as_by_hand(const std::string& graph, const Step& step, size_t first_length = 0) {
-    const std::string whole = graph + graph_output("y") + graph_output("present.k") + graph_output("present.v");
+    const std::string whole =
+        graph + graph_output("y") + graph_output("present.k") + graph_output("present.v");
     Session by_hand = compile(whole, options_);
     options_.state = {{"present.*", "past.*"}};
     options_.poison_dead_memory = true;
@@ -68,11 +69,12 @@ TEST_F(CacheAsState, GroupQueryAttentionWithTheLengthOfAMask) {
   options_.max_dims["all"] = kCapacity;
   const std::string total_from_shape = graph_input("mask", {"all"}) + node("Shape", {"mask"}, {"shape"}) +
                                        node("Cast", {"shape"}, {"total"}, int_attribute("to", kInt32));
-  const Session session = expect_as_by_hand(total_from_shape + grouped_attention(), [](size_t past, size_t count) {
-    Feed feed = grouped_step(past, count);
-    feed["mask"] = *random_tensor({past + count});
-    return feed;
-  });
+  const Session session =
+      expect_as_by_hand(total_from_shape + grouped_attention(), [](size_t past, size_t count) {
+        Feed feed = grouped_step(past, count);
+        feed["mask"] = *random_tensor({past + count});
+        return feed;
+      });
   EXPECT_EQ(session.state_length(), 7);
 }
 
@@ -94,27 +96,30 @@ TEST_F(CacheAsState, GroupQueryAttentionWithALengthThatIsData) {
 }
 
 TEST_F(CacheAsState, AttentionWithAPast) {
-  const Session session = expect_as_by_hand(
-      graph_input("q", {"2", "4", "new", "8"}) + graph_input("x", {"2", "2", "new", "8"}) + caches() +
-          node("Neg", {"x"}, {"v"}) +
-          node("Attention", {"q", "x", "v", "", "past.k", "past.v"}, {"y", "present.k", "present.v"},
-               int_attribute("is_causal", 1)),
-      [](size_t past, size_t count) {
-        return Feed{{"q", *random_tensor({2, 4, count, 8}, past)}, {"x", *random_tensor({2, 2, count, 8}, past + 9)}};
-      });
+  const Session session =
+      expect_as_by_hand(graph_input("q", {"2", "4", "new", "8"}) + graph_input("x", {"2", "2", "new", "8"}) +
+                            caches() + node("Neg", {"x"}, {"v"}) +
+                            node("Attention", {"q", "x", "v", "", "past.k", "past.v"},
+                                 {"y", "present.k", "present.v"}, int_attribute("is_causal", 1)),
+                        [](size_t past, size_t count) {
+                          return Feed{{"q", *random_tensor({2, 4, count, 8}, past)},
+                                      {"x", *random_tensor({2, 2, count, 8}, past + 9)}};
+                        });
   EXPECT_EQ(session.state_length(), 7);
 }
 
 TEST_F(CacheAsState, TensorScatterIntoABuffer) {
   options_.max_dims.erase("past");
   expect_as_by_hand(
-      graph_input("x", {"2", "2", "new", "8"}) + caches(std::to_string(kCapacity)) + graph_input("at", {"2"}, kInt64) +
-          node("Neg", {"x"}, {"v"}) + node("TensorScatter", {"past.k", "x", "at"}, {"present.k"}) +
+      graph_input("x", {"2", "2", "new", "8"}) + caches(std::to_string(kCapacity)) +
+          graph_input("at", {"2"}, kInt64) + node("Neg", {"x"}, {"v"}) +
+          node("TensorScatter", {"past.k", "x", "at"}, {"present.k"}) +
           node("TensorScatter", {"past.v", "v", "at"}, {"present.v"}) +
           node("Attention", {"x", "present.k", "present.v"}, {"y"}),
       [](size_t past, size_t count) {
         const auto at = static_cast<int64_t>(past);
-        return Feed{{"x", *random_tensor({2, 2, count, 8}, past)}, {"at", tensor_of<int64_t>({2}, {at, at + 1})}};
+        return Feed{{"x", *random_tensor({2, 2, count, 8}, past)},
+                    {"at", tensor_of<int64_t>({2}, {at, at + 1})}};
       },
       kCapacity);
 }

@@ -17,7 +17,8 @@ class Update : public testing::Test {
   };
 
   Shared share(const HostTensorND& value, const std::string& comp_node = "cpu0") {
-    const auto tensor = std::make_shared<DeviceTensorND>(CompNode::load(comp_node), value.shape(), value.dtype());
+    const auto tensor =
+        std::make_shared<DeviceTensorND>(CompNode::load(comp_node), value.shape(), value.dtype());
     tensor->copy_from(value).sync();
     return {tensor, opr::SharedDeviceTensor::make(*graph, tensor)};
   }
@@ -45,7 +46,8 @@ TEST_F(Update, ScalesAddsAndBroadcastsInEachRun) {
 
 TEST_F(Update, CountsInIntegers) {
   const auto [tensor, n] = share(tensor_of<int32_t>({1}, {16'777'217}));
-  const auto function = graph->compile({{AddUpdate::make(n, n.make_scalar(1), {.beta = 3, .bias = -1}), nullptr}});
+  const auto function =
+      graph->compile({{AddUpdate::make(n, n.make_scalar(1), {.beta = 3, .bias = -1}), nullptr}});
   for (int step = 0; step < 3; ++step) function->execute();
   function->wait();
   EXPECT_EQ(values_of<int32_t>(*tensor), std::vector{16'777'223});
@@ -71,8 +73,9 @@ TEST_F(Update, DoesNothingInARunThatDoesNotNeedIt) {
 
 // The readers are built after the update, and are slow or have a low priority.
 TEST_F(Update, EveryOtherReaderSeesTheOldValue) {
-  const std::vector<std::pair<std::string, std::string>> places{
-      {"cpu0", "cpu0"}, {"cpu0", "cpu1"}, {"cpu0", "sim0"}, {"sim0", "sim0"}, {"sim0", "sim0:1"}, {"sim0", "cpu0"}};
+  const std::vector<std::pair<std::string, std::string>> places{{"cpu0", "cpu0"},   {"cpu0", "cpu1"},
+                                                                {"cpu0", "sim0"},   {"sim0", "sim0"},
+                                                                {"sim0", "sim0:1"}, {"sim0", "cpu0"}};
   for (const auto& [home, elsewhere] : places) {
     for (uint32_t choice = 0; choice < 32; ++choice) {
       SCOPED_TRACE(testing::Message() << home << ", " << elsewhere << ", choice " << choice);
@@ -83,15 +86,14 @@ TEST_F(Update, EveryOtherReaderSeesTheOldValue) {
       graph->options().force_dynamic_alloc = choice & 4;
       const auto [tensor, w] = share(square(), home);
       const SymbolVar updated = set_priority(AddUpdate::make(w, w.make_scalar_dt(10)), -5);
-      const SymbolVar slow_zero = opr::Sleep::make(input(*graph, tensor_of({1}, Floats{0})), 0.001, CompNode::load(home));
+      const SymbolVar slow_zero =
+          opr::Sleep::make(input(*graph, tensor_of({1}, Floats{0})), 0.001, CompNode::load(home));
       const SymbolVar transposed = set_priority(opr::Dimshuffle::make(w, {1, 0}), 5);
       const SymbolVar far = set_priority(opr::Copy::make(w, CompNode::load(elsewhere)), 5);
-      std::vector<std::pair<SymbolVar, Floats>> readers{{updated, {11, 12, 13, 14}},
-                                                        {w, {1, 2, 3, 4}},
-                                                        {transposed, {1, 3, 2, 4}},
-                                                        {set_priority(w + slow_zero, 5), {1, 2, 3, 4}},
-                                                        {far, {1, 2, 3, 4}},
-                                                        {opr::Sleep::make(far, 0.001) * 2, {2, 4, 6, 8}}};
+      std::vector<std::pair<SymbolVar, Floats>> readers{
+          {updated, {11, 12, 13, 14}}, {w, {1, 2, 3, 4}},
+          {transposed, {1, 3, 2, 4}},  {set_priority(w + slow_zero, 5), {1, 2, 3, 4}},
+          {far, {1, 2, 3, 4}},         {opr::Sleep::make(far, 0.001) * 2, {2, 4, 6, 8}}};
       if (choice & 8) readers.emplace_back(updated - transposed, Floats{10, 9, 11, 10});
       if (choice & 16) std::ranges::reverse(readers);
       std::vector<HostTensorND> results(readers.size());
@@ -153,7 +155,8 @@ TEST_F(Update, CopyFromTheTensorQueuesBehindTheRun) {
     // The first is in place, and the second is copied.
     for (const SymbolVar source : {w, opr::Dimshuffle::make(w, {1, 0})}) {
       tensor->copy_from(tensor_of({2, 2}, Floats(4, 1))).sync();
-      const auto function = graph->compile({{AddUpdate::make(w, opr::Sleep::make(w, 0.01) + source), nullptr}});
+      const auto function =
+          graph->compile({{AddUpdate::make(w, opr::Sleep::make(w, 0.01) + source), nullptr}});
       function->execute();
       EXPECT_EQ(values_of(*tensor), Floats(4, 3));
       function->wait();
@@ -181,7 +184,8 @@ TEST_F(Update, RefusesWhatItCannotWrite) {
   expect_error([&] { AddUpdate::make(w, n); }, {"the delta is int32", "float32"});
   expect_error([&] { AddUpdate::make(n, n, {.beta = 0.5}); }, {"0.5 is no whole number"});
   expect_error([&] { AddUpdate::make(w, w.reshape({1, 2, 2})); }, {"higher rank"});
-  expect_error([&] { compute(AddUpdate::make(n, n.broadcast({3}))); }, {"extents of the sum and of the tensor"});
+  expect_error([&] { compute(AddUpdate::make(n, n.broadcast({3}))); },
+               {"extents of the sum and of the tensor"});
   expect_error([&] { compute(AddUpdate::make(w, w) + AddUpdate::make(w, w * 2)); }, {"both update"});
   const auto update = [&] { return SymbolVarArray{AddUpdate::make(w, w * 3)}; };
   expect_error<Unsupported>([&] { opr::if_else(n, update, update); }, {"a body cannot hold the AddUpdate"});

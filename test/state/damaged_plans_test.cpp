@@ -53,7 +53,9 @@ class DamagedState : public StateGraph {
     expect_error<InternalError>([&] { exec::verify_plan(plan, cpu::backend()); }, {fault});
   }
 
-  static exec::Value& next(Schedule& schedule, size_t state) { return schedule.values[schedule.states[state].next.value()]; }
+  static exec::Value& next(Schedule& schedule, size_t state) {
+    return schedule.values[schedule.states[state].next.value()];
+  }
   static Chunk& home(Schedule& schedule, size_t state) {
     return schedule.chunks[schedule.values[schedule.states[state].value].chunk];
   }
@@ -71,20 +73,26 @@ class DamagedState : public StateGraph {
 
 TEST_F(DamagedState, NeedsMemoryAndANextValueOfItsOwn) {
   save(false);
-  for (const Damage& damage : std::vector<Damage>{
-           [](Schedule& s) { *home(s, kAppended).size -= 4; },
-           [](Schedule& s) { s.states[kAppended].capacity[1] = 9; },
-           [](Schedule& s) { s.states[kCopied].value = s.states[kOverwritten].value; },
-           [](Schedule& s) { s.states[kCopied].index = kOverwritten; },
-           [](Schedule& s) { s.states.pop_back(); },
-           [](Schedule& s) { home(s, kCopied).storage = StorageClass::kPersistent; }})
+  for (const Damage& damage :
+       std::vector<Damage>{[](Schedule& s) { *home(s, kAppended).size -= 4; },
+                           [](Schedule& s) { s.states[kAppended].capacity[1] = 9; },
+                           [](Schedule& s) { s.states[kCopied].value = s.states[kOverwritten].value; },
+                           [](Schedule& s) { s.states[kCopied].index = kOverwritten; },
+                           [](Schedule& s) { s.states.pop_back(); },
+                           [](Schedule& s) { home(s, kCopied).storage = StorageClass::kPersistent; }})
     expect_refused(damage, "a state has no memory or no next value of its own");
   expect_refused([](Schedule& s) { naming_step(s, kCopied).index = 7; }, "next value of no state");
-  expect_refused([](Schedule& s) { s.states[kCopied].next = s.states[kCopied].value; }, "not what its state takes");
-  expect_refused([](Schedule& s) { s.states[kCopied].is_shared_tensor = true; }, "does not reach its shared tensor");
-  expect_refused([](Schedule& s) { rename_next(s, kCopied, s.inputs[0].value); }, "another type than its state");
-  expect_refused([](Schedule& s) { next(s, kCopied).kept = false, s.chunks[next(s, kCopied).chunk].storage = StorageClass::kDynamic; },
-                 "gone before it becomes a state");
+  expect_refused([](Schedule& s) { s.states[kCopied].next = s.states[kCopied].value; },
+                 "not what its state takes");
+  expect_refused([](Schedule& s) { s.states[kCopied].is_shared_tensor = true; },
+                 "does not reach its shared tensor");
+  expect_refused([](Schedule& s) { rename_next(s, kCopied, s.inputs[0].value); },
+                 "another type than its state");
+  expect_refused(
+      [](Schedule& s) {
+        next(s, kCopied).kept = false, s.chunks[next(s, kCopied).chunk].storage = StorageClass::kDynamic;
+      },
+      "gone before it becomes a state");
   expect_refused(
       [](Schedule& s) {
         s.states[kAppended].length = s.inputs[0].value;
@@ -95,22 +103,35 @@ TEST_F(DamagedState, NeedsMemoryAndANextValueOfItsOwn) {
 
 TEST_F(DamagedState, MustContinueWhereItLies) {
   save(false);
-  expect_refused([](Schedule& s) { next(s, kAppended).region.strides[0] = 16; }, "does not lie as its state does");
-  expect_refused([](Schedule& s) { next(s, kOverwritten).sharing = Sharing::kAppend; }, "appended to something else");
+  expect_refused([](Schedule& s) { next(s, kAppended).region.strides[0] = 16; },
+                 "does not lie as its state does");
+  expect_refused([](Schedule& s) { next(s, kOverwritten).sharing = Sharing::kAppend; },
+                 "appended to something else");
   expect_refused([](Schedule& s) { next(s, kCopied).sharing = Sharing::kAppend; }, "appended to no state");
-  expect_refused([](Schedule& s) { next(s, kAppended).sharing = Sharing::kOwn; }, "overwritten while it is read");
-  expect_refused([](Schedule& s) { rename_next(s, kOverwritten, s.states[kOverwritten].value); }, "overwritten");
-  expect_refused([](Schedule& s) { rename_next(s, kCopied, s.states[kCopied].value), rename_next(s, kOverwritten, s.states[kCopied].value); },
-                 "does not continue it");
-  expect_refused([](Schedule& s) { next(s, kCopied).chunk = s.values[s.states[kCopied].value].chunk, next(s, kCopied).region.offset = 0; },
+  expect_refused([](Schedule& s) { next(s, kAppended).sharing = Sharing::kOwn; },
                  "overwritten while it is read");
+  expect_refused([](Schedule& s) { rename_next(s, kOverwritten, s.states[kOverwritten].value); },
+                 "overwritten");
+  expect_refused(
+      [](Schedule& s) {
+        rename_next(s, kCopied, s.states[kCopied].value),
+            rename_next(s, kOverwritten, s.states[kCopied].value);
+      },
+      "does not continue it");
+  expect_refused(
+      [](Schedule& s) {
+        next(s, kCopied).chunk = s.values[s.states[kCopied].value].chunk, next(s, kCopied).region.offset = 0;
+      },
+      "overwritten while it is read");
 }
 
 TEST_F(DamagedState, MustNotBeWrittenOverBeforeItsReader) {
   save(false);
   expect_refused(
       [](Schedule& s) {
-        const auto making = [&](ValueId id) { return std::ranges::find(s.steps, std::vector{id}, &Step::outputs); };
+        const auto making = [&](ValueId id) {
+          return std::ranges::find(s.steps, std::vector{id}, &Step::outputs);
+        };
         const auto writer = making(*s.states[kOverwritten].next);
         std::rotate(making(s.states[kOverwritten].value) + 1, writer, writer + 1);
       },
@@ -121,7 +142,8 @@ TEST_F(DamagedState, BelongsToBranchesOnlyIfItIsLeftToThem) {
   save(true);
   const auto in_a_branch = [](const Damage& damage) {
     return [=](Schedule& s) {
-      Step& step = *std::ranges::find_if(s.steps, [](const Step& each) { return as<exec::ControlOp>(each.op); });
+      Step& step =
+          *std::ranges::find_if(s.steps, [](const Step& each) { return as<exec::ControlOp>(each.op); });
       exec::Control control = as<exec::ControlOp>(step.op)->control();
       const auto body = std::make_shared<Schedule>(*control.bodies[0].schedule);
       damage(*body);
@@ -130,7 +152,8 @@ TEST_F(DamagedState, BelongsToBranchesOnlyIfItIsLeftToThem) {
     };
   };
   expect_refused(in_a_branch([](Schedule& body) { body.states.at(0).index = kAppended; }), "not left to it");
-  expect_refused(in_a_branch([](Schedule& body) { body.states.at(0).index = kInBranches + 1; }), "not left to it");
+  expect_refused(in_a_branch([](Schedule& body) { body.states.at(0).index = kInBranches + 1; }),
+                 "not left to it");
   expect_refused(in_a_branch([](Schedule& body) { body.states.at(0).capacity[1] = 9; }), "not left to it");
 }
 

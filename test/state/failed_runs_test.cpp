@@ -12,7 +12,8 @@ class FailedRun : public StateGraph {
     Session session = compile();
     feed["x"] = rows(2, 1);
     run_on(session, feed);
-    expect_error([&] { session.run(); }, {"'past.k'", "(2, 4, 4)", "capacity of (2, 3, 4)", "give 'k' a higher bound"});
+    expect_error([&] { session.run(); },
+                 {"'past.k'", "(2, 4, 4)", "capacity of (2, 3, 4)", "give 'k' a higher bound"});
     EXPECT_EQ(positions(session, "k"), Floats(2, 1));
     EXPECT_EQ(held(session, "h"), Floats(4, 1));
     run_on(session, {{"x", rows(1, 2)}});
@@ -25,7 +26,8 @@ class FailedRun : public StateGraph {
     const SymbolVar grown = keep("k", append(k, x));
     const SymbolVar counted = keep("h", h + 1);
     const SymbolVar m = declare("past.m", {4, 4});
-    const SymbolVar all = opr::reduce_ax_sum(grown, 1) + counted + keep("m", opr::matmul(m, m) + 1).broadcast({2, 4, 4});
+    const SymbolVar all =
+        opr::reduce_ax_sum(grown, 1) + counted + keep("m", opr::matmul(m, m) + 1).broadcast({2, 4, 4});
     const SymbolVar called = opr::CallbackInjector::make(all, [=](DeviceTensorND&) { last(); });
     give("y", opr::matmul(called, called));
     return compile();
@@ -75,9 +77,9 @@ TEST_F(FailedRun, OverTheCapacityChangesNothingWhenBranchesGiveTheStates) {
       opr::if_else(c, [&] { return SymbolVarArray{h + 1, grow()}; }, [&] { return SymbolVarArray{h, k}; });
   const SymbolVar end = declare("end", {1}, dtype::Int64());
   const SymbolVar by_data = opr::slice(grow(), opr::integers(*graph, {0}), end, opr::integers(*graph, {1}));
-  for (const SymbolVarArray& next : {both, SymbolVarArray{counted, choose(c, grow, [&] { return k; })},
-                                     SymbolVarArray{counted, choose(c, grow, grow)},
-                                     SymbolVarArray{counted, by_data}}) {
+  for (const SymbolVarArray& next :
+       {both, SymbolVarArray{counted, choose(c, grow, [&] { return k; })},
+        SymbolVarArray{counted, choose(c, grow, grow)}, SymbolVarArray{counted, by_data}}) {
     outputs = {{"present.h", next[0]}, {"present.k", next[1]}};
     expect_whole_after_refusal({{"c", flag(true)}, {"end", tensor_of<int64_t>({1}, {9})}});
   }

@@ -41,7 +41,8 @@ TEST_F(Float16State, AttentionReadsTheHalvesWhereTheyLie) {
   const SymbolVar keys = declare("past.k", cached);
   const SymbolVar values = declare("past.v", cached);
   const auto attend = [&](SymbolVar key, SymbolVar value) {
-    const opr::Attention::Result result = opr::Attention::make({q, key, value, {}, keys, values}, {.is_causal = true});
+    const opr::Attention::Result result =
+        opr::Attention::make({q, key, value, {}, keys, values}, {.is_causal = true});
     outputs = {{"y", result.output}, {"present.k", result.present_key}, {"present.v", result.present_value}};
     return compile();
   };
@@ -52,7 +53,8 @@ TEST_F(Float16State, AttentionReadsTheHalvesWhereTheyLie) {
 
   Feed feed{{"past.k", filled({1, 2, 0, 16}, 0)}, {"past.v", filled({1, 2, 0, 16}, 0)}};
   for (const uint32_t seq : {3, 1, 2}) {
-    const Feed step{{"q", *random_tensor({1, 4, seq, 16}, seq)}, {"x", *random_tensor({1, 2, seq, 16}, seq + 9)}};
+    const Feed step{{"q", *random_tensor({1, 4, seq, 16}, seq)},
+                    {"x", *random_tensor({1, 2, seq, 16}, seq + 9)}};
     for (const auto& [name, tensor] : feed) by_hand.bind_input(name, tensor);
     const Floats expected = run(by_hand, step);
     const Floats actual = run(session, step);

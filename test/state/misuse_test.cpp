@@ -12,7 +12,8 @@ class StateMisuse : public StateGraph {
     keep("h", h + 1);
   }
 
-  void expect_refused(const std::map<std::string, std::string>& state, const std::vector<std::string>& parts) {
+  void expect_refused(const std::map<std::string, std::string>& state,
+                      const std::vector<std::string>& parts) {
     options().state = state;
     expect_error([&] { compile(); }, parts);
   }
@@ -27,9 +28,11 @@ TEST_F(StateMisuse, PatternsMustPairOutputsWithInputs) {
   expect_refused({{"*.*", "*.*"}}, {"one * on both sides"});
   expect_refused({{"next.*", "past.*"}}, {"matches no output", "'present.k', 'present.h'"});
   expect_refused({{"present.k*k", "past.*"}}, {"matches no output"});
-  expect_refused({{"present.*", "old.*"}}, {"output 'present.k' has no input 'old.k'", "'x', 'past.k', 'past.h'"});
+  expect_refused({{"present.*", "old.*"}},
+                 {"output 'present.k' has no input 'old.k'", "'x', 'past.k', 'past.h'"});
   give("other", h * 2);
-  expect_refused({{"present.h", "past.h"}, {"other", "past.h"}}, {"both 'other' and 'present.h'", "of 'past.h'"});
+  expect_refused({{"present.h", "past.h"}, {"other", "past.h"}},
+                 {"both 'other' and 'present.h'", "of 'past.h'"});
   for (int i = 0; i < 5; ++i) give(std::to_string(i), h);
   expect_refused({{"next", "past.h"}}, {"'2' and 2 more"});
   inputs.clear();
@@ -39,13 +42,15 @@ TEST_F(StateMisuse, PatternsMustPairOutputsWithInputs) {
 TEST_F(StateMisuse, NextValueMustHaveTheInputsType) {
   give("wide", opr::TypeCvt::make(h, dtype::Float64()));
   give("long", opr::Concat::make({h, h}, 0));
-  expect_refused({{"wide", "past.h"}}, {"output 'wide' cannot be the next value of input 'past.h'", "float64"});
+  expect_refused({{"wide", "past.h"}},
+                 {"output 'wide' cannot be the next value of input 'past.h'", "float64"});
   expect_refused({{"long", "past.h"}}, {"float32 (8), not float32 (4)"});
   expect_refused({{"present.k", "past.h"}}, {"cannot be the next value"});
 }
 
 TEST_F(StateMisuse, StateMustBeADeclaredHostInput) {
-  const SymbolVarArray others{h * 3, input(*graph, filled({4}, 0)), opr::SharedDeviceTensor::make(*graph, filled({4}, 0))};
+  const SymbolVarArray others{h * 3, input(*graph, filled({4}, 0)),
+                              opr::SharedDeviceTensor::make(*graph, filled({4}, 0))};
   for (const SymbolVar other : others) {
     inputs = {{"other", other}};
     expect_refused({{"present.h", "other"}}, {"'other' cannot be state"});

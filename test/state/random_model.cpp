@@ -42,7 +42,8 @@ class Builder {
       for (size_t count = 1 + below(3); count > 0; --count) states.push_back(add_state());
       const SymbolVarArray results = step(one_in(3) ? all : given, states, 0, true);
       for (size_t i = 0; i < states.size(); ++i) {
-        model_.outputs.push_back({model_.states[model_.states.size() - states.size() + i].output, results[i]});
+        model_.outputs.push_back(
+            {model_.states[model_.states.size() - states.size() + i].output, results[i]});
         all.add(states[i]);
         all.add({results[i], states[i].grows});
       }
@@ -63,7 +64,8 @@ class Builder {
   }
 
   SymbolVar declare(const std::string& name, const Dims& extents, DType dtype = dtype::Float32()) {
-    model_.inputs.push_back({name, opr::Input::make(graph_, dtype, extents, name, opr::Input::Unbounded::kReplan)});
+    model_.inputs.push_back(
+        {name, opr::Input::make(graph_, dtype, extents, name, opr::Input::Unbounded::kReplan)});
     return model_.inputs.back().var;
   }
 
@@ -74,7 +76,9 @@ class Builder {
     return {declare("past." + number, shape(grows ? Dim::symbol("length" + number) : Dim(kRows))), grows};
   }
 
-  void add_output(SymbolVar var) { model_.outputs.push_back({"y" + std::to_string(model_.outputs.size()), var}); }
+  void add_output(SymbolVar var) {
+    model_.outputs.push_back({"y" + std::to_string(model_.outputs.size()), var});
+  }
 
   SymbolVar number(int64_t value) const { return integer(graph_, value); }
   static SymbolVar wrapped(SymbolVar a) { return opr::mod(a, a.make_scalar_dt(7)); }
@@ -164,7 +168,8 @@ class Builder {
       case 0: return opr::Dimshuffle::make(a, {2, 0, 1});
       case 1: return a.flatten();
       case 2: return slice(a, number(1), {}, 2) + 1;
-      case 3: return opr::TopK::make(a.flatten(), opr::min(row_count(a.flatten()), number(2)), {.axis = 0}).values;
+      case 3:
+        return opr::TopK::make(a.flatten(), opr::min(row_count(a.flatten()), number(2)), {.axis = 0}).values;
       case 4: return a.symshape();
       case 5: return opr::matmul(a.reshape({-1, 4}), ramp().reshape({4, 1}));
       case 6: return slice(a, count_, {});

@@ -128,7 +128,8 @@ class Driver {
   }
 
   void set(const RandomModel::State& state) {
-    kept_[state.input] = matrix(state.length.empty() ? RandomModel::kFixedRows : below(RandomModel::kCapacity + 1));
+    kept_[state.input] =
+        matrix(state.length.empty() ? RandomModel::kFixedRows : below(RandomModel::kCapacity + 1));
     session_.set_state(state.input, kept_[state.input]);
   }
 
@@ -223,11 +224,14 @@ class Trial {
 void for_each_model(uint32_t first_seed, const std::function<void(Trial&)>& test) {
   for (uint32_t seed = first_seed; seed < first_seed + scaled_count(kModels); ++seed) {
     if (getenv("SEED") && seed != std::stoul(getenv("SEED"))) continue;  // DEBUG
-    if (getenv("TRACE")) fprintf(stderr, "at %u\n", seed);  // DEBUG
+    if (getenv("TRACE")) fprintf(stderr, "at %u\n", seed);               // DEBUG
     SCOPED_TRACE(testing::Message() << "seed " << seed);
     try {
       Trial trial(seed);
-      if (getenv("PASSES")) trial.options().after_pass = [](std::string_view p, const std::string& t) { fprintf(stderr, "== %s\n%s", std::string(p).c_str(), t.c_str()); };  // DEBUG
+      if (getenv("PASSES"))
+        trial.options().after_pass = [](std::string_view p, const std::string& t) {
+          fprintf(stderr, "== %s\n%s", std::string(p).c_str(), t.c_str());
+        };  // DEBUG
       test(trial);
     } catch (const std::exception& error) {
       ADD_FAILURE() << error.what();

@@ -39,7 +39,9 @@ class StateGraph : public ControlGraph {
     for (size_t i = all.size() / 2; i < all.size(); i += 4) firsts.push_back(all[i]);
     return firsts;
   }
-  static Floats held(Session& session, const std::string& name) { return values_of(session.state("past." + name)); }
+  static Floats held(Session& session, const std::string& name) {
+    return values_of(session.state("past." + name));
+  }
 
   /// How often the schedule, with its bodies, says so.
   static size_t mentions(Session& session, const std::string& words) {

@@ -22,7 +22,7 @@ class SavedPlan final : public PlanSource {
         plan_(std::make_shared<LoadedPlan>(
             std::make_shared<const CompiledPlan>(CompiledPlan{std::move(plan)}))) {}
 
-  std::shared_ptr<LoadedPlan> plan_for(const std::vector<int64_t>&, InputTensors, const DimValues&, bool,
+  std::shared_ptr<LoadedPlan> plan_for(std::vector<int64_t>&, InputTensors, const DimValues&, bool,
                                        const std::function<void()>&) override {
     return plan_;
   }

@@ -81,6 +81,22 @@ Declaration read_declaration(const proto::ValueInfoProto& info) {
   return declared;
 }
 
+Metadata read_metadata(const proto::ModelProto& model, const GraphDescription& graph) {
+  Metadata metadata{.producer_name = model.producer_name(),
+                    .domain = model.domain(),
+                    .description = model.doc_string(),
+                    .graph_name = model.graph().name(),
+                    .graph_description = model.graph().doc_string(),
+                    .version = model.model_version()};
+  for (const auto& entry : model.metadata_props()) metadata.properties[entry.key()] = entry.value();
+  for (const auto* ports : {&graph.inputs, &graph.outputs}) {
+    for (const Declaration& port : *ports) {
+      if (port.shape) metadata.shapes.emplace(port.name, *port.shape);
+    }
+  }
+  return metadata;
+}
+
 google::protobuf::ArenaOptions large_blocks() {
   google::protobuf::ArenaOptions options;
   options.max_block_size = 1 << 20;
@@ -102,6 +118,7 @@ class ModelReader {
                                        [&] { return read_function(function, opset); }));
     }
     model.weight_files = file_.weight_files();
+    model.metadata = read_metadata(model_, model);
     model.parsed_bytes = parsed_bytes();
     return model;
   }

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <numeric>
 
+#include "inlay/core/constant_pieces.h"
 #include "inlay/core/fail.h"
 #include "inlay/opr/generate.h"
+#include "inlay/opr/io.h"
 #include "inlay/opr/rearrange.h"
 #include "inlay/opr/storage.h"
 #include "inlay/opr/views.h"
@@ -29,7 +31,13 @@ Results tile(NodeView& node) { return opr::tile(node.input(0), node.input(1), no
 
 Results reshape(NodeView& node) {
   const opr::Reshape::Param param{.zero_keeps_extent = !node.get("allowzero", false)};
-  return opr::Reshape::make(node.input(0), node.input(1), param, node.config());
+  const SymbolVar view = opr::Reshape::make(node.input(0), node.input(1), param, node.config());
+  // Bytes may be packed weights, which keep their encoding only if their reader is given a constant.
+  const ConstantPtr& bytes = node.input(0).type().constant;
+  if (!bytes || view.dtype() != dtype::Uint8() || bytes->layout().is_empty() ||
+      !std::ranges::all_of(view.type().shape, &Dim::is_constant))
+    return view;
+  return opr::ImmutableTensor::make(node.graph(), reshaped(bytes, view.shape()));
 }
 
 Results squeeze(NodeView& node) {

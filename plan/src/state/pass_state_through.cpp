@@ -42,7 +42,8 @@ void pass_through(Program& program, ValueId state, ValueId next) {
 
 Program pass_state_through(Program program) {
   for (const ProgramInput& input : program.inputs) {
-    if (input.state) pass_through(program, input.value, program.nodes[program.sink_of(*input.state)].inputs[0]);
+    if (input.state)
+      pass_through(program, input.value, program.nodes[program.sink_of(*input.state)].inputs[0]);
   }
   return program;
 }

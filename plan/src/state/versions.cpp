@@ -161,8 +161,7 @@ std::optional<VersionFinder::Versions> VersionFinder::find(const ProgramInput& i
   if (has(*versions, Sharing::kView) &&
       (has(*versions, Sharing::kAppend) || program_.values[next].type.shape != input.state->capacity))
     return std::nullopt;
-  if (!(may_overwrite || only_extends(*versions)) || !order_writers(input, *versions))
-    return std::nullopt;
+  if (!(may_overwrite || only_extends(*versions)) || !order_writers(input, *versions)) return std::nullopt;
   for (const Version& version : *versions) is_taken_[version.value] = true;
   return versions;
 }

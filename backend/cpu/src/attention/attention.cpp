@@ -1,4 +1,7 @@
+#include <utility>
+
 #include "attention/attention_head.h"
+#include "attention/attention_math.h"
 #include "families.h"
 #include "indexing/windows.h"
 #include "inlay/core/parallel.h"
@@ -9,6 +12,12 @@ namespace {
 using opr::AttentionOp;
 
 constexpr double kLeastProductsForThreads = 1 << 18;
+/// Few queries mostly wait for their keys and values.
+constexpr double kLeastProductsOfFewQueries = 1 << 15;
+
+bool share_keys_and_values(const AttentionHead& a, const AttentionHead& b) {
+  return a.keys.origin == b.keys.origin && a.values.origin == b.values.origin;
+}
 
 class AttentionKernel final : public Kernel {
  public:
@@ -19,10 +28,12 @@ class AttentionKernel final : public Kernel {
                           in_logical_order(context.output(0).layout())};
     const AttentionHead sample = head_at(context, layouts, 0);
     const int64_t rows = static_cast<int64_t>(layouts.results.total_nr_elems()) / sample.width;
-    const int64_t step = sample.queries_in_block();
-    const int64_t blocks = divide_up(sample.query_count, step);
     const double products =
         static_cast<double>(rows * (sample.size + sample.width)) * static_cast<double>(sample.key_count);
+    if (sample.has_few_queries())
+      return attend_by_groups(context, layouts, sample, products < kLeastProductsOfFewQueries ? 1 : threads_);
+    const int64_t step = sample.queries_in_block();
+    const int64_t blocks = divide_up(sample.query_count, step);
     parallel_for(
         products < kLeastProductsForThreads ? 1 : threads_, rows / sample.query_count * blocks,
         [&](int64_t task) { head_at(context, layouts, task / blocks).attend(task % blocks * step); });
@@ -33,6 +44,32 @@ class AttentionKernel final : public Kernel {
     TensorLayout queries;
     TensorLayout results;
   };
+
+  // Neighbouring heads that share their keys and values read them once.
+  void attend_by_groups(const KernelContext& context, const Layouts& layouts, const AttentionHead& sample,
+                        int threads) const {
+    const int64_t queries = static_cast<int64_t>(layouts.results.total_nr_elems()) / sample.width;
+    int64_t group = sample.query_count;
+    while (group < queries &&
+           share_keys_and_values(sample, head_at(context, layouts, group / sample.query_count)))
+      group += sample.query_count;
+    const int64_t parts = divide_up(group, QueryRows::kMost);
+    parallel_for(threads, divide_up(queries, group) * parts, [&](int64_t task) {
+      const Interval own = even_part(group, parts, task % parts);
+      const int64_t first = task / parts * group;
+      std::array<std::optional<AttentionHead>, QueryRows::kMost> heads;
+      std::array<AttentionQuery, QueryRows::kMost> waiting;
+      size_t count = 0;
+      for (int64_t query = first + own.begin; query < std::min(first + own.end, queries); ++query) {
+        const AttentionHead& head =
+            heads[query - first - own.begin].emplace(head_at(context, layouts, query / sample.query_count));
+        if (count > 0 && !share_keys_and_values(head, *waiting[0].head))
+          attend_together({waiting.data(), std::exchange(count, 0)});
+        waiting[count++] = {&head, query % sample.query_count};
+      }
+      if (count > 0) attend_together({waiting.data(), count});
+    });
+  }
 
   TensorLayout in_logical_order(const TensorLayout& stored) const {
     TensorLayout logical = stored;

@@ -240,70 +240,104 @@ class CarriedSums {
   write_results(head, first, count, totals, matrix_of(sum_data, width).transposed());
 }
 
-// Calls `use(first, run)` for all rows: where they lie if they are whole vectors, and otherwise for copies.
+// Calls `use(first, rows)` for all rows: where they lie if they are whole vectors, and otherwise for copies.
 template <class Use>
 void for_row_runs(const StridedMatrix& matrix, int64_t rows, int64_t columns, const Use& use) {
   const int64_t width = whole_vectors(columns);
-  if (matrix.is_float32() && matrix.column_stride == 1 && width == columns)
-    return use(0, {matrix.at(0, 0), matrix.row_stride, rows, width});
+  if ((matrix.is_float32() || matrix.dtype == dtype::Float16()) && matrix.column_stride == 1 &&
+      width == columns)
+    return use(0, {matrix.origin, matrix.dtype, matrix.row_stride, rows, width});
   alignas(64) float copies[kBlockFloats];
-  const int64_t step = kBlockFloats / width;
+  const int64_t step = kBlockFloats / width / kMaxLanes * kMaxLanes;
   for (int64_t first = 0; first < rows; first += step) {
     const int64_t count = std::min(step, rows - first);
     gather(matrix.from(first, 0), columns, {copies, count, width});
-    use(first, {copies, width, count, width});
+    use(first, {reinterpret_cast<std::byte*>(copies), dtype::Float32(), width, count, width});
   }
 }
 
-// Vectors run along the keys and values, which are read once. Each block of keys is a section of the sums.
-[[gnu::noinline]] void attend_alone(const AttentionHead& head, int64_t query) {
-  constexpr int64_t kKeys = 256;
-  alignas(64) float query_data[AttentionOp::kMaxHeadSize];
-  alignas(64) float sums[AttentionOp::kMaxHeadSize];
-  alignas(64) float scores[kKeys];
-  alignas(64) float scratch[kKeys];
-  const AttentionMath& math = AttentionMath::get();
-  const RowMath<float>& row_math = RowMath<float>::get();
-  gather_queries(head, head.queries.from(query, 0), head.size, {query_data, 1, whole_vectors(head.size)});
-  double wide_sums[AttentionOp::kMaxHeadSize];
-  std::fill_n(wide_sums, head.width, 0.0);
-  float peak = kHidden;
-  double total = 0;
+/// The online softmax of a query that has a row of scores to itself.
+class RowSoftmax {
+ public:
+  void begin(int64_t width) { std::fill_n(sums_, width_ = width, 0.0); }
 
-  for (int64_t key = 0; key < head.key_count; key += kKeys) {
-    const int64_t count = std::min(kKeys, head.key_count - key);
-    const int64_t padded = whole_vectors(count);
-    for_row_runs(head.keys.from(key, 0), count, head.size,
-                 [&](int64_t first, const RowRun& keys) { math.dot(query_data, keys, scores + first); });
-    std::fill(scores + count, scores + padded, 0.F);
-    apply_score_terms(head, {scores, 1, padded}, count, scratch,
-                      [&](const StridedMatrix& operand) { return operand.from(query, key); });
-    const float new_peak = std::max(peak, row_math.max(scores, count));
+  /// Turns the scores of further keys into their weights.
+  void weigh(float* scores, int64_t count) {
+    const RowMath<float>& math = RowMath<float>::get();
+    const float new_peak = std::max(peak_, math.max(scores, count));
     const float center = new_peak == kHidden ? 0 : new_peak;
-    const float decay = std::exp(peak - center);
-    peak = new_peak;
-    total = total * decay + row_math.exp(scores, scores, center, count);
-    std::fill_n(sums, whole_vectors(head.width), 0.F);
-    for_row_runs(head.values.from(key, 0), count, head.width, [&](int64_t first, const RowRun& values) {
-      math.add_weighted(scores + first, values, sums);
-    });
-    for (int64_t i = 0; i < head.width; ++i) wide_sums[i] = wide_sums[i] * decay + sums[i];
+    decay_ = std::exp(peak_ - center);
+    peak_ = new_peak;
+    total_ = total_ * decay_ + math.exp(scores, scores, center, count);
   }
-  const double factor = 1 / total;
-  for (int64_t i = 0; i < head.width; ++i) sums[i] = static_cast<float>(wide_sums[i] * factor);
-  const auto rounded_total = static_cast<float>(total);
-  write_results(head, query, 1, &rounded_total, matrix_of(sums, head.width));
-}
+
+  /// Takes the sums of the values with those weights.
+  void add(const float* sums) {
+    for (int64_t i = 0; i < width_; ++i) sums_[i] = sums_[i] * decay_ + sums[i];
+  }
+
+  void write(const AttentionQuery& query, float* scratch) const {
+    const double factor = 1 / total_;
+    for (int64_t i = 0; i < width_; ++i) scratch[i] = static_cast<float>(sums_[i] * factor);
+    const auto total = static_cast<float>(total_);
+    write_results(*query.head, query.number, 1, &total, matrix_of(scratch, width_));
+  }
+
+ private:
+  int64_t width_ = 0;
+  float peak_ = kHidden;
+  float decay_ = 0;
+  double total_ = 0;
+  double sums_[AttentionOp::kMaxHeadSize];
+};
 
 }  // namespace
 
+// Vectors run along the keys and values, which are read once. Each block of keys is a section of the sums.
+void attend_together(std::span<const AttentionQuery> queries) {
+  constexpr int64_t kKeys = 256;
+  constexpr int64_t kSize = AttentionOp::kMaxHeadSize;
+  alignas(64) float query_data[QueryRows::kMost][kSize];
+  alignas(64) float sums[QueryRows::kMost][kSize];
+  alignas(64) float scores[QueryRows::kMost][kKeys];
+  alignas(64) float scratch[kKeys];
+  RowSoftmax softmax[QueryRows::kMost];
+  const AttentionMath& math = AttentionMath::get();
+  const AttentionHead& shared = *queries[0].head;
+  const int64_t rows = std::ssize(queries);
+  for (int64_t i = 0; i < rows; ++i) {
+    const auto [head, number] = queries[i];
+    gather_queries(*head, head->queries.from(number, 0), head->size,
+                   {query_data[i], 1, whole_vectors(head->size)});
+    softmax[i].begin(head->width);
+  }
+
+  for (int64_t key = 0; key < shared.key_count; key += kKeys) {
+    const int64_t count = std::min(kKeys, shared.key_count - key);
+    for_row_runs(shared.keys.from(key, 0), count, shared.size, [&](int64_t first, const HeadRows& keys) {
+      math.dot({query_data[0], kSize, rows}, keys, {scores[0] + first, kKeys, rows});
+    });
+    for (int64_t i = 0; i < rows; ++i) {
+      apply_score_terms(*queries[i].head, {scores[i], 1, whole_vectors(count)}, count, scratch,
+                        [&](const StridedMatrix& operand) { return operand.from(queries[i].number, key); });
+      softmax[i].weigh(scores[i], count);
+      std::fill_n(sums[i], whole_vectors(shared.width), 0.F);
+    }
+    for_row_runs(shared.values.from(key, 0), count, shared.width, [&](int64_t first, const HeadRows& values) {
+      math.add_weighted({scores[0] + first, kKeys, rows}, values, {sums[0], kSize, rows});
+    });
+    for (int64_t i = 0; i < rows; ++i) softmax[i].add(sums[i]);
+  }
+  for (int64_t i = 0; i < rows; ++i) softmax[i].write(queries[i], sums[i]);
+}
+
+bool AttentionHead::has_few_queries() const { return query_count < kLeastQueriesForBlocks; }
+
 int64_t AttentionHead::queries_in_block() const {
-  if (query_count < kLeastQueriesForBlocks) return 1;
   return std::min(kMaxBlockQueries, kBlockFloats / std::max(size, width) / kMaxLanes * kMaxLanes);
 }
 
 void AttentionHead::attend(int64_t first) const {
-  if (query_count < kLeastQueriesForBlocks) return attend_alone(*this, first);
   attend_block(*this, first, std::min(queries_in_block(), query_count - first));
 }
 

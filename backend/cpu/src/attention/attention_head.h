@@ -5,6 +5,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "indexing/plane.h"
 #include "inlay/opr/attention_op.h"
@@ -51,10 +52,21 @@ struct AttentionHead {
   /// By the score term's number.
   std::array<StridedMatrix, opr::AttentionOp::kMaxScoreTerms> operands;
 
+  /// Whether its queries go to `attend_together`, rather than to `attend`.
+  bool has_few_queries() const;
   /// How many queries `attend` takes at once.
   int64_t queries_in_block() const;
   /// Writes the results of the block of queries that begins at `first`, after it has read these queries.
   void attend(int64_t first) const;
 };
+
+struct AttentionQuery {
+  const AttentionHead* head = nullptr;
+  int64_t number = 0;
+};
+
+/// For up to `QueryRows::kMost` queries whose heads have the same keys and values. No result depends on which
+/// go together.
+void attend_together(std::span<const AttentionQuery> queries);
 
 }  // namespace inlay::cpu

@@ -4,6 +4,7 @@
 #define HWY_TARGET_INCLUDE "attention/attention_math.cpp"
 #include <hwy/foreach_target.h>
 
+#include "movement/elements-inl.h"
 #include "products/tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -100,56 +101,112 @@ void divide(const QueryColumns& sums, const float* totals) {
   }
 }
 
-// Several rows at once, so that their chains of additions hide each other's latency.
-constexpr int kRowsAtOnce = 4;
+/// A cache comes from main memory, so its rows are asked for this many bytes of reading earlier.
+constexpr ptrdiff_t kPrefetchBytes = 4096;
 
-template <int kRows>
-HWY_INLINE void dot_rows(const float* query, const RowRun& keys, int64_t first, float* scores) {
-  const float* const corner = keys.first + first * keys.stride;
-  Floats sums[kRows];
-  for (Floats& sum : sums) sum = splat(0);
-  for (int64_t i = 0; i < keys.width; i += kLanes) {
+template <class T>
+class RowReader {
+ public:
+  HWY_INLINE explicit RowReader(const HeadRows& rows)
+      : first_(reinterpret_cast<const T*>(rows.first)),
+        stride_(rows.stride),
+        ahead_(divide_up(kPrefetchBytes, rows.width * ptrdiff_t{sizeof(T)}) * rows.stride *
+               ptrdiff_t{sizeof(T)}) {}
+
+  HWY_INLINE Floats at(int64_t row, int64_t column) const {
+    const T* const elements = first_ + row * stride_ + column;
+    // As an integer, since the address may lie past the rows.
+    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<intptr_t>(elements) + ahead_), 0, 2);
+    return vec::load_floats(vec::Tag(), elements);
+  }
+
+ private:
+  const T* first_;
+  ptrdiff_t stride_;
+  ptrdiff_t ahead_;
+};
+
+/// Lane `i` of the result is the sum of the lanes of `parts[i]`. Overwrites the parts.
+HWY_INLINE Floats sum_each(Floats (&parts)[kLanes]) {
+#if HWY_TARGET != HWY_SCALAR
 #pragma GCC unroll 4
-    for (int row = 0; row < kRows; ++row) {
-      sums[row] = hn::MulAdd(load(query + i), load(corner + row * keys.stride + i), sums[row]);
+  for (int count = kLanes / 2; count > 0; count /= 2) {
+#pragma GCC unroll 8
+    for (int i = 0; i < count; ++i) {
+      parts[i] = hn::ConcatEven(vec::Tag(), parts[2 * i + 1], parts[2 * i]) +
+                 hn::ConcatOdd(vec::Tag(), parts[2 * i + 1], parts[2 * i]);
     }
   }
-#pragma GCC unroll 4
-  for (int row = 0; row < kRows; ++row)
-    scores[first + row] = hn::GetLane(hn::SumOfLanes(vec::Tag(), sums[row]));
+#endif
+  return parts[0];
 }
 
-void dot(const float* query, const RowRun& keys, float* scores) {
-  int64_t row = 0;
-  for (; row + kRowsAtOnce <= keys.rows; row += kRowsAtOnce) dot_rows<kRowsAtOnce>(query, keys, row, scores);
-  for (; row < keys.rows; ++row) dot_rows<1>(query, keys, row, scores);
-}
-
-template <int kRows>
-HWY_INLINE void add_rows(const float* weights, const RowRun values, int64_t first, float* sums) {
-  const float* const corner = values.first + first * values.stride;
-  Floats factors[kRows];
-  for (int row = 0; row < kRows; ++row) factors[row] = splat(weights[first + row]);
-  for (int64_t i = 0; i < values.width; i += kLanes) {
-    Floats sum = load(sums + i);
+struct Dot {
+  template <class T, int kQueries>
+  static HWY_NOINLINE void run(const QueryRows queries, const HeadRows keys, const QueryRows scores) {
+    const RowReader<T> reader(keys);
+    for (int64_t first = 0; first < keys.rows; first += kLanes) {
+      Floats parts[kQueries][kLanes];
+      for (int64_t key = 0; key < kLanes; ++key) {
+        Floats sums[kQueries];
+        for (Floats& sum : sums) sum = splat(0);
+        for (int64_t i = 0; i < keys.width && first + key < keys.rows; i += kLanes) {
+          const Floats features = reader.at(first + key, i);
 #pragma GCC unroll 4
-    for (int row = 0; row < kRows; ++row)
-      sum = hn::MulAdd(factors[row], load(corner + row * values.stride + i), sum);
-    store(sum, sums + i);
+          for (int query = 0; query < kQueries; ++query)
+            sums[query] = hn::MulAdd(load(queries.data + query * queries.stride + i), features, sums[query]);
+        }
+#pragma GCC unroll 4
+        for (int query = 0; query < kQueries; ++query) parts[query][key] = sums[query];
+      }
+      for (int query = 0; query < kQueries; ++query)
+        store(sum_each(parts[query]), scores.data + query * scores.stride + first);
+    }
   }
-}
+};
 
-void add_weighted(const float* weights, const RowRun& values, float* sums) {
-  int64_t row = 0;
-  for (; row + kRowsAtOnce <= values.rows; row += kRowsAtOnce)
-    add_rows<kRowsAtOnce>(weights, values, row, sums);
-  for (; row < values.rows; ++row) add_rows<1>(weights, values, row, sums);
+struct AddWeighted {
+  template <class T, int kQueries, int kVectors = kLanes == 16 || kQueries <= 2 ? 4 : 2>
+  static HWY_NOINLINE void run(const QueryRows weights, const HeadRows values, const QueryRows sums,
+                               int64_t column = 0) {
+    const RowReader<T> reader(values);
+    for (; column + kVectors * kLanes <= values.width; column += kVectors * kLanes) {
+      Floats totals[kQueries * kVectors];
+      const auto place = [&](int i) {
+        return sums.data + i / kVectors * sums.stride + column + i % kVectors * kLanes;
+      };
+#pragma GCC unroll 16
+      for (int i = 0; i < kQueries * kVectors; ++i) totals[i] = load(place(i));
+      for (int64_t row = 0; row < values.rows; ++row) {
+        Floats features[kVectors];
+#pragma GCC unroll 4
+        for (int i = 0; i < kVectors; ++i) features[i] = reader.at(row, column + i * kLanes);
+#pragma GCC unroll 16
+        for (int i = 0; i < kQueries * kVectors; ++i) {
+          totals[i] = hn::MulAdd(splat(weights.data[i / kVectors * weights.stride + row]),
+                                 features[i % kVectors], totals[i]);
+        }
+      }
+#pragma GCC unroll 16
+      for (int i = 0; i < kQueries * kVectors; ++i) store(totals[i], place(i));
+    }
+    if constexpr (kVectors > 1) run<T, kQueries, 1>(weights, values, sums, column);
+  }
+};
+
+template <class Loop, int kQueries = QueryRows::kMost>
+void for_queries(const QueryRows& given, const HeadRows& rows, const QueryRows& made) {
+  if constexpr (kQueries > 1) {
+    if (given.count < kQueries) return for_queries<Loop, kQueries - 1>(given, rows, made);
+  }
+  rows.dtype == dtype::Float32() ? Loop::template run<float, kQueries>(given, rows, made)
+                                 : Loop::template run<Half, kQueries>(given, rows, made);
 }
 
 }  // namespace
 
 const AttentionMath* attention_math_for_target() {
-  static constexpr AttentionMath kMath{apply, absorb, divide, dot, add_weighted};
+  static constexpr AttentionMath kMath{apply, absorb, divide, for_queries<Dot>, for_queries<AddWeighted>};
   return &kMath;
 }
 

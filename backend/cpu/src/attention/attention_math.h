@@ -26,6 +26,24 @@ struct RunningSoftmax {
   QueryColumns sums;
 };
 
+/// Keys or values where they lie: rows of adjacent float32 or float16. The stride is in elements.
+struct HeadRows {
+  const std::byte* first;
+  DType dtype;
+  ptrdiff_t stride;
+  int64_t rows;
+  int64_t width;
+};
+
+/// A row of floats for each of a few queries that read the same keys and values.
+struct QueryRows {
+  static constexpr int kMost = 4;
+
+  float* data;
+  ptrdiff_t stride;
+  int64_t count;
+};
+
 struct AttentionMath {
   void (*apply)(const opr::AttentionOp::ScoreTerm& step, float* scores, const float* operands, int64_t count);
   /// Turns the scores of further keys into their weights, and brings `softmax` to the new peaks. Adding the
@@ -34,9 +52,10 @@ struct AttentionMath {
   /// Divides each column by its entry.
   void (*divide)(const QueryColumns& sums, const float* totals);
 
-  /// For a single query: its product with each key, and the weighted values added to its sums.
-  void (*dot)(const float* query, const RowRun& keys, float* scores);
-  void (*add_weighted)(const float* weights, const RowRun& values, float* sums);
+  /// Each query's product with each key. The scores are padded with zeros to whole vectors.
+  void (*dot)(const QueryRows& queries, const HeadRows& keys, const QueryRows& scores);
+  /// Adds the weighted values to each query's sums.
+  void (*add_weighted)(const QueryRows& weights, const HeadRows& values, const QueryRows& sums);
 
   /// The functions for the best vector target that this machine has.
   static const AttentionMath& get();

@@ -126,8 +126,10 @@ void Blocks::run(const Task& task, Engine& engine) const {
         std::tie(piece.next_depth, piece.next_column) =
             piece.depths.end < depths.end ? std::pair(piece.depths.end, column)
             : end < columns.end           ? std::pair(depths.begin, end)
-            : depths.end < depth          ? std::pair(depths.end, columns.begin)
-                                 : std::pair(int64_t{0}, end < task.columns.end ? end : task.columns.begin);
+            : depths.end < depth
+                ? std::pair(depths.end, columns.begin)
+                : std::pair(int64_t{0},
+                            end < task.columns.end || rows.end == rows_ ? end : task.columns.begin);
         engine.multiply(piece);
       }
       if (depth == 0) std::fill_n(room, most_rows * sums_stride, std::byte{0});

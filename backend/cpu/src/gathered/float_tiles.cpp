@@ -86,12 +86,13 @@ struct IntegerCodes {
     for (int64_t k = depths.begin; k < depths.end; k += kInWord, weights.next_row()) {
       weights.template prefetch<kVectors>(prefetcher);
       const int64_t block = k >> std::countr_zero(static_cast<uint64_t>(tiles.block));
-      const float* const zeros = tiles.zeros.first + block * tiles.zeros.row_stride + column;
-      const float* const scales = tiles.scales.first + block * tiles.scales.row_stride + column;
+      const float* const zeros = tiles.zeros.at(block, column);
+      const vec::TileWeights<float> scales = vec::row_of(tiles.scales, block, column);
+      scales.prefetch<kVectors>(prefetcher);
       for_cells<1, kVectors>([&](int, int i) HWY_ATTR {
         const auto words = hn::Xor(hn::LoadU(WordTag(), weights.at(i)), hn::Set(WordTag(), tiles.sign_bits));
         const Floats zero = vec::load(zeros + i * kLanes);
-        const Floats scale = vec::load(scales + i * kLanes);
+        const Floats scale = vec::load(scales.at(i));
 #pragma GCC unroll 8
         for (int place = 0; place < kInWord; ++place)
           sums[0][i] =

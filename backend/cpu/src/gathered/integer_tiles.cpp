@@ -103,8 +103,10 @@ struct BlockKernel {
     vec::TileWeights<int32_t> weights(tiles.weights, column);
     const auto sign_bits = static_cast<int32_t>(tiles.sign_bits);
     const Tiles::Factors zeros = tiles.zeros;
-    const Tiles::Factors scales = tiles.scales;
-    for (int64_t block = 0, blocks = tiles.depth / InputBlock::kSize; block < blocks; ++block) {
+    vec::TileWeights<float> scales = vec::row_of(tiles.scales, 0, column);
+    for (int64_t block = 0, blocks = tiles.depth / InputBlock::kSize; block < blocks;
+         ++block, scales.next_row()) {
+      if constexpr (kRows <= 2) scales.prefetch<kVectors>(prefetcher);
       const auto block_in = [&](int row) -> const InputBlock& { return inputs.row<InputBlock>(row)[block]; };
       Words sums[kRows][kVectors];
       for_cells<kRows, kVectors>([&](int row, int i) HWY_ATTR { sums[row][i] = hn::Zero(IntegerTag()); });
@@ -131,7 +133,7 @@ struct BlockKernel {
       }
       for_cells<kRows, kVectors>([&](int row, int i) HWY_ATTR {
         const vec::Floats zero = vec::load(zeros.first + block * zeros.row_stride + column + i * kLanes);
-        const vec::Floats scale = vec::load(scales.first + block * scales.row_stride + column + i * kLanes);
+        const vec::Floats scale = vec::load(scales.at(i));
         const vec::Floats sum = hn::NegMulAdd(zero, vec::splat(block_in(row).sum_of_codes),
                                               hn::ConvertTo(vec::Tag(), Dot::total(sums[row][i])));
         float* const total = totals.row<float>(row) + i * kLanes;

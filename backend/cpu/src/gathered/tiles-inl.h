@@ -80,6 +80,11 @@ class TileWeights {
   ptrdiff_t panel_stride_;
 };
 
+/// A tile's scales, from this row on.
+HWY_INLINE TileWeights<float> row_of(const gathered::Tiles::Factors& scales, int64_t row, int64_t column) {
+  return {{scales.at(row, 0), scales.row_stride, scales.panel_stride}, column};
+}
+
 /// Calls `Kernel::template run<kRows, vectors>(tiles, row, column, prefetcher)` across the columns.
 template <class Kernel, int kRows, int kVectors = most_vectors(kRows)>
 HWY_INLINE void for_tiles_in_row(const gathered::Tiles& tiles, int64_t row, int64_t column,

@@ -10,11 +10,13 @@ Tiles::Tiles(const Piece& piece, const EncodedMatrix* matrix, int64_t all_column
       sums(piece.sums),
       adds(piece.depths.begin > 0) {
   upcoming.fill(reinterpret_cast<intptr_t>(sums.data));
-  if (!matrix || piece.next_column >= all_columns) return;
-  upcoming[0] = reinterpret_cast<intptr_t>(matrix->code_at(piece.next_depth, piece.next_column));
-  const bool has_second_panel = piece.next_column + kEncodedPanelWidth < all_columns;
-  upcoming[1] = upcoming[0] + (has_second_panel ? matrix->panel_words() * ptrdiff_t{kWordBytes} : 0);
+  if (!matrix) return;
   upcoming_bytes = depth * kEncodedPanelWidth * bits_of(matrix->part(Encoding::kCodes).type) / 8;
+  const ptrdiff_t panel_bytes = matrix->panel_words() * ptrdiff_t{kWordBytes};
+  upcoming[0] = piece.next_column < all_columns
+                    ? reinterpret_cast<intptr_t>(matrix->code_at(piece.next_depth, piece.next_column))
+                    : reinterpret_cast<intptr_t>(matrix->end());
+  upcoming[1] = upcoming[0] + panel_bytes;
 }
 
 void Tiles::read_codes(const Piece& piece, const EncodedMatrix& matrix) {

@@ -18,6 +18,12 @@ struct Tiles {
   struct Factors {
     const float* first;
     ptrdiff_t row_stride;
+    ptrdiff_t panel_stride = kEncodedPanelWidth;
+
+    const float* at(int64_t row, int64_t column) const {
+      return first + row * row_stride + column / kEncodedPanelWidth * panel_stride +
+             column % kEncodedPanelWidth;
+    }
   };
 
   /// Expects the next piece in memory, if there is a `matrix`.

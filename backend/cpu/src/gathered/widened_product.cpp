@@ -48,6 +48,20 @@ EngineCosts costs_of(Method method) {
           1.5, 2.5};
 }
 
+/// For a few rows, copying the scales first would wait for main memory with nothing else to do.
+bool reads_scales_in_place(const EncodedMatrix& matrix, const Tiles& tiles) {
+  const PackedPart& scales = matrix.part(Encoding::kScales);
+  return tiles.rows <= 2 && scales.type == CodeType::kFloat32 && !scales.is_shared &&
+         scales.block == tiles.block;
+}
+
+Tiles::Factors scales_in(const EncodedMatrix& matrix, const Piece& piece, int64_t block) {
+  const EncodedMatrix::Column column = matrix.column(piece.columns.begin);
+  const auto* const scales = reinterpret_cast<const float*>(matrix.words_of(Encoding::kScales, column));
+  return {scales + piece.depths.begin / block * column.width + column.place, column.width,
+          matrix.panel_words()};
+}
+
 class WidenedEngine final : public Engine {
  public:
   WidenedEngine(const Product& product, const FloatSetup& setup, Method method, int64_t instance)
@@ -99,7 +113,9 @@ class WidenedEngine final : public Engine {
     };
     if (is_integer(codes)) {
       tiles.zeros = decode(Encoding::kZeros, spare_);
-      tiles.scales = decode(Encoding::kScales, spare_ + kSpareFloats / 2);
+      tiles.scales = reads_scales_in_place(matrix, tiles)
+                         ? scales_in(matrix, piece, tiles.block)
+                         : decode(Encoding::kScales, spare_ + kSpareFloats / 2);
     }
     (method_ == Method::kOneRow ? float_tiles_.one_row(codes) : IntegerTiles::get().multiply_blocks)(tiles);
   }

@@ -29,6 +29,9 @@ class EncodedMatrix {
   /// The distance in words from a whole panel to the next.
   ptrdiff_t panel_words() const { return column_words_ * kEncodedPanelWidth; }
 
+  /// Weights lie in the order of their use, so the next product's are likely to begin here.
+  const uint32_t* end() const { return words_ + column_words_ * packing_.padded(columns_); }
+
   Column column(int64_t index) const {
     const int64_t first = index / kEncodedPanelWidth * kEncodedPanelWidth;
     return {words_ + first * column_words_,

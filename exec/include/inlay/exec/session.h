@@ -65,12 +65,15 @@ class Session {
   const std::map<std::string, int64_t>& max_dims() const;
   const std::map<std::string, int64_t>& min_dims() const;
   const std::map<std::string, int64_t>& dim_multiples() const;
+  /// The one that was given, or else that of the saved plan.
+  std::optional<size_t> memory_limit() const;
 
   /// Has later runs read `tensor`, which is not copied unless it is strided.
   void bind_input(std::string_view name, const HostTensorND& tensor);
   /// Has later runs write the output at the start of `buffer`, which must be contiguous, of its dtype, and
   /// large enough. An output without a buffer gets one from the session.
   void bind_output(std::string_view name, const HostTensorND& buffer);
+  void unbind_output(std::string_view name);
   /// For the present inputs. Absent if it depends on data.
   std::optional<TensorShape> output_shape(std::string_view name);
 

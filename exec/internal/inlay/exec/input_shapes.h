@@ -43,6 +43,9 @@ class InputShapes {
   /// With `fixes_all`, a plan is for these values alone, whatever the bounds. Equal keys mean equal plans.
   void write_key(InputTensors tensors, const DimValues& values, bool fixes_all,
                  std::vector<int64_t>& key) const;
+  /// The symbols that get a plan for each value. Without `fixes_all`, their values follow a key's first
+  /// entry.
+  std::vector<std::string> free_dims() const;
   /// The symbols that have one value in that plan.
   std::map<std::string, int64_t> planned_dims(const DimValues& values, bool fixes_all) const;
 

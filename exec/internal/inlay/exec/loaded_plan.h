@@ -6,6 +6,7 @@
 #include <mutex>
 #include <vector>
 
+#include "inlay/core/weight_block.h"
 #include "inlay/exec/plan.h"
 
 namespace inlay {
@@ -65,7 +66,7 @@ class LoadedPlan {
 
  private:
   void load_bodies_of(size_t index, const RunOptions& options, WeightCache& cache);
-  void load_weights_of(size_t index, WeightCache& cache, PieceReader& reader);
+  void load_weights_of(size_t index, WeightCache& cache, PieceReader& reader, WeightBlock& block);
 
   std::shared_ptr<const CompiledPlan> compiled_;
   const Plan& plan_;

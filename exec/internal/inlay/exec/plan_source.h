@@ -34,9 +34,16 @@ class PlanSource {
   PlanSource& operator=(const PlanSource&) = delete;
   virtual ~PlanSource() = default;
 
-  /// The plan for these inputs. The first arguments are those of `InputShapes::write_key`. `make_room` is
-  /// called before planning takes more memory than the last plan has counted for it.
-  virtual std::shared_ptr<LoadedPlan> plan_for(const std::vector<int64_t>& key, InputTensors tensors,
+  /// As in `InputShapes`.
+  virtual void write_key(InputTensors tensors, const DimValues& values, bool fixes_all,
+                         std::vector<int64_t>& key) {
+    shapes_.write_key(tensors, values, fixes_all, key);
+  }
+  /// Whether the plan with this key serves more values than the signature's dims allow it.
+  virtual bool is_rounded(const std::vector<int64_t>& /*key*/) const { return false; }
+  /// The plan for these inputs. The first arguments are those of `write_key`, and the key becomes that of the
+  /// plan. `make_room` is called before planning takes more memory than the last plan has counted for it.
+  virtual std::shared_ptr<LoadedPlan> plan_for(std::vector<int64_t>& key, InputTensors tensors,
                                                const DimValues& values, bool fixes_all,
                                                const std::function<void()>& make_room) = 0;
   /// A plan for the same inputs that leaves no planning to the run.

@@ -2,8 +2,10 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "inlay/opr/symbol_var.h"
@@ -18,6 +20,23 @@ struct WeightFile {
   uint64_t needed_bytes = 0;
 };
 
+/// What a file says of its model. Nothing in a run depends on it.
+struct Metadata {
+  /// A number, or else a `dim_param`, which may be empty.
+  using Extent = std::variant<int64_t, std::string>;
+
+  std::string producer_name;
+  std::string domain;
+  std::string description;
+  std::string graph_name;
+  std::string graph_description;
+  int64_t version = 0;
+  /// The `metadata_props`.
+  std::map<std::string, std::string> properties;
+  /// Of the inputs and outputs that declare one, by name.
+  std::map<std::string, std::vector<Extent>> shapes;
+};
+
 /// What importing a model added to a graph.
 struct Model {
   /// In the file's order, without those that have an initializer, which are constants. Each is an
@@ -27,6 +46,7 @@ struct Model {
   /// In the file's order. One var may stand here twice, or be an input or a constant.
   std::vector<NamedVar> outputs;
   std::vector<WeightFile> weight_files;
+  Metadata metadata;
 
   /// Each throws `InvalidArgument`, with the names that there are, if none has this one.
   SymbolVar input(std::string_view name) const;

@@ -14,6 +14,7 @@
 #include "inlay/opr/concat.h"
 #include "inlay/opr/control_op.h"
 #include "inlay/opr/elemwise.h"
+#include "inlay/opr/io.h"
 #include "inlay/opr/make.h"
 #include "inlay/opr/pad.h"
 #include "inlay/opr/views.h"
@@ -48,6 +49,13 @@ enum Input : uint8_t {
   kKeyNorm,
   kQueryLengths
 };
+
+/// As an expression where it has one, so that all layers share their positions, rotations and masks.
+SymbolVar common_extent(SymbolVar x, int axis) {
+  const Dim& extent = x.type().shape[axis];
+  return extent.is_constant() || extent.is_unknown() ? extent_of(x, axis)
+                                                     : opr::integers(x.graph(), {extent});
+}
 
 void refuse_variants(NodeView& node) {
   constexpr std::string_view kQuantised = "a quantised cache";
@@ -182,7 +190,7 @@ Results group_query_attention(NodeView& node) {
   const SymbolVar total = as_int64(given_total).reshape({1});
   const bool is_total_known = total.type().has_known_value();
 
-  const SymbolVar count = extent_of(heads.query, 2);
+  const SymbolVar count = common_extent(heads.query, 2);
   const SymbolVar positions = Dimshuffle::make(opr::relu(lengths - count), {0, -1}) + count_up(count);
   rotate_heads(node, heads, positions, total);
   heads.key = extended_cache(node, kPastKey, heads.key, lengths, is_total_known ? total : SymbolVar());
@@ -197,7 +205,7 @@ Results group_query_attention(NodeView& node) {
   const SymbolVar present_key = present(heads.key);
   const SymbolVar present_value = present(heads.value);
 
-  const SymbolVar capacity = extent_of(heads.key, 2);
+  const SymbolVar capacity = common_extent(heads.key, 2);
   Scoring scoring{.scale = node.get("scale", 0.0F),
                   .softcap = node.get("softcap", 0.0F),
                   .visible = visible_keys(node, positions, lengths, capacity)};

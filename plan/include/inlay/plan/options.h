@@ -141,6 +141,10 @@ struct GraphOptions {
   /// Outputs of which only the last position on the last axis but one is computed, such as a decoder's
   /// logits.
   std::set<std::string> last_position;
+
+  /// For dims that would get a plan for each value: one that leaves its first value is planned for all values
+  /// up to the next power of two. That takes far fewer plans, each of which announces more memory.
+  bool round_up_dims = false;
 };
 
 }  // namespace inlay

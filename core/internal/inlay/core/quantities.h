@@ -5,8 +5,8 @@
 #include <limits>
 #include <string_view>
 
-/// Numbers with units, as flags take them. All throw InvalidArgument for anything else.
-namespace inlay::cli {
+/// Numbers with units, as flags and options take them. All throw InvalidArgument for anything else.
+namespace inlay {
 
 /// Bytes, or a number with a unit: 512KiB, 1.5MiB, 2GB. A fraction of a byte is dropped.
 int64_t parse_size(std::string_view text);
@@ -24,4 +24,4 @@ double parse_fraction(std::string_view text);
 /// Seconds, or numbers with units: 500ms, 1.5s, 1m30s; or inf.
 std::chrono::duration<double> parse_duration(std::string_view text);
 
-}  // namespace inlay::cli
+}  // namespace inlay

@@ -1,17 +1,16 @@
-#include "common/quantities.h"
+#include "inlay/core/quantities.h"
 
 #include <algorithm>
 #include <cctype>
 #include <charconv>
 #include <cmath>
-#include <cstdlib>
 #include <optional>
 #include <span>
 #include <string>
 
 #include "inlay/core/fail.h"
 
-namespace inlay::cli {
+namespace inlay {
 namespace {
 
 // With 64 bits of mantissa or more, it holds every int64_t exactly.
@@ -33,9 +32,9 @@ constexpr Unit kTimeUnits[] = {{"", 1},  {"ns", 1e-9}, {"us", 1e-6}, {"ms", 1e-3
 std::optional<Number> take_quantity(std::string_view& text, std::span<const Unit> units) {
   if (text.find_first_of("0123456789.") != 0) return std::nullopt;
   const std::string terminated(text);
-  char* end = nullptr;
-  const Number number = std::strtold(terminated.c_str(), &end);
-  if (end == terminated.c_str()) return std::nullopt;
+  Number number = 0;
+  auto [end, error] = std::from_chars(terminated.data(), terminated.data() + terminated.size(), number);
+  if (error != std::errc()) return std::nullopt;
   while (*end == ' ') ++end;
   std::string name;
   for (; std::isalpha(static_cast<unsigned char>(*end)); ++end) name += static_cast<char>(std::tolower(*end));
@@ -96,4 +95,4 @@ std::chrono::duration<double> parse_duration(std::string_view text) {
   return std::chrono::duration<double>(seconds);
 }
 
-}  // namespace inlay::cli
+}  // namespace inlay

@@ -1,0 +1,54 @@
+import pytest
+
+STRINGS = "(string[1] x) => (string[1] y) { y = Identity(x) }"
+REPLACE = "inlay.replace_onnxruntime(memory='24MiB')"
+IMPORT = "import onnxruntime as ort; from onnxruntime import InferenceSession"
+
+
+@pytest.mark.parametrize(
+    "opening",
+    [
+        f"{REPLACE}; {IMPORT}",
+        f"{IMPORT}; {REPLACE}",
+        f"sys.modules['onnxruntime'] = None; {REPLACE}; {IMPORT}; assert not hasattr(ort, '__file__')",
+    ],
+    ids=["before the import", "after the import", "not installed"],
+)
+def test_a_library_gets_inlay(script, network, opening):
+    printed = script(
+        f"""
+        import inlay
+        {opening}
+        options = ort.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
+        session = InferenceSession(args[0], sess_options=options, providers=ort.get_available_providers())
+        y, = session.run(None, dict(x0=np.zeros((2, 1024), np.float32)), ort.RunOptions())
+        print(isinstance(session, inlay.InferenceSession), isinstance(session, ort.InferenceSession), y.any())
+        print(session.summary["process_bytes"] <= 24 << 20)
+        """,
+        network,
+    )
+    assert printed.split() == ["True", "True", "False", "True"]
+
+
+def test_a_refusal_raises_or_is_reported(script, write, network):
+    printed = script(
+        """
+        import inlay, onnxruntime, pytest
+        inlay.replace_onnxruntime()
+        with pytest.raises(inlay.Unsupported, match="string"):
+            onnxruntime.InferenceSession(args[0])
+        inlay.replace_onnxruntime(memory="1MiB", fallback=True)
+        with pytest.warns(inlay.FallbackWarning, match="string"):
+            session = onnxruntime.InferenceSession(args[0], providers=["CPUExecutionProvider"])
+        print(session.run(None, dict(x=["text"]))[0][0], isinstance(session, onnxruntime.InferenceSession))
+        with pytest.raises(inlay.NotEnoughMemory):
+            onnxruntime.InferenceSession(args[1], dims=dict(batch=1))
+        with pytest.raises(inlay.InvalidArgument, match="memory"):
+            inlay.replace_onnxruntime(memory="some")
+        """,
+        write(STRINGS),
+        network,
+    )
+    assert printed == "text True"
