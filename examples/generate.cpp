@@ -31,6 +31,9 @@ For an ONNX file:
   --save FILE      only write the plan, to be given as MODEL later
 )";
 
+/// This program has the planner and ONNX's libraries, for which a saved plan leaves no room by itself.
+constexpr size_t kPlannerBytes = 4 << 20;
+
 struct Settings {
   std::string model;
   std::map<std::string, std::string> flags{{"--tokens", "64"},     {"--threads", "0"},   {"--memory", ""},
@@ -99,7 +102,7 @@ class Decoder {
       run(tokens.subspan(done, std::min(piece_, tokens.size() - done)));
     const HostTensorND logits = session_.output("logits");
     const std::span scores(logits.ptr<float>(), logits.shape().total_nr_elems());
-    return std::ranges::max_element(scores) - scores.begin();
+    return std::ranges::find(scores, std::ranges::max(scores)) - scores.begin();
   }
 
  private:
@@ -163,7 +166,8 @@ void run(const Settings& settings) {
       settings.has("--encoded") ? onnx::read_npy(settings.flags.at("--encoded")) : HostTensorND();
   Session session = Session::is_saved_plan(settings.model)
                         ? Session::load(settings.model, {.threads = settings.number("--threads"),
-                                                         .memory_limit = settings.memory_limit()})
+                                                         .memory_limit = settings.memory_limit(),
+                                                         .reserved_bytes = kPlannerBytes})
                         : compile(settings, encoded);
   if (settings.has("--save")) return session.save(settings.flags.at("--save"));
   generate(session, encoded, settings.number("--tokens"));

@@ -23,7 +23,36 @@
 #include "inlay/core/threads.h"
 
 namespace inlay {
+
+class SideWork::Post {
+ public:
+  void put_up(SideWork& work) {
+    if (work_.load(std::memory_order_relaxed) == &work) return;
+    work.withdraw();
+    work.post_ = this;
+    work_ = &work;
+  }
+
+  void take_down(SideWork* work) {
+    work_.compare_exchange_strong(work, nullptr);
+    const std::lock_guard wait(stepping_);
+  }
+
+  bool try_step() {
+    if (!work_.load(std::memory_order_relaxed)) return false;
+    const std::lock_guard lock(stepping_);
+    const SideWork* const work = work_;
+    return work && work->step_();
+  }
+
+ private:
+  std::atomic<SideWork*> work_ = nullptr;
+  std::mutex stepping_;
+};
+
 namespace {
+
+thread_local SideWork* offered_work = nullptr;
 
 constexpr size_t kCacheLine = 64;
 /// How long a helper without work waits before it goes back to the pool.
@@ -93,6 +122,7 @@ class Crew {
 
   void run(const Job& job) {
     job_ = job;
+    if (offered_work) side_work_.put_up(*offered_work);
     done_by_helpers_.store(0, std::memory_order_relaxed);
     const int64_t busy_seats = std::min(std::ssize(seats_), job.batches);
     for (int64_t seat = busy_seats; seat-- > 0;) {
@@ -112,7 +142,8 @@ class Crew {
   struct alignas(kCacheLine) Seat final : HelperPool::Request {
     void serve() override {
       const auto number = static_cast<size_t>(this - crew->seats_.data());
-      while (await_work(share)) crew->done_by_helpers_ += crew->work(number);
+      while (await_work(share, number == 1 ? &crew->side_work_ : nullptr))
+        crew->done_by_helpers_ += crew->work(number);
       is_taken = false;
     }
 
@@ -126,9 +157,14 @@ class Crew {
     pool_.submit(seat);
   }
 
-  static bool await_work(const Share& share) {
+  static bool await_work(const Share& share, SideWork::Post* side_work) {
     const auto deadline = std::chrono::steady_clock::now() + kPatience;
-    while (!spin_briefly_until([&] { return !share.is_empty(); })) {
+    const auto has_worked = [&] {
+      bool has_stepped = false;
+      while (side_work && side_work->try_step()) has_stepped = true;
+      return has_stepped;
+    };
+    while (!spin_briefly_until([&] { return has_worked() || !share.is_empty(); })) {
       if (std::chrono::steady_clock::now() > deadline) return false;
     }
     return true;
@@ -166,6 +202,7 @@ class Crew {
   std::mutex error_mutex_;
   std::exception_ptr error_;
   int64_t failed_batch_ = 0;
+  alignas(kCacheLine) SideWork::Post side_work_;
 };
 
 /// The process's helpers and crews. A forked child leaves its parent's behind and starts afresh.
@@ -212,6 +249,13 @@ class Crews final : private ForkAware {
 };
 
 }  // namespace
+
+SideWork::Offer::Offer(SideWork* work) : outer_(std::exchange(offered_work, work)) {}
+SideWork::Offer::~Offer() { offered_work = outer_; }
+
+void SideWork::withdraw() {
+  if (post_) std::exchange(post_, nullptr)->take_down(this);
+}
 
 void run_tasks(int threads, int64_t count, TaskFunction task, const void* body) {
   Crew* const crew = threads > 1 && count > 1 ? Crews::instance().hire(threads) : nullptr;

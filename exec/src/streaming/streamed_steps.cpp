@@ -50,6 +50,7 @@ void StreamedSteps::begin_run() {
 }
 
 void StreamedSteps::run(size_t step, const Kernel& kernel, const KernelContext& context) {
+  const SideWork::Offer offer(stream_.side_work());
   step_ = step;
   const size_t end = first_transfers_[step + 1];
   inputs_.assign(context.inputs.begin(), context.inputs.end());

@@ -48,6 +48,7 @@ std::span<float> WeightStream::staging(size_t number) const {
 void WeightStream::begin_run() {
   end_run();
   position_ = next_ = 0;
+  next_start_ = 0;
   stops_ = false;
   error_ = nullptr;
   // A thread for each run, so that none is left between runs for a fork to lose.
@@ -55,6 +56,7 @@ void WeightStream::begin_run() {
 }
 
 void WeightStream::end_run() {
+  side_work_.withdraw();
   {
     const std::lock_guard lock(mutex_);
     stops_ = true;
@@ -79,8 +81,17 @@ void WeightStream::read_in_background() {
   }
 }
 
+bool WeightStream::read_on_helper() {
+  if (next_start_ > position_) return false;
+  std::unique_lock lock(mutex_);
+  if (!may_start_next()) return false;
+  take_next(lock, true);
+  return true;
+}
+
 void WeightStream::take_next(std::unique_lock<std::mutex>& lock, bool is_reader) {
   const size_t index = next_++;
+  next_start_ = next_ < transfers_.size() ? transfers_[next_].start : kNone;
   if (is_reader) in_background_ = index;
   lock.unlock();
   std::exception_ptr error;

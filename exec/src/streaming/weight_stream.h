@@ -6,13 +6,15 @@
 #include <mutex>
 #include <thread>
 
+#include "inlay/core/parallel.h"
 #include "read_ahead.h"
 #include "weight_reader.h"
 
 namespace inlay::exec {
 
-/// Carries out a plan's transfers. If the kernels leave a core free, a reader thread works as far ahead of
-/// the run as the window allows. The run itself reads whatever it needs and the reader has not begun.
+/// Carries out a plan's transfers. A reader works as far ahead of the run as the window allows: a thread of
+/// its own if the kernels leave a core free, and otherwise one of their helpers. The run itself reads
+/// whatever it needs and the reader has not begun.
 class WeightStream {
  public:
   /// What it keeps for each transfer.
@@ -25,6 +27,9 @@ class WeightStream {
   ~WeightStream() { end_run(); }
 
   const WeightReader& reader() const { return reader_; }
+
+  /// To be offered while kernels run. Null if no helper is to read.
+  SideWork* side_work() { return has_spare_core_ || window_.size == 0 ? nullptr : &side_work_; }
 
   void begin_run();
   /// Gives up the transfers that end here or earlier.
@@ -47,6 +52,7 @@ class WeightStream {
   void take_next(std::unique_lock<std::mutex>& lock, bool is_reader);
   void read(const Transfer& transfer, bool is_reader) const;
   void read_in_background();
+  bool read_on_helper();
   std::span<float> staging(size_t number) const;
 
   const Plan& plan_;
@@ -60,6 +66,9 @@ class WeightStream {
   ReadAhead read_ahead_;
 
   std::thread thread_;
+  SideWork side_work_{[this] { return read_on_helper(); }};
+  /// The start of the next transfer, which a helper can watch without the lock.
+  std::atomic<size_t> next_start_ = kNone;
   /// Guards all that follows.
   std::mutex mutex_;
   std::condition_variable changed_;

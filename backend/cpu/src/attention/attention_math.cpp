@@ -102,28 +102,35 @@ void divide(const QueryColumns& sums, const float* totals) {
 }
 
 /// A cache comes from main memory, so its rows are asked for this many bytes of reading earlier.
-constexpr ptrdiff_t kPrefetchBytes = 4096;
+constexpr ptrdiff_t kPrefetchBytes = 8192;
 
+/// For a pass down the rows over `columns` of them, from `first_column` on.
 template <class T>
 class RowReader {
  public:
-  HWY_INLINE explicit RowReader(const HeadRows& rows)
-      : first_(reinterpret_cast<const T*>(rows.first)),
-        stride_(rows.stride),
-        ahead_(divide_up(kPrefetchBytes, rows.width * ptrdiff_t{sizeof(T)}) * rows.stride *
-               ptrdiff_t{sizeof(T)}) {}
+  HWY_INLINE RowReader(const HeadRows& rows, int64_t first_column, int64_t columns)
+      : first_(reinterpret_cast<const T*>(rows.first) + first_column), stride_(rows.stride) {
+    // Where rows are adjacent, the passes together ask for later rows in the order of memory.
+    const bool is_dense = rows.stride == rows.width;
+    const int64_t later = divide_up(kPrefetchBytes, rows.width * kSize) * rows.stride;
+    ahead_ =
+        reinterpret_cast<intptr_t>(rows.first) + (later + first_column * (is_dense ? rows.rows : 1)) * kSize;
+    step_ = (is_dense ? columns : rows.stride) * kSize;
+  }
 
   HWY_INLINE Floats at(int64_t row, int64_t column) const {
-    const T* const elements = first_ + row * stride_ + column;
     // As an integer, since the address may lie past the rows.
-    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<intptr_t>(elements) + ahead_), 0, 2);
-    return vec::load_floats(vec::Tag(), elements);
+    __builtin_prefetch(reinterpret_cast<const void*>(ahead_ + row * step_ + column * kSize), 0, 2);
+    return vec::load_floats(vec::Tag(), first_ + row * stride_ + column);
   }
 
  private:
+  static constexpr ptrdiff_t kSize = sizeof(T);
+
   const T* first_;
   ptrdiff_t stride_;
-  ptrdiff_t ahead_;
+  intptr_t ahead_;
+  ptrdiff_t step_;
 };
 
 /// Lane `i` of the result is the sum of the lanes of `parts[i]`. Overwrites the parts.
@@ -144,7 +151,7 @@ HWY_INLINE Floats sum_each(Floats (&parts)[kLanes]) {
 struct Dot {
   template <class T, int kQueries>
   static HWY_NOINLINE void run(const QueryRows queries, const HeadRows keys, const QueryRows scores) {
-    const RowReader<T> reader(keys);
+    const RowReader<T> reader(keys, 0, keys.width);
     for (int64_t first = 0; first < keys.rows; first += kLanes) {
       Floats parts[kQueries][kLanes];
       for (int64_t key = 0; key < kLanes; ++key) {
@@ -166,11 +173,23 @@ struct Dot {
 };
 
 struct AddWeighted {
+  /// A few rows at a time, so that the passes over their columns together read memory in its order.
+  template <class T, int kQueries>
+  static void run(QueryRows weights, HeadRows values, const QueryRows sums) {
+    constexpr int64_t kRows = 32;
+    for (int64_t left = values.rows; left > 0; left -= kRows) {
+      values.rows = std::min(left, kRows);
+      add_columns<T, kQueries>(weights, values, sums, 0);
+      weights.data += values.rows;
+      if (left > kRows) values.first += kRows * values.stride * ptrdiff_t{sizeof(T)};
+    }
+  }
+
   template <class T, int kQueries, int kVectors = kLanes == 16 || kQueries <= 2 ? 4 : 2>
-  static HWY_NOINLINE void run(const QueryRows weights, const HeadRows values, const QueryRows sums,
-                               int64_t column = 0) {
-    const RowReader<T> reader(values);
+  static HWY_NOINLINE void add_columns(const QueryRows weights, const HeadRows values, const QueryRows sums,
+                                       int64_t column) {
     for (; column + kVectors * kLanes <= values.width; column += kVectors * kLanes) {
+      const RowReader<T> reader(values, column, kVectors * kLanes);
       Floats totals[kQueries * kVectors];
       const auto place = [&](int i) {
         return sums.data + i / kVectors * sums.stride + column + i % kVectors * kLanes;
@@ -180,7 +199,7 @@ struct AddWeighted {
       for (int64_t row = 0; row < values.rows; ++row) {
         Floats features[kVectors];
 #pragma GCC unroll 4
-        for (int i = 0; i < kVectors; ++i) features[i] = reader.at(row, column + i * kLanes);
+        for (int i = 0; i < kVectors; ++i) features[i] = reader.at(row, i * kLanes);
 #pragma GCC unroll 16
         for (int i = 0; i < kQueries * kVectors; ++i) {
           totals[i] = hn::MulAdd(splat(weights.data[i / kVectors * weights.stride + row]),
@@ -190,7 +209,7 @@ struct AddWeighted {
 #pragma GCC unroll 16
       for (int i = 0; i < kQueries * kVectors; ++i) store(totals[i], place(i));
     }
-    if constexpr (kVectors > 1) run<T, kQueries, 1>(weights, values, sums, column);
+    if constexpr (kVectors > 1) add_columns<T, kQueries, 1>(weights, values, sums, column);
   }
 };
 

@@ -14,6 +14,8 @@ constexpr int64_t kLeastWorkInTask = 400'000;
 constexpr int64_t kWorkOfDeliveringASum = 32;
 // With fewer rows, reading the weights takes as long as with this many.
 constexpr int64_t kRowsAtMemorySpeed = 12;
+// Each task starts by waiting for main memory, which few rows cannot hide.
+constexpr int64_t kLeastWorkOfFewRows = 8'000'000;
 constexpr int64_t kTasksPerThread = 4;
 
 }  // namespace
@@ -69,6 +71,7 @@ void Blocks::share_among_threads(int threads) {
   int64_t wanted = std::min(work / kLeastWorkInTask, threads * kTasksPerThread);
   if (wanted < 2) return;
   threads_ = threads;
+  if (rows_ <= 2) wanted = std::min(wanted, std::max<int64_t>(threads, work / kLeastWorkOfFewRows));
   if (wanted > threads) wanted -= wanted % threads;
   const int64_t parts = divide_up(wanted, instances_);
   const int64_t groups = divide_up(columns_, kGroupWidth);

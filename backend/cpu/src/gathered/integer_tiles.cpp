@@ -1,4 +1,5 @@
 #include <atomic>
+#include <utility>
 
 #include "gathered/tiles.h"
 #include "inlay/cpu/backend.h"
@@ -86,18 +87,27 @@ void prepare(const Plane& inputs, int64_t rows, int64_t units) {
   }
 }
 
+/// Like `for_cells`, but unrolled before the compiler decides which arrays live in memory.
+template <int kRows, int kVectors, class Visit>
+HWY_INLINE void for_each_cell(const Visit& visit) {
+  [&]<int... kCells>(std::integer_sequence<int, kCells...>) HWY_ATTR {
+    (visit(kCells / kVectors, kCells % kVectors), ...);
+  }(std::make_integer_sequence<int, kRows * kVectors>());
+}
+
 /// Its float sums stay in memory, which leaves the registers to a block's integer ones.
 template <class Dot>
 struct BlockKernel {
   static constexpr int64_t kDepthOfStep = 8;
 
   template <int kRows, int kVectors>
-  static HWY_NOINLINE void run(const Tiles& tiles, int64_t first_row, int64_t column, Prefetcher& shared) {
+  [[gnu::flatten]] static HWY_NOINLINE void run(const Tiles& tiles, int64_t first_row, int64_t column,
+                                                Prefetcher& shared) {
     Prefetcher prefetcher = shared;
     const Plane inputs = tiles.inputs.from(first_row, 0);
     const Plane totals = tiles.sums.from(first_row, column);
     if (!tiles.adds) {
-      for_cells<kRows, kVectors>(
+      for_each_cell<kRows, kVectors>(
           [&](int row, int i) HWY_ATTR { vec::store(vec::splat(0), totals.row<float>(row) + i * kLanes); });
     }
     vec::TileWeights<int32_t> weights(tiles.weights, column);
@@ -109,29 +119,27 @@ struct BlockKernel {
       if constexpr (kRows <= 2) scales.prefetch<kVectors>(prefetcher);
       const auto block_in = [&](int row) -> const InputBlock& { return inputs.row<InputBlock>(row)[block]; };
       Words sums[kRows][kVectors];
-      for_cells<kRows, kVectors>([&](int row, int i) HWY_ATTR { sums[row][i] = hn::Zero(IntegerTag()); });
+      for_each_cell<kRows, kVectors>([&](int row, int i) HWY_ATTR { sums[row][i] = hn::Zero(IntegerTag()); });
 #pragma GCC unroll 1
       for (int64_t k = 0; k < InputBlock::kSize; k += kDepthOfStep, weights.next_row()) {
         prefetch<kRows, kVectors>(weights, prefetcher);
-#pragma GCC unroll 2
-        for (int half = 0; half < 2; ++half) {
+        for_each_cell<2, 1>([&](int half, int) HWY_ATTR {
           Words codes[kVectors];
-          for_cells<1, kVectors>([&](int, int i) HWY_ATTR {
+          for_each_cell<1, kVectors>([&](int, int i) HWY_ATTR {
             const int32_t* address = weights.at(i);
             // Has each half load the words again, for want of registers.
             if constexpr (kRows > 2) asm volatile("" : "+r"(address));
-            const Words words = hn::LoadU(IntegerTag(), address);
-            const Words flipped =
-                hn::Xor(half == 0 ? words : hn::ShiftRight<4>(words), hn::Set(IntegerTag(), sign_bits));
-            codes[i] = hn::And(flipped, hn::Set(IntegerTag(), 0x0f0f'0f0f));
+            const Words words = hn::Xor(hn::LoadU(IntegerTag(), address), hn::Set(IntegerTag(), sign_bits));
+            codes[i] =
+                hn::And(half == 0 ? words : hn::ShiftRight<4>(words), hn::Set(IntegerTag(), 0x0f0f'0f0f));
           });
-          for_cells<kRows, kVectors>([&](int row, int i) HWY_ATTR {
+          for_each_cell<kRows, kVectors>([&](int row, int i) HWY_ATTR {
             const auto* const word = reinterpret_cast<const std::byte*>(block_in(row).codes + k + 4 * half);
             sums[row][i] = Dot::add_small(sums[row][i], codes[i], vec::splat_word(word));
           });
-        }
+        });
       }
-      for_cells<kRows, kVectors>([&](int row, int i) HWY_ATTR {
+      for_each_cell<kRows, kVectors>([&](int row, int i) HWY_ATTR {
         const vec::Floats zero = vec::load(zeros.first + block * zeros.row_stride + column + i * kLanes);
         const vec::Floats scale = vec::load(scales.at(i));
         const vec::Floats sum = hn::NegMulAdd(zero, vec::splat(block_in(row).sum_of_codes),

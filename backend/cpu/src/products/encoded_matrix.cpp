@@ -192,6 +192,10 @@ ptrdiff_t decode_part_for_target(const EncodedMatrix& matrix, Encoding::Part ind
     const PartReader reader(matrix, index, matrix.column(column));
     const int64_t width = matrix.column(column).width;
     if (count == 1) {
+      if (part)
+        __builtin_prefetch(
+            reinterpret_cast<const void*>(reinterpret_cast<intptr_t>(reader.address(first.number)) + ahead),
+            0, 2);
       hn::StoreU(reader.at(first.number) + shift, vec::Tag(), target);
     } else if (is_usual && part.type == CodeType::kFloat32) {
       copy_values<float>(reader.address(first.number), width, count, target, stride, ahead);

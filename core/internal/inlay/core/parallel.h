@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 
 namespace inlay {
 
@@ -17,5 +18,36 @@ void parallel_for(int threads, int64_t count, const Body& body) {
   run_tasks(
       threads, count, [](const void* erased, int64_t i) { (*static_cast<const Body*>(erased))(i); }, &body);
 }
+
+/// Work that one helper of `parallel_for` prefers to its tasks, which the other threads then take. So a run
+/// can read ahead with no core to spare. It gets done only as far as there is such a helper.
+class SideWork {
+ public:
+  /// While it lasts, this thread's calls of `parallel_for` hand the work to their helper.
+  class Offer {
+   public:
+    explicit Offer(SideWork* work);
+    Offer(const Offer&) = delete;
+    ~Offer();
+
+   private:
+    SideWork* outer_;
+  };
+
+  /// `step` does a piece of the work, or quickly gives false. It must not throw.
+  explicit SideWork(std::function<bool()> step) : step_(std::move(step)) {}
+  SideWork(const SideWork&) = delete;
+  ~SideWork() { withdraw(); }
+
+  /// Returns when no helper has the work any more.
+  void withdraw();
+
+  /// Where a helper finds the work.
+  class Post;
+
+ private:
+  std::function<bool()> step_;
+  Post* post_ = nullptr;
+};
 
 }  // namespace inlay
