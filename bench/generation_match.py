@@ -61,7 +61,7 @@ def tokens_match(model: Path, prompt: list[int], encoded: Array | None = None) -
             subprocess.run(
                 [GENERATE, file, *flags], input=" ".join(map(str, prompt)), capture_output=True, text=True
             )
-            for file in [model, f"{folder}/plan"]
+            for file in [model, Path(folder, "plan")]
         ]
     equal = min(sum(a == b for a, b in zip(run.stdout.split(), wanted, strict=False)) for run in runs)
     has_one_plan = all("from 1 plan" in run.stderr for run in runs)
