@@ -3,7 +3,7 @@
 // Each line of standard input is a case, in the order of `Case`'s fields; each line of output has the FMA
 // peak and the two results, in GFLOP/s.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <chrono>

@@ -1,6 +1,6 @@
 #include "advice.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

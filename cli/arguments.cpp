@@ -1,6 +1,7 @@
 #include "arguments.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "common/cli11_options.h"
 #include "common/shared_flags.h"
@@ -252,6 +253,7 @@ Command parse_arguments(int argc, const char* const* argv) {
   CLI::App app("Plans the memory of computing graphs, and runs them.", "inlay");
   app.set_version_flag("--version", "inlay " INLAY_VERSION);
   app.require_subcommand(0, 1);
+  keep_footers_as_written(app);
   app.footer(R"(inlay SUBCOMMAND --help lists a command's flags.
 
 Examples:

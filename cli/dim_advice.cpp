@@ -1,6 +1,6 @@
 #include "dim_advice.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <numeric>
 #include <set>

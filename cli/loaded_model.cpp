@@ -1,6 +1,7 @@
 #include "loaded_model.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "common/dim_names.h"
 #include "common/output.h"

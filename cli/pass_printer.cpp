@@ -1,6 +1,7 @@
 #include "pass_printer.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

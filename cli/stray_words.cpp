@@ -1,6 +1,7 @@
 #include "stray_words.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -22,7 +22,7 @@ endfunction()
 
 # A compiler takes precompiled headers only with the flags that they were made with.
 function(inlay_precompile_headers target)
-  set(headers algorithm array atomic bit chrono cmath cstdint cstring filesystem fmt/core.h functional limits map
+  set(headers algorithm array atomic bit chrono cmath cstdint cstring filesystem fmt/format.h functional limits map
               memory mutex numeric optional set span string unordered_map utility variant vector ${ARGN})
   list(TRANSFORM headers REPLACE ".+" "<\\0>")
   file(CONFIGURE OUTPUT ${target}.cpp CONTENT "int main() {}\n")

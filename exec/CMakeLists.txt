@@ -1,5 +1,10 @@
 inlay_add_layer(exec SMALL USES core opr LIBRARIES inlay::cpu)
 
+# Such a Protobuf loads dozens of libraries, which the allowance for code must cover.
+if(TARGET absl::base)
+  target_compile_definitions(inlay_exec PUBLIC INLAY_PROTOBUF_HAS_ABSEIL)
+endif()
+
 # These run for each step or tile.
 set_source_files_properties(src/frame.cpp src/step_runner.cpp src/loop/loop_run.cpp src/streaming/streamed_steps.cpp
                             PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)

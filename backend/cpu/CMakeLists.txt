@@ -11,11 +11,12 @@ target_compile_options(inlay_cpu PRIVATE -ffunction-sections)
 # Unoptimised, g++ 12 cannot compile some of Highway's AVX-512 functions.
 target_compile_options(inlay_cpu PRIVATE $<$<OR:$<CONFIG:Debug>,$<CONFIG:>>:-Og>)
 
-# Each vector target is another copy of the kernels to compile. Those of unknown width cannot hold a
-# tile in an array of registers.
-set(unwanted_targets "HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV")
-if(INLAY_SANITIZE)
-  string(APPEND unwanted_targets "|HWY_SSE4|HWY_AVX3")
+# Each vector target is another copy of the kernels to compile and to test, and new releases of Highway add
+# some. Those of unknown width cannot hold a tile in an array of registers.
+set(targets "HWY_SCALAR|HWY_EMU128|HWY_AVX2|HWY_NEON")
+if(NOT INLAY_SANITIZE)
+  string(APPEND targets "|HWY_SSE4|HWY_AVX3")
+else()
   # Unoptimised, these would make whole networks too slow to test. Their memory accesses are checked; the
   # other checks would keep the unrolled tiles out of registers, and take minutes to compile.
   set_source_files_properties(
@@ -27,4 +28,4 @@ if(INLAY_SANITIZE)
     src/products/tile_kernels.cpp src/products/winograd_kernels.cpp
     PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=undefined;-fno-sanitize-address-use-after-scope")
 endif()
-target_compile_definitions(inlay_cpu PRIVATE "HWY_DISABLED_TARGETS=(${unwanted_targets})")
+target_compile_definitions(inlay_cpu PRIVATE "HWY_DISABLED_TARGETS=(~(${targets}))")

@@ -1,6 +1,6 @@
 #include "common/exit_status.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdio>

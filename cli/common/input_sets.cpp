@@ -1,6 +1,7 @@
 #include "common/input_sets.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <span>
 

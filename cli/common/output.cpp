@@ -1,6 +1,6 @@
 #include "common/output.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <filesystem>
 #include <ranges>

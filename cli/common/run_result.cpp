@@ -1,6 +1,6 @@
 #include "common/run_result.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "common/output.h"
 #include "inlay/report/wording.h"

@@ -52,6 +52,7 @@ void add_run_flags(CLI::App& app, RunSettings& settings) {
 std::variant<ShowText, RunnerArguments> parse_runner_arguments(int argc, const char* const* argv) {
   CLI::App app("Runs a plan that inlay compile has saved.", "inlay-run");
   app.set_version_flag("--version", "inlay-run " INLAY_VERSION);
+  keep_footers_as_written(app);
   RunnerArguments arguments;
   app.add_option("FILE.inlay", arguments.model, "The saved plan")->type_name("")->required();
   add_session_flags(app, arguments);

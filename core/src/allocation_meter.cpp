@@ -1,6 +1,6 @@
 #include "inlay/core/allocation_meter.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <malloc.h>
 #include <sys/mman.h>
 
@@ -12,6 +12,14 @@ namespace inlay {
 namespace {
 
 thread_local AllocationMeter* current_meter = nullptr;
+
+/// As a deleter, it holds these two for as long as a storage lasts.
+struct Charged {
+  std::shared_ptr<void> charge;
+  std::shared_ptr<std::byte> data;
+
+  void operator()(std::byte* /*first*/) const {}
+};
 
 }  // namespace
 
@@ -44,6 +52,14 @@ std::shared_ptr<void> AllocationMeter::charge(size_t bytes) {
   for (size_t peak = peak_; peak < live + bytes && !peak_.compare_exchange_weak(peak, live + bytes);) {
   }
   return {nullptr, [meter = shared_from_this(), bytes](void*) { meter->live_ -= bytes; }};
+}
+
+TensorStorage AllocationMeter::attach(std::shared_ptr<void> charge, const TensorStorage& storage) {
+  return {{storage.data.get(), Charged{std::move(charge), storage.data}}, storage.size};
+}
+
+void AllocationMeter::forget(const TensorStorage& storage) {
+  if (auto* const charged = std::get_deleter<Charged>(storage.data)) charged->charge.reset();
 }
 
 TensorStorage allocate_pages(size_t bytes) {

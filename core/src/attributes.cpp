@@ -1,6 +1,7 @@
 #include "inlay/core/attributes.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

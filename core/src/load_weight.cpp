@@ -1,6 +1,6 @@
 #include "inlay/core/load_weight.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "inlay/core/device.h"
 #include "inlay/core/elements.h"

@@ -1,6 +1,6 @@
 #include "inlay/core/program_text.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace inlay {
 

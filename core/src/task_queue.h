@@ -18,7 +18,7 @@ namespace inlay {
 /// pushes a task runs it. A fork waits until the queue is empty, and the child starts a thread of its own.
 class TaskQueue final : private ForkAware {
  public:
-  virtual ~TaskQueue();
+  ~TaskQueue();
 
   /// Blocks while the ring is full.
   void push(std::function<void()> task);

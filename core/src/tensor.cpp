@@ -83,7 +83,7 @@ TensorStorage TensorStorage::allocate(CompNode comp_node, size_t size, size_t al
                            size <= PTRDIFF_MAX && alignment <= kPage;
   std::shared_ptr<void> charge = meter->charge(takes_pages ? (size + kPage - 1) / kPage * kPage : size);
   const TensorStorage storage = takes_pages ? allocate_pages(size) : allocate_on(comp_node, size, alignment);
-  return {{storage.data.get(), [charge = std::move(charge), data = storage.data](std::byte*) {}}, size};
+  return AllocationMeter::attach(std::move(charge), storage);
 }
 
 TensorStorage TensorStorage::borrow(void* address, size_t size) {

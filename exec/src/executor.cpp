@@ -276,7 +276,13 @@ States& Executor::states() {
 }
 
 HostTensorND Executor::read_state(size_t index) {
-  states().shape_unset(source_->shapes(), bindings_->inputs());
+  wait();
+  try {
+    states_.shape_unset(source_->shapes(), bindings_->inputs());
+  } catch (const InvalidArgument&) {
+    // Inputs that a run would refuse tell nothing.
+    states_.shape_unset(source_->shapes(), std::vector<const TensorND*>(bindings_->inputs().size()));
+  }
   return states_.read(index);
 }
 
@@ -291,6 +297,13 @@ std::optional<TensorShape> Executor::output_shape(size_t index) {
   set_frame_dims();
   const VarType& type = frame_->schedule().values[frame_->schedule().outputs[index]].type;
   return type.has_known_shape() ? std::optional(evaluate_shape(type.shape, dims_)) : std::nullopt;
+}
+
+void Executor::release_outputs() {
+  wait();
+  if (!std::exchange(has_results_, false)) return;
+  for (const ValueId id : frame_->schedule().outputs) AllocationMeter::forget(frame_->tensor(id).storage());
+  frame_->release_dynamic();
 }
 
 HostTensorND Executor::output(size_t index) {

@@ -199,6 +199,11 @@ HostTensorND Session::output(std::string_view name) {
   return impl_->executor.output(impl_->ports->output_places[port]);
 }
 
+void Session::release_outputs() {
+  impl_->has_results = false;
+  impl_->executor.release_outputs();
+}
+
 size_t Session::arena_bytes() { return impl_->executor.announced_plan().arena_bytes(); }
 PlanSummary Session::summary() { return impl_->executor.summary(); }
 size_t Session::plan_count() const { return impl_->executor.source()->plan_count(); }

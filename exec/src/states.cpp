@@ -17,18 +17,28 @@ HostTensorND zeros(const TensorShape& shape, DType dtype) {
   return HostTensorND::borrow(&zero, layout);
 }
 
-HostTensorND dense_copy(const TensorND& source) {
-  HostTensorND copy({}, source.shape(), source.dtype());
-  copy_elements(copy, source);
-  return copy;
+/// From float32 to float16, for the elements from `axis` on.
+void round_elements(Half* target, const TensorLayout& to, const float* source, const TensorLayout& from,
+                    size_t axis) {
+  if (axis == from.ndim) {
+    *target = static_cast<Half>(*source);
+    return;
+  }
+  for (int64_t i = 0; i < from.extent(axis); ++i)
+    round_elements(target + i * to.stride[axis], to, source + i * from.stride[axis], from, axis + 1);
 }
 
-HostTensorND rounded_to_half(const TensorND& source) {
-  const HostTensorND wide = dense_copy(source);
-  HostTensorND halves({}, source.shape(), dtype::Float16());
-  std::transform(wide.ptr<float>(), wide.ptr<float>() + wide.shape().total_nr_elems(),
-                 reinterpret_cast<Half*>(halves.raw_ptr()), [](float x) { return static_cast<Half>(x); });
-  return halves;
+void copy_or_round(const TensorND& target, const TensorND& source) {
+  if (target.dtype() == source.dtype()) return copy_elements(target, source);
+  if (!source.empty())
+    round_elements(reinterpret_cast<Half*>(target.raw_ptr()), target.layout(), source.ptr<float>(),
+                   source.layout(), 0);
+}
+
+HostTensorND dense_copy(const TensorND& source, DType dtype) {
+  HostTensorND copy({}, source.shape(), dtype);
+  copy_or_round(copy, source);
+  return copy;
 }
 
 bool overlaps(const TensorND& tensor, const TensorStorage& memory) {
@@ -56,7 +66,7 @@ HostTensorND States::Slot::corner(const TensorShape& shape) const {
 
 void States::Slot::store(const TensorND& value) {
   const HostTensorND stored = corner(value.shape());
-  copy_elements(stored, value);
+  copy_or_round(stored, value);
   tensor = stored;
 }
 
@@ -64,6 +74,8 @@ States::States(const Signature& signature) : signature_(signature), slots_(signa
   for (size_t index = 0; index < slots_.size(); ++index) {
     const Dims empty(signature.states[index].first_shape.size());
     slots_[index].tensor = zeros(evaluate_shape(empty), input(index).dtype);
+    for (const Dim& extent : input(index).declared_shape.value())
+      slots_[index].bounded_shape.push_back(with_bounds(extent, signature));
   }
 }
 
@@ -102,9 +114,10 @@ void States::check_room(size_t index, const TensorShape& shape) const {
   const Slot& slot = slots_[index];
   const Dims& declared = input(index).declared_shape.value();
   for (size_t axis = 0; axis < shape.ndim; ++axis) {
-    if (!declared[axis].is_constant() || declared[axis].value() == shape.extent(axis)) continue;
+    const Dim& extent = slot.bounded_shape[axis];
+    if (!extent.is_constant() || extent.value() == shape.extent(axis)) continue;
     fail("state '{}' has the shape {}, and its next value cannot be {}", input(index).name,
-         to_string(declared), shape.to_string());
+         to_string(slot.bounded_shape), shape.to_string());
   }
   if (slot.has_room_for(shape)) return;
   std::set<std::string> dims;
@@ -164,16 +177,18 @@ void States::commit() {
 
 HostTensorND States::read(size_t index) const {
   check_whole(index);
-  return slots_[index].is_set ? slots_[index].tensor : dense_copy(slots_[index].tensor);
+  return slots_[index].is_set ? slots_[index].tensor : dense_copy(slots_[index].tensor, input(index).dtype);
 }
 
 void States::check_value(size_t index, const TensorND& value) const {
   const auto& [name, dtype, declared] =
       std::tie(input(index).name, input(index).dtype, input(index).declared_shape.value());
-  if (value.dtype() != dtype) fail("state '{}' must be {}, not {}", name, dtype.name(), value.dtype().name());
+  const bool is_rounded = value.dtype() == dtype::Float32() && dtype == dtype::Float16();
+  if (value.dtype() != dtype && !is_rounded)
+    fail("state '{}' must be {}, not {}", name, dtype.name(), value.dtype().name());
   bool fits = value.shape().ndim == declared.size();
   for (size_t axis = 0; fits && axis < declared.size(); ++axis) {
-    const Dim most = with_bounds(declared[axis], signature_);
+    const Dim& most = slots_[index].bounded_shape[axis];
     const int64_t extent = value.shape().extent(axis);
     fits = most.is_constant() ? extent == most.value() : extent <= upper_bound({&most, 1}).value_or(extent);
   }
@@ -183,15 +198,26 @@ void States::check_value(size_t index, const TensorND& value) const {
   }
 }
 
+std::optional<TensorShape> States::bounded_capacity(size_t index) const {
+  Dims capacity;
+  for (const Dim& extent : slots_[index].bounded_shape) {
+    const std::optional<int64_t> most = upper_bound({&extent, 1});
+    if (!most) return std::nullopt;
+    capacity.emplace_back(*most);
+  }
+  return evaluate_shape(capacity);
+}
+
 void States::write(size_t index, const HostTensorND& value) {
-  if (value.dtype() == dtype::Float32() && input(index).dtype == dtype::Float16())
-    return write(index, rounded_to_half(value));
   check_value(index, value);
   Slot& slot = slots_[index];
+  // Before the first run too, so that the state is never held twice.
+  if (const std::optional<TensorShape> capacity = bounded_capacity(index); capacity && !slot.capacity)
+    slot.allocate(*capacity);
   if (slot.has_room_for(value.shape()) && !overlaps(value, slot.memory)) {
     slot.store(value);
   } else {
-    slot.tensor = dense_copy(value);
+    slot.tensor = dense_copy(value, input(index).dtype);
   }
   slot.is_set = true;
   slot.is_lost = false;

@@ -1,6 +1,6 @@
 #include "bounds.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "buffer_check.h"
 #include "problem.h"

@@ -46,7 +46,6 @@ class GraphBuilder final : BodyLowerer {
         flat_(flat),
         values_(flat.value_names.size()),
         nodes_left_(kLoweringsPerNode * count_nodes(flat) + kSpareLowerings) {}
-  virtual ~GraphBuilder() = default;
 
   Model build() {
     missing_.survey_values(description_);

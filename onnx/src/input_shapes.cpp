@@ -66,7 +66,7 @@ class ExpressionParser {
 
 // Exporters give one of these to every open dim, whether or not they are equal.
 bool is_placeholder(const std::string& name) {
-  return name.empty() || name == "?" || name == "-1" || name == "None";
+  return name.empty() || name == "?" || name == "*" || name == "-1" || name == "None";
 }
 
 Names plain_names(std::span<const Declaration> inputs) {

@@ -23,8 +23,9 @@ SymbolVar tensor_scatter(SymbolVar cache, SymbolVar update, SymbolVar starts, in
     places =
         places + with_trailing_axes(expect_shape(starts, {extent(cache, 0)}, "the write indices"), rank - 1);
   }
-  places =
-      circular ? Elemwise::make({places, capacity}, Elemwise::Mode::MOD) : without_wrapping(places, capacity);
+  // The gather refuses a place outside the cache before anything is written.
+  places = circular ? Elemwise::make({places, capacity}, Elemwise::Mode::MOD)
+                    : gather(positions(capacity, 0), without_wrapping(places, capacity), 0);
   const SymbolVar checked =
       expect_shape(update, {extents(cache, 0, along), length, extents(cache, along + 1, rank)}, "the update");
   return scatter_elements(cache, places.broadcast(update.symshape()), checked, axis, ScatterMode::kReplace,

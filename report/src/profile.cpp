@@ -1,6 +1,6 @@
 #include "inlay/report/profile.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <chrono>

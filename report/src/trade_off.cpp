@@ -1,6 +1,6 @@
 #include "trade_off.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "inlay/report/wording.h"
 

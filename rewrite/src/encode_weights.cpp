@@ -2,7 +2,7 @@
 
 #include "inlay/rewrite/encode_weights.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 #include <numeric>

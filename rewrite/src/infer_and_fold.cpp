@@ -86,7 +86,6 @@ class Folder final : Folding {
       shorten(shape);
     }
   }
-  virtual ~Folder() = default;
 
   Program run() && {
     std::vector<Node> nodes = std::exchange(program_.nodes, {});

@@ -1,6 +1,7 @@
 #include "state_links.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "inlay/core/dim_analysis.h"
@@ -50,15 +51,19 @@ void check_types(const NamedVar& output, const NamedVar& input) {
   }
 }
 
-/// The symbols of the extents along which concats join, in bodies too.
-void collect_joined_symbols(const Program& program, Names& symbols) {
-  for (const Node& node : program.nodes) {
+/// The symbols of the extents along which the concats that lead to these values join, in bodies too.
+void collect_joined_symbols(const Program& program, const std::vector<ValueId>& results, Names& symbols) {
+  std::vector<bool> leads(program.values.size());
+  for (const ValueId id : results) leads[id] = true;
+  for (const Node& node : std::views::reverse(program.nodes)) {
+    if (std::ranges::none_of(node.outputs, [&](ValueId id) { return bool(leads[id]); })) continue;
+    for (const ValueId id : node.inputs) leads[id] = true;
     if (const auto* const concat = as<opr::ConcatOp>(node.op)) {
       for (const ValueId id : node.inputs)
         collect_symbols(program.values[id].type.shape[concat->axis()], symbols);
     } else if (const auto* const control = as<opr::ControlOp>(node.op)) {
       for (const opr::Body& body : control->bodies()) {
-        if (body.program) collect_joined_symbols(*body.program, symbols);
+        if (body.program) collect_joined_symbols(*body.program, body.program->outputs(), symbols);
       }
     }
   }
@@ -150,15 +155,16 @@ std::vector<StateLink> link_states(const std::map<std::string, std::string>& pat
 }
 
 void describe_states(Program& program, exec::Signature& signature, bool as_float16) {
-  std::optional<Names> joined;
   for (size_t place = 0; place < program.inputs.size(); ++place) {
     ProgramInput& input = program.inputs[place];
     if (!input.state || input.source->param().on_device) continue;
-    if (!joined) collect_joined_symbols(program, joined.emplace());
+    const ValueId next = program.nodes[program.sink_of(*input.state)].inputs[0];
+    Names joined;
+    collect_joined_symbols(program, {next}, joined);
     std::vector<Dims> next_shapes;
-    collect_shapes(program, program.nodes[program.sink_of(*input.state)].inputs[0], next_shapes);
+    collect_shapes(program, next, next_shapes);
     const Dims& shape = input.source->param().declared_shape.value();
-    const exec::Signature::State state = describe(place, shape, next_shapes, *joined);
+    const exec::Signature::State state = describe(place, shape, next_shapes, joined);
     if (state.growing_axis) check_capacity(input.name, shape[*state.growing_axis], signature);
     input.state->growing_axis = state.growing_axis;
     if (as_float16 && input.state->dtype == dtype::Float32()) input.state->dtype = dtype::Float16();

@@ -1,6 +1,6 @@
 #include "inlay/tensor_io/compare.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,5 +1,5 @@
 # Links none of the layers, so that all goes through the shared library. ONNX's parser writes the models.
-inlay_add_tests(c_api inlay::c onnx onnx_proto protobuf::libprotobuf)
+inlay_add_tests(c_api inlay::c ${onnx_namespace}onnx ${onnx_namespace}onnx_proto protobuf::libprotobuf)
 target_compile_definitions(c_api_test PRIVATE INLAY_VERSION="${PROJECT_VERSION}")
 
 add_test(NAME CLibrary.ExportsJustItsHeaderUnderItsSoname

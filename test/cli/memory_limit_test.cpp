@@ -1,6 +1,7 @@
 // --memory and process_bytes, against the resident size that the system reports.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <fstream>
 #include <random>
@@ -185,7 +186,7 @@ TEST_F(SlowMemoryLimit, CountsWhatTheFileTakesToParse) {
   for (const int32_t value : {1, 100'000, -1}) {
     SCOPED_TRACE(value);
     table.clear_int32_data();
-    table.mutable_int32_data()->Resize(kCount, value);
+    for (int i = 0; i < kCount; ++i) table.add_int32_data(value);
     write_model(model);
     expect_true_size({INLAY_CLI_PATH, "run", model_}, std::nullopt);
   }

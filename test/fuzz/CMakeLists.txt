@@ -16,7 +16,7 @@ endfunction()
 inlay_add_fuzzer(csv SOURCES csv_fuzzer.cpp LIBRARIES inlay::mem)
 inlay_add_fuzzer(npy SOURCES npy_fuzzer.cpp LIBRARIES inlay::onnx)
 inlay_add_fuzzer(onnx SOURCES onnx_fuzzer.cpp onnx_mutator.cpp
-                      LIBRARIES inlay::onnx inlay::runtime onnx_proto protobuf::libprotobuf)
+                      LIBRARIES inlay::onnx inlay::runtime ${onnx_namespace}onnx_proto protobuf::libprotobuf)
 inlay_add_fuzzer(plan SOURCES plan_fuzzer.cpp LIBRARIES inlay::exec)
 target_include_directories(plan_fuzzer PRIVATE ${PROJECT_SOURCE_DIR}/exec/src)
 

@@ -30,7 +30,6 @@ class Choices {
 };
 
 Choices choices_in(const std::string& bytes) {
-  const google::protobuf::LogSilencer silence;
   ::onnx::ModelProto model;
   return Choices(model.ParseFromString(bytes) ? static_cast<uint64_t>(model.model_version()) : 0);
 }

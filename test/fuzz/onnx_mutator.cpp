@@ -227,8 +227,9 @@ class Mutator {
       case FieldDescriptor::CPPTYPE_FLOAT:
         return store(&Reflection::AddFloat, &Reflection::SetFloat, pick(kEdgeFloats));
       case FieldDescriptor::CPPTYPE_STRING:
-        return store(&Reflection::AddString, &Reflection::SetString,
-                     field->is_repeated() ? some_value() : mutated(reflection.GetString(message, field)));
+        return field->is_repeated()
+                   ? reflection.AddString(&message, field, some_value())
+                   : reflection.SetString(&message, field, mutated(reflection.GetString(message, field)));
       case FieldDescriptor::CPPTYPE_MESSAGE:
         field->is_repeated() ? reflection.AddMessage(&message, field)
                              : reflection.MutableMessage(&message, field);

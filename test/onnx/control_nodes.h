@@ -2,7 +2,7 @@
 
 // Parts of graphs with bodies, in protobuf's text format.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "onnx/fixture.h"
 

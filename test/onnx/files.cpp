@@ -1,6 +1,6 @@
 #include "onnx/files.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <google/protobuf/text_format.h>
 #include <onnx/onnx_pb.h>
 
@@ -77,7 +77,7 @@ std::string encode_field(int number, const std::string& payload) {
   protobuf::UnknownFieldSet fields;
   fields.AddLengthDelimited(number, payload);
   std::string bytes;
-  fields.SerializeToString(&bytes);
+  EXPECT_TRUE(fields.SerializeToString(&bytes));
   return bytes;
 }
 

@@ -1,6 +1,6 @@
 #include "onnx/quantized_node.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

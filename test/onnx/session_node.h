@@ -1,6 +1,6 @@
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "onnx/quantized_node.h"
 #include "support/sessions.h"

@@ -102,3 +102,9 @@ def test_results_belong_to_the_caller(write):
     del session
     np.testing.assert_array_equal([same, negated], [X, -X])
     assert all(result.flags.owndata and result.flags.writeable for result in (same, negated))
+
+
+@pytest.mark.parametrize(("name", "x"), [("uint64", [2**64 - 1, 1]), ("int64", [2**53 + 1, 1.0])])
+def test_large_integers_in_a_list_stay_exact(write, name, x):
+    session = inlay.InferenceSession(write(f"({name}[2] x) => ({name}[2] y) {{ y = Identity(x) }}"))
+    assert session.run(None, {"x": x})[0].tolist() == x

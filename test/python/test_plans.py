@@ -48,6 +48,25 @@ def test_the_limit_holds_for_changing_shapes(script, network, form):
     assert 4 * MIB < int(added) <= 24 * MIB
 
 
+def test_a_result_whose_shape_depends_on_data_is_held_once(script, write):
+    added = script(
+        """
+        status = lambda field: int(open("/proc/self/status").read().split(field)[1].split()[0]) << 10
+        before = status("VmRSS:")
+        import inlay
+        session = inlay.InferenceSession(args[0], memory="64MiB")
+        first, = session.run(None, dict(shape=[10 << 20], x=1))
+        print(status("VmHWM:") - before)
+        second, = session.run(None, dict(shape=[10 << 20], x=2))
+        del session
+        second += first
+        assert first.all() and first.max() == 1 and second.min() == 3
+        """,
+        write("(int64[1] shape, float x) => (float[?] y) { y = Expand(x, shape) }"),
+    )
+    assert 40 * MIB < int(added) <= 64 * MIB
+
+
 def test_free_dims_share_plans(scale):
     session = inlay.InferenceSession(scale)
     for batch in [*range(100, 0, -1), *range(101)]:
@@ -83,8 +102,9 @@ def test_a_receiver_hears_before_the_run(network):
     ("receiver", "error"),
     [(lambda session: 1 / 0, ZeroDivisionError), (lambda session: session.summary, inlay.InvalidArgument)],
 )
-def test_a_receivers_error_ends_the_run(scale, receiver, error):
-    session = inlay.InferenceSession(scale, memory="64MiB")
+@pytest.mark.parametrize("memory", [None, "64MiB"])
+def test_a_receivers_error_ends_the_run(scale, receiver, error, memory):
+    session = inlay.InferenceSession(scale, memory=memory, dims={"batch": 1})
     stop = session.on_allocation(lambda _: receiver(session))
     with pytest.raises(error):
         session.run(None, {"x": random(1, 3)})
@@ -110,8 +130,11 @@ def test_saving_fixes_a_free_dim(scale, tmp_path):
         session.save(tmp_path / "plan")
     for batch in (1, 5):
         session.run(None, {"x": random(batch, 3)})
+    with pytest.raises(inlay.InvalidArgument):
+        session.run(None, {"x": random(77, 4)})
     session.save(tmp_path / "plan")
     saved = inlay.InferenceSession(tmp_path / "plan")
+    assert saved.get_inputs()[0].shape == [5, 3]
     np.testing.assert_array_equal(saved.run(["negated"], {"x": random(5, 3)})[0], -random(5, 3))
     with pytest.raises(inlay.InvalidArgument, match="5"):
         saved.run(None, {"x": random(6, 3)})

@@ -121,7 +121,11 @@ def test_arguments_of_the_wrong_kind(scale):
         lambda: session.run("twice", {"x": [[1, 2, 3]]}),
         lambda: session.run(None, [[1, 2, 3]]),
         lambda: session.run(None, None),
+        lambda: session.run(None, {}, 1),
+        lambda: session.on_allocation(3),
         lambda: inlay.InferenceSession(5),
+        lambda: inlay.InferenceSession(scale, "options"),
+        lambda: inlay.InferenceSession(scale, state="twice=x"),
         lambda: inlay.InferenceSession(scale, memroy="1GB"),
         lambda: inlay.InferenceSession(scale, max_dims={"batch": 1.5}),
     ]:

@@ -1,6 +1,6 @@
 #include "inlay/report/page.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include <cstdlib>

@@ -38,10 +38,14 @@ TEST_F(Update, ScalesAddsAndBroadcastsInEachRun) {
   function->execute().wait();
   EXPECT_EQ(values_of(*tensor), (Floats{-8, -19, 0, -11}));
   EXPECT_EQ(values_of(result), values_of(*tensor));
-  EXPECT_EQ(function->arena_bytes(), 0);
   tensor->copy_from(square()).sync();
   function->execute().wait();
   EXPECT_EQ(values_of(*tensor), (Floats{-2, -5, 2, -1}));
+}
+
+TEST_F(Update, NeedsNoArena) {
+  const SymbolVar updated = AddUpdate::make(share(square()).var, input(*graph, square()), {2, -0.5, 1});
+  EXPECT_EQ(graph->compile({{updated, nullptr}})->arena_bytes(), 0);
 }
 
 TEST_F(Update, CountsInIntegers) {
@@ -86,8 +90,8 @@ TEST_F(Update, EveryOtherReaderSeesTheOldValue) {
       graph->options().force_dynamic_alloc = choice & 4;
       const auto [tensor, w] = share(square(), home);
       const SymbolVar updated = set_priority(AddUpdate::make(w, w.make_scalar_dt(10)), -5);
-      const SymbolVar slow_zero =
-          opr::Sleep::make(input(*graph, tensor_of({1}, Floats{0})), 0.001, CompNode::load(home));
+      const SymbolVar slow_zero = opr::Sleep::make(
+          opr::Copy::make(input(*graph, tensor_of({1}, Floats{0})), CompNode::load(home)), 0.001);
       const SymbolVar transposed = set_priority(opr::Dimshuffle::make(w, {1, 0}), 5);
       const SymbolVar far = set_priority(opr::Copy::make(w, CompNode::load(elsewhere)), 5);
       std::vector<std::pair<SymbolVar, Floats>> readers{

@@ -109,7 +109,7 @@ TEST_F(DamagedState, MustContinueWhereItLies) {
                  "appended to something else");
   expect_refused([](Schedule& s) { next(s, kCopied).sharing = Sharing::kAppend; }, "appended to no state");
   expect_refused([](Schedule& s) { next(s, kAppended).sharing = Sharing::kOwn; },
-                 "overwritten while it is read");
+                 "overwritten while it may still be read");
   expect_refused([](Schedule& s) { rename_next(s, kOverwritten, s.states[kOverwritten].value); },
                  "overwritten");
   expect_refused(
@@ -122,7 +122,7 @@ TEST_F(DamagedState, MustContinueWhereItLies) {
       [](Schedule& s) {
         next(s, kCopied).chunk = s.values[s.states[kCopied].value].chunk, next(s, kCopied).region.offset = 0;
       },
-      "overwritten while it is read");
+      "overwritten while it may still be read");
 }
 
 TEST_F(DamagedState, MustNotBeWrittenOverBeforeItsReader) {

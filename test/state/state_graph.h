@@ -7,14 +7,14 @@ namespace inlay::test {
 /// The input "past.NAME" and the output "present.NAME" are a state. Caches are (2, length, 4).
 class StateGraph : public ControlGraph {
  protected:
-  StateGraph() {
-    options().state = {{"present.*", "past.*"}};
-    options().max_dims = {{"seq", 3}};
-  }
+  StateGraph() { options().state = {{"present.*", "past.*"}}; }
 
   GraphOptions& options() { return graph->options(); }
 
-  SymbolVar declare_rows() { return declare("x", {2, Dim::symbol("seq"), 4}); }
+  SymbolVar declare_rows() {
+    options().max_dims.emplace("seq", 3);
+    return declare("x", {2, Dim::symbol("seq"), 4});
+  }
   /// Its length is the symbol `name`.
   SymbolVar declare_cache(const std::string& name, int64_t capacity) {
     options().max_dims[name] = capacity;

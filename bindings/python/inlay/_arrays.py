@@ -49,6 +49,10 @@ def element_dtype(element_type: Any) -> np.dtype[Any]:
     return numpy_dtype(_BY_ONNX_CODE[element_type])
 
 
+def onnx_code(dtype_name: str) -> int:
+    return {name: code for code, name in _BY_ONNX_CODE.items()}[dtype_name]
+
+
 def onnx_type(dtype_name: str) -> str:
     return f"tensor({_ONNX_NAMES.get(dtype_name, dtype_name)})"
 
@@ -62,18 +66,25 @@ def conform(value: Any, dtype: np.dtype[Any], name: str) -> Array:
     except ValueError as error:
         raise InvalidArgument(f"input '{name}' is no array: {error}") from None
     if isinstance(value, list | tuple | int | float | np.generic) and array.dtype.kind in "biuf":
-        array = _cast_numbers(array, dtype, name)
+        array = _cast_numbers(value, array, dtype, name)
     if array.dtype.newbyteorder("=") != dtype:
         given = type(value).__name__ if array.dtype == object else array.dtype.name
         raise InvalidArgument(f"input '{name}' must be {dtype.name}, not {given}")
     return np.require(array, dtype, ["C", "A"])
 
 
-def _cast_numbers(array: Array, dtype: np.dtype[Any], name: str) -> Array:
-    with np.errstate(invalid="ignore"):
-        cast = array.astype(dtype, copy=False)
-    if dtype.kind in "biu" and not np.array_equal(cast, array):
+def _cast_numbers(value: Any, array: Array, dtype: np.dtype[Any], name: str) -> Array:
+    """`array` is what NumPy has made of `value`."""
+    if dtype.kind not in "biu":
+        return array.astype(dtype, copy=False)
+    # A list that mixes large integers with others has been rounded to floats.
+    exact = np.asarray(value, object) if array.dtype.kind == "f" else array
+    try:
+        cast: Array = exact.astype(dtype, copy=False)
+    except (OverflowError, ValueError) as error:
+        raise InvalidArgument(f"input '{name}' must be {dtype.name}: {error}") from None
+    if not np.array_equal(cast, exact):
         raise InvalidArgument(
-            f"input '{name}' must be {dtype.name}, which cannot hold {array[cast != array][0]}"
+            f"input '{name}' must be {dtype.name}, which cannot hold {exact[cast != exact][0]}"
         )
     return cast

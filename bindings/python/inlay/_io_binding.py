@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import Array, element_dtype, onnx_type
+from ._arrays import Array, element_dtype, onnx_code, onnx_type
 from ._errors import InvalidArgument, Unsupported
 
 
@@ -50,6 +50,12 @@ class OrtValue:
 
     def numpy(self) -> Array:
         return self._array
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self._array, dtype) if copy else np.asarray(self._array, dtype)
+
+    def element_type(self) -> int:
+        return onnx_code(self._array.dtype.name)
 
     def update_inplace(self, np_arr: Array) -> None:
         np.copyto(self._array, np_arr, casting="equiv")

@@ -1,6 +1,5 @@
 """From a path or bytes, and inlay's options, to a runner."""
 
-import operator
 import os
 import tempfile
 from collections.abc import Iterable, Mapping
@@ -42,11 +41,29 @@ def parse_size(option: str, size: Size | None) -> int | None:
         raise InvalidArgument(f"{option}: {error}") from None
 
 
-def _dims(option: str, dims: Mapping[str, int] | None) -> dict[str, int]:
-    try:
-        return {name: operator.index(value) for name, value in (dims or {}).items()}
-    except (AttributeError, TypeError):
-        raise TypeError(f"{option} must be a dict from names to whole numbers, not {dims!r}") from None
+# By setting: the field of `GraphOptions` that takes it as it is, and what it must be.
+_DIMS = "a dict from names to whole numbers"
+_FIELDS = {
+    "threads": ("threads", "a whole number"),
+    "dims": ("fixed_dims", _DIMS),
+    "max_dims": ("max_dims", _DIMS),
+    "min_dims": ("min_dims", _DIMS),
+    "dim_multiples": ("dim_multiples", _DIMS),
+    "state": ("state", "a dict from outputs' names to inputs' names"),
+    "last_position": ("last_position", "an output's name, or a list of names"),
+}
+
+
+def _set_fields(options: _core.GraphOptions, settings: Mapping[str, Any]) -> None:
+    for setting, (field, wanted) in _FIELDS.items():
+        if (value := settings.get(setting)) is None:
+            continue
+        try:
+            if setting == "last_position":
+                value = {value} if isinstance(value, str) else set(value)
+            setattr(options, field, value)
+        except TypeError:
+            raise TypeError(f"{setting} must be {wanted}, not {value!r}") from None
 
 
 def graph_options(settings: Settings) -> _core.GraphOptions:
@@ -57,16 +74,9 @@ def graph_options(settings: Settings) -> _core.GraphOptions:
     options = _core.GraphOptions()
     options.memory_limit = parse_size("memory", settings.get("memory"))
     options.memory_budget = parse_size("budget", settings.get("budget"))
-    options.threads = operator.index(settings.get("threads") or 0)
     options.lean = bool(settings.get("lean"))
-    options.fixed_dims = _dims("dims", settings.get("dims"))
-    options.max_dims = _dims("max_dims", settings.get("max_dims"))
-    options.min_dims = _dims("min_dims", settings.get("min_dims"))
-    options.dim_multiples = _dims("dim_multiples", settings.get("dim_multiples"))
-    options.state = dict(settings.get("state") or {})
     options.float16_state = bool(settings.get("float16_state"))
-    last = settings.get("last_position") or ()
-    options.last_position = {last} if isinstance(last, str) else set(last)
+    _set_fields(options, settings)
     if (weights := settings.get("weights")) is not None:
         if weights not in ("int8", "int4", "float16"):
             raise InvalidArgument(f"weights must be 'int8', 'int4' or 'float16', not {weights!r}")
@@ -80,6 +90,8 @@ Opened = tuple[_core.Runner, dict[str, Any], dict[str, Shape]]
 
 
 def _open_file(path: str, settings: Settings, overrides: dict[str, int]) -> Opened:
+    if "\0" in path:
+        raise InvalidArgument("a path cannot hold a null character; give a model's contents as bytes")
     options = graph_options(settings)
     is_saved_plan = path.endswith(".inlay") or _core.is_saved_plan(path)
     for option, value in settings.items():

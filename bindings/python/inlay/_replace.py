@@ -5,11 +5,11 @@ import importlib
 import importlib.machinery
 import sys
 import types
-import warnings
 from typing import Any, Literal
 
 from . import _options
-from ._errors import FallbackWarning, InvalidArgument, Unsupported
+from ._errors import InvalidArgument
+from ._fallback import ForgivingSession, open_with_fallback
 from ._io_binding import IOBinding, OrtValue
 from ._loading import Model, Settings, Size, graph_options
 from ._reports import ModelMetadata, NodeArg
@@ -29,49 +29,49 @@ def _stand_in() -> types.ModuleType:
 
 
 @functools.cache
-def _original_session() -> Any:
-    """ONNX Runtime's own class, or None if that is not installed."""
+def _originals() -> dict[str, Any]:
+    """ONNX Runtime's own classes that are replaced. There are none if it is not installed."""
     try:
-        return importlib.import_module("onnxruntime").InferenceSession
+        module = importlib.import_module("onnxruntime")
     except ModuleNotFoundError:
         sys.modules["onnxruntime"] = _stand_in()
-        return None
+        return {}
+    return {name: getattr(module, name) for name in _REPLACEMENTS}
 
 
 class _Replacement(type):
-    """Has a class give ONNX Runtime's session for a model that inlay refuses, if that was asked for."""
-
-    falls_back = False
-
-    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
-        try:
-            return super().__call__(*args, **kwargs)
-        except (Unsupported, InvalidArgument) as refusal:
-            if not cls.falls_back:
-                raise
-            theirs = {name: value for name, value in kwargs.items() if name not in Settings.__annotations__}
-            session = _original_session()(*args, **theirs)
-            warnings.warn(
-                f"ONNX Runtime runs a model that inlay refuses, with no memory limit: {refusal}",
-                FallbackWarning,
-                stacklevel=2,
-            )
-            return session
-
     def __instancecheck__(cls, instance: object) -> bool:
-        original = _original_session() if cls is _Session else None
-        return super().__instancecheck__(instance) or (
-            original is not None and isinstance(instance, original)
-        )
+        """Fallbacks count too, and what was made before the replacement."""
+        originals = tuple(kind for name, kind in _originals().items() if _REPLACEMENTS[name] is cls)
+        others = (*originals, ForgivingSession) if cls is _Session else originals
+        return super().__instancecheck__(instance) or isinstance(instance, others)
 
 
 class _Session(InferenceSession, metaclass=_Replacement):
     """What `onnxruntime.InferenceSession` becomes."""
 
     defaults: Settings = {}
+    falls_back = False
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        if cls is not _Session or not cls.falls_back:
+            return super().__new__(cls)
+        return open_with_fallback(_originals()["InferenceSession"], cls.defaults, *args, **kwargs)
 
     def __init__(self, path_or_bytes: Model, *args: Any, **kwargs: Any) -> None:
         super().__init__(path_or_bytes, *args, **{**self.defaults, **kwargs})
+
+
+class _Binding(IOBinding, metaclass=_Replacement):
+    """What `onnxruntime.IOBinding` becomes."""
+
+    def __new__(cls, session: Any) -> Any:
+        if isinstance(session, InferenceSession):
+            return super().__new__(cls)
+        return _originals()["IOBinding"](session)
+
+
+_REPLACEMENTS: dict[str, type] = {"InferenceSession": _Session, "IOBinding": _Binding}
 
 
 def replace_onnxruntime(
@@ -93,17 +93,17 @@ def replace_onnxruntime(
         memory=memory, budget=budget, lean=lean, weights=weights, device=device, threads=threads
     )
     graph_options(defaults)
-    original = _original_session()
-    if fallback and original is None:
+    originals = _originals()
+    if fallback and not originals:
         raise InvalidArgument("fallback needs ONNX Runtime: pip install onnxruntime")
-    _Session.defaults = defaults
-    _Replacement.falls_back = fallback
-    vars(sys.modules["onnxruntime"])["InferenceSession"] = _Session
-    if original is None:
-        return
-    # Libraries that are imported already may have the class under a name of their own. ONNX Runtime's inner
-    # modules keep it, since its methods refer to it.
+    _Session.defaults, _Session.falls_back = defaults, fallback
+    vars(sys.modules["onnxruntime"]).update(_REPLACEMENTS)
+    # Libraries that are imported already may have the classes under names of their own. ONNX Runtime's inner
+    # modules keep them, since their methods refer to them.
+    by_identity = {id(kind): _REPLACEMENTS[name] for name, kind in originals.items()}
     for name, module in list(sys.modules.items()):
         if isinstance(module, types.ModuleType) and not name.startswith("onnxruntime.capi"):
             names = object.__getattribute__(module, "__dict__")
-            names.update({key: _Session for key, value in list(names.items()) if value is original})
+            names.update(
+                {key: by_identity[id(old)] for key, old in list(names.items()) if id(old) in by_identity}
+            )

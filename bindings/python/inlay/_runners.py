@@ -24,7 +24,7 @@ class Runners:
         try:
             return self.idle.pop()
         except IndexError:
-            return self.first.fork()
+            return self.first.fork(False)
 
     @contextmanager
     def lend(self) -> Iterator[_core.Runner]:

@@ -1,7 +1,7 @@
 """InferenceSession."""
 
-import copy
 import json
+import operator
 import os
 import warnings
 import weakref
@@ -46,6 +46,8 @@ class _Receivers:
 def _termination(run_options: RunOptions) -> _core.Termination:
     if isinstance(run_options, RunOptions):
         return run_options._termination
+    if not hasattr(run_options, "terminate"):
+        raise TypeError(f"run_options must be RunOptions, not {run_options!r}")
     # ONNX Runtime's own options tell of no later change.
     termination = _core.Termination()
     termination.is_set = run_options.terminate
@@ -70,6 +72,8 @@ class InferenceSession:
         for keyword in IGNORED_KEYWORDS:
             settings.pop(keyword, None)  # type: ignore[misc]
         self._sess_options = sess_options or SessionOptions()
+        if not hasattr(self._sess_options, "intra_op_num_threads"):
+            raise TypeError(f"sess_options must be SessionOptions, not {sess_options!r}")
         if settings.get("threads") is None:
             settings["threads"] = self._sess_options.intra_op_num_threads
         runner, metadata, shapes = open_model(path_or_bytes, settings, getattr(sess_options, "_dims", {}))
@@ -82,6 +86,7 @@ class InferenceSession:
         # A fork has an arena and a state of its own.
         self._runners = Runners(runner, take_turns=runner.has_memory_limit() or bool(self._states))
         self._receivers = _Receivers(runner)
+        self._providers, self._provider_options = self.get_providers(), self.get_provider_options()
         self.set_providers(providers, provider_options)
 
     def run(
@@ -155,6 +160,10 @@ class InferenceSession:
         if names and PROVIDER not in names:
             warnings.warn(f"inlay has no {' or '.join(names)}, and uses {PROVIDER}", stacklevel=2)
 
+    def end_profiling(self) -> str:
+        """Gives no file's name: `inlay run --profile` makes profiles."""
+        return ""
+
     def disable_fallback(self) -> None:
         """Has no effect: there is one provider."""
 
@@ -185,15 +194,18 @@ class InferenceSession:
 
     def on_allocation(self, receiver: Receiver) -> Callable[[], None]:
         """Calls `receiver` before a plan takes its memory, and gives a function that ends those calls."""
+        if not callable(receiver):
+            raise TypeError(f"a receiver is a function, not {receiver!r}")
         functions = self._receivers.functions
         functions.append(receiver)
         return lambda: functions.remove(receiver) if receiver in functions else None
 
     def fork(self) -> "InferenceSession":
         """Another session with the same plans and weights, and with an arena and a copy of the state."""
-        sibling = copy.copy(self)
+        sibling = object.__new__(type(self))
+        vars(sibling).update(vars(self))
         with self._runners.lend() as runner:
-            sibling._runners = Runners(runner.fork(), self._runners.take_turns)
+            sibling._runners = Runners(runner.fork(True), self._runners.take_turns)
         return sibling
 
     def get_states(self) -> list[NodeArg]:
@@ -220,7 +232,7 @@ class InferenceSession:
 
     def truncate_state(self, length: int) -> None:
         """Cuts each state that grows back to its first `length` positions."""
-        if length < 0:
+        if operator.index(length) < 0:
             raise InvalidArgument(f"a state cannot have the length {length}")
         with self._runners.lend() as runner:
             runner.truncate_state(length)

@@ -1,11 +1,22 @@
 #include "arrays.h"
 
+#include <nanobind/ndarray.h>
+
 #include "inlay/core/elements.h"
 #include "inlay/core/fail.h"
 
 namespace inlay::python {
+namespace {
 
 namespace nb = nanobind;
+
+nb::list extents_of(const TensorShape& shape) {
+  nb::list extents;
+  for (const size_t extent : shape.extents()) extents.append(extent);
+  return extents;
+}
+
+}  // namespace
 
 bool ArrayView::acquire(nb::handle array, DType dtype, bool is_written) {
   release();
@@ -63,9 +74,7 @@ void ArrayType::write(nb::handle array, nb::handle name, ArrayView& view) const 
 }
 
 nb::object ArrayType::make(const TensorShape& shape, ArrayView& view) const {
-  nb::list extents;
-  for (const size_t extent : shape.extents()) extents.append(extent);
-  nb::object array = ndarray_(extents, numpy_dtype_);
+  nb::object array = ndarray_(extents_of(shape), numpy_dtype_);
   if (!view.acquire(array, dtype_, true)) fail<InternalError>("NumPy's new array cannot be written");
   return array;
 }
@@ -75,6 +84,18 @@ nb::object ArrayType::copy(const HostTensorND& tensor) const {
   nb::object array = make(tensor.shape(), view);
   copy_elements(view.tensor(), tensor);
   return array;
+}
+
+nb::object ArrayType::adopt(HostTensorND tensor) const {
+  constexpr size_t kLeastBytes = 64 << 10;
+  const size_t bytes = tensor.layout().span().dist_byte();
+  if (bytes < kLeastBytes || !tensor.layout().is_contiguous() || tensor.storage().data.use_count() != 1)
+    return copy(tensor);
+  auto held = std::make_unique<HostTensorND>(std::move(tensor));
+  const nb::capsule owner(held.get(), [](void* owned) noexcept { delete static_cast<HostTensorND*>(owned); });
+  const HostTensorND& owned = *held.release();
+  const nb::ndarray<nb::numpy, uint8_t> memory(owned.raw_ptr(), {bytes}, owner);
+  return ndarray_(extents_of(owned.shape()), numpy_dtype_, memory);
 }
 
 }  // namespace inlay::python

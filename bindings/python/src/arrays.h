@@ -38,6 +38,8 @@ class ArrayType {
   void write(nanobind::handle array, nanobind::handle name, ArrayView& view) const;
   nanobind::object make(const TensorShape& shape, ArrayView& view) const;
   nanobind::object copy(const HostTensorND& tensor) const;
+  /// Takes over the memory of a large tensor that nobody else holds, and copies any other.
+  nanobind::object adopt(HostTensorND tensor) const;
 
  private:
   bool has_same_type(nanobind::handle value) const;

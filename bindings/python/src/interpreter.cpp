@@ -57,6 +57,9 @@ void on_interrupt(int signal) {
 void watch_forks() {
   main_thread =
       nb::cast<unsigned long>(nb::module_::import_("threading").attr("main_thread")().attr("ident"));
+  // Hooks run in the reverse order of their registration, and that of logging takes a lock which a run may
+  // need.
+  nb::module_::import_("logging");
   const auto before = [] {
     ++waiting_forks;
     while (calls > own_calls) let_others_run();

@@ -14,6 +14,7 @@ namespace {
 namespace nb = nanobind;
 
 thread_local const Runner* running = nullptr;
+thread_local const EventBus* refused_bus = nullptr;
 
 [[noreturn]] void reject_name(std::string_view kind, nb::handle name,
                               const std::vector<Session::Port>& ports) {
@@ -39,7 +40,8 @@ void Termination::set(bool value) {
 Runner::Port::Port(const Session::Port& port) : name(port.name), key(to_str(port.name)), type(port.dtype) {}
 
 Runner::Call::Call(Runner& runner) : runner_(runner) {
-  if (runner.is_busy_) fail("a receiver cannot use the session that calls it");
+  if (runner.is_busy_ || &runner.session_.event() == refused_bus)
+    fail("a receiver cannot use the session that calls it");
   runner.is_busy_ = true;
 }
 
@@ -48,12 +50,14 @@ Runner::Call::~Call() {
   for (Port& output : runner_.outputs_) {
     output.view.release();
     output.array.reset();
+    if (output.result.storage().data) output.result = {};
     output.is_wanted = output.is_written_in_place = false;
   }
   runner_.is_busy_ = false;
 }
 
-Runner::Runner(Session session) : session_(std::move(session)) {
+Runner::Runner(Session session, std::shared_ptr<Shapes> last_shapes)
+    : session_(std::move(session)), last_shapes_(std::move(last_shapes)) {
   for (const Session::Port& port : session_.inputs()) inputs_.emplace_back(port);
   for (const Session::Port& port : session_.outputs()) {
     const nb::str& key = outputs_.emplace_back(port).key;
@@ -69,6 +73,24 @@ Runner::Runner(Session session) : session_(std::move(session)) {
 void Runner::stop() {
   is_stopped_ = true;
   session_.cancel();
+}
+
+std::unique_ptr<Runner> Runner::fork(bool is_own) const {
+  return std::make_unique<Runner>(session_.fork(),
+                                  is_own ? std::make_shared<Shapes>(*last_shapes_) : last_shapes_);
+}
+
+Runner::Refusal::Refusal(const EventBus& bus) : outer_(std::exchange(refused_bus, &bus)) {}
+Runner::Refusal::~Refusal() { refused_bus = outer_; }
+
+void Runner::bind_last_shapes() {
+  // Only a run reads elements, and it binds its own.
+  static int64_t element = 0;
+  for (size_t i = 0; i < last_shapes_->size(); ++i) {
+    TensorLayout layout((*last_shapes_)[i], session_.inputs()[i].dtype);
+    std::ranges::fill(layout.stride, 0);
+    session_.bind_input(inputs_[i].name, HostTensorND::borrow(&element, layout));
+  }
 }
 
 void Runner::reject_feed(nb::handle feed) const {
@@ -165,10 +187,9 @@ nb::object Runner::take_result(Port& output) {
   // An output that is asked for twice is two arrays.
   if (!std::exchange(output.is_wanted, false)) return output.array.attr("copy")();
   if (output.is_written_in_place) return output.array;
-  const HostTensorND result = session_.output(output.name);
-  if (!output.array.is_valid()) return output.array = output.type.copy(result);
-  check_buffer(output, result.shape());
-  copy_elements(output.view.tensor(), result);
+  if (!output.array.is_valid()) return output.array = output.type.adopt(std::exchange(output.result, {}));
+  check_buffer(output, output.result.shape());
+  copy_elements(output.view.tensor(), output.result);
   return output.array;
 }
 
@@ -190,6 +211,12 @@ nb::list Runner::run(nb::handle names, nb::handle feed, Termination* termination
     const Termination::Member of_process(&Termination::of_process(), this);
     run_until_done(termination);
   }
+  last_shapes_->clear();
+  for (const Port& input : inputs_) last_shapes_->push_back(input.view.tensor().shape());
+  for (Port* output : wanted_) {
+    if (!output->is_written_in_place) output->result = session_.output(output->name);
+  }
+  session_.release_outputs();
   nb::list results;
   for (Port* output : wanted_) results.append(take_result(*output));
   return results;
@@ -197,6 +224,7 @@ nb::list Runner::run(nb::handle names, nb::handle feed, Termination* termination
 
 nb::object Runner::state(const std::string& name) {
   const Call call(*this);
+  bind_last_shapes();
   const HostTensorND value = session_.state(name);
   return ArrayType(value.dtype()).copy(value);
 }

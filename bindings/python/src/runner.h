@@ -43,7 +43,10 @@ struct Termination {
 /// A session that takes and gives arrays. It serves one call at a time, and refuses a second.
 class Runner {
  public:
-  explicit Runner(Session session);
+  /// By input, the shapes of the last run that succeeded. The GIL guards them.
+  using Shapes = std::vector<TensorShape>;
+
+  explicit Runner(Session session, std::shared_ptr<Shapes> last_shapes = std::make_shared<Shapes>());
   Runner(const Runner&) = delete;
 
   /// `names` is None or empty for all outputs. `buffers` is None, or has arrays for some of them by name.
@@ -51,14 +54,29 @@ class Runner {
                      nanobind::handle buffers);
   /// Any thread may call it.
   void stop();
+  /// With `is_own`, the fork is another session to its user, and otherwise serves this one's threads.
+  std::unique_ptr<Runner> fork(bool is_own) const;
+
+  /// While it lasts, the runners on this bus refuse the calling thread. A receiver would only call itself
+  /// again.
+  class Refusal {
+   public:
+    explicit Refusal(const EventBus& bus);
+    Refusal(const Refusal&) = delete;
+    ~Refusal();
+
+   private:
+    const EventBus* outer_;
+  };
 
   nanobind::object state(const std::string& name);
   void set_state(const std::string& name, nanobind::handle value);
 
-  /// Gives `action(session)`, which runs without the GIL.
+  /// Gives `action(session)`, which runs without the GIL and sees the last shapes.
   template <class Action>
   auto use(const Action& action) {
     const Call call(*this);
+    bind_last_shapes();
     if constexpr (std::is_void_v<decltype(action(session_))>) {
       without_gil([&] { action(session_); });
     } else {
@@ -79,10 +97,11 @@ class Runner {
     nanobind::str key;
     ArrayType type;
     ArrayView view;
-    /// These three are for an output, during a run.
+    /// These four are for an output, during a run.
     bool is_wanted = false;
     bool is_written_in_place = false;
     nanobind::object array;
+    HostTensorND result;
   };
 
   /// Marks the runner as busy, and in the end lets go of the caller's arrays.
@@ -97,6 +116,7 @@ class Runner {
     Runner& runner_;
   };
 
+  void bind_last_shapes();
   void bind_inputs(nanobind::handle feed);
   [[noreturn]] void reject_feed(nanobind::handle feed) const;
   Port& output_named(nanobind::handle name);
@@ -106,6 +126,7 @@ class Runner {
   nanobind::object take_result(Port& output);
 
   Session session_;
+  std::shared_ptr<Shapes> last_shapes_;
   std::deque<Port> inputs_;
   std::deque<Port> outputs_;
   nanobind::dict output_numbers_;

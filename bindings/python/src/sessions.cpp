@@ -9,6 +9,7 @@
 
 #include <sstream>
 
+#include "inlay/core/dim_analysis.h"
 #include "inlay/core/events.h"
 #include "inlay/exec/input_shapes.h"
 #include "inlay/exec/plan_residency.h"
@@ -29,11 +30,17 @@ using namespace nb::literals;
 /// Enough for all the ranges of a batch size and a length.
 constexpr size_t kCachedPlans = 64;
 
-nb::list describe(const std::vector<Session::Port>& ports) {
+template <const std::vector<Session::Port>& (Session::*kPorts)() const>
+nb::list describe_ports(Runner& runner) {
+  const std::map<std::string, int64_t>& fixed = runner.session().fixed_dims();
+  const auto meaning = [&](const std::string& name) {
+    return fixed.contains(name) ? Dim(fixed.at(name)) : Dim::symbol(name);
+  };
   nb::list described;
-  for (const Session::Port& port : ports) {
+  for (const Session::Port& port : (runner.session().*kPorts)()) {
     nb::list shape;
-    for (const Dim& extent : port.shape) {
+    for (const Dim& declared : port.shape) {
+      const Dim extent = substitute(declared, meaning);
       shape.append(extent.is_constant()  ? nb::cast(extent.value())
                    : extent.is_unknown() ? nb::none()
                                          : nb::object(to_str(extent.to_string())));
@@ -139,11 +146,13 @@ void listen(Runner& runner, const nb::callable& receiver) {
   bus.register_receiver_permanent<event::StaticMemAlloc>([](const event::StaticMemAlloc& arena) {
     if (arena.comp_node.valid()) arenas[arena.comp_node.to_string()] = arena.alloc_size;
   });
-  bus.register_receiver_permanent<event::ProcessMemory>([receiver](const event::ProcessMemory& process) {
-    const HeldGil gil;
-    receiver(std::exchange(arenas, {}), process.process_bytes, process.resident_weight_bytes,
-             process.streamed_weight_bytes);
-  });
+  bus.register_receiver_permanent<event::ProcessMemory>(
+      [receiver, &bus](const event::ProcessMemory& process) {
+        const HeldGil gil;
+        const Runner::Refusal refusal(bus);
+        receiver(std::exchange(arenas, {}), process.process_bytes, process.resident_weight_bytes,
+                 process.streamed_weight_bytes);
+      });
 }
 
 std::string page_of(Session& session, const std::string& title) {
@@ -161,10 +170,10 @@ void define_sessions(nb::module_& module) {
       .def_prop_rw("is_set", [](const Termination& self) { return self.is_set; }, &Termination::set);
   nb::class_<Runner>(module, "Runner")
       .def("run", &Runner::run, "names"_a.none(), "feed"_a.none(), "termination"_a.none(), "buffers"_a.none())
-      .def("inputs", [](Runner& self) { return describe(self.session().inputs()); })
-      .def("outputs", [](Runner& self) { return describe(self.session().outputs()); })
-      .def("states", [](Runner& self) { return describe(self.session().states()); })
-      .def("fork", [](Runner& self) { return std::make_unique<Runner>(self.session().fork()); })
+      .def("inputs", describe_ports<&Session::inputs>)
+      .def("outputs", describe_ports<&Session::outputs>)
+      .def("states", describe_ports<&Session::states>)
+      .def("fork", &Runner::fork)
       .def("listen", listen)
       .def("has_memory_limit", [](Runner& self) { return self.session().memory_limit().has_value(); })
       .def("plan_count", [](Runner& self) { return self.session().plan_count(); })

@@ -16,7 +16,6 @@ class BodyFeed final : private WeightFeed {
   BodyFeed(const Schedule& body, std::span<const WeightInput> weights) : inputs_(body.values.size()) {
     for (const WeightInput& weight : weights) inputs_[weight.value] = weight.input;
   }
-  virtual ~BodyFeed() = default;
 
   /// `outer` is null if the step has no weight that is read on demand.
   void connect(WeightFeed* outer) { outer_ = outer; }

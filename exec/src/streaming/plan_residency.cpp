@@ -3,7 +3,7 @@
 
 #include "inlay/exec/plan_residency.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -13,7 +13,6 @@ namespace inlay::exec {
 class StreamedSteps final : private WeightFeed {
  public:
   StreamedSteps(const Frame& frame, int threads);
-  virtual ~StreamedSteps() = default;
 
   void begin_run();
   void end_run() { stream_.end_run(); }

@@ -104,6 +104,24 @@ class CallVerifier {
                   outer->capacity == state.capacity && !state.is_shared_tensor &&
                   are_alike(schedule_.values[outer->value].type, inner.values[state.value].type),
               "has a body with a state that is not left to it");
+      check_sole_writer(*outer);
+    }
+  }
+
+  /// The step writes over the state in every branch. So no other may write it, and no later one read it.
+  void check_sole_writer(const Schedule::State& state) const {
+    for (const Step& other : schedule_.steps) {
+      for (const Body& body : bodies_of(other)) {
+        require(!body.schedule || std::ranges::count(body.schedule->states, state.index,
+                                                     &Schedule::State::index) == (&other == &step_ ? 1 : 0),
+                "is not the one step whose branches all take a state");
+      }
+      for (size_t i = 0; &other > &step_ && other.kind != Step::Kind::kState && i < other.inputs.size();
+           ++i) {
+        require(!schedule_.needs(other, i) ||
+                    schedule_.values[other.inputs[i]].chunk != schedule_.values[state.value].chunk,
+                "writes over a state that is read later");
+      }
     }
   }
 

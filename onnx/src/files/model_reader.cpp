@@ -14,28 +14,40 @@ namespace {
 template <class Message>
 using Repeated = google::protobuf::RepeatedPtrField<Message>;
 
-// Fields that are newer than the schema that we build with.
+// Debian's schema lacks these fields, so it keeps them as unknown ones.
 constexpr int kNodeOverloadField = 8;
 constexpr int kFunctionDefaultsField = 11;
 constexpr int kFunctionOverloadField = 13;
 
-std::vector<std::string> newer_field(const google::protobuf::UnknownFieldSet& fields, int number) {
+std::vector<std::string> unknown_field(const google::protobuf::UnknownFieldSet& fields, int number) {
   std::vector<std::string> payloads;
   for (int i = 0; i < fields.field_count(); ++i) {
     const google::protobuf::UnknownField& field = fields.field(i);
     if (field.number() == number && field.type() == google::protobuf::UnknownField::TYPE_LENGTH_DELIMITED) {
-      payloads.push_back(field.length_delimited());
+      payloads.emplace_back(field.length_delimited());
     }
   }
   return payloads;
 }
 
-std::string normal_domain(const std::string& domain) { return domain == "ai.onnx" ? "" : domain; }
-
-OperatorId make_id(const std::string& domain, const std::string& type,
-                   const std::vector<std::string>& overloads) {
-  return {normal_domain(domain), type, overloads.empty() ? "" : overloads.back()};
+template <class Message>
+std::string overload_of(const Message& message, int field) {
+  if constexpr (requires { message.overload(); }) return message.overload();
+  const std::vector<std::string> overloads = unknown_field(message.unknown_fields(), field);
+  return overloads.empty() ? "" : overloads.back();
 }
+
+template <class Message>
+Repeated<proto::AttributeProto> defaults_of(const Message& function) {
+  if constexpr (requires { function.attribute_proto(); }) return function.attribute_proto();
+  Repeated<proto::AttributeProto> defaults;
+  for (const std::string& bytes : unknown_field(function.unknown_fields(), kFunctionDefaultsField)) {
+    if (!defaults.Add()->ParseFromString(bytes)) fail("the default of an attribute is damaged");
+  }
+  return defaults;
+}
+
+std::string normal_domain(const std::string& domain) { return domain == "ai.onnx" ? "" : domain; }
 
 int64_t own_opset(const Repeated<proto::OperatorSetIdProto>& imports, int64_t otherwise) {
   int64_t newest = 0;
@@ -189,8 +201,8 @@ class ModelReader {
     for (const proto::NodeProto& message : messages) {
       Node& node = nodes.emplace_back();
       node.name = name_of(message);
-      node.op = make_id(message.domain(), message.op_type(),
-                        newer_field(message.unknown_fields(), kNodeOverloadField));
+      node.op = {normal_domain(message.domain()), message.op_type(),
+                 overload_of(message, kNodeOverloadField)};
       if (node.op.type.empty()) fail("node '{}' names no operator", node.name);
       node.opset = node.op.domain == kMicrosoftDomain ? 1 : opset;
       node.inputs = to_vector(message.input());
@@ -205,15 +217,12 @@ class ModelReader {
 
   Function read_function(const proto::FunctionProto& message, int64_t model_opset) {
     const int64_t opset = own_opset(message.opset_import(), model_opset);
-    const google::protobuf::UnknownFieldSet& newer = message.unknown_fields();
     Function function{
-        .id = make_id(message.domain(), message.name(), newer_field(newer, kFunctionOverloadField)),
+        .id = {normal_domain(message.domain()), message.name(), overload_of(message, kFunctionOverloadField)},
         .inputs = to_vector(message.input()),
         .outputs = to_vector(message.output()),
         .nodes = read_nodes(message.node(), opset)};
-    for (const std::string& bytes : newer_field(newer, kFunctionDefaultsField)) {
-      proto::AttributeProto attribute;
-      if (!attribute.ParseFromString(bytes)) fail("the default of an attribute is damaged");
+    for (const proto::AttributeProto& attribute : defaults_of(message)) {
       function.defaults.push_back({attribute.name(), read_value(attribute, opset)});
     }
     return function;
@@ -221,7 +230,7 @@ class ModelReader {
 
   /// One by one, the messages would leave the heap full of holes for planning to fill.
   google::protobuf::Arena arena_{large_blocks()};
-  proto::ModelProto& model_ = *google::protobuf::Arena::CreateMessage<proto::ModelProto>(&arena_);
+  proto::ModelProto& model_ = *proto::ModelProto::default_instance().New(&arena_);
   ProtoFile file_;
 };
 

@@ -13,12 +13,14 @@ void replace_output(Program& program, size_t output, ValueId id) {
   }
 }
 
-/// Edits the branches, at any depth, if an `if` gives `next`.
+/// Edits the branches, at any depth, if an `if` gives `next` and only one sink reads it.
 void pass_through(Program& program, ValueId state, ValueId next) {
   const auto makes_next = [&](const Node& each) { return std::ranges::count(each.outputs, next) > 0; };
   const auto node = std::ranges::find_if(program.nodes, makes_next);
   const auto* const op = node == program.nodes.end() ? nullptr : as<opr::ControlOp>(node->op);
   if (!op || op->form().kind != ControlKind::kIf) return;
+  const auto reads_next = [&](const Node& each) { return std::ranges::count(each.inputs, next) > 0; };
+  if (std::ranges::count_if(program.nodes, reads_next) > 1) return;
   const auto output = static_cast<size_t>(std::ranges::find(node->outputs, next) - node->outputs.begin());
   std::vector<opr::Body> bodies = op->bodies();
   for (opr::Body& body : bodies) {

@@ -37,6 +37,10 @@ class AllocationMeter : public std::enable_shared_from_this<AllocationMeter> {
 
   /// Counts the bytes for as long as the result is held.
   std::shared_ptr<void> charge(size_t bytes);
+  /// The storage, holding the charge until it is released or forgotten.
+  static TensorStorage attach(std::shared_ptr<void> charge, const TensorStorage& storage);
+  /// Stops counting a storage that came from `attach`, and does nothing for another.
+  static void forget(const TensorStorage& storage);
 
  private:
   void check(size_t live, size_t wanted) const;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "inlay/core/error.h"
 
@@ -9,7 +9,7 @@ namespace inlay {
 /// Throws `E` with a formatted message.
 template <class E = InvalidArgument, class... Args>
 [[noreturn]] void fail(fmt::format_string<const Args&...> message, const Args&... args) {
-  throw E(fmt::vformat(message, fmt::make_format_args(args...)));
+  throw E(fmt::format(message, args...));
 }
 
 }  // namespace inlay

@@ -83,6 +83,9 @@ class Session {
   void cancel();
   /// Of the last run, with its actual shape. The next run writes over it.
   HostTensorND output(std::string_view name);
+  /// Forgets the last run's outputs. One whose shape depends on data then stays with whoever holds it, and no
+  /// longer counts against the limit.
+  void release_outputs();
 
   /// The inputs that `GraphOptions::state` names, with the dtypes in which they are kept.
   const std::vector<Port>& states() const;

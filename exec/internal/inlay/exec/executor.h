@@ -67,6 +67,7 @@ class Executor {
 
   std::optional<TensorShape> output_shape(size_t index);
   HostTensorND output(size_t index);
+  void release_outputs();
   /// May be called from any thread at any time.
   std::optional<VarLocation> locate(const VarNode& var) const;
 

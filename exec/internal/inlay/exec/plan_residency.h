@@ -10,7 +10,11 @@ namespace inlay::exec {
 
 /// Allowances for the resident pages of code and libraries, so that a plan does not depend on the machine.
 inline constexpr size_t kRunnerCodeBytes = size_t{6656} << 10;
+#ifdef INLAY_PROTOBUF_HAS_ABSEIL
+inline constexpr size_t kPlannerCodeBytes = size_t{16} << 20;
+#else
 inline constexpr size_t kPlannerCodeBytes = size_t{13} << 20;
+#endif
 /// What a program that links the planner reserves when it loads a saved plan.
 inline constexpr size_t kPlannerExtraBytes = kPlannerCodeBytes - kRunnerCodeBytes;
 

@@ -50,6 +50,8 @@ class States {
     HostTensorND tensor;
     TensorStorage memory;
     std::optional<TensorShape> capacity;
+    /// The declared shape, with the dims' values and bounds.
+    Dims bounded_shape;
     TensorShape next_shape;
     bool is_set = false;
     bool is_lost = false;
@@ -67,6 +69,8 @@ class States {
   }
   void check_whole(size_t index) const;
   void check_room(size_t index, const TensorShape& shape) const;
+  /// Absent if a dim has neither a value nor a bound, so that only a plan can tell.
+  std::optional<TensorShape> bounded_capacity(size_t index) const;
   void check_value(size_t index, const TensorND& value) const;
   TensorShape next_shape(const Schedule::State& state, Frame& frame) const;
 
