@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -9,8 +10,10 @@ from typing import Any
 
 import numpy as np
 import onnx
+from huggingface_hub import hf_hub_download
 
 from compare import hardware
+from drop_in_cases import SMOLLM
 from loading import run_measured
 from memory import print_row, print_target
 
@@ -18,7 +21,7 @@ CASES = Path(__file__).with_name("drop_in_cases.py")
 # The limits that each case is run with, for each of its sessions.
 LIMITS = {
     "piper": ["none", "64MiB"],
-    "rapidocr": ["none", "96MiB"],
+    "rapidocr": ["none", "160MiB"],
     "silero_vad": ["none"],
     "openwakeword": ["none"],
     "optimum": ["none", "200MiB"],
@@ -30,8 +33,10 @@ TINY = "(float[1, 8] x) => (float[1, 8] y) { twice = Add(x, x)  y = Relu(twice) 
 
 
 def prepare(models: Path, folder: Path) -> None:
-    for name in ("minilm", "smollm2_optimum"):
-        (folder / name).symlink_to(models.resolve() / name)
+    (folder / "minilm").symlink_to(models.resolve() / "minilm")
+    (folder / "smollm").mkdir()
+    (folder / "smollm/model.onnx").symlink_to(models.resolve() / "smollm2_optimum/model.onnx")
+    shutil.copyfile(hf_hub_download(SMOLLM, "config.json"), folder / "smollm/config.json")
     onnx.save(
         onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : 18]> tiny {TINY}'), folder / "tiny.onnx"
     )

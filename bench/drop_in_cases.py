@@ -68,11 +68,9 @@ def openwakeword(folder: Path) -> Work:
 
 def optimum(folder: Path) -> Work:
     from optimum.onnxruntime import ORTModelForCausalLM
-    from transformers import AutoConfig, AutoTokenizer
+    from transformers import AutoTokenizer
 
-    model = ORTModelForCausalLM.from_pretrained(
-        folder / "smollm2_optimum", config=AutoConfig.from_pretrained(SMOLLM)
-    )
+    model = ORTModelForCausalLM.from_pretrained(folder / "smollm")
     prompt = AutoTokenizer.from_pretrained(SMOLLM)(TEXT, return_tensors="pt")
     return lambda: [model.generate(**prompt, min_new_tokens=64, max_new_tokens=64, do_sample=False).numpy()]
 
@@ -114,6 +112,7 @@ def main() -> None:
     parser.add_argument("output", type=Path)
     parser.add_argument("--memory", help="use inlay with this limit, or with none")
     arguments = parser.parse_args()
+    import numpy.random  # noqa: F401
     import onnxruntime  # noqa: F401
 
     before = status_mib("VmRSS")

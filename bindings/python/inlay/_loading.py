@@ -1,7 +1,6 @@
 """From a path or bytes, and inlay's options, to a runner."""
 
 import os
-import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal, TypedDict
@@ -107,6 +106,8 @@ def open_model(model: Model, settings: Settings, overrides: dict[str, int]) -> O
         return _open_file(os.fsdecode(model), settings, overrides)
     if not isinstance(model, bytes | bytearray | memoryview):
         raise TypeError(f"a model is a path or bytes, not {type(model).__name__}")
+    import tempfile  # With what it imports, it would take a MiB of every process.
+
     # Weights can leave the memory only for a file. The session keeps this one open after its name has gone.
     with tempfile.TemporaryDirectory(prefix="inlay-") as folder:
         path = Path(folder, "model")

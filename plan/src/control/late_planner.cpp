@@ -111,7 +111,9 @@ class Planner final : public exec::LatePlanner {
   Host host_within(const Room& room, size_t input_bytes) const {
     // The plan counts these three itself, and the process holds them already.
     const size_t counted = exec::kPlannerCodeBytes + constants_->total() + input_bytes;
-    return {{.graph_bytes = room.held_bytes - std::min(room.held_bytes, counted), .constants = *constants_}};
+    return {.surroundings = {.graph_bytes = room.held_bytes - std::min(room.held_bytes, counted),
+                             .constants = *constants_},
+            .is_in_a_hurry = true};
   }
 
   std::shared_ptr<exec::LoadedPlan> make(const KernelContext& call, WeightCache& weights,

@@ -120,11 +120,12 @@ class Chooser {
     return make_option(chosen, searches);
   }
 
-  const std::vector<Tiling>& tilings() {
+  const std::vector<Tiling>& tilings(bool is_flat = false) {
     if (tilings_) return *tilings_;
     make_room();
-    tilings_ = search_variants(plain_, options_, cache_,
-                               searching_.is_saved() ? exec::kReadNanoseconds : exec::kPackNanoseconds);
+    const double byte_time = searching_.is_saved() ? exec::kReadNanoseconds : exec::kPackNanoseconds;
+    tilings_ = is_flat ? search_flat_tilings(make_tiling_graph(plain_, options_), byte_time)
+                       : search_variants(plain_, options_, cache_, byte_time);
     // Which tilings are tried depends on the limit, so what they take is counted by its bound.
     count_search((kHeldPlans + kFootprintsOfALayOut) * charge_.bytes() + kTrialOrderSearchBytes);
     return *tilings_;
@@ -146,6 +147,8 @@ class Chooser {
       if (std::optional<Choice> modest = leave_room_for_late_plans(*limit)) return *std::move(modest);
     }
     if (first_->weights.least_bytes() > *limit) {
+      if (std::optional<Choice> quick = host_.is_in_a_hurry ? quick_tiling(*limit) : std::nullopt)
+        return *std::move(quick);
       std::optional<Choice> best =
           has_room_to_search(kLeastSearchFootprints, *limit) ? fastest_tiling(*limit) : std::nullopt;
       if (best) return *std::move(best);
@@ -156,8 +159,8 @@ class Chooser {
     const size_t arena = first_->compiled.plan.arena_bytes();
     const double goal = untiled.time() * (1 - kLeastGain);
     // No tiling can do better than one that needs no arena and no time.
-    if (options_.lean || !has_room_to_search(kMostSearchFootprints, *limit) || *limit > SIZE_MAX - arena ||
-        first_->weights.fit(*limit + arena).process.relative_time >= goal)
+    if (options_.lean || host_.is_in_a_hurry || !has_room_to_search(kMostSearchFootprints, *limit) ||
+        *limit > SIZE_MAX - arena || first_->weights.fit(*limit + arena).process.relative_time >= goal)
       return untiled;
     if (std::optional<Choice> tiled = fastest_tiling(*limit); tiled && tiled->time() < goal)
       return *std::move(tiled);
@@ -180,6 +183,16 @@ class Chooser {
     if (!option && !tilings().empty()) option = option_for(tilings().size() - 1);
     if (!option || option->weights.least_bytes() > limit) return std::nullopt;
     return Choice{option, option->weights.fit(limit)};
+  }
+
+  /// Absent unless plain loops fit the limit in a fair time.
+  std::optional<Choice> quick_tiling(size_t limit) {
+    constexpr double kFairTime = 2;
+    if (tilings_ || !has_room_to_search(kLeastSearchFootprints, limit)) return std::nullopt;
+    tilings(/*is_flat=*/true);
+    std::optional<Choice> best = fastest_tiling(limit);
+    tilings_.reset();
+    return best && best->time() < kFairTime ? best : std::nullopt;
   }
 
   std::optional<Choice> fastest_tiling(size_t limit) {

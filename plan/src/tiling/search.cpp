@@ -285,11 +285,30 @@ OuterLoops find_outer_loops(const TilingGraph& graph, const TimeScale& scale) {
   return found;
 }
 
+TimeScale scale_of(const TilingGraph& graph, double streamed_byte_nanoseconds) {
+  const double default_nanoseconds = untiled_nanoseconds(graph, 0, graph.operations.size());
+  return {default_nanoseconds, kSlowestTiling * default_nanoseconds, streamed_byte_nanoseconds};
+}
+
+std::vector<Tiling> worth_listing(std::vector<Tiling> tilings) {
+  std::erase_if(tilings, [](const Tiling& tiling) {
+    return tiling.loops.empty() && tiling.graph->rematerialised == 0;
+  });
+  return pareto_front(std::move(tilings));
+}
+
 }  // namespace
 
+std::vector<Tiling> search_flat_tilings(TilingGraph graph, double streamed_byte_nanoseconds) {
+  const TimeScale scale = scale_of(graph, streamed_byte_nanoseconds);
+  int64_t effort = kEffort;
+  std::vector<Tiling> tilings;
+  add_tilings(CandidateGraph(std::move(graph), effort), scale, tilings);
+  return worth_listing(std::move(tilings));
+}
+
 std::vector<Tiling> search_tilings(TilingGraph graph, double streamed_byte_nanoseconds) {
-  const double default_nanoseconds = untiled_nanoseconds(graph, 0, graph.operations.size());
-  const TimeScale scale{default_nanoseconds, kSlowestTiling * default_nanoseconds, streamed_byte_nanoseconds};
+  const TimeScale scale = scale_of(graph, streamed_byte_nanoseconds);
   const OuterLoops outer = find_outer_loops(graph, scale);
   int64_t effort = kEffort;
   CandidateGraph candidates(std::move(graph), effort);
@@ -299,10 +318,7 @@ std::vector<Tiling> search_tilings(TilingGraph graph, double streamed_byte_nanos
       outer.edges.empty() ? least_flat : add_tilings(candidates.with(outer.edges), outer.scale, tilings);
   // Bodies rematerialise for themselves. Where they gain much, doing so for whole tensors cannot compete.
   if (2 * least > least_flat) add_rematerialised_tilings(std::move(candidates), scale, effort, tilings);
-  std::erase_if(tilings, [](const Tiling& tiling) {
-    return tiling.loops.empty() && tiling.graph->rematerialised == 0;
-  });
-  return pareto_front(std::move(tilings));
+  return worth_listing(std::move(tilings));
 }
 
 }  // namespace inlay::plan

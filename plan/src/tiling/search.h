@@ -13,4 +13,7 @@ inline constexpr double kSlowestTiling = 4;
 /// of them steers loops away from large ones; it is not part of a tiling's `relative_time`.
 std::vector<Tiling> search_tilings(TilingGraph graph, double streamed_byte_nanoseconds = 0);
 
+/// Only those of plain loops, which takes a small part of the time.
+std::vector<Tiling> search_flat_tilings(TilingGraph graph, double streamed_byte_nanoseconds);
+
 }  // namespace inlay::plan

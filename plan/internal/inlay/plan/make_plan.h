@@ -16,6 +16,8 @@ struct Host {
   exec::Surroundings surroundings;
   /// Called before a search for tilings, which needs memory. May be empty.
   std::function<void()> make_room;
+  /// The plan may serve only one run, so a long search for a slightly faster one would not pay.
+  bool is_in_a_hurry = false;
 };
 
 /// The whole pipeline, from an extracted program to a verified plan. It reads no weights.
