@@ -32,7 +32,7 @@ class CompileCommand(TypedDict):
 
 
 def select_commands(build: Path, files: list[Path]) -> dict[Path, CompileCommand]:
-    """The commands for `files`, or else for every source that is not generated."""
+    """The commands for `files`, or else for every source of ours that is not generated."""
     database = build / "compile_commands.json"
     if not database.exists():
         sys.exit(f"{database} is missing: run `cmake --preset release` first")
@@ -42,7 +42,8 @@ def select_commands(build: Path, files: list[Path]) -> dict[Path, CompileCommand
         entry["command"] = re.sub(r" -Winvalid-pch -include \S+", "", entry["command"])
     commands = {Path(entry["file"]).resolve(): entry for entry in entries}
     if not files:
-        return {source: entry for source, entry in commands.items() if not source.is_relative_to(build)}
+        own = [source for source in commands if source.is_relative_to(ROOT)]
+        return {source: commands[source] for source in own if not source.is_relative_to(build)}
     if unknown := [str(file) for file in files if file.resolve() not in commands]:
         sys.exit(f"the build does not compile {', '.join(unknown)}")
     return {file.resolve(): commands[file.resolve()] for file in files}

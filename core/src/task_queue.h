@@ -16,9 +16,9 @@ namespace inlay {
 /// One dedicated thread, fed through a ring. Both are made with the first task; after that, pushing a
 /// task that captures at most two pointers allocates nothing. While the thread cannot be started, whoever
 /// pushes a task runs it. A fork waits until the queue is empty, and the child starts a thread of its own.
-class TaskQueue final : private ForkAware {
+class TaskQueue : private ForkAware {
  public:
-  ~TaskQueue();
+  virtual ~TaskQueue();
 
   /// Blocks while the ring is full.
   void push(std::function<void()> task);

@@ -11,11 +11,12 @@
 namespace inlay::exec {
 
 /// Hands the streamed weights of a step on to the steps of its body.
-class BodyFeed final : private WeightFeed {
+class BodyFeed : private WeightFeed {
  public:
   BodyFeed(const Schedule& body, std::span<const WeightInput> weights) : inputs_(body.values.size()) {
     for (const WeightInput& weight : weights) inputs_[weight.value] = weight.input;
   }
+  virtual ~BodyFeed() = default;
 
   /// `outer` is null if the step has no weight that is read on demand.
   void connect(WeightFeed* outer) { outer_ = outer; }

@@ -218,8 +218,8 @@ void for_queries(const QueryRows& given, const HeadRows& rows, const QueryRows& 
   if constexpr (kQueries > 1) {
     if (given.count < kQueries) return for_queries<Loop, kQueries - 1>(given, rows, made);
   }
-  rows.dtype == dtype::Float32() ? Loop::template run<float, kQueries>(given, rows, made)
-                                 : Loop::template run<Half, kQueries>(given, rows, made);
+  if (rows.dtype == dtype::Float32()) return Loop::template run<float, kQueries>(given, rows, made);
+  Loop::template run<Half, kQueries>(given, rows, made);
 }
 
 }  // namespace
