@@ -22,4 +22,9 @@ endforeach()
 if(SKBUILD)
   install(TARGETS inlay_python LIBRARY DESTINATION inlay COMPONENT python)
   install(TARGETS inlay_cli inlay_run RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python)
+  # The notices of the Debian packages whose code a wheel carries.
+  foreach(carried IN LISTS INLAY_CARRIED_PACKAGES)
+    install(FILES /usr/share/doc/${carried}/copyright DESTINATION ${SKBUILD_METADATA_DIR}/licenses
+            RENAME ${carried}.txt COMPONENT python OPTIONAL)
+  endforeach()
 endif()

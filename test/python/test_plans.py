@@ -3,12 +3,13 @@
 import html
 import json
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import inlay
-from models import random
+from models import layers, parse, random
 
 MIB = 1 << 20
 
@@ -74,6 +75,27 @@ def test_free_dims_share_plans(scale):
         np.testing.assert_array_equal(session.run(None, {"x": x}), [2 * x, -x])
     # 100 itself, 0, 1 and 2, and the bounds from 4 to 128.
     assert session.plan_count == 10
+
+
+@pytest.mark.parametrize("memory", [None, "128MiB"])
+@pytest.mark.parametrize("is_late", [False, True], ids=["an input's shape", "a shape that is data"])
+@pytest.mark.skipif(not Path("/proc/self/io").exists(), reason="the kernel does not count reads")
+def test_a_new_shape_reads_no_weight_again(write, memory, is_late):
+    model = layers(width=512, count=4)
+    if is_late:
+        spread = parse("(float[1, 1] x, int64[2] shape) => (float[?, ?] x0) { x0 = Expand(x, shape) }").graph
+        model.graph.node.insert(0, spread.node[0])
+        model.graph.input.pop()
+        model.graph.input.extend(spread.input)
+    session = inlay.InferenceSession(write(model), memory=memory)
+
+    def bytes_read(rows):
+        before = int(Path("/proc/self/io").read_text().split()[1])
+        session.run(None, {"x": [[1]], "shape": [rows, 512]} if is_late else {"x0": random(rows, 512)})
+        return int(Path("/proc/self/io").read_text().split()[1]) - before
+
+    assert bytes_read(5) >= 4 * MIB
+    assert max(map(bytes_read, [1, 40, 300])) < MIB
 
 
 def test_the_other_planning_options(network):

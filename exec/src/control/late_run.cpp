@@ -18,6 +18,12 @@ size_t output_bytes(const Schedule& schedule) {
   return bytes;
 }
 
+/// What keeping this plan takes, with the planning of one like it.
+size_t bytes_while_planning(const Plan& plan) {
+  const PlanSummary::Process& process = plan.residency.process;
+  return process.resident_weight_bytes + process.starting_bytes + 2 * plan.residency.table_bytes;
+}
+
 }  // namespace
 
 LateRun::LateRun(RunContext& context, LatePlanner& planner) : context_(context), planner_(planner) {
@@ -62,16 +68,21 @@ void LateRun::release() {
 }
 
 void LateRun::plan_within_limit(const KernelContext& call, AllocationMeter& outer) {
+  // The last plan's weights stay while there is room, so that they are not packed again.
+  std::shared_ptr<LoadedPlan> last = plan_;
   // Releasing a plan destroys the `LateRun`s inside it, which removes them from later in the list.
   for (size_t index = 0; index < context_.late_runs.size(); ++index) {
     LateRun& other = *context_.late_runs[index];
     if (other.is_running_) continue;
     other.release();
   }
-  trim_heap();
   const size_t limit = outer.limit().value();
-  const LatePlanner::Room room{limit, outer.committed() + kFreeBytes};
+  const LatePlanner::Room room{limit, outer.committed() + kFreeBytes, [&] { last.reset(); }};
+  if (last && room.held_bytes + bytes_while_planning(last->plan()) > limit) last.reset();
+  trim_heap();
   plan_ = planner_.plan_for(wanted_key_, call, context_.source.weights(), &room);
+  plan_->share_weights(context_.source.weights());
+  last.reset();
   trim_heap();
   const size_t planned = plan_->plan().residency.planned_bytes;
   meter_ = std::make_shared<AllocationMeter>();

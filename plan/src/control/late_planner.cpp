@@ -113,6 +113,7 @@ class Planner final : public exec::LatePlanner {
     const size_t counted = exec::kPlannerCodeBytes + constants_->total() + input_bytes;
     return {.surroundings = {.graph_bytes = room.held_bytes - std::min(room.held_bytes, counted),
                              .constants = *constants_},
+            .make_room = room.make_room,
             .is_in_a_hurry = true};
   }
 

@@ -27,6 +27,8 @@ class LatePlanner {
     size_t limit = 0;
     /// What the process holds already, without the new plan.
     size_t held_bytes = 0;
+    /// Frees the last plan's weights, which are not among those bytes. For before a search.
+    std::function<void()> make_room;
   };
 
   /// By input of any of its plans, the input of the step that it gets.
