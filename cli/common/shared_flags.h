@@ -18,7 +18,8 @@ void add_run_flags(CLI::App& app, RunSettings& settings);
 /// Newer releases of CLI11 would wrap a footer's lines, and drop their indentation.
 template <class App>
 void keep_footers_as_written(App& app) {
-  if constexpr (requires { app.get_formatter()->enable_footer_formatting(false); }) app.get_formatter()->enable_footer_formatting(false);
+  if constexpr (requires { app.get_formatter()->enable_footer_formatting(false); })
+    app.get_formatter()->enable_footer_formatting(false);
 }
 
 struct RunnerArguments : SessionSettings, RunSettings {};
