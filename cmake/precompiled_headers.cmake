@@ -31,8 +31,12 @@ function(inlay_precompile_headers target)
   target_link_libraries(${target} PRIVATE fmt::fmt)
   target_precompile_headers(${target} PRIVATE ${headers})
   # The precompiled file differs from folder to folder, so ccache is given this to hash in its place.
+  # GoogleTest's version counts only where it is included, so that builds without tests share the rest.
+  if(headers MATCHES gtest)
+    set(gtest_version ${GTest_VERSION})
+  endif()
   file(CONFIGURE OUTPUT CMakeFiles/${target}.dir/cmake_pch.hxx.gch.sum
-       CONTENT "${headers} ${fmt_VERSION} ${GTest_VERSION}\n")
+       CONTENT "${headers} ${fmt_VERSION} ${gtest_version}\n")
 endfunction()
 
 if(INLAY_PRECOMPILE_HEADERS)
