@@ -1,21 +1,22 @@
-"""Times inlay and ONNX Runtime in turns on the corpus, and prints a Markdown table."""
+"""Times inlay, ONNX Runtime and OpenVINO in turns on the corpus, and prints a Markdown table."""
 
 import argparse
 import json
-import os
-import platform
 import sys
-import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from statistics import geometric_mean, median
-from typing import Any
+from statistics import geometric_mean
 
 import corpus
+from memory import print_target
+from openvino_peer import OPENVINO_VERSION, openvino_runner
 from runtimes import INLAY, ORT_VERSION, InlayError, dim_flags, inlay_run, ort_session, read_inputs
+from turns import TURN_MS, hardware, least_in_turns, median_ms
 
-RESNET_LIMIT = 1.5
-TURN_MS = 250
+MOST_MEAN_RATIO = 0.92
+MOST_RATIO = 1.2
 # This model's data set of this number decodes one token.
 DECODER, DECODING_SET = "llama_kv", 2
 
@@ -25,25 +26,17 @@ class Measurement:
     inlay_ms: float
     bounded_ms: float | None
     ort_ms: float
+    openvino_ms: float
     arena_bytes: int
     matches: bool
 
     @property
     def ratio(self) -> float:
-        return self.inlay_ms / self.ort_ms
+        return self.inlay_ms / min(self.ort_ms, self.openvino_ms)
 
 
 # For each model, a measurement for each thread count.
 Results = dict[str, dict[int, Measurement]]
-
-
-def time_ort(session: Any, feed: dict[str, Any], runs: int) -> float:
-    times = []
-    for _ in range(runs):
-        start = time.perf_counter()
-        session.run(None, feed)
-        times.append(1e3 * (time.perf_counter() - start))
-    return median(times)
 
 
 def measure(binary: Path, folder: Path, threads: int, turns: int, data_set: int = 0) -> Measurement:
@@ -51,23 +44,35 @@ def measure(binary: Path, folder: Path, threads: int, turns: int, data_set: int 
     model, data = folder / "model.onnx", folder / f"test_data_set_{data_set}"
     cases = json.loads((folder / "facts.json").read_text())["cases"]
     bounds = dim_flags("--max", {name: max(case[name] for case in cases) for name in cases[0]})
-    session = ort_session(model, threads, cases[data_set])
     feed = read_inputs(data)
-    time_ort(session, feed, 1)
-    runs = max(2, round(TURN_MS / time_ort(session, feed, 1)))
-    ours, bounded, theirs = [], [], []
-    for _ in range(turns):
-        flags = ["--data", data, "--threads", threads, "--repeat", runs]
-        ours.append(inlay_run(binary, model, *flags))
-        if threads == 1:
-            bounded.append(inlay_run(binary, model, *flags, *bounds))
-        theirs.append(time_ort(session, feed, runs))
+    peers: dict[str, Callable[[], object]] = {
+        "ort": partial(ort_session(model, threads, cases[data_set]).run, None, feed),
+        "openvino": openvino_runner(model, threads, feed),
+    }
+    for peer in peers.values():
+        peer()
+    repeats = max(2, round(TURN_MS / median_ms(peers["ort"], 1)))
+    answers = []
+
+    def time_inlay(*flags: str) -> float:
+        answers.append(
+            inlay_run(binary, model, "--data", data, "--threads", threads, "--repeat", repeats, *flags)
+        )
+        return float(answers[-1]["median_ms"])
+
+    runs: dict[str, Callable[[], float]] = {"inlay": time_inlay}
+    if threads == 1:
+        runs["bounded"] = partial(time_inlay, *bounds)
+    times = least_in_turns(
+        runs | {name: partial(median_ms, peer, repeats) for name, peer in peers.items()}, turns
+    )
     return Measurement(
-        inlay_ms=min(turn["median_ms"] for turn in ours),
-        bounded_ms=min(turn["median_ms"] for turn in bounded) if bounded else None,
-        ort_ms=min(theirs),
-        arena_bytes=ours[0]["arena_bytes"],
-        matches=all(turn["matches"] for turn in [*ours, *bounded]),
+        inlay_ms=times["inlay"],
+        bounded_ms=times.get("bounded"),
+        ort_ms=times["ort"],
+        openvino_ms=times["openvino"],
+        arena_bytes=answers[0]["arena_bytes"],
+        matches=all(answer["matches"] for answer in answers),
     )
 
 
@@ -77,14 +82,17 @@ def table(results: Results, threads: list[int]) -> list[list[str]]:
     header = ["Model"]
     means = ["Geometric mean"]
     for count in threads:
-        header += [f"inlay ms, {count} thread{'s' * (count > 1)}", "ORT ms", "Ratio"]
-        means += ["", "", f"{geometric_mean(model[count].ratio for model in results.values()):.2f}"]
+        header += [f"inlay ms, {count} thread{'s' * (count > 1)}", "ORT", "OpenVINO", "Ratio"]
+        means += ["", "", "", f"{geometric_mean(model[count].ratio for model in results.values()):.2f}"]
     rows = [[*header, "Arena bytes", "Best peer", "Ratio"], ["---"] + ["---:"] * (len(header) + 2)]
     shares = []
     for name, model in results.items():
         row = [name if all(each.matches for each in model.values()) else f"{name} (WRONG RESULT)"]
         for each in model.values():
-            row += [f"{each.inlay_ms:.1f}", f"{each.ort_ms:.1f}", f"{each.ratio:.2f}"]
+            row += [
+                *(f"{ms:.1f}" for ms in [each.inlay_ms, each.ort_ms, each.openvino_ms]),
+                f"{each.ratio:.2f}",
+            ]
         arena = model[threads[0]].arena_bytes
         if name in peers:
             shares.append(arena / peers[name])
@@ -93,18 +101,11 @@ def table(results: Results, threads: list[int]) -> list[list[str]]:
     return [*rows, [*means, "", "", f"{geometric_mean(shares):.2f}" if shares else ""]]
 
 
-def hardware() -> str:
-    lines = (line.partition(":") for line in Path("/proc/cpuinfo").read_text().splitlines())
-    facts = {key.strip(): value.strip() for key, _, value in lines}
-    vectors = [flag for flag in ("avx2", "avx512f") if flag in facts.get("flags", "").split()]
-    cores = f"{len(os.sched_getaffinity(0))} cores"
-    return ", ".join([facts.get("model name", platform.machine()), cores, *vectors])
-
-
 def print_report(results: Results, threads: list[int]) -> None:
     for row in table(results, threads):
         print(f"| {' | '.join(row)} |")
-    print(f"\nRatios are inlay's figure over the peer's. ONNX Runtime {ORT_VERSION}; {hardware()}.")
+    print("\nRatios are inlay's figure over the better peer's.")
+    print(f"ONNX Runtime {ORT_VERSION}; OpenVINO {OPENVINO_VERSION}; {hardware()}.")
     slowdowns = {
         name: each.bounded_ms / each.inlay_ms
         for name, model in results.items()
@@ -118,10 +119,11 @@ def print_report(results: Results, threads: list[int]) -> None:
             f"On one thread, a plan made with --max takes {mean:.2f} times as long as a fixed one"
             f" in the geometric mean, and {slowdowns[worst]:.2f} at most ({worst})."
         )
-    if resnet := results.get("resnet50"):
-        verdict = "is" if all(each.ratio <= RESNET_LIMIT for each in resnet.values()) else "is NOT"
-        ratios = ", ".join(f"{each.ratio:.2f} on {count}" for count, each in resnet.items())
-        print(f"ResNet-50 {verdict} within {RESNET_LIMIT} times ONNX Runtime's time (by threads: {ratios}).")
+    for count in threads:
+        ratios = {name: model[count].ratio for name, model in results.items()}
+        print_target(f"Threads {count}, the geometric mean", geometric_mean(ratios.values()), MOST_MEAN_RATIO)
+        highest, name = max((ratio, name) for name, ratio in ratios.items())
+        print_target(f"Threads {count}, the highest ratio ({name})", highest, MOST_RATIO)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -168,7 +170,8 @@ def main() -> int:
                 arguments.inlay, arguments.models_dir / DECODER, count, arguments.turns, DECODING_SET
             )
             results[DECODER][count].matches &= token.matches
-            times = f"{token.inlay_ms:.1f} ms against {token.ort_ms:.1f}, or {token.ratio:.2f}"
+            peers = f"{token.ort_ms:.1f} and {token.openvino_ms:.1f}"
+            times = f"{token.inlay_ms:.1f} ms against {peers}, or {token.ratio:.2f}"
             print(f"Decoding one token of {DECODER}, threads {count}: {times}.")
     if failed:
         print(f"inlay did not run: {', '.join(failed)}.")

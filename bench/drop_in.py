@@ -12,10 +12,10 @@ import numpy as np
 import onnx
 from huggingface_hub import hf_hub_download
 
-from compare import hardware
 from drop_in_cases import SMOLLM
 from loading import run_measured
 from memory import print_row, print_target
+from turns import hardware
 
 CASES = Path(__file__).with_name("drop_in_cases.py")
 # The limits that each case is run with, for each of its sessions.

@@ -15,12 +15,12 @@ from pathlib import Path
 
 import numpy as np
 
-from compare import hardware
 from generation_gguf import make_q4_0
 from generation_match import GENERATE, print_matches
 from loading import MIB, run_measured
 from memory import print_row, print_target
 from runtimes import INLAY, dim_flags
+from turns import hardware
 
 PARTS = ["match", "position", "speed", "limit"]
 PROMPT = 512

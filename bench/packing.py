@@ -19,9 +19,9 @@ from typing import NamedTuple
 import omnimalloc
 from omnimalloc.allocators import SupermallocAllocator
 
-from compare import hardware
 from corpus import DATA
 from runtimes import INLAY
+from turns import hardware
 
 CHALLENGING = list("ABCDEFGHIJK")
 CAPACITY = 1_048_576

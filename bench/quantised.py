@@ -5,10 +5,10 @@ import json
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
 
-from compare import TURN_MS, hardware, time_ort
 from loading import MIB, PEER, run_measured
 from memory import print_row, print_target
 from quantised_models import Model, models_in
@@ -23,6 +23,7 @@ from runtimes import (
     ort_session,
     read_inputs,
 )
+from turns import TURN_MS, hardware, median_ms
 
 PARTS = ["match", "size", "time", "accuracy"]
 MOST_OVER_THE_FILE = 1.15
@@ -103,13 +104,13 @@ def time_in_turns(
     feed = read_inputs(data)
     sessions = [ort_session(model.onnx, threads, model.dims(data), each) for each in exact]
     for session in sessions:
-        time_ort(session, feed, 1)
-    runs = max(2, round(TURN_MS / time_ort(sessions[-1], feed, 1)))
+        median_ms(partial(session.run, None, feed), 1)
+    runs = max(2, round(TURN_MS / median_ms(partial(sessions[-1].run, None, feed), 1)))
     flags = ["--data", data, "--threads", threads, "--repeat", runs, "--tolerance", 1e30]
     rounds = [
         [
             inlay_run(binary, model.onnx, *flags)["median_ms"],
-            *(time_ort(each, feed, runs) for each in sessions),
+            *(median_ms(partial(each.run, None, feed), runs) for each in sessions),
         ]
         for _ in range(turns)
     ]

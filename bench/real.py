@@ -11,13 +11,13 @@ from statistics import geometric_mean
 
 import numpy as np
 
-from compare import hardware
 from loading import MIB, PEER, run_measured
 from memory import print_row, print_target
 from quantised import time_in_turns
 from quantised_models import REAL_LIMITS, Array, Model, models_in, read_results
 from quantised_results import distance, least_memory, outputs_in
 from runtimes import INLAY, ORT_VERSION, InlayError
+from turns import hardware
 
 PARTS = ["match", "size", "time"]
 MODES = ["default", "lean", "saved", "streamed"]

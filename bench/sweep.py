@@ -6,17 +6,17 @@ import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
 
 import onnx
 
-from compare import hardware, time_ort
 from memory import print_row, print_target
 from runtimes import INLAY, ORT_VERSION, inlay_run, ort_session
 from sweep_cases import all_cases
 from sweep_models import Case, make_model
-from turns import least_in_turns
+from turns import hardware, least_in_turns, median_ms
 
 MOST_RATIO = 2
 TURN_MS = 40
@@ -44,7 +44,8 @@ def measure(case: Case, folder: Path, binary: Path, threads: int, turns: int) ->
     tensors["output_0"] = ("y", session.run(None, feed)[0])
     for file, (name, array) in tensors.items():
         onnx.save_tensor(onnx.numpy_helper.from_array(array, name), data / f"{file}.pb")
-    runs = min(max(3, round(TURN_MS / time_ort(session, feed, 1))), MOST_RUNS)
+    run_ort = partial(session.run, None, feed)
+    runs = min(max(3, round(TURN_MS / median_ms(run_ort, 1))), MOST_RUNS)
     matches = []
 
     def time_inlay() -> float:
@@ -52,7 +53,7 @@ def measure(case: Case, folder: Path, binary: Path, threads: int, turns: int) ->
         matches.append(answer["matches"] or case.random)
         return float(answer["median_ms"])
 
-    times = least_in_turns({"inlay": time_inlay, "ort": lambda: time_ort(session, feed, runs)}, turns)
+    times = least_in_turns({"inlay": time_inlay, "ort": partial(median_ms, run_ort, runs)}, turns)
     return Measurement(times["inlay"], times["ort"], all(matches))
 
 

@@ -115,9 +115,9 @@ def normalisations() -> Iterator[Case]:
     yield from in_a_network(
         case("Softmax over channels", "y = Softmax<axis=1>(x)", x=floats(1, 21, 128, 128))
     )
-    for shape in [TOKENS, (1, 3136, 96)]:
-        x, scale = floats(*shape), weights(shape[-1])
-        yield case(f"LayerNormalization of {shape[-1]}", "y = LayerNormalization(x, s, s)", x=x, s=scale)
+    for rows, length in [(256, 768), (3136, 96)]:
+        x, scale = floats(1, rows, length), weights(length)
+        yield case(f"LayerNormalization of {length}", "y = LayerNormalization(x, s, s)", x=x, s=scale)
     yield replace(
         case("RMSNormalization", "y = RMSNormalization(x, s)", x=floats(*TOKENS), s=weights(768)), opset=23
     )

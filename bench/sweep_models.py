@@ -90,7 +90,8 @@ def in_a_network(inner: Case, channels: int | None = None) -> list[Case]:
 def make_model(source: Case) -> tuple[onnx.ModelProto, dict[str, Array]]:
     """The model, and its inputs."""
     generator = np.random.default_rng(0)
-    feed, constants = {}, {}
+    feed: dict[str, Array] = {}
+    constants: dict[str, Array] = {}
     for name, operand in source.operands.items():
         if isinstance(operand, Random):
             (constants if operand.is_weight else feed)[name] = operand.draw(generator)

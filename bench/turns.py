@@ -1,13 +1,35 @@
 """Timing runtimes in turns, on a host that may take the CPU away."""
 
+import os
+import platform
+import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from statistics import median
 
-TRIES = 10
+TURN_MS = 250
+TRIES = 30
 
 
 class BusyHostError(Exception):
     """The host took the CPU away in every try."""
+
+
+def hardware() -> str:
+    lines = (line.partition(":") for line in Path("/proc/cpuinfo").read_text().splitlines())
+    facts = {key.strip(): value.strip() for key, _, value in lines}
+    vectors = [flag for flag in ("avx2", "avx512f") if flag in facts.get("flags", "").split()]
+    cores = f"{len(os.sched_getaffinity(0))} cores"
+    return ", ".join([facts.get("model name", platform.machine()), cores, *vectors])
+
+
+def median_ms(run: Callable[[], object], repeats: int) -> float:
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        run()
+        times.append(1e3 * (time.perf_counter() - start))
+    return median(times)
 
 
 def stolen_ticks() -> int:
