@@ -1,9 +1,11 @@
 inlay_add_layer(cpu USES core opr LIBRARIES hwy::hwy Boost::headers)
 
 # Their plain loops are vectorised only at this level.
-set_source_files_properties(src/attention/attention_head.cpp src/rows/reduce.cpp
-                            src/detection/grid_sample.cpp src/detection/suppression.cpp src/detection/tap_list.cpp
-                            PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+set_source_files_properties(
+  src/attention/attention_head.cpp src/detection/grid_sample.cpp src/detection/suppression.cpp
+  src/detection/tap_list.cpp src/formulas/plain_terms.cpp src/movement/convert.cpp src/products/pooling.cpp
+  src/rows/fold.cpp src/rows/ranking.cpp src/rows/reduce.cpp
+  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 # Lets a linker put the code for each vector target together, so that only one target's pages become resident.
 target_compile_options(inlay_cpu PRIVATE -ffunction-sections)

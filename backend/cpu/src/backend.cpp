@@ -26,6 +26,7 @@ constexpr std::unique_ptr<Kernel> (*kMakers[])(const KernelRequest&) = {
     make_pool_kernel,
     make_random_kernel,
     make_recurrence_kernel,
+    make_softmax_kernel,
     make_utility_kernel,
     // Moving and selecting data.
     make_cache_write_kernel,
@@ -38,6 +39,7 @@ constexpr std::unique_ptr<Kernel> (*kMakers[])(const KernelRequest&) = {
     make_ranking_kernel,
     make_reduce_kernel,
     make_resize_kernel,
+    make_running_totals_kernel,
     make_skew_kernel,
     // Detection, and rarer operators.
     make_bit_cast_kernel,

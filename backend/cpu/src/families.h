@@ -25,6 +25,7 @@ std::unique_ptr<Kernel> make_pick_class_kernel(const KernelRequest& request);
 std::unique_ptr<Kernel> make_pool_kernel(const KernelRequest& request);
 std::unique_ptr<Kernel> make_random_kernel(const KernelRequest& request);
 std::unique_ptr<Kernel> make_recurrence_kernel(const KernelRequest& request);
+std::unique_ptr<Kernel> make_softmax_kernel(const KernelRequest& request);
 std::unique_ptr<Kernel> make_utility_kernel(const KernelRequest& request);
 
 // Moving and selecting data.
@@ -39,6 +40,7 @@ std::unique_ptr<Kernel> make_positions_kernel(const KernelRequest& request);
 std::unique_ptr<Kernel> make_ranking_kernel(const KernelRequest& request);
 std::unique_ptr<Kernel> make_reduce_kernel(const KernelRequest& request);
 std::unique_ptr<Kernel> make_resize_kernel(const KernelRequest& request);
+std::unique_ptr<Kernel> make_running_totals_kernel(const KernelRequest& request);
 std::unique_ptr<Kernel> make_skew_kernel(const KernelRequest& request);
 
 // Detection, and rarer operators.

@@ -160,6 +160,27 @@ TEST_F(Moving, ScattersRepeatedIndicesInOrder) {
   }
 }
 
+TEST_F(Moving, GathersAndScattersLongRunsOfElements) {
+  constexpr int64_t kLength = 601;
+  // A permutation, half of it counted from the end.
+  const auto place = [](int64_t i) { return i * 7 % kLength; };
+  const SymbolVar indices = constant(tabulate({2, kLength}, dtype::Int32(), [&](const Index& i) {
+    return static_cast<double>(place(i[1]) - i[1] % 2 * kLength);
+  }));
+  for (const DType dtype : {DTypeEnum::Uint8, DTypeEnum::Float32, DTypeEnum::Int64}) {
+    const HostTensorND x = numbered({2, kLength}, dtype);
+    const auto picked =
+        tabulate(x.shape(), dtype, [&](const Index& i) { return element(x, {i[0], place(i[1])}); });
+    EXPECT_TRUE(agrees(in_any_layout(opr::gather_elements(constant(x), indices, 1)), picked));
+    const auto scattered = [&](opr::ScatterMode mode) {
+      return in_any_layout(opr::scatter_elements(constant(x), indices, constant(picked), 1, mode));
+    };
+    EXPECT_TRUE(agrees(scattered(opr::ScatterMode::kAdd),
+                       tabulate(x.shape(), dtype, [&](const Index& i) { return 2 * element(x, i); })));
+    EXPECT_TRUE(agrees(scattered(opr::ScatterMode::kReplace), x));
+  }
+}
+
 TEST_F(Moving, NamesAnIndexOutsideItsAxis) {
   const SymbolVar x = constant(numbered({2, 3}));
   expect_error([&] { in_any_layout(opr::gather(x, integers({0, 3}), 1)); },

@@ -1,6 +1,9 @@
 #include "inlay/opr/resize.h"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
+#include <utility>
 
 #include "any_layout.h"
 
@@ -46,6 +49,59 @@ TEST_F(Resizing, InterpolatesARampExactly) {
   }
 }
 
+// One axis by a triangle, which widens as the axis shrinks.
+HostTensorND resize_plainly(const HostTensorND& x, size_t axis, size_t extent) {
+  TensorShape shape = x.shape();
+  const auto before = static_cast<int64_t>(std::exchange(shape[axis], extent));
+  const double spacing = static_cast<double>(before) / static_cast<double>(extent);
+  const double reach = std::max(spacing, 1.0);
+  return tabulate(shape, dtype::Float64(), [&](Index i) {
+    const double center = (static_cast<double>(i[axis]) + 0.5) * spacing - 0.5;
+    double sum = 0;
+    double weights = 0;
+    for (int64_t tap = std::lround(center - reach); tap <= std::lround(center + reach); ++tap) {
+      const double weight = std::max(1 - std::abs(static_cast<double>(tap) - center) / reach, 0.0);
+      i[axis] = std::clamp<int64_t>(tap, 0, before - 1);
+      sum += weight * element(x, i);
+      weights += weight;
+    }
+    return sum / weights;
+  });
+}
+
+TEST_F(Resizing, CutsLongLinesManyChannelsAndManyTapsIntoPieces) {
+  const std::pair<Index, TensorShape> cases[] = {{{1, 2, 3, 190}, {1, 2, 5, 530}},
+                                                 {{1, 70, 2, 75}, {1, 70, 3, 70}},
+                                                 {{2, 9, 1, 120}, {2, 9, 1, 2}},
+                                                 {{1, 9, 2, 900}, {1, 9, 1, 3}},
+                                                 {{1, 3, 2, 4, 5}, {1, 3, 5, 3, 9}}};
+  for (const auto& [before, after] : cases) {
+    const HostTensorND x = noise(before, 1);
+    HostTensorND exact = x;
+    for (size_t axis = 2; axis < after.ndim; ++axis) exact = resize_plainly(exact, axis, after[axis]);
+    const SymbolVar y =
+        Resize::make(constant(x), {.sizes = integers(Dims(after.shape, after.shape + after.ndim))},
+                     {.mode = Mode::LINEAR, .antialias = true});
+    EXPECT_TRUE(agrees(in_any_layout(y),
+                       tabulate(after, {}, [&](const Index& i) { return element(exact, i); }), 1e-6));
+  }
+}
+
+TEST_F(Resizing, PicksFromLinesLongerThanATable) {
+  const HostTensorND x = numbered({2, 9000}, dtype::Int64());
+  const Resize::Param param{.coordinates = kAsymmetric, .rounding = Resize::Rounding::kFloor};
+  const SymbolVar y = Resize::make(constant(x), {.sizes = integers({2, 300})}, param);
+  EXPECT_TRUE(agrees(in_any_layout(y), tabulate({2, 300}, x.dtype(), [&](const Index& i) {
+                       return element(x, {i[0], 30 * i[1]});
+                     })));
+}
+
+TEST_F(Resizing, IgnoresAnInfiniteNeighbourThatHasNoWeight) {
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  EXPECT_TRUE(
+      resizes({1, kInfinity, 3}, {Mode::LINEAR, kAlignCorners}, {1, kInfinity, kInfinity, kInfinity, 3}));
+}
+
 TEST_F(Resizing, MapsCoordinatesInEachWay) {
   EXPECT_TRUE(resizes({0, 4}, {Mode::LINEAR, kHalfPixel}, {0, 1, 3, 4}));
   EXPECT_TRUE(resizes({0, 4}, {Mode::LINEAR, kAsymmetric}, {0, 2, 4, 4}));
@@ -54,6 +110,9 @@ TEST_F(Resizing, MapsCoordinatesInEachWay) {
   EXPECT_TRUE(resizes({0, 4}, {Mode::LINEAR, kPytorchHalfPixel}, {0}));
   const Resize::Param crop{.mode = Mode::LINEAR, .coordinates = kTfCropAndResize, .extrapolation_value = -1};
   EXPECT_TRUE(resizes({0, 4, 8}, crop, {2, 6, -1}, constant({2}, {0.25, 1.25})));
+  EXPECT_TRUE(resizes({0, 4, 8}, crop, {-1, 6, 2}, constant({2}, {1.25, 0.25})));
+  EXPECT_TRUE(resizes({0, 4, 8}, {.coordinates = kTfCropAndResize, .extrapolation_value = -1}, {-1, 0, 4},
+                      constant({2}, {-0.5, 0.5})));
 }
 
 TEST_F(Resizing, AlignsCornersWhenTheScaledExtentIsNotWhole) {

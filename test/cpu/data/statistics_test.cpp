@@ -114,7 +114,7 @@ TEST_F(Statistics, KeepsWideIntegersExactAndNanVisible) {
 }
 
 TEST_F(Statistics, SumsRunningInBothDirections) {
-  const HostTensorND x = numbered({2, 150, 2}, dtype::Int32());
+  const HostTensorND x = numbered({2, 150, 5}, dtype::Int32());
   for (const bool exclusive : {false, true}) {
     for (const bool reverse : {false, true}) {
       const auto expected = tabulate(x.shape(), x.dtype(), [&](const Index& at) {
@@ -136,6 +136,30 @@ TEST_F(Statistics, FindsTheFirstOrLastBest) {
   EXPECT_EQ(values_of<int64_t>(in_any_layout(opr::argmax(x, {.axis = 1, .last_of_equals = true}))),
             (Positions{2, 3}));
   EXPECT_EQ(values_of<int64_t>(in_any_layout(opr::argmin(x, {.axis = 0}))), (Positions{1, 1, 0, 1}));
+}
+
+TEST_F(Statistics, FindsTheBestOfManyLinesAndOfLongOnes) {
+  for (const DType dtype : {DTypeEnum::Float32, DTypeEnum::Int64}) {
+    const HostTensorND ties = scattered({1, 70, 270}, dtype::Int32(), 0, 40);
+    const HostTensorND x = tabulate(ties.shape(), dtype, [&](const Index& i) {
+      return dtype.is_float() && (i[1] + i[2]) % 131 == 130 ? kNan : element(ties, i);
+    });
+    for (const int axis : {1, 2}) {
+      for (const bool last : {false, true}) {
+        const double sign = (axis == 1) == last ? 1 : -1;
+        const SymbolVar y =
+            (sign > 0 ? opr::argmax : opr::argmin)(constant(x), {.axis = axis, .last_of_equals = last}, {});
+        const auto expected = tabulate(y.shape(), dtype::Int64(), [&](Index i) {
+          std::vector<double> line;
+          for (; i[axis] < x.shape().extent(axis); ++i[axis])
+            line.push_back(std::isnan(element(x, i)) ? kInfinity : sign * element(x, i));
+          return static_cast<double>(last ? line.rend() - 1 - std::max_element(line.rbegin(), line.rend())
+                                          : std::ranges::max_element(line) - line.begin());
+        });
+        EXPECT_TRUE(agrees(in_any_layout(y), expected));
+      }
+    }
+  }
 }
 
 TEST_F(Statistics, RanksLikeAStableSort) {
@@ -163,7 +187,7 @@ const DType kFloats[] = {dtype::Float16(), dtype::Float32(), dtype::Float64()};
 
 TEST_F(Statistics, TakesSoftmaxOfShortAndLongRows) {
   for (const DType dtype : kFloats) {
-    for (const TensorShape& shape : {TensorShape{3, 1, 2}, {2, 37, 3}, {1, 4133, 1}}) {
+    for (const TensorShape& shape : {TensorShape{3, 1, 2}, {2, 37, 3}, {2, 21, 203}, {1, 4133, 1}}) {
       const HostTensorND x = scattered(shape, dtype, 200, 20);
       const Totals sums(shape, {1}, 0,
                         [&](double total, const Index& i) { return total + std::exp(element(x, i)); });
@@ -205,6 +229,27 @@ TEST_F(Statistics, NormalisesOverTrailingAxes) {
                          layer, tolerance_of(dtype)));
       EXPECT_TRUE(agrees(in_any_layout(opr::rms_norm(constant(x), {}, param)), rms, tolerance_of(dtype)));
     }
+  }
+}
+
+TEST_F(Statistics, NormalisesChannelsThatLieSideBySide) {
+  for (const TensorShape& shape : {TensorShape{2, 75, 7, 9}, {1, 9, 3, 1411}}) {
+    const HostTensorND x = scattered(shape, {}, 2, 3);
+    const HostTensorND scale = noise({shape.extent(1), 1, 1}, 1);
+    const HostTensorND bias = noise({shape.extent(1), 1, 1}, 2);
+    const auto count = static_cast<double>(shape[2] * shape[3]);
+    const Totals mean(shape, {2, 3}, 0,
+                      [&](double total, const Index& i) { return total + element(x, i) / count; });
+    const Totals variance(shape, {2, 3}, 0, [&](double total, const Index& i) {
+      return total + std::pow(element(x, i) - mean[i], 2) / count;
+    });
+    const auto expected = tabulate(shape, {}, [&](const Index& i) {
+      return (element(x, i) - mean[i]) / std::sqrt(variance[i] + 0.25) * element(scale, {i[1], 0, 0}) +
+             element(bias, {i[1], 0, 0});
+    });
+    EXPECT_TRUE(agrees(in_any_layout(opr::layer_norm(constant(x), constant(scale), constant(bias),
+                                                     {.axis = 2, .epsilon = 0.25})),
+                       expected, tolerance_of({})));
   }
 }
 

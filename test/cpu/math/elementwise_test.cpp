@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -31,6 +32,14 @@ HostTensorND vector_of(const std::vector<double>& values, DType dtype = {}) {
 
 HostTensorND integers(const Integers& values, DType dtype) {
   return make_integer_tensor(values, {values.size()}, dtype);
+}
+
+// Long enough for whole vectors and a rest.
+template <class T>
+std::vector<T> repeated(const std::vector<T>& values) {
+  std::vector<T> copies;
+  for (int i = 0; i < 19; ++i) copies.insert(copies.end(), values.begin(), values.end());
+  return copies;
 }
 
 // Every size that a float32 has, finely where functions bend.
@@ -182,6 +191,15 @@ TEST(ElementwiseKernel, BinaryModesOnFloats) {
   }
 }
 
+TEST(ElementwiseKernel, RemaindersOfFloatsAreExact) {
+  const HostTensorND x = vector_of(hard_arguments());
+  for (const double divisor : {0.1F, -3.F, 1e-40F, 0.F, std::numeric_limits<float>::infinity()}) {
+    std::vector<double> expected = to_reals(x);
+    for (double& value : expected) value = std::fmod(value, divisor);
+    expect_output(single(FMOD, {x, vector_of({divisor})}), vector_of(expected), 0);
+  }
+}
+
 TEST(ElementwiseKernel, ConstantExponentsAgreeWithPow) {
   const HostTensorND x = vector_of(hard_arguments());
   for (const float exponent : {2.F, 3.F, 0.5F, -1.F, 1.75F}) {
@@ -228,13 +246,30 @@ TEST(ElementwiseKernel, IntegersWrapAndNeverTrap) {
       {SHR, Int16, {{-8, -8, 8, 8}, {1, 99, 16, -1}}, {-4, -1, 0, 0}},
       {LT, Uint64, {{-1, 1}, {1, -1}}, {0, 1}},
       {EQ, Int64, {{kHighest, 1}, {kHighest - 1, 1}}, {0, 1}},
+      {LT, Int64, {{kLowest, 1, 1}, {kHighest, 1, -1}}, {1, 0, 0}},
+      {LEQ, Int32, {{INT32_MIN, 1, 1}, {INT32_MAX, 1, -1}}, {1, 1, 0}},
+      {ADD, Int32, {{INT32_MAX, 1}, {1, 2}}, {INT32_MIN, 3}},
+      {SUB, Int64, {{kLowest, 1}, {1, 2}}, {kHighest, -1}},
+      {TRUE_DIV, Int32, {{INT32_MIN, 5, -7}, {-1, 0, 2}}, {INT32_MIN, 0, -3}},
+      {FLOOR_DIV, Int32, {{INT32_MIN, 5, -7}, {-1, 0, 2}}, {INT32_MIN, 0, -4}},
+      {MOD, Int32, {{INT32_MIN, 5, -7}, {-1, 0, 2}}, {0, 0, 1}},
+      {MAX, Int32, {{-1, 3}, {1, 2}}, {1, 3}},
+      {MIN, Int64, {{kLowest, 3}, {1, 2}}, {kLowest, 2}},
+      {ABS, Int32, {{-3, 3, INT32_MIN}}, {3, 3, INT32_MIN}},
+      {NEGATE, Int64, {{-3, kLowest}}, {3, kLowest}},
+      {NOT, Int64, {{5}}, {-6}},
+      {SHR, Uint8, {{200, 200, 200}, {4, 8, 99}}, {12, 0, 0}},
+      {AND, Bool, {{0, 0, 1}, {0, 1, 1}}, {0, 0, 1}},
+      {XOR, Bool, {{0, 0, 1}, {0, 1, 1}}, {0, 1, 0}},
+      {EQ, Bool, {{0, 0, 1}, {0, 1, 1}}, {1, 0, 1}},
   };
   for (const Example& example : examples) {
     SCOPED_TRACE(std::string(opr::name_of(example.mode)) + " " + example.dtype.name());
     Tensors inputs;
-    for (const Integers& operand : example.operands) inputs.push_back(integers(operand, example.dtype));
+    for (const Integers& operand : example.operands)
+      inputs.push_back(integers(repeated(operand), example.dtype));
     expect_output(single(example.mode, inputs),
-                  integers(example.expected, example.mode >= EQ ? Bool : example.dtype), 0);
+                  integers(repeated(example.expected), example.mode >= EQ ? Bool : example.dtype), 0);
   }
 }
 
@@ -250,6 +285,29 @@ TEST(ElementwiseKernel, CastsTruncateAndSaturateFloatsAndWrapIntegers) {
   expect_cast(reals, vector_of({-1.900390625, 0.39990234375, 300, -kInfinity, kNaN, 0}, dtype::Float16()));
   expect_cast(integers({-1, 257}, dtype::Int32()), integers({255, 1}, dtype::Uint8()));
   expect_cast(integers({-1}, dtype::Uint64()), vector_of({0x1p64}));
+  for (const DType dtype : {DTypeEnum::Float32, DTypeEnum::Float64}) {
+    const HostTensorND edges = vector_of(repeated<double>({-1.9, 0x1p31, 0x1p63, -kInfinity, kNaN}), dtype);
+    expect_cast(edges, integers(repeated<int64_t>({-1, 0x80000000, kHighest, kLowest, 0}), dtype::Int64()));
+    expect_cast(edges, integers(repeated<int64_t>({-1, INT32_MAX, INT32_MAX, INT32_MIN, 0}), dtype::Int32()));
+  }
+  const HostTensorND wide = integers(repeated<int64_t>({0, -2, kLowest}), dtype::Int64());
+  expect_cast(wide, integers(repeated<int64_t>({0, -2, 0}), dtype::Int32()));
+  expect_cast(wide, integers(repeated<int64_t>({0, 1, 1}), dtype::Bool()));
+  expect_cast(wide, vector_of(repeated<double>({0, -2, -0x1p63})));
+}
+
+TEST(ElementwiseKernel, AnyByteThatIsNotZeroIsTrue) {
+  const auto bools = [](const Integers& bytes) {
+    const HostTensorND codes = integers(repeated(bytes), dtype::Uint8());
+    HostTensorND tensor({}, codes.shape(), dtype::Bool());
+    std::copy_n(codes.raw_ptr(), codes.shape()[0], tensor.raw_ptr());
+    return tensor;
+  };
+  const Tensors inputs{bools({2, 255, 0}), bools({1, 0, 4})};
+  expect_output(single(AND, inputs), bools({1, 0, 0}), 0);
+  expect_output(single(XOR, inputs), bools({0, 1, 1}), 0);
+  expect_output(single(EQ, inputs), bools({1, 0, 0}), 0);
+  expect_output(single(NOT, {inputs[0]}), bools({0, 0, 1}), 0);
 }
 
 // where(a < b, a * c + 2, b), which mixes dtypes and uses an input twice.
@@ -275,7 +333,7 @@ void expect_chain(const Index& shape, const Index& b_shape, const Index& c_shape
 }
 
 TEST(ElementwiseKernel, ChainsBroadcastUnderAnyStrides) {
-  for (const DType dtype : {DTypeEnum::Float32, DTypeEnum::Int64}) {
+  for (const DType dtype : {DTypeEnum::Float32, DTypeEnum::Int32, DTypeEnum::Int64}) {
     expect_chain({}, {}, {}, dtype);
     expect_chain({3}, {1}, {3}, dtype);
     expect_chain({2, 19, 5, 7}, {19, 1, 1}, {2, 1, 5, 7}, dtype);

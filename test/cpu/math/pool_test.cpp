@@ -185,5 +185,20 @@ TEST(PoolKernel, IndicesNameTheFirstMaximumInEitherOrder) {
   }
 }
 
+TEST(PoolKernel, IndicesOfManyChannelsCountFromTheTensorsStart) {
+  const HostTensorND x = noise({2, 70, 4, 6}, 1);
+  const std::vector<double> values = to_reals(x);
+  const auto build = [](const SymbolVarArray& vars) {
+    return opr::max_pool_with_indices(vars[0], {{3, 2}}, false).first;
+  };
+  const std::vector<double> maxima = to_reals(run_every_way(pool_of(x, {{3, 2}}, Kind::kMax))[0][0]);
+  for (const Tensors& outputs : run_every_way({operator_of({x}, build), {x}})) {
+    std::vector<double> named = to_reals(outputs[1]);
+    for (double& entry : named) entry = values.at(static_cast<size_t>(entry));
+    EXPECT_EQ(named, maxima);
+    EXPECT_EQ(to_reals(outputs[0]), maxima);
+  }
+}
+
 }  // namespace
 }  // namespace inlay::test

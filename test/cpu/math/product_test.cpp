@@ -203,6 +203,13 @@ TEST(ConvKernel, DeepFiltersGoOnAcrossChunksOverAResidual) {
   expect_conv({{3, 41}, {2, 5}, square_window(1, 1), 1, 60, 9, Ending::kResidualAndSilu});
 }
 
+TEST(ConvKernel, DilatedTapsMostlyFallInThePadding) {
+  for (const int64_t dilation : {5, 9, 14}) {
+    const opr::Window window{{1, 1}, {dilation, dilation}, {dilation, dilation}, {dilation, dilation}};
+    expect_conv({{7, 13}, {3, 3}, window, 1, 10 * dilation, 67, Ending::kResidualAndClip});
+  }
+}
+
 TEST(ConvKernel, LargeDepthwiseLayersAreCutIntoBlocks) {
   expect_conv({{4, 9}, {3, 3}, square_window(1, 1), 531, 1, 1, Ending::kResidualAndClip});
   expect_conv({{1, 1500}, {1, 17}, square_window(1, 0), 24, 1, 1, Ending::kResidualAndSilu});

@@ -7,6 +7,9 @@
 #define HWY_TARGET_INCLUDE "formulas/float_terms.cpp"
 #include <hwy/foreach_target.h>
 
+// Must follow foreach_target.h.
+#include <hwy/contrib/math/math-inl.h>
+
 #include "formulas/vector_math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -113,6 +116,13 @@ HWY_INLINE Floats sign(Floats x) {
 }
 HWY_INLINE Floats relu(Floats x) { return vec::at_least(x, splat(0)); }
 HWY_INLINE Floats round_to_even(Floats x) { return hn::Round(x); }
+HWY_INLINE Floats round_down(Floats x) { return hn::Floor(x); }
+HWY_INLINE Floats round_up(Floats x) { return hn::Ceil(x); }
+HWY_INLINE Floats arc_sine(Floats x) { return hn::Asin(vec::Tag(), x); }
+HWY_INLINE Floats arc_cosine(Floats x) { return hn::Acos(vec::Tag(), x); }
+HWY_INLINE Floats arc_tangent(Floats x) { return hn::Atan(vec::Tag(), x); }
+HWY_INLINE Truths is_nan(Floats x) { return hn::IsNaN(x); }
+HWY_INLINE Truths is_infinite(Floats x) { return hn::IsInf(x); }
 HWY_INLINE Floats square_root(Floats x) { return hn::Sqrt(x); }
 HWY_INLINE Floats add(Floats a, Floats b) { return a + b; }
 HWY_INLINE Floats subtract(Floats a, Floats b) { return a - b; }
@@ -153,6 +163,13 @@ TermFunction term_for_target(opr::Mode mode) {
     case LOG1P: return kUnary<vec::log1p>;
     // Highway's fallback loses the sign of a zero.
     case ROUND: return kLanes > 1 ? kUnary<round_to_even> : nullptr;
+    case FLOOR: return kLanes > 1 ? kUnary<round_down> : nullptr;
+    case CEIL: return kLanes > 1 ? kUnary<round_up> : nullptr;
+    case ASIN: return kUnary<arc_sine>;
+    case ACOS: return kUnary<arc_cosine>;
+    case ATAN: return kUnary<arc_tangent>;
+    case ISNAN: return map<is_nan, uint8_t, float>;
+    case ISINF: return map<is_infinite, uint8_t, float>;
     case SIGMOID: return kUnary<vec::sigmoid>;
     case SILU: return kUnary<vec::silu>;
     case SOFTPLUS: return kUnary<vec::softplus>;

@@ -5,8 +5,8 @@
 #include <cmath>
 #include <limits>
 #include <numbers>
-#include <utility>
 
+#include "formulas/integer_math.h"
 #include "formulas/terms.h"
 #include "inlay/core/elements.h"
 
@@ -61,12 +61,6 @@ double apply_unary(Mode mode, double x) {
   }
 }
 
-// Whether a remainder that has the dividend's sign differs from the one that has the divisor's.
-template <class T>
-bool has_other_sign(T remainder, T divisor) {
-  return remainder != 0 && (remainder > 0) != (divisor > 0);
-}
-
 double apply_arithmetic(Mode mode, double a, double b, DType) {
   switch (mode) {
     case ADD: return a + b;
@@ -87,54 +81,9 @@ double apply_arithmetic(Mode mode, double a, double b, DType) {
   }
 }
 
-template <class T>
-uint64_t divide(Mode mode, T a, T b) {
-  const bool wants_quotient = mode == TRUE_DIV || mode == FLOOR_DIV;
-  if (b == 0) return 0;
-  // The lowest integer over -1 would trap.
-  if (std::is_signed_v<T> && b == static_cast<T>(-1)) return wants_quotient ? -static_cast<uint64_t>(a) : 0;
-  const bool steps_down = (mode == FLOOR_DIV || mode == MOD) && has_other_sign(a % b, b);
-  return static_cast<uint64_t>(wants_quotient ? a / b - (steps_down ? 1 : 0) : a % b + (steps_down ? b : 0));
-}
-
-uint64_t power(uint64_t base, uint64_t exponent) {
-  uint64_t result = 1;
-  for (; exponent != 0; exponent /= 2, base *= base) {
-    if (exponent % 2 != 0) result *= base;
-  }
-  return result;
-}
-
-template <class T>
-uint64_t apply_wrapping(Mode mode, T a, T b, DType dtype) {
-  const auto x = static_cast<uint64_t>(a);
-  const auto y = static_cast<uint64_t>(b);
-  const bool is_negative = std::cmp_less(a, 0);
-  switch (mode) {
-    case ABS: return is_negative ? -x : x;
-    case NEGATE: return -x;
-    case SIGN: return is_negative ? ~uint64_t{0} : std::min<uint64_t>(x, 1);
-    case RELU: return is_negative ? 0 : x;
-    case NOT: return dtype == dtype::Bool() ? x ^ 1 : ~x;
-    case ADD: return x + y;
-    case SUB: return x - y;
-    case MUL: return x * y;
-    // A negative power is a fraction, which rounds to 0, unless the base is 1 or -1.
-    case POW: return std::cmp_less(b, 0) && x != 1 && -x != 1 ? 0 : power(x, y);
-    case MAX: return a < b ? y : x;
-    case MIN: return b < a ? y : x;
-    case AND: return x & y;
-    case OR: return x | y;
-    case XOR: return x ^ y;
-    case SHL: return y < 64 ? x << y : 0;
-    case SHR: return y < 64 ? static_cast<uint64_t>(a >> y) : is_negative ? ~uint64_t{0} : 0;
-    default: return divide(mode, a, b);
-  }
-}
-
 template <std::integral T>
 T apply_arithmetic(Mode mode, T a, T b, DType dtype) {
-  return static_cast<T>(apply_wrapping(mode, a, b, dtype));
+  return static_cast<T>(apply_wrapping(mode, a, b, dtype == dtype::Bool()));
 }
 
 template <class Wide>

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "formulas/byte_terms.h"
+#include "formulas/plain_terms.h"
 #include "inlay/core/elements.h"
 #include "inlay/core/fail.h"
 #include "movement/convert.h"
@@ -40,6 +41,13 @@ TermFunction find_vector_term(const Formula& formula, const Formula::Term& term)
                                                                      : find_float_term(term.mode);
 }
 
+TermFunction find_term(const Formula& formula, const Formula::Term& term, DType last_operand) {
+  if (const TermFunction vectorised = find_vector_term(formula, term)) return vectorised;
+  const TermFunction plain = term.kind == Kind::kCast ? find_plain_cast(last_operand, term.dtype)
+                                                      : find_plain_term(term.mode, last_operand);
+  return plain ? plain : apply_generic_term;
+}
+
 // Makes the call's rows as few and as long as its planes allow, and gives the plane that has the result.
 Plane join_rows(TermCall& call, bool is_final) {
   const std::span operands = std::span(call.operands).first(call.term.operand_count());
@@ -66,9 +74,8 @@ Interpreter::Interpreter(const Formula& formula) {
     instruction.repeated_constant.fill(term.constant);
     widest = std::max(widest, term.dtype.size());
     if (term.operand_count() == 0) continue;
-    const TermFunction vectorised = find_vector_term(formula, term);
-    instruction.function = vectorised ? vectorised : apply_generic_term;
     instruction.operand_dtype = formula.terms[term.operands[term.operand_count() - 1]].dtype;
+    instruction.function = find_term(formula, term, instruction.operand_dtype);
   }
   if (const auto sum = QuantizedSum::recognise(formula))
     quantized_sum_ = std::make_shared<const QuantizedSum>(*sum);

@@ -182,7 +182,7 @@ HWY_INLINE Floats reduced_sine(Floats size, Floats quarters, hn::Vec<IntegerTag>
 }
 
 /// `result`, but with the scalar function's in each lane where `x` is too large for `reduced_sine`.
-HWY_INLINE Floats with_far_lanes(Floats result, Floats x, double (*function)(double)) {
+HWY_INLINE Floats with_far_lanes(Floats result, Floats x, float (*function)(float)) {
   constexpr float kMostReduced = 6000;
   if (hn::AllTrue(Tag(), hn::Abs(x) <= splat(kMostReduced))) return result;
   HWY_ALIGN float arguments[kLanes];
@@ -190,7 +190,7 @@ HWY_INLINE Floats with_far_lanes(Floats result, Floats x, double (*function)(dou
   hn::Store(x, Tag(), arguments);
   hn::Store(result, Tag(), results);
   for (ptrdiff_t i = 0; i < kLanes; ++i) {
-    if (!(std::abs(arguments[i]) <= kMostReduced)) results[i] = static_cast<float>(function(arguments[i]));
+    if (!(std::abs(arguments[i]) <= kMostReduced)) results[i] = function(arguments[i]);
   }
   return hn::Load(Tag(), results);
 }
@@ -202,13 +202,13 @@ HWY_INLINE Floats sin(Floats x) {
   const Floats halves = hn::MulAdd(hn::Abs(x), splat(0.318309886F), splat(kRounder));
   const Floats of_size =
       reduced_sine(hn::Abs(x), (halves - splat(kRounder)) * splat(2), hn::BitCast(IntegerTag(), halves));
-  return with_far_lanes(hn::Xor(of_size, hn::And(x, hn::SignBit(Tag()))), x, std::sin);
+  return with_far_lanes(hn::Xor(of_size, hn::And(x, hn::SignBit(Tag()))), x, ::sinf);
 }
 
 HWY_INLINE Floats cos(Floats x) {
   const Floats halves = hn::MulAdd(hn::Abs(x), splat(0.318309886F), splat(0.5F)) + splat(kRounder);
   const Floats quarters = hn::MulAdd(halves - splat(kRounder), splat(2), splat(-1));
-  return with_far_lanes(reduced_sine(hn::Abs(x), quarters, hn::BitCast(IntegerTag(), halves)), x, std::cos);
+  return with_far_lanes(reduced_sine(hn::Abs(x), quarters, hn::BitCast(IntegerTag(), halves)), x, ::cosf);
 }
 
 /// 1 - erf(x) for x >= 0, by a minimax fit in 2 / (2 + x).

@@ -26,24 +26,18 @@ void copy_sized(Plane from, Plane to, int64_t rows, int64_t columns) {
 
 ptrdiff_t width_of(DType dtype) { return static_cast<ptrdiff_t>(dtype.size()); }
 
-/// Also quick where one side is transposed.
-void copy_floats(const Plane& from, const Plane& to, int64_t rows, int64_t columns) {
-  constexpr int64_t kLeastSide = 4;
-  if (from.column_stride == to.column_stride || from.column_stride == 0 ||
-      std::min(rows, columns) < kLeastSide)
-    return copy_sized<sizeof(float)>(from, to, rows, columns);
-  const TensorShape shape{static_cast<size_t>(rows), static_cast<size_t>(columns)};
-  const auto view = [&](const Plane& plane) {
-    return TensorView(
-        plane.data,
-        {shape, {plane.row_stride / kFloatBytes, plane.column_stride / kFloatBytes}, dtype::Float32()});
-  };
-  copy_view(view(to), view(from), 1);
-}
-
 }  // namespace
 
 void copy_plane(const Plane& from, const Plane& to, int64_t rows, int64_t columns, ptrdiff_t width) {
+  constexpr int64_t kLeastSide = 4;
+  if (width == 4 && std::min(rows, columns) >= kLeastSide && from.column_stride != to.column_stride) {
+    if (from.column_stride == 4 && to.row_stride == 4)
+      return transpose_words(to.data, to.column_stride, from.data, from.row_stride, rows, columns);
+    if (from.row_stride == 4 && to.column_stride == 4)
+      return transpose_words(to.data, to.row_stride, from.data, from.column_stride, columns, rows);
+  }
+  if (columns < kLeastSide && rows > columns)
+    return copy_plane(from.transposed(), to.transposed(), columns, rows, width);
   const auto copy = width == 4   ? copy_sized<4>
                     : width == 8 ? copy_sized<8>
                     : width == 2 ? copy_sized<2>
@@ -51,12 +45,15 @@ void copy_plane(const Plane& from, const Plane& to, int64_t rows, int64_t column
   copy(from, to, rows, columns);
 }
 
+void convert_array(double* to, const float* from, int64_t count) { std::copy_n(from, count, to); }
+void convert_array(float* to, const double* from, int64_t count) { std::copy_n(from, count, to); }
+
 bool Converter::serves(DType dtype) { return is_computed_in_float32(dtype) || is_8_bit_integer(dtype); }
 
 Converter::Converter(DType from, DType to) : from_(from), to_(to), cast_(find_cast_term(from, to)) {}
 
 void Converter::operator()(const Plane& from, const Plane& to, int64_t rows, int64_t columns) const {
-  if (!cast_) return copy_floats(from, to, rows, columns);
+  if (!cast_) return copy_plane(from, to, rows, columns, kFloatBytes);
   if (from.column_stride == width_of(from_) && to.column_stride == width_of(to_))
     return convert_adjacent(from, to, rows, columns);
   // Vectors run along the narrow side's memory, since floats are the quicker to transpose.
@@ -78,10 +75,6 @@ void Converter::convert_through_tiles(const Plane& from, const Plane& to, int64_
   constexpr int64_t kElements = 512;
   alignas(64) std::byte before[kElements * sizeof(float)];
   alignas(64) std::byte after[kElements * sizeof(float)];
-  const auto copy = [](const Plane& source, const Plane& target, int64_t height, int64_t width, DType dtype) {
-    dtype == dtype::Float32() ? copy_floats(source, target, height, width)
-                              : copy_plane(source, target, height, width, width_of(dtype));
-  };
   const int64_t most_columns = std::clamp<int64_t>(columns, 1, kElements / std::clamp<int64_t>(rows, 1, 16));
   for (int64_t row = 0; row < rows; row += kElements / most_columns) {
     for (int64_t column = 0; column < columns; column += most_columns) {
@@ -90,14 +83,14 @@ void Converter::convert_through_tiles(const Plane& from, const Plane& to, int64_
       Plane source = from.from(row, column);
       if (source.column_stride != width_of(from_)) {
         const Plane adjacent{before, width * width_of(from_), width_of(from_)};
-        copy(source, adjacent, height, width, from_);
+        copy_plane(source, adjacent, height, width, width_of(from_));
         source = adjacent;
       }
       const Plane target = to.from(row, column);
       const Plane spare{after, width * width_of(to_), width_of(to_)};
       const bool is_direct = target.column_stride == width_of(to_);
       convert_adjacent(source, is_direct ? target : spare, height, width);
-      if (!is_direct) copy(spare, target, height, width, to_);
+      if (!is_direct) copy_plane(spare, target, height, width, width_of(to_));
     }
   }
 }

@@ -25,6 +25,9 @@ class Converter {
   TermFunction cast_;
 };
 
+void convert_array(double* to, const float* from, int64_t count);
+void convert_array(float* to, const double* from, int64_t count);
+
 /// Any strides, for elements of `width` bytes. The two may be the very same elements.
 void copy_plane(const Plane& from, const Plane& to, int64_t rows, int64_t columns, ptrdiff_t width);
 

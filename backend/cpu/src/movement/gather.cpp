@@ -1,6 +1,7 @@
 // Gathers and scatters. All their forms walk the picked elements, and find each one's place in the data.
 
 #include <algorithm>
+#include <cstring>
 
 #include "families.h"
 #include "indexing/walk.h"
@@ -38,34 +39,52 @@ class Picker {
     return walk;
   }
 
-  /// Calls `body(offset in the picked elements, offset in the data, count)` for the elements of `run` from
-  /// `at` on: once if they share their indices, and otherwise for each.
+  /// Calls `body(offset in the picked elements, offsets in the data)` for stretches of `run` from `at` on.
   template <class Body>
-  void for_pieces(const Offsets& at, const Loop& run, const TensorLayout& data, const TensorView& indices,
-                  const Body& body) const {
-    const int64_t piece = run.step[kIndices] == 0 ? run.extent : 1;
-    for (int64_t i = 0; i < run.extent; i += piece) {
-      const ptrdiff_t indexed =
-          locate(indices.data + at[kIndices] + i * run.step[kIndices], indices.layout, data);
-      body(at[kPicked] + i * run.step[kPicked], at[kData] + i * run.step[kData] + indexed, piece);
+  void for_elements(const Offsets& at, const Loop& run, const TensorLayout& data, const TensorView& indices,
+                    const Body& body) const {
+    ptrdiff_t offsets[kLocatedAtOnce];
+    for (int64_t done = 0; done < run.extent; done += kLocatedAtOnce) {
+      Offsets first = at;
+      run.advance(first, done);
+      const int64_t count = std::min(kLocatedAtOnce, run.extent - done);
+      locate(offsets, first, {count, run.step}, data, indices);
+      body(first[kPicked], std::span<const ptrdiff_t>(offsets, static_cast<size_t>(count)));
     }
   }
 
- private:
-  ptrdiff_t locate(const std::byte* tuple, const TensorLayout& indices, const TensorLayout& data) const {
+  /// One element's offset in the data.
+  ptrdiff_t locate(const Offsets& at, const TensorLayout& data, const TensorView& indices) const {
     ptrdiff_t offset = 0;
-    for (size_t i = 0; i < depth_; ++i) {
-      if (i > 0) tuple += byte_step(indices, indices.ndim - 1);
-      const int64_t index = indices.dtype == dtype::Int64() ? *reinterpret_cast<const int64_t*>(tuple)
-                                                            : load_integer(tuple, indices.dtype);
-      const size_t axis = first_axis_ + i;
-      const int64_t extent = data.extent(axis);
-      if (index < -extent || index >= extent) {
-        fail("{}: index {} is outside axis {}, of extent {}", name_, index, axis, extent);
-      }
-      offset += (index < 0 ? index + extent : index) * byte_step(data, axis);
-    }
+    locate(&offset, at, Loop(), data, indices);
     return offset;
+  }
+
+ private:
+  static constexpr int64_t kLocatedAtOnce = 256;
+
+  void locate(ptrdiff_t* offsets, const Offsets& at, const Loop& run, const TensorLayout& data,
+              const TensorView& indices) const {
+    const int64_t count = run.extent;
+    for (int64_t i = 0, first = at[kData], step = run.step[kData]; i < count; ++i)
+      offsets[i] = first + i * step;
+    const std::byte* entries = indices.data + at[kIndices];
+    for (size_t axis = first_axis_; axis < first_axis_ + depth_; ++axis) {
+      if (axis > first_axis_) entries += byte_step(indices.layout, indices.layout.ndim - 1);
+      int64_t values[kLocatedAtOnce];
+      load_run(values, entries, run.step[kIndices], count, indices.layout.dtype);
+      const int64_t extent = data.extent(axis);
+      const ptrdiff_t step = byte_step(data, axis);
+      for (int64_t i = 0; i < count; ++i) {
+        const int64_t index = values[i] < 0 ? values[i] + extent : values[i];
+        if (!is_index(index, extent)) refuse(values[i], axis, extent);
+        offsets[i] += index * step;
+      }
+    }
+  }
+
+  [[noreturn]] void refuse(int64_t index, size_t axis, int64_t extent) const {
+    fail("{}: index {} is outside axis {}, of extent {}", name_, index, axis, extent);
   }
 
   std::string name_;
@@ -86,12 +105,18 @@ class GatherKernel final : public Kernel {
     const size_t size = data.layout.dtype.size();
     Walk walk = picker_.walk(output.layout, data.layout, indices.layout).in_memory_order(kPicked);
     const Loop run = walk.take_innermost();
+    const bool shares_indices = run.step[kIndices] == 0;
     parallel_tiles(
-        threads_, walk, run, kTile, run.step[kIndices] == 0 ? 1 : 8, [&](const Offsets& at, int64_t length) {
-          picker_.for_pieces(
-              at, {length, run.step}, data.layout, indices, [&](ptrdiff_t to, ptrdiff_t from, int64_t count) {
-                copy_run(output.data + to, run.step[kPicked], data.data + from, run.step[kData], count, size);
-              });
+        threads_, walk, run, kTile, shares_indices ? 1 : 4, [&](const Offsets& at, int64_t length) {
+          const ptrdiff_t step = run.step[kPicked];
+          if (shares_indices) {
+            return copy_run(output.data + at[kPicked], step,
+                            data.data + picker_.locate(at, data.layout, indices), run.step[kData], length,
+                            size);
+          }
+          picker_.for_elements(at, {length, run.step}, data.layout, indices, [&](ptrdiff_t to, auto offsets) {
+            gather_elements(output.data + to, step, data.data, offsets, size);
+          });
         });
   }
 
@@ -114,18 +139,46 @@ class ScatterKernel final : public Kernel {
     Walk walk = picker_.walk(updates.layout, output.layout, indices.layout);
     const Loop run = walk.take_innermost();
     walk.for_each([&](const Offsets& at) {
-      picker_.for_pieces(at, run, output.layout, indices, [&](ptrdiff_t from, ptrdiff_t to, int64_t count) {
-        update(output.data + to, updates.data + from, {count, run.step}, output.layout.dtype);
+      const DType dtype = output.layout.dtype;
+      if (run.step[kIndices] == 0)
+        return update(output.data + picker_.locate(at, output.layout, indices), updates.data + at[kPicked],
+                      run, dtype);
+      picker_.for_elements(at, run, output.layout, indices, [&](ptrdiff_t from, auto offsets) {
+        update_elements(output.data, offsets, updates.data + from, run.step[kPicked], dtype);
       });
     });
   }
 
  private:
+  bool adds_floats(DType dtype) const { return mode_ == ScatterMode::kAdd && dtype == dtype::Float32(); }
+
+  static void add_float(std::byte* target, const std::byte* source) {
+    *reinterpret_cast<float*>(target) += *reinterpret_cast<const float*>(source);
+  }
+
+  void update_elements(std::byte* data, std::span<const ptrdiff_t> offsets, const std::byte* source,
+                       ptrdiff_t step, DType dtype) const {
+    const auto for_each = [=](const auto& change) {
+      for (ptrdiff_t i = 0; i < std::ssize(offsets); ++i) change(data + offsets[i], source + i * step);
+    };
+    if (adds_floats(dtype))
+      return for_each([](std::byte* to, const std::byte* from) { add_float(to, from); });
+    if (mode_ != ScatterMode::kReplace)
+      return for_each([&](std::byte* to, const std::byte* from) { update(to, from, Loop(), dtype); });
+    visit_word(dtype.size(), [&]<class Word>() {
+      for_each([](std::byte* to, const std::byte* from) { std::memcpy(to, from, sizeof(Word)); });
+    });
+  }
+
   void update(std::byte* target, const std::byte* source, const Loop& run, DType dtype) const {
     const ptrdiff_t target_step = run.step[kData];
     const ptrdiff_t source_step = run.step[kPicked];
     if (mode_ == ScatterMode::kReplace) {
       return copy_run(target, target_step, source, source_step, run.extent, dtype.size());
+    }
+    if (adds_floats(dtype)) {
+      for (int64_t i = 0; i < run.extent; ++i) add_float(target + i * target_step, source + i * source_step);
+      return;
     }
     visit_widest(dtype, [&]<class T>() {
       constexpr int64_t kTile = 128;

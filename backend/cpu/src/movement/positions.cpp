@@ -65,31 +65,34 @@ class NonZeroKernel final : public Kernel {
     const bool is_padded = context.outputs.size() > 1;
     if (!is_padded) {
       size_t count = 0;
-      for_each_nonzero(input, [&](size_t) { ++count; });
+      for_each_nonzero(input, [&](const Index&) { ++count; });
       context.shape_alloc(0, {shape.ndim, count});
     }
     const DeviceTensorND& output = context.output(0);
     const ptrdiff_t* const stride = output.layout().stride;
     auto* const positions = output.ptr<int64_t>();
     int64_t column = 0;
-    for_each_nonzero(input, [&](size_t position) {
-      for (size_t axis = shape.ndim; axis-- > 0; position /= shape[axis]) {
-        positions[static_cast<ptrdiff_t>(axis) * stride[0] + column * stride[1]] =
-            static_cast<int64_t>(position % shape[axis]);
-      }
+    for_each_nonzero(input, [&](const Index& index) {
+      for (size_t axis = 0; axis < shape.ndim; ++axis)
+        positions[static_cast<ptrdiff_t>(axis) * stride[0] + column * stride[1]] = index[axis];
       ++column;
     });
     if (is_padded) *context.output(1).ptr<int64_t>() = column;
   }
 
  private:
-  // Calls `body` with their positions in row-major order.
+  using Index = std::array<int64_t, TensorShape::MAX_NDIM>;
+
+  // Calls `body` with their indices in row-major order.
   template <class Body>
   static void for_each_nonzero(const DeviceTensorND& input, const Body& body) {
-    size_t position = 0;
-    Walk::over({&input.layout()}, 0, input.shape().ndim).for_each([&](const Offsets& at) {
-      if (load_real(input.raw_ptr() + at[0], input.dtype()) != 0) body(position);
-      ++position;
+    const TensorLayout& layout = input.layout();
+    Index index{};
+    Walk::over({&layout}, 0, layout.ndim).for_each([&](const Offsets& at) {
+      const std::byte* const element = input.raw_ptr() + at[0];
+      if (layout.dtype.size() == 1 ? *element != std::byte{0} : load_real(element, layout.dtype) != 0)
+        body(index);
+      for (size_t axis = layout.ndim; axis-- > 0 && ++index[axis] == layout.extent(axis);) index[axis] = 0;
     });
   }
 };

@@ -169,6 +169,15 @@ void copy_run(std::byte* target, ptrdiff_t target_step, const std::byte* source,
   }
 }
 
+void transpose_words(std::byte* target, ptrdiff_t target_step, const std::byte* source, ptrdiff_t source_step,
+                     int64_t rows, int64_t columns) {
+  constexpr int64_t kRowsAtOnce = 32;
+  for (int64_t row = 0; row < rows; row += kRowsAtOnce) {
+    copy_block(target + row * 4, source + row * source_step,
+               {std::min(kRowsAtOnce, rows - row), {4, source_step}}, {columns, {target_step, 4}}, 4);
+  }
+}
+
 void copy_view(const TensorView& target, const TensorView& source, int threads) {
   if (target.layout.is_empty() || target.data == source.data) return;
   std::optional<Walk> outer = common_loops(target.layout, source.layout);

@@ -23,6 +23,11 @@ struct TensorView {
 /// or the very same elements.
 void copy_view(const TensorView& target, const TensorView& source, int threads);
 
+/// Copies `rows` rows of `columns` adjacent 32-bit words to as many columns. Steps are in bytes, between
+/// rows.
+void transpose_words(std::byte* target, ptrdiff_t target_step, const std::byte* source, ptrdiff_t source_step,
+                     int64_t rows, int64_t columns);
+
 /// Copies `count` elements of `size` bytes. Steps are in bytes.
 void copy_run(std::byte* target, ptrdiff_t target_step, const std::byte* source, ptrdiff_t source_step,
               int64_t count, size_t size);

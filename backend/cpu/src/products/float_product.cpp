@@ -103,8 +103,14 @@ class FloatProduct {
 
     // The rest of an epilogue should find its sums in the L1 cache.
     constexpr int64_t kSumsAtOnce = 2 << 10;
+    // Results that are transposed on their way should fill whole cache lines.
+    constexpr int64_t kTransposedTiles = 8;
+    const int64_t sums_at_once =
+        corner.columns.step[0] == kFloatBytes
+            ? kSumsAtOnce
+            : std::min(kTransposedTiles * kTileRows * width, ProductBlocks::kSumsOnStack);
     const int64_t most_repeats =
-        is_last && route_.rest ? std::max<int64_t>(kSumsAtOnce / (kTileRows * width), 1) : tiles.size();
+        is_last && route_.rest ? std::max<int64_t>(sums_at_once / (kTileRows * width), 1) : tiles.size();
     blocks_.tiles().for_each(tiles, corner, [&](SlotRect& results, int64_t alike) {
       const int64_t rows = results.rows.extent;
       reader.read(rows, std::min(alike, most_repeats), tile);

@@ -1,13 +1,14 @@
 #include <cmath>
-#include <cstring>
 #include <numeric>
+#include <utility>
 
 #include "families.h"
 #include "inlay/core/elements.h"
 #include "inlay/core/parallel.h"
 #include "inlay/opr/pool_op.h"
-#include "movement/convert.h"
+#include "movement/element_runs.h"
 #include "products/stencil.h"
+#include "rows/fold.h"
 
 namespace inlay::cpu {
 namespace {
@@ -17,18 +18,7 @@ using opr::PoolOp;
 
 constexpr size_t kIndicesSlot = 1;
 
-bool beats(const std::byte* candidate, const std::byte* best, DType dtype) {
-  if (dtype.is_float()) {
-    const double value = load_real(candidate, dtype);
-    const double most = load_real(best, dtype);
-    return value > most || (std::isnan(value) && !std::isnan(most));
-  }
-  const int64_t value = load_integer(candidate, dtype);
-  const int64_t most = load_integer(best, dtype);
-  return dtype.is_unsigned() ? static_cast<uint64_t>(value) > static_cast<uint64_t>(most) : value > most;
-}
-
-// Any dtype and any window, and indices too, an element at a time.
+// Any dtype and any window, and indices too.
 class GenericPool {
  public:
   GenericPool(const Stencil& stencil, const PoolOp::Param& param)
@@ -45,16 +35,26 @@ class GenericPool {
     const bool is_small = rows * windows_.columns.extent < kLeastWindowsForThreads;
     parallel_for(is_small ? 1 : threads, rows, [&](int64_t row) {
       const Position position = position_at(slides_, row);
-      for (int64_t channel = 0; channel < windows_.columns.extent; ++channel) {
+      const int64_t channels = windows_.columns.extent;
+      const bool is_max = stencil_.reduction == Reduction::kMax;
+      const int64_t step = is_max ? kChannelsAtOnce : 1;
+      for (int64_t channel = 0; channel < channels; channel += step) {
         Addresses results = windows_.advanced(windows_.results, position);
         windows_.columns.advance(results, channel);
-        stencil_.reduction == Reduction::kMax ? find_max(position, channel, results)
-                                              : find_mean(position, channel, results);
+        if (!is_max) {
+          find_mean(position, channel, results);
+          continue;
+        }
+        visit_widest(dtype_, [&]<class T>() {
+          find_max<T>(position, {channel, std::min(channel + step, channels)}, results);
+        });
       }
     });
   }
 
  private:
+  static constexpr int64_t kChannelsAtOnce = 64;
+
   const std::byte* element(ptrdiff_t offset, int64_t channel) const {
     return windows_.input +
            (offset + channel * windows_.channel_stride) * static_cast<ptrdiff_t>(dtype_.size());
@@ -72,24 +72,37 @@ class GenericPool {
                std::nearbyint(static_cast<float>(mean) / quantization_->scale) + quantization_->output_zero);
   }
 
-  void find_max(const Position& position, int64_t channel, const Addresses& results) const {
-    const std::byte* best = nullptr;
-    int64_t best_tap = 0;
+  template <class T>
+  void find_max(const Position& position, Interval channels, const Addresses& results) const {
+    const int64_t count = channels.size();
+    T best[kChannelsAtOnce];
+    T values[kChannelsAtOnce];
+    int64_t winners[kChannelsAtOnce];
+    bool is_first = true;
     for_each_tap(slides_, position.data(), [&](ptrdiff_t offset, int64_t tap) {
-      if (best && !beats(element(offset, channel), best, dtype_)) return;
-      best = element(offset, channel);
-      best_tap = tap;
+      const int64_t index = index_in_plane(position, tap);
+      load_run(is_first ? best : values, element(offset, channels.begin),
+               windows_.channel_stride * static_cast<ptrdiff_t>(dtype_.size()), count, dtype_);
+      if (std::exchange(is_first, false)) return static_cast<void>(std::fill_n(winners, count, index));
+      for (int64_t i = 0; i < count; ++i) {
+        const bool wins = beats(values[i], best[i]);
+        best[i] = wins ? values[i] : best[i];
+        winners[i] = wins ? index : winners[i];
+      }
     });
-    if (best) {
-      std::memcpy(results[0], best, dtype_.size());
-    } else {
-      store_real(results[0], dtype_, lowest_finite(dtype_));
-    }
+    const auto& steps = windows_.columns.step;
+    if (!is_first) store_run(results[0], steps[0], best, count, dtype_);
+    for (int64_t i = 0; is_first && i < count; ++i)
+      store_real(results[0] + i * steps[0], dtype_, lowest_finite(dtype_));
     if (indices_ == PoolOp::Indices::kNone) return;
-    store_integer(results[kIndicesSlot], dtype::Int64(), best ? flat_index(position, channel, best_tap) : -1);
+    int64_t volume = 1;
+    for (const Slide& slide : slides_.subspan(1)) volume *= slide.extent;
+    const int64_t plane = position[0] * windows_.columns.extent + channels.begin;
+    for (int64_t i = 0; i < count; ++i) winners[i] = is_first ? -1 : winners[i] + (plane + i) * volume;
+    store_run(results[kIndicesSlot], steps[kIndicesSlot], winners, count, dtype::Int64());
   }
 
-  int64_t flat_index(const Position& position, int64_t channel, int64_t tap) const {
+  int64_t index_in_plane(const Position& position, int64_t tap) const {
     int64_t row_major = 0;
     int64_t column_major = 0;
     int64_t volume = 1;
@@ -101,8 +114,7 @@ class GenericPool {
       column_major = column_major * slide.extent + index;
       volume *= slide.extent;
     }
-    const int64_t plane = position[0] * windows_.columns.extent + channel;
-    return plane * volume + (indices_ == PoolOp::Indices::kRowMajor ? row_major : column_major);
+    return indices_ == PoolOp::Indices::kRowMajor ? row_major : column_major;
   }
 
   const Stencil& stencil_;

@@ -39,7 +39,7 @@ ProductBlocks::ProductBlocks(const Product& product, const FloatSetup& setup)
       instances_(product.instance_count()),
       columns_(product.weights.columns.count),
       streams_(product.packed && count_positions(as_span(product.windows.slides)) <= 2) {
-  strip_width_ = setup.kernels.panel_width() * (streams_ ? kStreamedPanels : 1);
+  strip_width_ = setup.kernels.panel_width() * (streams_ ? kStreamedPanels : setup.kernels.panels_in_tile);
   strips_ = divide_up(columns_, strip_width_);
 
   // How many arrays of sums a task keeps: totals, and perhaps partial sums and carried sums.

@@ -14,6 +14,7 @@ constexpr int64_t kSumsOnStack = 4 << 10;
 constexpr int64_t kWeightsOnStack = 8 << 10;
 constexpr int64_t kMostChannelsInBlock = 512;
 constexpr int64_t kMostPositionsInBlock = 32 * kStencilPositions;
+constexpr int64_t kLeastChannelsToCopy = 8;
 // In taps of one channel.
 constexpr int64_t kWorkInTask = 100'000;
 
@@ -159,6 +160,14 @@ double lowest_finite(DType dtype) {
   return dtype.size() <= 4 ? std::numeric_limits<float>::lowest() : std::numeric_limits<double>::lowest();
 }
 
-void run_stencil(const Stencil& stencil, const FloatSetup& setup) { StencilRun(stencil, setup).run(); }
+void run_stencil(const Stencil& stencil, const FloatSetup& setup) {
+  const Windows& windows = stencil.windows;
+  const Slide& last = windows.slides.back();
+  const int64_t lines = count_taps(as_span(windows.slides).first(windows.slides.size() - 1));
+  // Vectors need adjacent channels, and copying rows to the stack makes them so.
+  const bool copies = windows.channel_stride != 1 && windows.columns.extent >= kLeastChannelsToCopy &&
+                      last.taps > 0 && fits_widened_stencil(lines, (last.taps - 1) * last.dilation + 1);
+  copies ? run_widened_stencil(stencil, setup) : StencilRun(stencil, setup).run();
+}
 
 }  // namespace inlay::cpu

@@ -37,8 +37,8 @@ struct Stencil {
 /// For float32 inputs.
 void run_stencil(const Stencil& stencil, const FloatSetup& setup);
 
-/// For halves and 8-bit integers, of which it widens some rows at a time. A window must fit: it has `lines`
-/// rows of taps along the last axis, which are `span` inputs long.
+/// Widens some rows at a time: halves, 8-bit integers, or float32 whose channels are not adjacent. A window
+/// must fit: it has `lines` rows of taps along the last axis, which are `span` inputs long.
 bool fits_widened_stencil(int64_t lines, int64_t span);
 void run_widened_stencil(const Stencil& stencil, const FloatSetup& setup);
 

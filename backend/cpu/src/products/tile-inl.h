@@ -23,6 +23,10 @@ HWY_INLINE void store(Floats values, float* to) { hn::StoreU(values, Tag(), to);
 /// loop's own instructions cost as much as products do.
 inline constexpr int kQuad = 4;
 
+/// How many panels a tall tile takes at once. With 32 registers, 6 rows of 4 vectors fit beside their
+/// factors.
+inline constexpr int kPanelsInTile = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 2 : 1;
+
 /// `sum + a * b`. In an unrolled loop g++ would move sums between AVX2's few registers, and spill some.
 HWY_INLINE Floats add_product(Floats sum, Floats a, Floats b) {
 #if HWY_TARGET == HWY_AVX2
@@ -49,7 +53,7 @@ struct Tile {
   /// Calls `visit(value, its offset in a matrix with this stride)` for the first `rows` rows.
   template <class Visit>
   HWY_INLINE void for_each(ptrdiff_t row_stride, int64_t rows, const Visit& visit) {
-#pragma GCC unroll 16
+#pragma GCC unroll 32
     for (int i = 0; i < kCount; ++i) {
       if (i >= kVectors && i / kVectors >= rows) break;
       visit(values[i], i / kVectors * row_stride + i % kVectors * kTileLanes);

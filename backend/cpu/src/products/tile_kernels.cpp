@@ -75,6 +75,11 @@ HWY_INLINE void sum_products(Tile<vec::Tag, kRows, kVectors>& sums, const Produc
   // An integer rather than a pointer, since it may lie past the weights' end.
   intptr_t upcoming = reinterpret_cast<intptr_t>(weights) + place.prefetch_distance;
   for (const TileRows& stretch : tile.stretches) {
+    if (!stretch[0]) {
+      weights += weight_stride * std::ssize(tile.offsets);
+      upcoming += prefetch_step * std::ssize(tile.offsets);
+      continue;
+    }
     const float* rows[kRows];
 #pragma GCC unroll 16
     for (int row = 0; row < kRows; ++row) {
@@ -93,14 +98,19 @@ HWY_INLINE void sum_products(Tile<vec::Tag, kRows, kVectors>& sums, const Produc
       weights += weight_stride;
     };
     const auto prefetch = [&](ptrdiff_t inputs) {
-      if constexpr (kVectors <= kPanelVectors)
-        __builtin_prefetch(reinterpret_cast<const void*>(upcoming), 0, 2);
+      if constexpr (kRows > 2 || kVectors <= kPanelVectors) {
+#pragma GCC unroll 2
+        for (int i = 0; i < kVectors; i += kPanelVectors)
+          __builtin_prefetch(
+              reinterpret_cast<const void*>(upcoming + i / kPanelVectors * panel_stride * sizeof(float)), 0,
+              2);
+      }
       upcoming += inputs * prefetch_step;
     };
     const ptrdiff_t* offset = tile.offsets.data();
     const ptrdiff_t* const end = offset + tile.offsets.size();
 
-    if (kRows > 4 && kVectors == kPanelVectors && kQuad * prefetch_step <= kCacheLine) {
+    if (kRows > 4 && kVectors >= kPanelVectors && kQuad * prefetch_step <= kCacheLine) {
       const ptrdiff_t* const quads_end = offset + tile.offsets.size() / kQuad * kQuad;
       for (; offset != quads_end; offset += kQuad) {
         prefetch(kQuad);
@@ -130,6 +140,17 @@ HWY_INLINE void prefetch_below(const float* matrix, ptrdiff_t row_stride, const 
     __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
 }
 
+template <int kRows, int64_t kWidth>
+HWY_INLINE void prefetch_results(const ProductTile& tile, Place place) {
+  constexpr int64_t kLine = kCacheLine / sizeof(float);
+#pragma GCC unroll 4
+  for (int64_t done = 0; done < kWidth; done += kLine, place.column += kLine) {
+    prefetch_below<kRows>(tile.destination.data, tile.destination.row_stride, place);
+    if (const auto [residual, row_stride] = tile.destination.operands.back(); row_stride != 0)
+      prefetch_below<kRows>(residual, row_stride, place);
+  }
+}
+
 template <int kRows, int kVectors>
 HWY_INLINE void multiply_once(const ProductTile& tile, Place place) {
   constexpr int64_t kWidth = kVectors * kLanes;
@@ -143,10 +164,18 @@ HWY_INLINE void multiply_once(const ProductTile& tile, Place place) {
       place.panel_offset += kPanels * tile.panel_stride;
     }
   }
+  if constexpr (kRows > 2 && kVectors == kPanelVectors && vec::kPanelsInTile > 1) {
+    constexpr int kPanels = vec::kPanelsInTile;
+    for (; place.column + kPanels * kWidth <= tile.end_column; place.column += kPanels * kWidth) {
+      prefetch_results<kRows, kPanels * kWidth>(tile, place);
+      Tile<vec::Tag, kRows, kPanels * kVectors> sums;
+      sum_products(sums, tile, place);
+      sums.deliver(tile.destination, place.row, place.column);
+      place.panel_offset += kPanels * tile.panel_stride;
+    }
+  }
   for (; place.column < tile.end_column; place.column += kWidth, place.panel_offset += tile.panel_stride) {
-    prefetch_below<kRows>(tile.destination.data, tile.destination.row_stride, place);
-    if (const auto [residual, row_stride] = tile.destination.operands.back(); row_stride != 0)
-      prefetch_below<kRows>(residual, row_stride, place);
+    prefetch_results<kRows, kWidth>(tile, place);
     Tile<vec::Tag, kRows, kVectors> sums;
     sum_products(sums, tile, place);
     if (place.column + kWidth <= tile.end_column) {
@@ -177,6 +206,7 @@ constexpr std::array kMultiplyRows{multiply<kRows, 1>, multiply<kRows, 2>};
 
 const TileKernels* kernels_for_target() {
   static constexpr TileKernels kKernels{kLanes,
+                                        vec::kPanelsInTile,
                                         {kMultiplyRows<1>, kMultiplyRows<2>, kMultiplyRows<3>,
                                          kMultiplyRows<4>, kMultiplyRows<5>, kMultiplyRows<6>},
                                         deliver};

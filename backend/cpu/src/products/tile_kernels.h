@@ -14,7 +14,7 @@ inline constexpr int64_t kPanelVectors = 2;
 /// How many panels a tile of one row reads at once.
 inline constexpr int64_t kStreamedPanels = 4;
 
-/// Where each row of a tile has a stretch of its inputs.
+/// Where each row of a tile has a stretch of its inputs. The first is null if all are padding.
 using TileRows = std::array<const float*, kTileRows>;
 
 /// Some rows times some panels of weights. Each sum is made in order: stretch by stretch, offset by offset.
@@ -55,6 +55,8 @@ struct RowRun {
 
 struct TileKernels {
   int64_t lanes;
+  /// How many panels a tile of more than two rows reads at once.
+  int64_t panels_in_tile;
   /// Indexed by [rows - 1][vectors in a panel - 1].
   std::array<std::array<void (*)(const ProductTile&), kPanelVectors>, kTileRows> multiply;
   /// Takes values that are in memory through a destination's shortcut.

@@ -100,8 +100,7 @@ class StencilTask {
              .pool_terms = pool_terms_,
              .destination = {sums_, stride_}};
     kernel_ = find_stencil_kernel(stencil.reduction, line_);
-    if (stencil.product)
-      FloatWeights(*stencil.product, 0).load({0, line_.window_taps}, channels, kMaxLanes, weights_, stride_);
+    if (stencil.product) load_weights(*stencil.product);
     if (stencil.integer_epilogue) prepare_integers(*stencil.integer_epilogue);
   }
 
@@ -129,6 +128,13 @@ class StencilTask {
   }
 
  private:
+  void load_weights(const Product& product) {
+    if (!product.packed || product.encoding)
+      return FloatWeights(product, 0).load({0, line_.window_taps}, channels_, kMaxLanes, weights_, stride_);
+    copy_plane(Plane::of(product.packed + channels_.begin, windows_.columns.extent),
+               Plane::of(weights_, stride_), line_.window_taps, channels_.size(), kFloatBytes);
+  }
+
   void prepare_integers(const IntegerEpilogue& epilogue) {
     const Product& product = *stencil_.product;
     IntegerEpilogue::Columns& columns = columns_.emplace(epilogue, windows_);

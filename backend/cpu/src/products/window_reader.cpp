@@ -136,7 +136,7 @@ void WindowReader::read_any_rows(int64_t rows, ProductTile& tile) {
   tile.stretches = std::span(stretches_).first(tap_count_);
   tile.offsets = offsets_.first(channels_.size());
   // The zeros that stand for padding cannot be read with any other stride.
-  if (channel_stride_ == 0 || channel_stride_ == 1) return;
+  if (channel_stride_ == 0 || channel_stride_ == 1) return mark_padding(rows);
   gather(rows);
   point_at_gathered(rows, tile);
 }
@@ -152,6 +152,12 @@ void WindowReader::read_border_row(int64_t row) {
     };
     stretches_[i][row] =
         is_inside(2) && is_inside(1) && is_inside(0) ? input_ + (window + taps_[i].offset) : kPadding.data();
+  }
+}
+
+void WindowReader::mark_padding(int64_t rows) {
+  for (TileRows& stretch : std::span(stretches_).first(tap_count_)) {
+    if (std::count(stretch.begin(), stretch.begin() + rows, kPadding.data()) == rows) stretch[0] = nullptr;
   }
 }
 

@@ -39,6 +39,7 @@ class WindowReader {
   void read_even_rows(int64_t rows, int64_t most_repeats, ProductTile& tile);
   void read_any_rows(int64_t rows, ProductTile& tile);
   void read_border_row(int64_t row);
+  void mark_padding(int64_t rows);
   void gather(int64_t rows);
   void point_at_gathered(int64_t rows, ProductTile& tile);
 

@@ -2,7 +2,6 @@
 // A row is written only after all of it has been read, so they may run in place.
 
 #include <cmath>
-#include <limits>
 
 #include "families.h"
 #include "inlay/opr/lrn_op.h"
@@ -20,55 +19,6 @@ constexpr size_t kScale = 2;
 constexpr size_t kBias = 3;
 
 template <class T>
-class SoftmaxKernel final : public Kernel {
- public:
-  SoftmaxKernel(const opr::SoftmaxOp& op, int threads)
-      : axis_(op.axis()), is_log_(op.is_log()), threads_(threads) {}
-
-  void run(KernelContext& context) const override {
-    const TensorView input = context.input(0);
-    const TensorView output = context.output(0);
-    const Walk rows = Walk::around({&input.layout, &output.layout}, axis_).in_memory_order(kInput);
-    parallel_ranges(threads_, rows.count(), 4 * input.layout.extent(axis_), [&](int64_t first, int64_t last) {
-      RowAccess<T> x(input, axis_, axis_ + 1);
-      RowAccess<T> y(output, axis_, axis_ + 1);
-      rows.for_each(first, last, [&](const Offsets& at) { run_row(x, y, at); });
-    });
-  }
-
- private:
-  void run_row(RowAccess<T>& x, RowAccess<T>& y, const Offsets& at) const {
-    T peak = -std::numeric_limits<T>::infinity();
-    x.for_chunks([&](int64_t start, int64_t count) {
-      peak = std::max(peak, math_.max(x.read(at[kInput], start), count));
-    });
-
-    alignas(64) T powers[RowAccess<T>::kChunk];
-    const auto raise = [&](int64_t start, int64_t count) {
-      return math_.exp(powers, x.read(at[kInput], start), peak, count);
-    };
-    double total = 0;
-    x.for_chunks([&](int64_t start, int64_t count) { total += raise(start, count); });
-
-    x.for_chunks([&](int64_t start, int64_t count) {
-      y.write(at[kOutput], start, [&](T* out) {
-        if (is_log_) {
-          return math_.rescale(out, x.read(at[kInput], start), peak, 1, static_cast<T>(-std::log(total)),
-                               count);
-        }
-        if (count < x.length()) raise(start, count);
-        math_.rescale(out, powers, 0, static_cast<T>(1 / total), 0, count);
-      });
-    });
-  }
-
-  size_t axis_;
-  bool is_log_;
-  int threads_;
-  const RowMath<T>& math_ = RowMath<T>::get();
-};
-
-template <class T>
 class NormalizeKernel final : public Kernel {
  public:
   NormalizeKernel(const opr::NormalizeOp& op, int threads) : param_(op.param()), threads_(threads) {}
@@ -80,8 +30,14 @@ class NormalizeKernel final : public Kernel {
     const TensorView bias(context.input(2).raw_ptr(), context.input(2).layout().broadcast(input.layout));
     const Walk rows =
         Walk::over({&input.layout, &output.layout, &scale.layout, &bias.layout}, 0, param_.axis);
-    const int64_t length = static_cast<int64_t>(input.layout.total_nr_elems()) / rows.count();
-    parallel_ranges(threads_, rows.count(), 2 * length, [&](int64_t first, int64_t last) {
+    const Walk row = Walk::over({&input.layout, &output.layout, &scale.layout, &bias.layout}, param_.axis,
+                                input.layout.ndim);
+    const Loop along = row.innermost();
+    const bool has_one_scale = row.depth() <= 1 && along.step[kScale] == 0 && along.step[kBias] == 0;
+    if (const Walk sorted = rows.in_memory_order(kInput);
+        has_one_scale && lie_side_by_side(sorted.innermost(), input))
+      return run_columns({input, output, scale, bias}, sorted, along);
+    parallel_ranges(threads_, rows.count(), 2 * row.count(), [&](int64_t first, int64_t last) {
       const auto access = [&](const TensorView& tensor) {
         return RowAccess<T>(tensor, param_.axis, input.layout.ndim);
       };
@@ -94,6 +50,10 @@ class NormalizeKernel final : public Kernel {
         const T factor = inverse_deviation(x, at[kInput], center);
         x.for_chunks([&](int64_t start, int64_t count) {
           y.write(at[kOutput], start, [&](T* out) {
+            if (has_one_scale) {
+              return math_.normalize_evenly(out, x.read(at[kInput], start), center, factor,
+                                            element(scale, at[kScale]), element(bias, at[kBias]), count);
+            }
             math_.normalize(out, x.read(at[kInput], start), center, factor, scales.read(at[kScale], start),
                             biases.read(at[kBias], start), count);
           });
@@ -103,6 +63,51 @@ class NormalizeKernel final : public Kernel {
   }
 
  private:
+  // As the channels of a channels-last image do.
+  static bool lie_side_by_side(const Loop& rows, const TensorView& input) {
+    constexpr int64_t kLeastRows = 8;
+    return rows.extent >= kLeastRows && is_array_of<T>(input.layout.dtype, rows.step[kInput]) &&
+           rows.step[kOutput] == sizeof(T);
+  }
+
+  static T element(const TensorView& tensor, ptrdiff_t offset) {
+    return static_cast<T>(load_real(tensor.data + offset, tensor.layout.dtype));
+  }
+
+  // Each lane of a vector takes one row, and gives it the bits that it would have by itself.
+  void run_columns(const std::array<TensorView, kFewTensors>& tensors, Walk rows, const Loop& along) const {
+    using Columns = typename RowMath<T>::Columns;
+    const Loop across = rows.take_innermost();
+    const int64_t tile =
+        std::min(divide_up(across.extent, threads_ * kMaxLanes) * kMaxLanes, Columns::kMostWidth);
+    parallel_tiles(threads_, rows, across, tile, 2 * along.extent, [&](const Offsets& at, int64_t width) {
+      const auto chunk = [&](int64_t start, int64_t most) {
+        return Columns{tensors[kInput].data + at[kInput] + start * along.step[kInput], along.step[kInput],
+                       std::min(most, along.extent - start), width};
+      };
+      constexpr int64_t kChunk = RowAccess<T>::kChunk;
+      typename RowMath<T>::Terms terms{};
+      double totals[Columns::kMostWidth] = {};
+      for (int64_t start = 0; param_.centers && start < along.extent; start += kChunk)
+        math_.add_sums(totals, chunk(start, kChunk));
+      for (int64_t i = 0; i < width; ++i)
+        terms.centers[i] = static_cast<T>(std::exchange(totals[i], 0) / static_cast<double>(along.extent));
+      for (int64_t start = 0; start < along.extent; start += kChunk)
+        math_.add_square_sums(totals, chunk(start, kChunk), terms);
+      for (int64_t i = 0; i < width; ++i) {
+        terms.factors[i] = factor_for(totals[i], along.extent);
+        terms.scales[i] = element(tensors[kScale], at[kScale] + i * across.step[kScale]);
+        terms.biases[i] = element(tensors[kBias], at[kBias] + i * across.step[kBias]);
+      }
+      math_.normalize_columns(tensors[kOutput].data + at[kOutput], along.step[kOutput],
+                              chunk(0, along.extent), terms);
+    });
+  }
+
+  T factor_for(double square_sum, int64_t length) const {
+    return static_cast<T>(1 / std::sqrt(square_sum / static_cast<double>(length) + param_.epsilon));
+  }
+
   T mean(RowAccess<T>& x, ptrdiff_t row) const {
     double total = 0;
     x.for_chunks([&](int64_t start, int64_t count) { total += math_.sum(x.read(row, start), count); });
@@ -113,7 +118,7 @@ class NormalizeKernel final : public Kernel {
     double total = 0;
     x.for_chunks(
         [&](int64_t start, int64_t count) { total += math_.square_sum(x.read(row, start), center, count); });
-    return static_cast<T>(1 / std::sqrt(total / static_cast<double>(x.length()) + param_.epsilon));
+    return factor_for(total, x.length());
   }
 
   opr::NormalizeOp::Param param_;
@@ -231,7 +236,6 @@ std::unique_ptr<Kernel> make_typed(const Op& op, const KernelRequest& request) {
 }  // namespace
 
 std::unique_ptr<Kernel> make_normalization_kernel(const KernelRequest& request) {
-  if (const auto* op = as<opr::SoftmaxOp>(request.op)) return make_typed<SoftmaxKernel>(*op, request);
   if (const auto* op = as<opr::NormalizeOp>(request.op)) return make_typed<NormalizeKernel>(*op, request);
   if (const auto* op = as<opr::MomentsOp>(request.op))
     return std::make_unique<MomentsKernel>(*op, request.threads);

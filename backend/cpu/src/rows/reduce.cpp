@@ -1,4 +1,4 @@
-// Reductions and running sums. Floats are accumulated as doubles.
+// Reductions. Floats are accumulated as doubles.
 //
 // The n-th reduced element, in row-major order, joins partial total n % kLanes, and those totals join in
 // a fixed tree. That order can be vectorised along the reduced axes and across the kept ones alike, so the
@@ -101,9 +101,8 @@ class ReduceKernel final : public Kernel {
     const ptrdiff_t step = columns.step[kInput];
     int64_t done = 0;
     if constexpr (std::is_same_v<T, double>) {
-      if (Converter::serves(dtype_) && (!is_float32_ || step == sizeof(float)))
-        done = columns.extent / kFoldWidth * kFoldWidth;
-      is_float32_
+      if (Converter::serves(dtype_)) done = columns.extent / kFoldWidth * kFoldWidth;
+      is_float32_&& step == kFloatBytes
           ? fold_rows_(totals, first, rows.step[kInput], rows.extent, done)
           : fold_widened(totals, {const_cast<std::byte*>(first), rows.step[kInput], step}, rows.extent, done);
     }
@@ -170,49 +169,6 @@ class ReduceKernel final : public Kernel {
   FoldRows fold_rows_;
 };
 
-// `T` is double, or uint64_t for all integers, which wrap alike.
-template <class T>
-class CumsumKernel final : public Kernel {
- public:
-  CumsumKernel(const opr::CumsumOp& op, size_t axis, int threads)
-      : param_(op.param()), multiplies_(op.multiplies()), axis_(axis), threads_(threads) {}
-
-  void run(KernelContext& context) const override {
-    const TensorView input = in_order(context.input(0));
-    const TensorView output = in_order(context.output(0));
-    const DType dtype = input.layout.dtype;
-    const int64_t length = input.layout.extent(axis_);
-    const ptrdiff_t input_step = byte_step(input.layout, axis_);
-    const ptrdiff_t output_step = byte_step(output.layout, axis_);
-    const Walk lines = Walk::around({&input.layout, &output.layout}, axis_).in_memory_order(kInput);
-    parallel_for_each(threads_, lines, 4 * length, [&](const Offsets& at) {
-      T total = multiplies_ ? 1 : 0;
-      T values[kTile];
-      for (int64_t start = 0; start < length; start += kTile) {
-        const int64_t count = std::min(kTile, length - start);
-        load_run(values, input.data + at[kInput] + start * input_step, input_step, count, dtype);
-        for (T& value : std::span(values, static_cast<size_t>(count))) {
-          const T before = total;
-          total = multiplies_ ? total * value : total + value;
-          value = param_.exclusive ? before : total;
-        }
-        store_run(output.data + at[kOutput] + start * output_step, output_step, values, count, dtype);
-      }
-    });
-  }
-
- private:
-  TensorView in_order(const TensorView& view) const {
-    const int64_t length = view.layout.extent(axis_);
-    return param_.reverse ? view.along(axis_, length - 1, length, -1) : view;
-  }
-
-  opr::Cumsum::Param param_;
-  bool multiplies_;
-  size_t axis_;
-  int threads_;
-};
-
 AxisSet reduced_axes(const KernelRequest& request) {
   const std::optional<std::vector<size_t>> axes = axes_operand(request.inputs[1], request.inputs[0].rank());
   AxisSet set;
@@ -225,18 +181,11 @@ AxisSet reduced_axes(const KernelRequest& request) {
 }  // namespace
 
 std::unique_ptr<Kernel> make_reduce_kernel(const KernelRequest& request) {
-  if (const auto* reduce = as<opr::ReduceOp>(request.op)) {
-    return visit_widest(request.outputs[0].dtype, [&]<class T>() -> std::unique_ptr<Kernel> {
-      return std::make_unique<ReduceKernel<T>>(reduce->param(), reduced_axes(request), request);
-    });
-  }
-  const auto* cumsum = as<opr::CumsumOp>(request.op);
-  if (!cumsum) return nullptr;
-  const size_t axis = axes_operand(request.inputs[1], request.inputs[0].rank()).value().front();
-  if (request.inputs[0].dtype.is_float()) {
-    return std::make_unique<CumsumKernel<double>>(*cumsum, axis, request.threads);
-  }
-  return std::make_unique<CumsumKernel<uint64_t>>(*cumsum, axis, request.threads);
+  const auto* reduce = as<opr::ReduceOp>(request.op);
+  if (!reduce) return nullptr;
+  return visit_widest(request.outputs[0].dtype, [&]<class T>() -> std::unique_ptr<Kernel> {
+    return std::make_unique<ReduceKernel<T>>(reduce->param(), reduced_axes(request), request);
+  });
 }
 
 }  // namespace inlay::cpu

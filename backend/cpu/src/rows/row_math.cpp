@@ -24,6 +24,11 @@ struct Rows {
   using V = hn::Vec<Tag>;
   static constexpr int64_t kLanes = hn::MaxLanes(Tag());
   static constexpr T kLeast = -std::numeric_limits<T>::infinity();
+  // No lane adds up more than a section.
+  static constexpr int64_t kAtOnce = kSectionTerms * kLanes;
+
+  using Columns = typename RowMath<T>::Columns;
+  using Terms = typename RowMath<T>::Terms;
 
   static HWY_INLINE V splat(T value) { return hn::Set(Tag(), value); }
 
@@ -70,8 +75,6 @@ struct Rows {
 
   template <class Term>
   static HWY_INLINE T sum_of(int64_t count, const Term& term) {
-    // No lane adds up more than a section.
-    constexpr int64_t kAtOnce = kSectionTerms * kLanes;
     T total = 0;
     for (int64_t first = 0; first < count; first += kAtOnce) {
       const V sums = join_all(
@@ -125,13 +128,80 @@ struct Rows {
     });
   }
 
+  static void normalize_evenly(T* out, const T* x, T center, T factor, T scale, T bias, int64_t count) {
+    write(out, count, [=](int64_t i, int64_t n) HWY_ATTR {
+      return hn::MulAdd((load(x + i, n) - splat(center)) * splat(factor), splat(scale), splat(bias));
+    });
+  }
+
   static void add_weighted(T* out, const T* x, T weight, int64_t count) {
     write(out, count, [=](int64_t i, int64_t n) HWY_ATTR {
       return hn::MulAdd(load(x + i, n), splat(weight), load(out + i, n));
     });
   }
 
-  static constexpr RowMath<T> kFunctions{max, sum, square_sum, exp, rescale, normalize, add_weighted};
+  static HWY_INLINE const T* row_of(const Columns& x, int64_t index) {
+    return reinterpret_cast<const T*>(x.first + index * x.step);
+  }
+
+  // Sums `term(values, column)` in the order of `sum_of`. Each lane of its two chains is a row of `partial`.
+  template <class Term>
+  static HWY_INLINE void add_sums_of(double* totals, const Columns x, const Term& term) {
+    T sums[Columns::kMostWidth] = {};
+    for (int64_t first = 0; first < x.count; first += kAtOnce) {
+      const int64_t count = std::min(kAtOnce, x.count - first);
+      const int64_t paired = count - count % (2 * kLanes);
+      HWY_ALIGN T partial[2 * kLanes][Columns::kMostWidth] = {};
+      for (int64_t i = 0; i < count; ++i) {
+        T* const sum = partial[i < paired ? i % (2 * kLanes) : i % kLanes];
+        const T* const values = row_of(x, first + i);
+        for (int64_t column = 0; column < x.width; column += kLanes) {
+          const V addend = term(load(values + column, std::min(x.width - column, kLanes)), column);
+          store(load(sum + column, kLanes) + addend, sum + column, kLanes);
+        }
+      }
+      for (int64_t column = 0; column < x.width; ++column) {
+        T lanes[kLanes];
+        for (int64_t i = 0; i < kLanes; ++i) lanes[i] = partial[i][column] + partial[kLanes + i][column];
+        sums[column] += hn::GetLane(hn::SumOfLanes(Tag(), load(lanes, kLanes)));
+      }
+    }
+    for (int64_t column = 0; column < x.width; ++column) totals[column] += sums[column];
+  }
+
+  static void add_sums(double* totals, const Columns& x) {
+    add_sums_of(totals, x, [](V values, int64_t) HWY_ATTR { return values; });
+  }
+
+  static void add_square_sums(double* totals, const Columns& x, const Terms& terms) {
+    add_sums_of(totals, x, [&](V values, int64_t column) HWY_ATTR {
+      const V deviation = values - load(terms.centers + column, kLanes);
+      return deviation * deviation;
+    });
+  }
+
+  static void normalize_columns(std::byte* out, ptrdiff_t out_step, const Columns& x, const Terms& terms) {
+    for (int64_t row = 0; row < x.count; ++row) {
+      const T* const values = row_of(x, row);
+      write(reinterpret_cast<T*>(out + row * out_step), x.width, [&](int64_t i, int64_t n) HWY_ATTR {
+        const V standard =
+            (load(values + i, n) - load(terms.centers + i, kLanes)) * load(terms.factors + i, kLanes);
+        return hn::MulAdd(standard, load(terms.scales + i, kLanes), load(terms.biases + i, kLanes));
+      });
+    }
+  }
+
+  static constexpr RowMath<T> kFunctions{max,
+                                         sum,
+                                         square_sum,
+                                         exp,
+                                         rescale,
+                                         normalize,
+                                         normalize_evenly,
+                                         add_weighted,
+                                         add_sums,
+                                         add_square_sums,
+                                         normalize_columns};
 };
 
 template <Fold kFold, class V>
@@ -170,6 +240,24 @@ void fold_rows(double* totals, const std::byte* first, ptrdiff_t row_step, int64
 
 const RowMath<float>* float_rows_for_target() { return &Rows<float>::kFunctions; }
 const RowMath<double>* double_rows_for_target() { return &Rows<double>::kFunctions; }
+
+void softmax_for_target(float* matrix, int64_t width, int64_t height, bool is_log) {
+  for (float* column = matrix; column < matrix + width; column += vec::kLanes) {
+    const auto at = [&](int64_t row) HWY_ATTR { return hn::LoadU(vec::Tag(), column + row * width); };
+    vec::Floats peak = at(0);
+    for (int64_t row = 1; row < height; ++row) peak = hn::Max(peak, at(row));
+    vec::Floats total = vec::splat(0);
+    for (int64_t row = 0; row < height; ++row) {
+      const vec::Floats shifted = at(row) - peak;
+      const vec::Floats power = vec::exp_of_negative(shifted);
+      total = total + power;
+      hn::StoreU(is_log ? shifted : power, vec::Tag(), column + row * width);
+    }
+    const vec::Floats term = is_log ? vec::log(total) : vec::splat(1) / total;
+    for (int64_t row = 0; row < height; ++row)
+      hn::StoreU(is_log ? at(row) - term : at(row) * term, vec::Tag(), column + row * width);
+  }
+}
 
 std::pair<float, float> range_for_target(const float* x, int64_t count) {
   // Several pairs, since each comparison waits for the one before.
@@ -214,6 +302,7 @@ HWY_EXPORT(float_rows_for_target);
 HWY_EXPORT(double_rows_for_target);
 HWY_EXPORT(fold_rows_for_target);
 HWY_EXPORT(range_for_target);
+HWY_EXPORT(softmax_for_target);
 
 template <>
 const RowMath<float>& RowMath<float>::get() {
@@ -223,6 +312,10 @@ const RowMath<float>& RowMath<float>::get() {
 template <>
 const RowMath<double>& RowMath<double>::get() {
   return *HWY_DYNAMIC_DISPATCH(double_rows_for_target)();
+}
+
+void softmax_of_columns(float* matrix, int64_t width, int64_t height, bool is_log) {
+  HWY_DYNAMIC_DISPATCH(softmax_for_target)(matrix, width, height, is_log);
 }
 
 std::pair<float, float> range_with_zero(const float* x, int64_t count) {

@@ -13,6 +13,23 @@ namespace inlay::cpu {
 
 template <class T>
 struct RowMath {
+  /// Several arrays that lie side by side. `step` is in bytes, between the elements of one.
+  struct Columns {
+    static constexpr int64_t kMostWidth = 64;
+
+    const std::byte* first;
+    ptrdiff_t step;
+    int64_t count;
+    int64_t width;
+  };
+  /// The arguments of `normalize_evenly` for each column.
+  struct Terms {
+    T centers[Columns::kMostWidth];
+    T factors[Columns::kMostWidth];
+    T scales[Columns::kMostWidth];
+    T biases[Columns::kMostWidth];
+  };
+
   /// Unspecified if there is a NaN.
   T (*max)(const T* x, int64_t count);
   T (*sum)(const T* x, int64_t count);
@@ -24,8 +41,14 @@ struct RowMath {
   void (*rescale)(T* out, const T* x, T center, T factor, T offset, int64_t count);
   /// Writes `(x - center) * factor * scale + bias`.
   void (*normalize)(T* out, const T* x, T center, T factor, const T* scale, const T* bias, int64_t count);
+  void (*normalize_evenly)(T* out, const T* x, T center, T factor, T scale, T bias, int64_t count);
   /// Adds `x * weight` to `out`.
   void (*add_weighted)(T* out, const T* x, T weight, int64_t count);
+
+  /// These give each column the very bits of `sum`, `square_sum` and `normalize_evenly`.
+  void (*add_sums)(double* totals, const Columns& x);
+  void (*add_square_sums)(double* totals, const Columns& x, const Terms& terms);
+  void (*normalize_columns)(std::byte* out, ptrdiff_t out_step, const Columns& x, const Terms& terms);
 
   /// The functions for this machine.
   static const RowMath& get();
@@ -35,6 +58,9 @@ template <>
 const RowMath<float>& RowMath<float>::get();
 template <>
 const RowMath<double>& RowMath<double>::get();
+
+/// In place, on a matrix whose width is a multiple of `kMaxLanes`.
+void softmax_of_columns(float* matrix, int64_t width, int64_t height, bool is_log);
 
 /// The lowest and the highest of 0 and of the values that are not NaN.
 std::pair<float, float> range_with_zero(const float* x, int64_t count);

@@ -1,4 +1,4 @@
-#include "movement/sampler.h"
+#include "resize/sampler.h"
 
 #include <cmath>
 
@@ -92,6 +92,7 @@ Taps Sampler::taps(int64_t output_position) const {
 }
 
 double Sampler::weight(const Taps& taps, int64_t position) const {
+  if (param_->mode == Resize::Mode::NEAREST) return 1;
   const double x = std::abs(static_cast<double>(position) - taps.center) * sharpness_;
   if (param_->mode == Resize::Mode::LINEAR) return (1 - x) * taps.gain;
   // Keys's cubic convolution kernel.
