@@ -1,6 +1,7 @@
 #include "products/winograd_kernels.h"
 
 #include <array>
+#include <utility>
 
 #include "products/tile_kernels.h"
 
@@ -177,7 +178,7 @@ void multiply_tile(const float* inputs, const float* factors, int64_t channels, 
     for (int row = 0; row < kRows; ++row) tile.add_to_row(row, inputs[row * kChunk + channel], line.values);
   };
   int64_t channel = 0;
-  for (; kRows > 3 && channel + kQuad <= channels; channel += kQuad) {
+  for (; kRows > 3 && kRows <= kTileRows && channel + kQuad <= channels; channel += kQuad) {
 #pragma GCC unroll 4
     for (int i = 0; i < kQuad; ++i) add_products(channel + i);
   }
@@ -185,10 +186,14 @@ void multiply_tile(const float* inputs, const float* factors, int64_t channels, 
   tile.store(sums, tile.kWidth);
 }
 
+// A tile has one panel, so with more registers it grows taller.
+constexpr int64_t kMostRows = kTileRows * vec::kPanelsInTile;
+
+/// Indexed by rows - 1.
 template <int kVectors>
-constexpr std::array kMultiplyTile{multiply_tile<1, kVectors>, multiply_tile<2, kVectors>,
-                                   multiply_tile<3, kVectors>, multiply_tile<4, kVectors>,
-                                   multiply_tile<5, kVectors>, multiply_tile<6, kVectors>};
+constexpr auto kMultiplyTile = []<int... kIndex>(std::integer_sequence<int, kIndex...>) {
+  return std::array{multiply_tile<kIndex + 1, kVectors>...};
+}(std::make_integer_sequence<int, kMostRows>());
 
 void multiply(const PanelProduct& product) {
   HWY_ALIGN float factors[kPoints * kPointWeights];
@@ -199,7 +204,7 @@ void multiply(const PanelProduct& product) {
             product.channels * product.width, factors);
 
   const auto& by_rows = product.width == kLanes ? kMultiplyTile<1> : kMultiplyTile<kPanelVectors>;
-  const int64_t tiles = divide_up(product.patches, kTileRows);
+  const int64_t tiles = divide_up(product.patches, kMostRows);
   const int64_t least_rows = product.patches / tiles;
   const int64_t longer_tiles = product.patches % tiles;
   Prefetcher prefetcher(product, kPoints * tiles);
