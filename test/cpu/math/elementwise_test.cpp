@@ -162,6 +162,35 @@ TEST(ElementwiseKernel, GeluIsRecognisedWhenWrittenOutAndNothingElseIs) {
   }
 }
 
+// x * clip(x * slope + offset, 0, upper) / divisor
+KernelCase written_out_hard_swish(const HostTensorND& values, const std::array<float, 4>& constants) {
+  Formula formula;
+  const uint8_t x = formula.input(0, {});
+  const auto with = [&](Mode mode, uint8_t term, float constant) {
+    return formula.apply(mode, std::array{term, formula.constant(constant)});
+  };
+  const auto [slope, offset, upper, divisor] = constants;
+  const uint8_t gate = with(MIN, with(MAX, with(ADD, with(MUL, x, slope), offset), 0), upper);
+  with(TRUE_DIV, formula.apply(MUL, std::array{x, gate}), divisor);
+  return {std::make_shared<opr::ElementwiseOp>(formula), {values}};
+}
+
+TEST(ElementwiseKernel, HardSwishIsRecognisedWhenWrittenOutAndNothingElseIs) {
+  const HostTensorND x = vector_of(hard_arguments());
+  const HostTensorND wanted = run_every_way(single(H_SWISH, {x}))[0][0];
+  expect_output(written_out_hard_swish(x, {1, 3, 6, 6}), wanted, 0);
+  expect_output(written_out_hard_swish(x, {1.F / 6, 0.5, 1, 1}), wanted, 0);
+
+  const HostTensorND few = vector_of({-4.5, -2, -0.3, 0, 0.1, 1, 2.7, 3, 9});
+  for (const auto& constants :
+       {std::array<float, 4>{0.2, 0.5, 1, 1}, {1, 3.01, 6, 6}, {1, 3, 5, 5}, {1, 3, 6, 5}}) {
+    const auto [slope, offset, upper, divisor] = constants;
+    std::vector<double> expected = to_reals(few);
+    for (double& v : expected) v *= std::clamp<double>(v * slope + offset, 0, upper) / divisor;
+    expect_output(written_out_hard_swish(few, constants), vector_of(expected), 2e-6);
+  }
+}
+
 TEST(ElementwiseKernel, BinaryModesOnFloats) {
   const std::vector<double> a{7, -7, 7, -8, kNaN, 1, kInfinity, 2, 0.5};
   const std::vector<double> b{2, 2, -2, -2, 1, kNaN, 1, 2, 4};

@@ -217,6 +217,17 @@ TEST(ConvKernel, LargeDepthwiseLayersAreCutIntoBlocks) {
   expect_conv({{18, 18}, {17, 17}, square_window(1, 0), 3});
 }
 
+TEST(ConvKernel, FewChannelsTakeVectorsAlongTheLine) {
+  for (const int64_t channels : {2, 3, 5, 7})
+    expect_conv({{4, 83 * channels},
+                 {3, 4},
+                 {{1, 1}, {1, 3}, {1, 9}, {0, 2}},
+                 channels,
+                 1,
+                 1,
+                 kEndings[channels % 4]});
+}
+
 TEST(ConvKernel, UsualDepthwiseWindowsShareTheirLoads) {
   int64_t i = 0;
   for (const int64_t taps : {3, 5, 7}) {

@@ -8,8 +8,8 @@
 namespace inlay::cpu {
 
 /// The same maths in a form that runs faster: halves are computed in float32, inputs that are float constants
-/// of one element become constant terms, and SiLU and GELU one term each. `inputs[0]` is the formula's input
-/// `first`. The formula's result is cast to `result`.
+/// of one element become constant terms, and SiLU, GELU and hard swish one term each. `inputs[0]` is the
+/// formula's input `first`. The formula's result is cast to `result`.
 opr::Formula streamlined(const opr::Formula& formula, DType result, std::span<const VarType> inputs,
                          size_t first = 0);
 

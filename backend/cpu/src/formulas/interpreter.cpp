@@ -22,6 +22,13 @@ constexpr size_t kMaxInstructions = 3 * (Formula::kMaxTerms + 3);
 // `input` as a term's function takes it, copied to `spare` if its strides do not suit.
 Plane fetch(const Plane& input, const Plane& spare, int64_t rows, int64_t columns) {
   const ptrdiff_t width = spare.column_stride;
+  // Rows that are shorter than a vector are put end to end, so that `join_rows` makes one long row of them.
+  if (columns < kMaxLanes && rows > 1) {
+    if (input.column_stride == width && input.row_stride == spare.row_stride) return input;
+    const bool is_scalar = input.column_stride == 0 && input.row_stride == 0;
+    copy_plane(input, spare, is_scalar ? 1 : rows, is_scalar ? kMaxLanes : columns, width);
+    return is_scalar ? Plane{spare.data, 0, 0} : spare;
+  }
   if (input.column_stride == width) return input;
   const bool repeats = input.column_stride == 0 && columns >= kMaxLanes;
   const bool has_one_row = input.row_stride == 0;
@@ -145,7 +152,8 @@ void Interpreter::run_piece(const SlotRect& block, const Addresses& origin, int6
       values[i] = {reinterpret_cast<std::byte*>(const_cast<float*>(instruction.repeated_constant.data())), 0,
                    0};
     } else {
-      const bool is_final = i == last && output.column_stride == width;
+      const bool is_final = i == last && output.column_stride == width &&
+                            (columns >= kMaxLanes || rows == 1 || output.row_stride == spare.row_stride);
       const auto& [a, b, c] = term.operands;
       TermCall call{term,    instruction.operand_dtype, rows,
                     columns, is_final ? output : spare, {values[a], values[b], values[c]}};

@@ -102,6 +102,7 @@ inline void gather_elements(std::byte* target, ptrdiff_t step, const std::byte* 
                             std::span<const ptrdiff_t> offsets, size_t size) {
   visit_word(size, [=]<class Word>() {
     std::byte* next = target;
+#pragma GCC unroll 4
     for (const ptrdiff_t offset : offsets)
       std::memcpy(std::exchange(next, next + step), source + offset, sizeof(Word));
   });

@@ -187,10 +187,70 @@ HWY_NOINLINE void reduce_line(const StencilLine& shared) {
   }
 }
 
+// A vector of windows that lie side by side in one channel, and hold no padding on the last slide.
+template <Reduction kReduction>
+HWY_INLINE vec::Floats reduce_neighbours(const StencilLine& line, int64_t row, int64_t channel) {
+  vec::Floats results = kReduction == kMax ? vec::load(line.pool_terms + row) : vec::splat(0);
+  const ptrdiff_t first = channel * line.channel_stride + line.slide.start(line.positions.begin + row);
+  for (const TapLine& at : line.lines) {
+    for (int64_t tap = 0; tap < line.slide.taps; ++tap) {
+      const float weight = kReduction == kWeightedSum
+                               ? line.weights[at.weight_offset + tap * line.weight_stride + channel]
+                               : 0;
+      const vec::Floats inputs =
+          vec::load(line.input + (first + at.input_offset + tap * line.slide.dilation));
+      results = join<kReduction>(results, inputs, vec::splat(weight));
+    }
+  }
+  return kReduction == kMean ? results / vec::load(line.pool_terms + row) : results;
+}
+
+HWY_INLINE void deliver_neighbours(vec::Floats results, const Destination& destination, int64_t row,
+                                   int64_t channel) {
+  const auto has_data = [](const Destination::Operand& operand) { return operand.data != nullptr; };
+  if (destination.row_stride == 1 && !destination.bounds &&
+      std::ranges::none_of(destination.operands, has_data))
+    return vec::store(results, destination.data + row + channel);
+  HWY_ALIGN float values[vec::kLanes];
+  vec::store(results, values);
+  vec::Tile<vec::OneLane, vec::kLanes, 1> column;
+  column.load(values, 1);
+  column.deliver(destination, row, channel);
+}
+
+// For too few channels to fill a vector. The windows at the ends are reduced one by one.
+template <Reduction kReduction>
+HWY_NOINLINE void reduce_along_line(const StencilLine& shared) {
+  const StencilLine line = shared;
+  const Interval interior = line.slide.interior();
+  const int64_t count = line.positions.size();
+  const int64_t begin = std::max<int64_t>(interior.begin - line.positions.begin, 0);
+  const int64_t end = std::min(interior.end - line.positions.begin, count);
+  if (end - begin < vec::kLanes) return reduce_line<kReduction, vec::OneLane, AnyTaps>(line);
+  for (int64_t channel = 0; channel < line.channels; ++channel) {
+    for (int64_t done = begin; done < end; done += vec::kLanes) {
+      const int64_t row = std::min(done, end - vec::kLanes);
+      deliver_neighbours(reduce_neighbours<kReduction>(line, row, channel), line.destination, row, channel);
+    }
+    for (const Interval edge : {Interval{0, begin}, Interval{end, count}}) {
+      for (int64_t row = edge.begin; row < edge.end; row += kPositions) {
+        reduce_tile<kReduction, vec::OneLane>(line, AnyTaps(line.slide, line.positions.begin + row), row,
+                                              std::min<int64_t>(kPositions, edge.end - row), channel);
+      }
+    }
+  }
+}
+
 template <Reduction kReduction, class General, class... Usual>
 StencilKernel choose(const StencilLine& line) {
-  if (line.channel_stride != 1 || line.channels < vec::kLanes)
+  using FewLanes = hn::CappedTag<float, 4>;
+  if (line.channel_stride != 1 || line.channels < vec::kLanes) {
+    if constexpr (std::is_same_v<General, AnyTaps> && vec::kLanes > 1) {
+      if (line.slide.stride == 1 && line.slide.step == 1) return reduce_along_line<kReduction>;
+      if (line.channel_stride == 1 && line.channels >= 4) return reduce_line<kReduction, FewLanes, AnyTaps>;
+    }
     return reduce_line<kReduction, vec::OneLane, General>;
+  }
   StencilKernel kernel = reduce_line<kReduction, vec::Tag, General>;
   if constexpr (vec::kLanes > 1)
     ((kernel = Usual::suits(line.slide) ? reduce_line<kReduction, vec::Tag, Usual> : kernel), ...);

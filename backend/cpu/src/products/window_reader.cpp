@@ -1,9 +1,13 @@
 #include "products/window_reader.h"
 
 #include <numeric>
+#include <utility>
 
 namespace inlay::cpu {
 namespace {
+
+// With fewer, looking for taps that are all padding costs more than it saves.
+constexpr int64_t kLeastChannelsToSkip = 16;
 
 constexpr std::array<float, WindowReader::kMaxDepth> kPadding{};
 constexpr auto kAdjacent = [] {
@@ -137,6 +141,7 @@ void WindowReader::read_any_rows(int64_t rows, ProductTile& tile) {
   tile.offsets = offsets_.first(channels_.size());
   // The zeros that stand for padding cannot be read with any other stride.
   if (channel_stride_ == 0 || channel_stride_ == 1) return mark_padding(rows);
+  if (channels_.size() >= kLeastChannelsToSkip) return gather_by_tap(rows, tile);
   gather(rows);
   point_at_gathered(rows, tile);
 }
@@ -156,9 +161,25 @@ void WindowReader::read_border_row(int64_t row) {
 }
 
 void WindowReader::mark_padding(int64_t rows) {
+  if (channels_.size() < kLeastChannelsToSkip) return;
   for (TileRows& stretch : std::span(stretches_).first(tap_count_)) {
     if (std::count(stretch.begin(), stretch.begin() + rows, kPadding.data()) == rows) stretch[0] = nullptr;
   }
+}
+
+void WindowReader::gather_by_tap(int64_t rows, ProductTile& tile) {
+  mark_padding(rows);
+  const int64_t count = channels_.size();
+  float* next = gathered_.data();
+  for (TileRows& stretch : std::span(stretches_).first(tap_count_)) {
+    for (int64_t row = 0; stretch[0] && row < rows; ++row) {
+      if (stretch[row] == kPadding.data()) continue;
+      for (int64_t channel = 0; channel < count; ++channel)
+        next[channel] = stretch[row][channel * channel_stride_];
+      stretch[row] = std::exchange(next, next + count);
+    }
+  }
+  tile.offsets = std::span(kAdjacent).first(count);
 }
 
 void WindowReader::gather(int64_t rows) {

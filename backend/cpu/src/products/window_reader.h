@@ -40,6 +40,7 @@ class WindowReader {
   void read_any_rows(int64_t rows, ProductTile& tile);
   void read_border_row(int64_t row);
   void mark_padding(int64_t rows);
+  void gather_by_tap(int64_t rows, ProductTile& tile);
   void gather(int64_t rows);
   void point_at_gathered(int64_t rows, ProductTile& tile);
 

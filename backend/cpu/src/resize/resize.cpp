@@ -55,13 +55,19 @@ class LineMaker {
     return table_.positions.end - start;
   }
 
-  /// The addresses are at index 0 of all resized axes.
-  void make(std::byte* target, const std::byte* source, std::span<const Cursor::Axis> outer) {
+  /// The addresses are at index 0 of all resized axes. If `repeats`, the line before is made, and has the
+  /// same taps.
+  void make(std::byte* target, const std::byte* source, std::span<const Cursor::Axis> outer, bool repeats) {
     target += (table_.positions.begin - along_.places.output.start) * along_.loop.step[kOutput];
     bool is_outside = false;
     for (const Cursor::Axis& axis : outer) {
       target += axis.index * axis.loop.step[kOutput];
       is_outside |= axis.taps.is_outside;
+    }
+    if (repeats && width_ == 1) {
+      const ptrdiff_t step = along_.loop.step[kOutput];
+      return copy_run(target, step, target - outer.back().loop.step[kOutput], step, table_.positions.size(),
+                      lines_.dtype.size());
     }
     if (!is_outside) lines_.is_nearest ? pick(target, source, outer) : interpolate(target, source, outer);
     for (int64_t i = 0; (is_outside || table_.has_outside) && i < table_.positions.size(); ++i) {
@@ -228,14 +234,22 @@ class ResizeKernel final : public Kernel {
   // So few that the CPU still foresees the addresses in each.
   static constexpr int64_t kPlanesInGroup = 8;
 
-  static void make_lines(LineMaker<T>& maker, std::byte* target, const std::byte* source, Cursor outer,
-                         const Walk& planes, Interval work) {
+  void make_lines(LineMaker<T>& maker, std::byte* target, const std::byte* source, Cursor outer,
+                  const Walk& planes, Interval work) const {
     const int64_t count = outer.count();
     outer.seek(work.begin % count);
+    Taps before;
     for (int64_t i = work.begin; i < work.end; ++i, outer.advance()) {
+      bool repeats = false;
+      if (param_.mode == Resize::Mode::NEAREST && !outer.axes().empty()) {
+        const Cursor::Axis& last = outer.axes().back();
+        repeats = i > work.begin && last.index > 0 && last.taps.first == before.first &&
+                  last.taps.is_outside == before.is_outside;
+        before = last.taps;
+      }
       const int64_t first = i / count * kPlanesInGroup;
       planes.for_each(first, std::min(first + kPlanesInGroup, planes.count()), [&](const Offsets& at) {
-        maker.make(target + at[kOutput], source + at[kInput], outer.axes());
+        maker.make(target + at[kOutput], source + at[kInput], outer.axes(), repeats);
       });
     }
   }
