@@ -13,7 +13,7 @@ import corpus
 from memory import print_target
 from openvino_peer import OPENVINO_VERSION, openvino_runner
 from runtimes import INLAY, ORT_VERSION, InlayError, dim_flags, inlay_run, ort_session, read_inputs
-from turns import TURN_MS, hardware, least_in_turns, median_ms
+from turns import TURN_MS, BusyHostError, hardware, least_in_turns, median_ms
 
 MOST_MEAN_RATIO = 0.92
 MOST_RATIO = 1.2
@@ -147,7 +147,7 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def main() -> int:
-    """Fails if a model does not run or gives a wrong result. Times never fail it."""
+    """Fails if a model cannot be timed or gives a wrong result. Slow times never fail it."""
     arguments = parse_arguments()
     corpus.materialise(arguments.models_dir, arguments.models)
     results: Results = {}
@@ -159,7 +159,7 @@ def main() -> int:
                 count: measure(arguments.inlay, arguments.models_dir / name, count, arguments.turns)
                 for count in arguments.threads
             }
-        except InlayError as error:
+        except (InlayError, BusyHostError) as error:
             print(error, file=sys.stderr)
             failed.append(name)
     if results:
@@ -174,7 +174,7 @@ def main() -> int:
             times = f"{token.inlay_ms:.1f} ms against {peers}, or {token.ratio:.2f}"
             print(f"Decoding one token of {DECODER}, threads {count}: {times}.")
     if failed:
-        print(f"inlay did not run: {', '.join(failed)}.")
+        print(f"Not timed: {', '.join(failed)}.")
     return int(bool(failed) or not all(each.matches for model in results.values() for each in model.values()))
 
 

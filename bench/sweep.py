@@ -13,10 +13,10 @@ from statistics import geometric_mean
 import onnx
 
 from memory import print_row, print_target
-from runtimes import INLAY, ORT_VERSION, inlay_run, ort_session
+from runtimes import INLAY, ORT_VERSION, InlayError, inlay_run, ort_session
 from sweep_cases import all_cases
 from sweep_models import Case, make_model
-from turns import hardware, least_in_turns, median_ms
+from turns import BusyHostError, hardware, least_in_turns, median_ms
 
 MOST_RATIO = 2
 TURN_MS = 40
@@ -84,10 +84,16 @@ def main() -> int:
     for case in cases:
         with tempfile.TemporaryDirectory() as scratch:
             folder = (arguments.keep or Path(scratch)) / re.sub(r"\W+", "_", case.name)
-            each = measure(case, folder, arguments.inlay, arguments.threads, arguments.turns)
+            try:
+                each = measure(case, folder, arguments.inlay, arguments.threads, arguments.turns)
+            except (InlayError, BusyHostError) as error:
+                print_row([f"{case.name} (NOT TIMED: {error})", "", "", ""])
+                continue
         results[case.name] = each
         name = case.name if each.matches else f"{case.name} (WRONG RESULT)"
         print_row([name, f"{each.inlay_ms:.3f}", f"{each.ort_ms:.3f}", f"{each.ratio:.2f}"])
+    if not results:
+        return 1
     ratios = {name: each.ratio for name, each in results.items()}
     worst = max(ratios, key=lambda name: ratios[name])
     slow = sum(ratio > MOST_RATIO for ratio in ratios.values())
@@ -96,7 +102,7 @@ def main() -> int:
     if not arguments.pattern:
         print(f"- No case has {', '.join(operators_without_a_case(arguments.inlay, cases))}.")
     print(f"\nONNX Runtime {ORT_VERSION}; {hardware()}.")
-    return 0 if all(each.matches for each in results.values()) else 1
+    return 0 if len(results) == len(cases) and all(each.matches for each in results.values()) else 1
 
 
 if __name__ == "__main__":

@@ -17,8 +17,8 @@ function(inlay_add_command target name folder)
   add_executable(${target} ${sources})
   inlay_apply_build_settings(${target})
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-  # Nothing here is hot, and CLI11 and nlohmann-json take long to optimise.
-  target_compile_options(${target} PRIVATE -O0)
+  # Nothing here is hot, but it counts towards the process's size.
+  target_compile_options(${target} PRIVATE $<IF:$<BOOL:${is_sanitized}>,-O0,-Os>)
   target_link_libraries(${target} PRIVATE inlay_cli_common ${ARGN})
   install(TARGETS ${target})
 endfunction()

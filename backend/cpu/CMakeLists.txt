@@ -3,7 +3,7 @@ inlay_add_layer(cpu USES core opr LIBRARIES hwy::hwy Boost::headers)
 # Their plain loops are vectorised only at this level.
 set_source_files_properties(
   src/attention/attention_head.cpp src/detection/grid_sample.cpp src/detection/suppression.cpp
-  src/detection/tap_list.cpp src/formulas/plain_terms.cpp src/movement/convert.cpp src/movement/gather.cpp
+  src/detection/tap_list.cpp src/movement/convert.cpp src/movement/gather.cpp
   src/movement/strided_copy.cpp src/products/pooling.cpp src/rows/fold.cpp src/rows/ranking.cpp src/rows/reduce.cpp
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 

@@ -181,6 +181,17 @@ TEST_F(Moving, GathersAndScattersLongRunsOfElements) {
   }
 }
 
+TEST_F(Moving, ScattersNothing) {
+  const HostTensorND x = numbered({5});
+  const SymbolVar updates = constant(numbered({0}));
+  const auto indices = [&](const TensorShape& shape) { return constant(numbered(shape, dtype::Int64())); };
+  EXPECT_TRUE(agrees(
+      in_any_layout(opr::scatter_elements(constant(x), indices({0}), updates, 0, opr::ScatterMode::kAdd)),
+      x));
+  EXPECT_TRUE(agrees(
+      in_any_layout(opr::scatter_nd(constant(x), indices({0, 1}), updates, opr::ScatterMode::kReplace)), x));
+}
+
 TEST_F(Moving, NamesAnIndexOutsideItsAxis) {
   const SymbolVar x = constant(numbered({2, 3}));
   expect_error([&] { in_any_layout(opr::gather(x, integers({0, 3}), 1)); },

@@ -183,6 +183,18 @@ TEST_F(Statistics, RanksLikeAStableSort) {
   }
 }
 
+TEST_F(Statistics, RanksNanAsTheGreatest) {
+  const SymbolVar x = constant({5}, {kNan, 3, kNan, 1, 2});
+  const auto order = [&](size_t k, bool largest) {
+    return values_of<int64_t>(
+        outputs_in_any_layout(opr::TopK::make(x, integers({k}), {0, largest}).values)[1]);
+  };
+  using Positions = std::vector<int64_t>;
+  EXPECT_EQ(order(1, false), (Positions{3}));
+  EXPECT_EQ(order(4, false), (Positions{3, 4, 1, 0}));
+  EXPECT_EQ(order(3, true), (Positions{0, 2, 1}));
+}
+
 const DType kFloats[] = {dtype::Float16(), dtype::Float32(), dtype::Float64()};
 
 TEST_F(Statistics, TakesSoftmaxOfShortAndLongRows) {

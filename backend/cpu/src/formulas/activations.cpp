@@ -33,9 +33,15 @@ class GateFinder {
  public:
   explicit GateFinder(const Formula& formula) : terms_(formula.terms) {}
 
+  // x may be a product itself, so the factors are split no further than it takes.
   void recognise(Term& product) const {
+    for (int depth = 0; depth <= kMostDepth; ++depth) recognise(product, depth);
+  }
+
+ private:
+  void recognise(Term& product, int depth) const {
     Factors factors;
-    if (!split_into_factors(product, kMostDepth, factors) || factors.terms.size() != 2) return;
+    if (!split_into_factors(product, depth, factors) || factors.terms.size() != 2) return;
     for (size_t side = 0; side < 2; ++side) {
       const uint8_t x = factors.terms[side];
       const Term& gate = terms_[factors.terms[1 - side]];
@@ -49,7 +55,6 @@ class GateFinder {
     }
   }
 
- private:
   // Terms may be shared, so that a search without a limit could take exponential time.
   static constexpr int kMostDepth = 6;
 

@@ -127,7 +127,7 @@ TermFunction find_bool_term(Mode mode) {
 
 float float_power(float base, float exponent) { return std::pow(base, exponent); }
 
-// The library's takes a step for each bit of the quotient. A double holds the product of two 24-bit numbers
+// `std::fmod` takes a step for each bit of the quotient. A double holds the product of two 24-bit numbers
 // exactly.
 float float_remainder(float dividend, float divisor) {
   const double quotient = double{dividend} / divisor;

@@ -136,6 +136,7 @@ class ScatterKernel final : public Kernel {
     const TensorView updates = context.input(2);
     const TensorView output = context.output(0);
     copy_view(output, context.input(0), threads_);
+    if (updates.layout.is_empty()) return;
     Walk walk = picker_.walk(updates.layout, output.layout, indices.layout);
     const Loop run = walk.take_innermost();
     walk.for_each([&](const Offsets& at) {

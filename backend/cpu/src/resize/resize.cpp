@@ -165,8 +165,9 @@ class LineMaker {
 
   const Lines& lines_;
   const Cursor::Axis& along_;
-  /// Of a row in `blend_` and `totals_`, and how many rows they have.
+  /// The length of a row in `blend_` and `totals_`.
   int64_t width_;
+  /// How many such rows each has room for.
   int64_t rows_;
   const RowMath<T>& math_ = RowMath<T>::get();
   Interpolate<T> interpolate_ = find_interpolation<T>();
@@ -231,7 +232,7 @@ class ResizeKernel final : public Kernel {
  private:
   static constexpr int64_t kLeastAcross = 8;
   static constexpr int64_t kStretch = TapTable<T>::kMostPositions;
-  // So few that the CPU still foresees the addresses in each.
+  // The hardware prefetcher follows only so many streams.
   static constexpr int64_t kPlanesInGroup = 8;
 
   void make_lines(LineMaker<T>& maker, std::byte* target, const std::byte* source, Cursor outer,

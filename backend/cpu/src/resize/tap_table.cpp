@@ -49,7 +49,8 @@ void TapTable<T>::fill(const Sampler& sampler, Interval wanted, int64_t most_spa
   stride = padded(count);
 
   std::fill_n(sources, taps * stride, 0);
-  std::fill_n(weights, taps * stride, 0);
+  // Only -0 leaves every sum as it is, even one that is -0.
+  std::fill_n(weights, taps * stride, -T{0});
   has_outside = false;
   for (int64_t i = 0; i < count; ++i) {
     is_outside[i] = found[i].is_outside;

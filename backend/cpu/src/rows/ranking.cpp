@@ -152,7 +152,7 @@ class BestPositions {
     for (int64_t slot = k / 2; slot-- > 0;) sink(slot, k);
     T worst = line_[(*this)[0]];
     line_.scan(k, worst, [&](int64_t index, T value) {
-      if (!beats(value, worst)) return;
+      if (!precedes(value, worst)) return;
       (*this)[0] = index;
       sink(0, k);
       worst = line_[(*this)[0]];
@@ -166,10 +166,13 @@ class BestPositions {
   }
 
  private:
+  // NaN is the greatest, so it comes last among the smallest.
+  bool precedes(T a, T b) const { return !either(a <= b, is_nan(line_.is_reversed ? a : b)); }
+
   bool is_worse(int64_t position, int64_t other) const {
     const T a = line_[position];
     const T b = line_[other];
-    return beats(b, a) || (!beats(a, b) && position > other);
+    return precedes(b, a) || (!precedes(a, b) && position > other);
   }
 
   void sink(int64_t slot, int64_t size) const {

@@ -102,7 +102,8 @@ class ReduceKernel final : public Kernel {
     int64_t done = 0;
     if constexpr (std::is_same_v<T, double>) {
       if (Converter::serves(dtype_)) done = columns.extent / kFoldWidth * kFoldWidth;
-      is_float32_&& step == kFloatBytes
+      const bool are_adjacent_floats = is_float32_ && step == kFloatBytes;
+      are_adjacent_floats
           ? fold_rows_(totals, first, rows.step[kInput], rows.extent, done)
           : fold_widened(totals, {const_cast<std::byte*>(first), rows.step[kInput], step}, rows.extent, done);
     }
