@@ -11,7 +11,12 @@
 
 namespace inlay {
 
+#ifdef __aarch64__
+// g++ 12 has no `_Float16` in C++ for ARM.
+using Half = __fp16;
+#else
 using Half = _Float16;
+#endif
 
 /// The upper half of a float32.
 class BFloat16 {
