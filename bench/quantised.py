@@ -23,7 +23,7 @@ from runtimes import (
     ort_session,
     read_inputs,
 )
-from turns import TURN_MS, hardware, median_ms
+from turns import TURN_MS, hardware, least_in_turns, median_ms
 
 PARTS = ["match", "size", "time", "accuracy"]
 MOST_OVER_THE_FILE = 1.15
@@ -107,14 +107,9 @@ def time_in_turns(
         median_ms(partial(session.run, None, feed), 1)
     runs = max(2, round(TURN_MS / median_ms(partial(sessions[-1].run, None, feed), 1)))
     flags = ["--data", data, "--threads", threads, "--repeat", runs, "--tolerance", 1e30]
-    rounds = [
-        [
-            inlay_run(binary, model.onnx, *flags)["median_ms"],
-            *(median_ms(partial(each.run, None, feed), runs) for each in sessions),
-        ]
-        for _ in range(turns)
-    ]
-    return [min(times) for times in zip(*rounds, strict=True)]
+    peers = {str(i): partial(median_ms, partial(each.run, None, feed), runs) for i, each in enumerate(sessions)}
+    ours = {"inlay": lambda: inlay_run(binary, model.onnx, *flags)["median_ms"]}
+    return list(least_in_turns({**ours, **peers}, turns).values())
 
 
 def timed_sets(model: Model, scratch: Path) -> dict[str, Path]:

@@ -1,4 +1,4 @@
-"""Models as people ship them: results, size, time and the least --memory, beside ONNX Runtime."""
+"""Models as people ship them: results, size, time and the least --memory, beside their peers."""
 
 import argparse
 import json
@@ -7,24 +7,20 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from statistics import geometric_mean
 
 import numpy as np
 
 from loading import MIB, PEER, run_measured
-from memory import print_row, print_target
-from quantised import time_in_turns
+from memory import print_row
 from quantised_models import REAL_LIMITS, Array, Model, models_in, read_results
 from quantised_results import distance, least_memory, outputs_in
-from runtimes import INLAY, ORT_VERSION, InlayError
-from turns import hardware
+from real_times import report_times
+from runtimes import INLAY, InlayError
 
 PARTS = ["match", "size", "time"]
 MODES = ["default", "lean", "saved", "streamed"]
 FLOAT_LIMIT = 2e-4
 PIPER_LIMIT = 1e-3
-MOST_TIME_IN_THE_MEAN = 1.0
-MOST_TIME_ON_ANY = 1.5
 
 
 def mean_spectrum(wave: Array) -> Array:
@@ -101,28 +97,6 @@ def report_sizes(binary: Path, models: list[Model]) -> bool:
             all_ran = False
     print("\nPeak resident sizes on one thread. ORT's is without that of Python with its libraries loaded.")
     return all_ran
-
-
-def report_times(binary: Path, models: list[Model], threads: list[int], turns: int) -> None:
-    header = [
-        cell
-        for count in threads
-        for cell in (f"inlay ms, {count} thread{'s' * (count > 1)}", "ORT ms", "Ratio")
-    ]
-    print_row(["Model", *header])
-    print_row(["---"] + ["---:"] * len(header))
-    ratios: dict[int, list[float]] = {count: [] for count in threads}
-    for model in models:
-        cells = []
-        for count in threads:
-            ours, theirs = time_in_turns(binary, model, model.sets[0], count, turns, [False])
-            ratios[count].append(ours / theirs)
-            cells += [f"{ours:.4g}", f"{theirs:.4g}", f"{ours / theirs:.2f}"]
-        print_row([model.name, *cells])
-    print(f"\nONNX Runtime {ORT_VERSION}; {hardware()}.\n")
-    for count, column in ratios.items():
-        print_target(f"Geometric mean, threads {count}", geometric_mean(column), MOST_TIME_IN_THE_MEAN)
-        print_target(f"Highest ratio, threads {count}", max(column), MOST_TIME_ON_ANY)
 
 
 def main() -> int:

@@ -228,6 +228,52 @@ TEST(ConvKernel, FewChannelsTakeVectorsAlongTheLine) {
                  kEndings[channels % 4]});
 }
 
+TEST(ConvKernel, FewResultsTakeAWindowInEachLane) {
+  for (int64_t results = 1; results <= 6; ++results) {
+    const opr::Window window{{1 + results % 2, 1}, {1, results}, {1, 2 * results}, {2, results / 2}};
+    expect_conv({{3, 29 * results + 4},
+                 {2, 3},
+                 window,
+                 1 + results % 2,
+                 7 * results,
+                 results,
+                 kEndings[results % 4]});
+  }
+  expect_conv({{2, 70}, {3, 5}, square_window(1, 2), 1, 150, 1, Ending::kResidualAndClip});
+  expect_conv({{2, 33}, {2, 1}, square_window(1, 0), 1, 530, 2, Ending::kResidualAndSilu});
+  expect_conv({{2, 3}, {1, 2}, {{1, 1}, {1, 1}, {0, 140}, {0, 140}}, 1, 2, 1});
+  expect_conv({.x = {3, 40},
+               .taps = {3, 4},
+               .window = square_window(2, 1),
+               .inputs_in_group = 9,
+               .outputs_in_group = 2,
+               .transposed = true,
+               .output_padding = {0, 1}});
+  expect_matmul({2, 131, 600}, {2, 600, 1}, {2, 131, 1}, Ending::kResidualAndClip);
+  expect_matmul({45, 70}, {70}, {45}, Ending::kResidualAndSilu);
+}
+
+TEST(ConvKernel, SmallGroupsShareAVector) {
+  int64_t i = 0;
+  for (const int64_t results : {2, 4, 8}) {
+    for (const int64_t inputs : {int64_t{1}, results - 1, results}) {
+      const opr::Window window{{1, 1 + i % 2}, {1, 1 + i % 3}, {1, i % 4}, {0, 2}};
+      expect_conv({{3, 5 + 2 * i}, {2, 3}, window, 17 + i, inputs, results, kEndings[i % 4]});
+      ++i;
+    }
+  }
+  expect_conv({{4, 9}, {4, 4}, square_window(1, 1), 17, 8, 8, Ending::kResidualAndClip});
+  expect_conv({{2, 8}, {2, 2}, square_window(1, 0), 259, 1, 2});
+  expect_conv({.x = {3, 5},
+               .taps = {3, 4},
+               .window = square_window(2, 1),
+               .groups = 9,
+               .inputs_in_group = 2,
+               .outputs_in_group = 4,
+               .transposed = true,
+               .output_padding = {0, 1}});
+}
+
 TEST(ConvKernel, UsualDepthwiseWindowsShareTheirLoads) {
   int64_t i = 0;
   for (const int64_t taps : {3, 5, 7}) {

@@ -145,6 +145,8 @@ class ConvKernel final : public ProductKernel {
                    product.weights.tap_count() == 0 ? 0 : static_cast<size_t>(class_number));
     if (is_depthwise(filter)) return run_depthwise(product, context);
 
+    // This has the channels of all groups as its columns.
+    const Windows all_groups = product.windows;
     SlotLoop& columns = product.windows.columns;
     SlotLoop by_group{groups(filter), columns.step};
     columns.extent = product.weights.columns.count;
@@ -159,6 +161,9 @@ class ConvKernel final : public ProductKernel {
         return convolve_by_winograd(product, setup(), rows.start);
       }
     }
+    if (!context.weight_slice && !has_prologue() && has_small_groups(product, setup()))
+      return run_stencil({.reduction = Reduction::kWeightedSum, .windows = all_groups, .product = &product},
+                         setup());
     multiply(product, context);
   }
 

@@ -2,6 +2,7 @@
 #include <functional>
 
 #include "inlay/core/parallel.h"
+#include "products/narrow_product.h"
 #include "products/product_blocks.h"
 #include "products/window_reader.h"
 #include "rows/long_sums.h"
@@ -189,6 +190,8 @@ class FloatProduct {
 
 }  // namespace
 
-void multiply_floats(const Product& product, const FloatSetup& setup) { FloatProduct(product, setup).run(); }
+void multiply_floats(const Product& product, const FloatSetup& setup) {
+  is_narrow(product, setup) ? multiply_narrow(product, setup) : FloatProduct(product, setup).run();
+}
 
 }  // namespace inlay::cpu

@@ -50,6 +50,8 @@ struct Product {
   const float* packed_matrix(int64_t instance, PanelShape shape) const {
     return packed + instance * weights.depth() * shape.padded(weights.columns.count);
   }
+  /// A row for each channel. The weights are float32, and have no more columns than a panel.
+  Plane weights_of_tap(int64_t number, int64_t tap, PanelShape shape) const;
 };
 
 /// What stays the same from one run of a kernel that sums in float32 to the next.

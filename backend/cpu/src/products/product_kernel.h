@@ -30,6 +30,7 @@ class ProductKernel : public Kernel {
   bool sums_in_float32() const { return !is_integer_ && is_computed_in_float32(data_dtype_); }
   DType data_dtype() const { return data_dtype_; }
   bool is_packed() const { return unpacked_layout_.has_value(); }
+  bool has_prologue() const { return prologue_.has_value(); }
   bool is_integer() const { return is_integer_; }
   const FloatSetup& setup() const { return setup_; }
   /// Null unless the product is an integer one.

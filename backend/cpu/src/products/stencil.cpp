@@ -1,5 +1,6 @@
 #include "products/stencil.h"
 
+#include <bit>
 #include <limits>
 #include <utility>
 
@@ -17,6 +18,13 @@ constexpr int64_t kMostPositionsInBlock = 32 * kStencilPositions;
 constexpr int64_t kLeastChannelsToCopy = 8;
 // In taps of one channel.
 constexpr int64_t kWorkInTask = 100'000;
+// With four vectors of channels in a block, the last block has at least a whole one.
+constexpr int64_t kMostDepthOfSmallGroups = kWeightsOnStack / (4 * kMaxLanes);
+
+GroupShape group_shape(const Product* product) {
+  if (!product || product->repeats.empty()) return {};
+  return {product->weights.channels.count, product->weights.columns.count};
+}
 
 // A line is all positions on the last slide at one position on the others. A task takes some lines, or a
 // part of a long one, for a block of channels.
@@ -28,22 +36,25 @@ class StencilRun {
         setup_(setup),
         outer_(as_span(windows_.slides).first(windows_.slides.size() - 1)),
         inner_(windows_.slides.back()),
+        group_(group_shape(stencil.product)),
         taps_(count_taps(as_span(windows_.slides))),
         route_(setup.epilogue.repeatable_route(windows_.columns, windows_.results)) {}
 
   void run() const {
     const int64_t channels = windows_.columns.extent;
     const int64_t room =
-        packs_on_stack() ? kWeightsOnStack / std::max<int64_t>(taps_, 1) : kMostChannelsInBlock;
+        packs_on_stack() ? kWeightsOnStack / std::max<int64_t>(depth(), 1) : kMostChannelsInBlock;
     const int64_t groups = divide_up(channels, kMaxLanes);
     const int64_t lines = count_positions(outer_);
 
     const int64_t blocks = divide_up(groups, std::min(room, kMostChannelsInBlock) / kMaxLanes);
-    const int64_t line_work = inner_.positions * divide_up(channels, blocks) * (taps_ + 2);
+    const int64_t line_work = inner_.positions * divide_up(channels, blocks) * (depth() + 2);
     const int64_t line_parts = divide_up(inner_.positions, kMostPositionsInBlock);
     const int threads = lines * line_work * blocks < kWorkInTask / 2 ? 1 : setup_.threads;
+    // Each task of small groups first gathers their weights, which takes as long as a line or two.
+    const int64_t task_work = group_.results > 1 ? 16 * kWorkInTask : kWorkInTask;
     const int64_t bands =
-        std::min(divide_up(lines * line_work, line_parts * kWorkInTask * threads) * threads, lines);
+        std::min(divide_up(lines * line_work, line_parts * task_work * threads) * threads, lines);
     parallel_for(threads, bands * line_parts * blocks, [&](int64_t task) {
       const Interval block = even_part(groups, blocks, task % blocks);
       const int64_t first = task / blocks % line_parts * kMostPositionsInBlock;
@@ -54,23 +65,39 @@ class StencilRun {
   }
 
  private:
+  int64_t depth() const { return taps_ * group_.inputs; }
   bool packs_on_stack() const {
-    return stencil_.product && (!stencil_.product->packed || stencil_.product->encoding);
+    return stencil_.product &&
+           (!stencil_.product->packed || stencil_.product->encoding || group_.results > 1);
+  }
+
+  void load_weights(Interval channels, float* weights, ptrdiff_t stride) const {
+    if (group_.results == 1)
+      return FloatWeights(*stencil_.product, 0).load({0, taps_}, channels, kMaxLanes, weights, stride);
+    for (int64_t channel = channels.begin; channel < channels.end; channel += group_.results) {
+      for (int64_t tap = 0; tap < taps_; ++tap) {
+        copy_plane(stencil_.product->weights_of_tap(channel / group_.results, tap, setup_.panel_shape()),
+                   Plane::of(weights + tap * group_.inputs * stride + (channel - channels.begin), stride),
+                   group_.inputs, group_.results, kFloatBytes);
+      }
+    }
   }
 
   void run_task(Interval lines, Interval positions, Interval channels) const {
+    const int64_t first_input = channels.begin / group_.results * group_.inputs;
     StencilLine line{
-        .input = reinterpret_cast<const float*>(windows_.input) + channels.begin * windows_.channel_stride,
+        .input = reinterpret_cast<const float*>(windows_.input) + first_input * windows_.channel_stride,
         .slide = inner_,
         .window_taps = taps_,
         .channels = channels.size(),
-        .channel_stride = windows_.channel_stride};
+        .channel_stride = windows_.channel_stride,
+        .group = group_,
+        .input_channels = windows_.columns.extent / group_.results * group_.inputs - first_input};
     alignas(64) float spare_weights[kWeightsOnStack];
     if (packs_on_stack()) {
       line.weights = spare_weights;
       line.weight_stride = divide_up(channels.size(), kMaxLanes) * kMaxLanes;
-      FloatWeights(*stencil_.product, 0)
-          .load({0, taps_}, channels, kMaxLanes, spare_weights, line.weight_stride);
+      load_weights(channels, spare_weights, line.weight_stride);
     } else if (stencil_.product) {
       line.weights = stencil_.product->packed + channels.begin;
       line.weight_stride = windows_.columns.extent;
@@ -88,7 +115,7 @@ class StencilRun {
       Position position = position_at(outer_, number);
       size_t count = 0;
       for_each_tap(outer_, position.data(), [&](ptrdiff_t offset, int64_t tap) {
-        tap_lines[count++] = {offset, tap * inner_.taps * line.weight_stride};
+        tap_lines[count++] = {offset, tap * inner_.taps * group_.inputs * line.weight_stride};
       });
       line.lines = {tap_lines.data(), count};
       if (!stencil_.product) {
@@ -124,6 +151,7 @@ class StencilRun {
   const FloatSetup& setup_;
   std::span<const Slide> outer_;
   const Slide& inner_;
+  GroupShape group_;
   int64_t taps_;
   Epilogue::Route route_;
 };
@@ -158,6 +186,14 @@ double lowest_finite(DType dtype) {
   if (dtype == dtype::Float16()) return -65504;
   if (dtype == dtype::BFloat16()) return -0x1.fep127;
   return dtype.size() <= 4 ? std::numeric_limits<float>::lowest() : std::numeric_limits<double>::lowest();
+}
+
+bool has_small_groups(const Product& product, const FloatSetup& setup) {
+  const auto [inputs, results] = group_shape(&product);
+  return product.is_all_float32() && product.windows.channel_stride == 1 && results > 1 &&
+         std::has_single_bit(static_cast<uint64_t>(results)) && results < setup.kernels.lanes &&
+         inputs <= results && product.instance_count() * inputs >= kMaxLanes && product.weights.depth() > 0 &&
+         product.weights.depth() <= kMostDepthOfSmallGroups;
 }
 
 void run_stencil(const Stencil& stencil, const FloatSetup& setup) {

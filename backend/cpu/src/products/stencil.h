@@ -1,6 +1,7 @@
 #pragma once
 
-// Depthwise convolutions and pools, in which each channel's windows are reduced by themselves.
+// Depthwise convolutions and pools, in which each channel's windows are reduced by themselves, and
+// convolutions whose groups are narrower than a vector.
 
 #include "products/integer_epilogue.h"
 #include "products/stencil_kernels.h"
@@ -15,7 +16,7 @@ struct Stencil {
   /// The channels are the columns.
   const Windows& windows;
   /// For `kWeightedSum`: the weights, with one channel. If packed as plain float32, they are a single panel
-  /// without padding.
+  /// without padding. Or else a product that `has_small_groups`, with an instance for each.
   const Product* product = nullptr;
   /// For `kMean`: on each slide, the padding that counts, which is all before the input and this much after.
   /// Without it no padding counts.
@@ -33,6 +34,10 @@ struct Stencil {
   /// Writes `StencilLine::pool_terms` for positions on the last slide, given `count_divisor` for the others.
   void write_pool_terms(int64_t outer_taps, Interval positions, float* pool_terms) const;
 };
+
+/// Whether a vector holds the results of several groups of a convolution, and their inputs too. The results
+/// have the bits that `multiply_floats` gives.
+bool has_small_groups(const Product& product, const FloatSetup& setup);
 
 /// For float32 inputs.
 void run_stencil(const Stencil& stencil, const FloatSetup& setup);

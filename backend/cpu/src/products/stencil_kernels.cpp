@@ -1,6 +1,7 @@
 #include "products/stencil_kernels.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "rows/long_sums.h"
 
@@ -88,6 +89,50 @@ struct ManyTaps : AnyTaps {
   }
 };
 
+// For several groups in a vector. Their inputs are loaded together, and spread to each group's lanes in turn.
+class GroupedTaps {
+ public:
+  static constexpr bool kNeedsWholeTiles = false;
+
+  HWY_INLINE GroupedTaps(const Slide& slide, int64_t position)
+      : slide_(slide), start_(slide.start(position)) {}
+
+  HWY_INLINE void sum(Results<vec::Tag>& sums, const StencilLine& line, int64_t channel) const {
+    const vec::IntegerTag integers;
+    const int shift = std::countr_zero(static_cast<uint64_t>(line.group.results));
+    const int64_t wanted = (channel >> shift) * line.group.inputs;
+    const int64_t first = std::min(wanted, line.input_channels - vec::kLanes);
+    const auto first_sources = hn::ShiftRightSame(hn::Iota(integers, 0), shift) *
+                                   hn::Set(integers, static_cast<int32_t>(line.group.inputs)) +
+                               hn::Set(integers, static_cast<int32_t>(wanted - first));
+    for (const TapLine& at : line.lines) {
+      const float* weights = line.weights + at.weight_offset + channel;
+      for (int64_t tap = 0; tap < slide_.taps; ++tap) {
+        Results<vec::Tag> inputs;
+        inputs.for_each(slide_.step, kPositions, [&](vec::Floats& input, ptrdiff_t distance) HWY_ATTR {
+          const int64_t index = start_ + tap * slide_.dilation + distance;
+          input = is_index(index, slide_.extent)
+                      ? vec::load(line.input + (at.input_offset + index * slide_.stride + first))
+                      : vec::splat(0);
+        });
+        auto sources = first_sources;
+        for (int64_t input = 0; input < line.group.inputs; ++input, weights += line.weight_stride) {
+          const auto lanes = hn::IndicesFromVec(vec::Tag(), sources);
+          const vec::Floats weight = vec::load(weights);
+          sums.for_each(1, kPositions, [&](vec::Floats& sum, ptrdiff_t i) HWY_ATTR {
+            sum = hn::MulAdd(hn::TableLookupLanes(inputs.values[i], lanes), weight, sum);
+          });
+          sources = sources + hn::Set(integers, 1);
+        }
+      }
+    }
+  }
+
+ private:
+  Slide slide_;
+  int64_t start_;
+};
+
 // With these constants and no dilation, an input is loaded once for all the windows that hold it. Only the
 // ends of a tile's span may be padding.
 template <int kTaps, int kStep>
@@ -153,6 +198,8 @@ HWY_INLINE void reduce_tile(const StencilLine& line, const Taps& taps, int64_t r
   }
   if constexpr (std::is_same_v<Taps, ManyTaps>) {
     taps.sum(results, line, channel * line.channel_stride);
+  } else if constexpr (std::is_same_v<Taps, GroupedTaps>) {
+    taps.sum(results, line, channel);
   } else {
     for (const TapLine& at : line.lines) {
       taps.template reduce<kReduction, Tag>(
@@ -268,6 +315,7 @@ StencilKernel stencil_for_target(Reduction reduction, const StencilLine& line) {
     case kMax: return choose<kMax, AnyTaps, SharedTaps<2, 2>, SharedTaps<3, 1>, SharedTaps<3, 2>>(line);
     case kWeightedSum: break;
   }
+  if (line.group.results > 1) return reduce_line<kWeightedSum, vec::Tag, GroupedTaps>;
   return choose<kWeightedSum, AnyTaps, SharedTaps<3, 1>, SharedTaps<3, 2>, SharedTaps<5, 1>, SharedTaps<5, 2>,
                 SharedTaps<7, 1>, SharedTaps<7, 2>>(line);
 }

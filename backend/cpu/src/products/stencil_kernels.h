@@ -20,6 +20,12 @@ struct TapLine {
   ptrdiff_t weight_offset;
 };
 
+/// How many channels each group of a convolution has. The number of results is a power of two.
+struct GroupShape {
+  int64_t inputs = 1;
+  int64_t results = 1;
+};
+
 /// Windows side by side on the last slide. Each is reduced tap by tap in row-major order, without its
 /// padding. A result may be delivered twice.
 struct StencilLine {
@@ -32,8 +38,11 @@ struct StencilLine {
   Interval positions;
   int64_t channels;
   ptrdiff_t channel_stride;
+  GroupShape group;
+  /// For groups of several results: how many channels the tensor has from `input` on.
+  int64_t input_channels;
 
-  /// For `kWeightedSum`. The weights of a tap's channels are adjacent.
+  /// For `kWeightedSum`: a row of adjacent channels for each tap, and in it for each input of a group.
   const float* weights;
   ptrdiff_t weight_stride;
   /// For each of `positions`: what `kMean` divides by, or what `kMax` begins with.

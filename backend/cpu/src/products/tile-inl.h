@@ -50,6 +50,9 @@ struct Tile {
 
   Vector values[kCount];
 
+  // NOLINTNEXTLINE(modernize-use-equals-default): g++ would compile a defaulted one for the wrong target.
+  HWY_INLINE Tile() {}
+
   /// Calls `visit(value, its offset in a matrix with this stride)` for the first `rows` rows.
   template <class Visit>
   HWY_INLINE void for_each(ptrdiff_t row_stride, int64_t rows, const Visit& visit) {
