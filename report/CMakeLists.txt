@@ -1,11 +1,12 @@
-inlay_add_layer(report USES plan LIBRARIES nlohmann_json::nlohmann_json)
+inlay_add_layer(report SMALL USES plan LIBRARIES nlohmann_json::nlohmann_json)
 
 # A summary as text and JSON needs no planner, so inlay-run takes these objects without the rest.
 set(summary_sources json.cpp peak.cpp process.cpp text.cpp trade_off.cpp wording.cpp)
 list(TRANSFORM summary_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/src/)
 add_library(inlay_summary_text OBJECT ${summary_sources})
 inlay_apply_build_settings(inlay_summary_text)
-inlay_use_precompiled_headers(inlay_summary_text layers)
+inlay_optimise_for_size(inlay_summary_text)
+inlay_use_precompiled_headers(inlay_summary_text small_layers)
 target_include_directories(inlay_summary_text PUBLIC include internal)
 target_link_libraries(inlay_summary_text PUBLIC inlay::exec PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
 get_target_property(other_sources inlay_report SOURCES)

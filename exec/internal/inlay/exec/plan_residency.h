@@ -14,7 +14,7 @@ inline constexpr size_t kRunnerCodeBytes = size_t{7} << 20;
 #ifdef INLAY_PROTOBUF_HAS_ABSEIL
 inline constexpr size_t kPlannerCodeBytes = size_t{16} << 20;
 #else
-inline constexpr size_t kPlannerCodeBytes = size_t{13'824} << 10;
+inline constexpr size_t kPlannerCodeBytes = size_t{13} << 20;
 #endif
 /// What a program that links the planner reserves when it loads a saved plan.
 inline constexpr size_t kPlannerExtraBytes = kPlannerCodeBytes - kRunnerCodeBytes;
