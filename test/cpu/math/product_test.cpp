@@ -253,6 +253,23 @@ TEST(ConvKernel, FewResultsTakeAWindowInEachLane) {
   expect_matmul({45, 70}, {70}, {45}, Ending::kResidualAndSilu);
 }
 
+// Each output is larger than any L2 cache.
+TEST(ConvKernel, TransposedPhasesTakeTurnsOnBands) {
+  expect_conv({.x = {5, 9000},
+               .taps = {3, 2},
+               .window = {{3, 2}, {1, 1}, {1, 0}, {1, 0}},
+               .outputs_in_group = 3,
+               .ending = Ending::kResidualAndClip,
+               .transposed = true,
+               .output_padding = {0, 0}});
+  expect_conv({.x = {60'001},
+               .taps = {5},
+               .window = {{4}, {1}, {2}, {1}},
+               .groups = 3,
+               .transposed = true,
+               .output_padding = {1}});
+}
+
 TEST(ConvKernel, SmallGroupsShareAVector) {
   int64_t i = 0;
   for (const int64_t results : {2, 4, 8}) {

@@ -80,11 +80,11 @@ void map_planes(const TermCall& call, std::index_sequence<kIndex...>) {
 }
 
 // Rows shorter than a vector are padded to one, and so go through the same instructions as all others.
-void apply_to_short_rows(TermFunction function, const TermCall& call) {
+void apply_to_short_rows(TermFunction function, size_t operand_count, const TermCall& call) {
   alignas(64) std::byte buffers[4][kMaxLanes * sizeof(float)] = {};
   TermCall padded{call.term, call.operand_dtype, 1, kLanes, {buffers[3], 0, 1}};
   for (int64_t row = 0; row < call.rows; ++row) {
-    for (size_t i = 0; i < call.term.operand_count(); ++i) {
+    for (size_t i = 0; i < operand_count; ++i) {
       const Plane& operand = call.operands[i];
       padded.operands[i] = {operand.row<std::byte>(row), 0, 0};
       if (operand.column_stride == 0) continue;
@@ -98,7 +98,8 @@ void apply_to_short_rows(TermFunction function, const TermCall& call) {
 
 template <auto kFunction, class Result, class... Operands>
 void map(const TermCall& call) {
-  if (call.columns < kLanes) return apply_to_short_rows(map<kFunction, Result, Operands...>, call);
+  if (call.columns < kLanes)
+    return apply_to_short_rows(map<kFunction, Result, Operands...>, sizeof...(Operands), call);
   map_planes<kFunction, Result, Operands...>(call, std::index_sequence_for<Operands...>());
 }
 
@@ -127,6 +128,7 @@ HWY_INLINE Floats square_root(Floats x) { return hn::Sqrt(x); }
 HWY_INLINE Floats add(Floats a, Floats b) { return a + b; }
 HWY_INLINE Floats subtract(Floats a, Floats b) { return a - b; }
 HWY_INLINE Floats multiply(Floats a, Floats b) { return a * b; }
+HWY_INLINE Floats multiply_and_add(Floats a, Floats b, Floats c) { return a * b + c; }
 HWY_INLINE Floats divide(Floats a, Floats b) { return a / b; }
 HWY_INLINE Floats maximum(Floats a, Floats b) { return vec::maximum(a, b); }
 HWY_INLINE Floats minimum(Floats a, Floats b) { return vec::minimum(a, b); }
@@ -192,6 +194,8 @@ TermFunction term_for_target(opr::Mode mode) {
   }
 }
 
+TermFunction product_and_sum_for_target() { return map<multiply_and_add, float, float, float, float>; }
+
 TermFunction power_for_target(float exponent) {
   if (exponent == 2) return kUnary<square>;
   if (exponent == 3) return kUnary<cube>;
@@ -207,9 +211,11 @@ namespace inlay::cpu {
 
 HWY_EXPORT(term_for_target);
 HWY_EXPORT(power_for_target);
+HWY_EXPORT(product_and_sum_for_target);
 
 TermFunction find_float_term(opr::Mode mode) { return HWY_DYNAMIC_DISPATCH(term_for_target)(mode); }
 TermFunction find_float_power(float exponent) { return HWY_DYNAMIC_DISPATCH(power_for_target)(exponent); }
+TermFunction find_product_and_sum() { return HWY_DYNAMIC_DISPATCH(product_and_sum_for_target)(); }
 
 }  // namespace inlay::cpu
 #endif

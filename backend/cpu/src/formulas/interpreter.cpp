@@ -56,8 +56,8 @@ TermFunction find_term(const Formula& formula, const Formula::Term& term, DType 
 }
 
 // Makes the call's rows as few and as long as its planes allow, and gives the plane that has the result.
-Plane join_rows(TermCall& call, bool is_final) {
-  const std::span operands = std::span(call.operands).first(call.term.operand_count());
+Plane join_rows(TermCall& call, size_t operand_count, bool is_final) {
+  const std::span operands = std::span(call.operands).first(operand_count);
   if (!is_final && std::ranges::all_of(operands, [](const Plane& plane) { return plane.row_stride == 0; })) {
     call.rows = 1;
     return {call.result.data, 0, call.result.column_stride};
@@ -77,7 +77,7 @@ Interpreter::Interpreter(const Formula& formula) {
     fail("a formula of {} terms is too long", formula.terms.size());
   size_t widest = 1;
   for (const Formula::Term& term : formula.terms) {
-    Instruction& instruction = instructions_.emplace_back(Instruction{term});
+    Instruction& instruction = instructions_.emplace_back(Instruction{term, term.operand_count()});
     instruction.repeated_constant.fill(term.constant);
     widest = std::max(widest, term.dtype.size());
     if (term.operand_count() == 0) continue;
@@ -86,21 +86,44 @@ Interpreter::Interpreter(const Formula& formula) {
   }
   if (const auto sum = QuantizedSum::recognise(formula))
     quantized_sum_ = std::make_shared<const QuantizedSum>(*sum);
+  join_products_to_sums();
   const int64_t registers = assign_registers();
   capacity_ = kScratchBytes / (registers * static_cast<int64_t>(widest)) / kMaxLanes * kMaxLanes;
   register_bytes_ = capacity_ * static_cast<int64_t>(widest);
+}
+
+void Interpreter::join_products_to_sums() {
+  std::vector<int> readers(instructions_.size());
+  for (const Instruction& each : instructions_) {
+    for (size_t k = 0; k < each.operand_count; ++k) ++readers[each.term.operands[k]];
+  }
+  const auto applies = [](const Instruction& instruction, opr::Mode mode) {
+    const Formula::Term& term = instruction.term;
+    return instruction.operand_count == 2 && term.mode == mode && term.dtype == dtype::Float32();
+  };
+  for (Instruction& sum : instructions_) {
+    for (size_t side = 0; side < 2 && applies(sum, opr::Mode::ADD); ++side) {
+      Instruction& product = instructions_[sum.term.operands[side]];
+      if (!applies(product, opr::Mode::MUL) || readers[sum.term.operands[side]] > 1) continue;
+      sum.term.operands = {product.term.operands[0], product.term.operands[1], sum.term.operands[1 - side]};
+      sum.operand_count = 3;
+      sum.function = find_product_and_sum();
+      product.operand_count = 0;
+      product.function = nullptr;
+    }
+  }
 }
 
 int64_t Interpreter::assign_registers() {
   std::vector<size_t> last_reader(instructions_.size());
   for (size_t i = 0; i < instructions_.size(); ++i) {
     const Formula::Term& term = instructions_[i].term;
-    for (size_t k = 0; k < term.operand_count(); ++k) last_reader[term.operands[k]] = i;
+    for (size_t k = 0; k < instructions_[i].operand_count; ++k) last_reader[term.operands[k]] = i;
   }
   // For each register, the last instruction that reads it.
   std::vector<size_t> busy_until;
   for (size_t i = 0; i < instructions_.size(); ++i) {
-    if (instructions_[i].term.kind == Kind::kConstant) continue;
+    if (instructions_[i].term.kind != Kind::kInput && !instructions_[i].function) continue;
     auto found = std::ranges::find_if(busy_until, [&](size_t reader) { return reader < i; });
     if (found == busy_until.end()) found = busy_until.emplace(found);
     *found = last_reader[i];
@@ -151,13 +174,13 @@ void Interpreter::run_piece(const SlotRect& block, const Addresses& origin, int6
     } else if (term.kind == Kind::kConstant) {
       values[i] = {reinterpret_cast<std::byte*>(const_cast<float*>(instruction.repeated_constant.data())), 0,
                    0};
-    } else {
+    } else if (instruction.function) {
       const bool is_final = i == last && output.column_stride == width &&
                             (columns >= kMaxLanes || rows == 1 || output.row_stride == spare.row_stride);
       const auto& [a, b, c] = term.operands;
       TermCall call{term,    instruction.operand_dtype, rows,
                     columns, is_final ? output : spare, {values[a], values[b], values[c]}};
-      values[i] = rows == 1 ? call.result : join_rows(call, is_final);
+      values[i] = rows == 1 ? call.result : join_rows(call, instruction.operand_count, is_final);
       instruction.function(call);
       if (is_final) return;
     }

@@ -22,12 +22,17 @@ class Interpreter {
  private:
   struct Instruction {
     opr::Formula::Term term;
+    /// A sum that has taken over a product has three.
+    size_t operand_count;
+    /// Null for an input, a constant, and a product that was taken over.
     TermFunction function = nullptr;
     DType operand_dtype;
     int64_t register_number = 0;
     std::array<float, kMaxLanes> repeated_constant{};
   };
 
+  /// Saves a pass for each `a * b + c`.
+  void join_products_to_sums();
   /// Gives how many there are. A term takes over one whose values nothing reads any more.
   int64_t assign_registers();
   void run_piece(const SlotRect& block, const Addresses& origin, int64_t rows, int64_t columns) const;

@@ -28,6 +28,8 @@ using TermFunction = void (*)(const TermCall& call);
 /// Vector code for float32 operands. Null for the rarer modes, and for all but a few exponents.
 TermFunction find_float_term(opr::Mode mode);
 TermFunction find_float_power(float exponent);
+/// `a * b + c`, rounded twice as two terms would be.
+TermFunction find_product_and_sum();
 
 /// Vector code for a cast between float32 and a narrower dtype. Null for other pairs.
 TermFunction find_cast_term(DType from, DType to);

@@ -23,6 +23,7 @@ void copy_words(std::byte* target, ptrdiff_t target_step, const std::byte* sourc
     for (int64_t i = 0; i < count; ++i) std::memcpy(target + i * kSize, &word, kSize);
     return;
   }
+#pragma GCC unroll 4
   for (int64_t i = 0; i < count; ++i) std::memcpy(target + i * target_step, source + i * source_step, kSize);
 }
 
@@ -167,6 +168,12 @@ void copy_run(std::byte* target, ptrdiff_t target_step, const std::byte* source,
     case 4: return copy_words<uint32_t>(target, target_step, source, source_step, count);
     default: return copy_words<uint64_t>(target, target_step, source, source_step, count);
   }
+}
+
+void repeat_words(std::byte* target, const std::byte* source, int64_t count) {
+  const int64_t whole = count / 4 * 4;
+  interleave(target, source, source, whole);
+  for (int64_t i = 2 * whole; i < 2 * count; ++i) std::memcpy(target + 4 * i, source + i / 2 * 4, 4);
 }
 
 void transpose_words(std::byte* target, ptrdiff_t target_step, const std::byte* source, ptrdiff_t source_step,

@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "families.h"
+#include "indexing/caches.h"
 #include "inlay/opr/conv_op.h"
 #include "products/product_kernel.h"
 #include "products/stencil.h"
@@ -53,13 +54,29 @@ class ConvKernel final : public ProductKernel {
       return param_.transposed ? std::min(param_.axes[axis].stride, tensors.axes[kLeadingAxes + axis].extent)
                                : 1;
     };
-    for (std::array<int64_t, kTapAxes> phase{};;) {
-      run_phase(context, tensors, phase);
-      if (!step(phase, phases_on)) return;
+    const int64_t lines = divide_up(tensors.axes[kLeadingAxes].extent, phases_on(0));
+    const int64_t bands = param_.transposed ? std::min(count_bands(context), lines) : 1;
+    for (int64_t band = 0; band < bands; ++band) {
+      for (std::array<int64_t, kTapAxes> phase{};;) {
+        run_phase(context, tensors, phase, even_part(lines, bands, band));
+        if (!step(phase, phases_on)) break;
+      }
     }
   }
 
  private:
+  /// The phases take turns on bands of the first spatial axis, so that they find the data in the cache. That
+  /// does not pay where large weights would be read again for each band.
+  int64_t count_bands(const KernelContext& context) const {
+    const auto bytes_of = [](const TensorLayout& layout) {
+      return static_cast<int64_t>(layout.total_nr_elems() * layout.dtype.size());
+    };
+    const int64_t room = l2_cache_bytes() / 2;
+    if (bytes_of(weight_layout(context)) > room / 2) return 1;
+    const int64_t data = bytes_of(context.input(0).layout()) + bytes_of(context.output(0).layout());
+    return divide_up(data, room * setup().threads);
+  }
+
   size_t rank() const { return param_.axes.size(); }
 
   int64_t period(size_t axis) const { return period_of(param_, axis); }
@@ -98,7 +115,7 @@ class ConvKernel final : public ProductKernel {
 
   /// Adds a phase's axis, and gives its class's lowest tap, or the count of taps if none falls on it.
   int64_t add_transposed_axis(Windows& windows, const KernelContext& context, const TensorLayout& filter,
-                              size_t axis, SlotLoop outputs, int64_t phase) const {
+                              size_t axis, SlotLoop outputs, int64_t phase, Interval band) const {
     const opr::WindowAxis& window = param_.axes[axis];
     const TensorLayout& x = context.input(0).layout();
     const int64_t extent = x.extent(kLeadingAxes + axis);
@@ -117,12 +134,17 @@ class ConvKernel final : public ProductKernel {
                 divide_up(taps - lowest, period(axis))};
     slide.dilation = window.dilation * period(axis) / window.stride;
     slide.origin = (reach - lowest * window.dilation) / window.stride - (slide.taps - 1) * slide.dilation;
+    if (axis == 0) {
+      slide.positions = outputs.extent = std::min(band.end, outputs.extent) - band.begin;
+      slide.origin += band.begin;
+      if (outputs.extent > 0) outputs.advance(windows.results, band.begin);
+    }
     windows.add_axis(slide, outputs);
     return lowest;
   }
 
   void run_phase(const KernelContext& context, const SlottedTensors& tensors,
-                 const std::array<int64_t, kTapAxes>& phase) const {
+                 const std::array<int64_t, kTapAxes>& phase, Interval band) const {
     const TensorLayout& x = context.input(0).layout();
     const TensorLayout& filter = weight_layout(context);
     Product product{Windows::over_channels(context.input(0), tensors)};
@@ -132,7 +154,10 @@ class ConvKernel final : public ProductKernel {
       const size_t spatial = kLeadingAxes + axis;
       const SlotLoop& outputs = tensors.axes[spatial];
       if (param_.transposed) {
-        lowest[axis] = add_transposed_axis(product.windows, context, filter, axis, outputs, phase[axis]);
+        lowest[axis] =
+            add_transposed_axis(product.windows, context, filter, axis, outputs, phase[axis], band);
+        // A later phase may have one line fewer.
+        if (product.windows.slides.back().positions == 0) return;
       } else {
         const int64_t taps = filter.extent(spatial);
         const opr::WindowAxis window = window_in(context, spatial, param_.axes[axis], taps);

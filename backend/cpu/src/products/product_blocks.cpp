@@ -1,5 +1,6 @@
 #include "products/product_blocks.h"
 
+#include "indexing/caches.h"
 #include "products/window_reader.h"
 #include "rows/long_sums.h"
 
@@ -7,7 +8,6 @@ namespace inlay::cpu {
 namespace {
 
 // In elements.
-constexpr int64_t kWeightsInCache = 32 << 10;
 constexpr int64_t kLeastBlockWidth = 64;
 constexpr int64_t kMostBlockWidth = 1024;
 // A short block of rows finds its inputs still in the cache when it comes to the next block of columns.
@@ -47,7 +47,9 @@ ProductBlocks::ProductBlocks(const Product& product, const FloatSetup& setup)
                             (sections_.count() > kSectionsPerCarry ? 1 : 0);
   const bool keeps_sums = kept_sets > 0;
   const int64_t depth = std::max<int64_t>(sections_.at(0).size(), 1);
-  const int64_t fitting = (product.packed ? kWeightsInCache : kWeightsOnStack) / depth;
+  // The inputs, the results and the weights that are fetched ahead need the rest of the cache.
+  const int64_t weights_in_cache = std::max<int64_t>(l2_cache_bytes() / 4, 128 << 10) / kFloatBytes;
+  const int64_t fitting = (product.packed ? weights_in_cache : kWeightsOnStack) / depth;
   const int64_t width = streams_     ? kMostBlockWidth
                         : keeps_sums ? kLeastBlockWidth
                                      : std::min(fitting, kMostBlockWidth);

@@ -37,6 +37,9 @@ HWY_INLINE Floats add_product(Floats sum, Floats a, Floats b) {
 #endif
 }
 
+/// Whether a load or a store of only some lanes is as quick as a whole one.
+inline constexpr bool kHasQuickMasks = HWY_TARGET == HWY_AVX3;
+
 /// For elements that are not adjacent. It rounds as whole vectors do.
 using OneLane = hn::CappedTag<float, 1>;
 
@@ -86,13 +89,39 @@ struct Tile {
 
   /// Takes the first `rows` rows through the destination's shortcut to this place in it.
   HWY_INLINE void deliver(const Destination& destination, int64_t row, int64_t column, int64_t rows = kRows) {
+    apply_shortcut(destination, row, column, rows,
+                   [](const float* from, int) HWY_ATTR { return hn::LoadU(LaneTag(), from); });
+    store(destination.data + row * destination.row_stride + column, destination.row_stride, rows);
+  }
+
+  /// Likewise for the first `width` columns, which end in the last vector. It needs `kHasQuickMasks`.
+  HWY_INLINE void deliver_ragged(const Destination& destination, int64_t row, int64_t column, int64_t width) {
+    const auto inside = hn::FirstN(LaneTag(), static_cast<size_t>(width - (kWidth - kTileLanes)));
+    const auto is_last = [](int number) { return number % kVectors == kVectors - 1; };
+    apply_shortcut(destination, row, column, kRows, [&](const float* from, int number) HWY_ATTR {
+      return is_last(number) ? hn::MaskedLoad(inside, LaneTag(), from) : hn::LoadU(LaneTag(), from);
+    });
+    float* const corner = destination.data + row * destination.row_stride + column;
+    int number = 0;
+    for_each(destination.row_stride, kRows, [&](Vector& each, ptrdiff_t at) HWY_ATTR {
+      is_last(number++) ? hn::BlendedStore(each, inside, LaneTag(), corner + at)
+                        : hn::StoreU(each, LaneTag(), corner + at);
+    });
+  }
+
+ private:
+  /// `read(address, the vector's number in the tile)` loads an operand.
+  template <class Read>
+  HWY_INLINE void apply_shortcut(const Destination& destination, int64_t row, int64_t column, int64_t rows,
+                                 const Read& read) {
 #pragma GCC unroll 3
     for (size_t stage = 0; stage < destination.operands.size(); ++stage) {
       const auto [data, row_stride] = destination.operands[stage];
       if (!data) continue;
       const float* const corner = data + row * row_stride + column;
+      int number = 0;
       for_each(row_stride, rows, [&](Vector& each, ptrdiff_t at) HWY_ATTR {
-        const Vector operand = hn::LoadU(LaneTag(), corner + at);
+        const Vector operand = read(corner + at, number++);
         each = stage == 1 ? each * operand : each + operand;
       });
     }
@@ -102,7 +131,6 @@ struct Tile {
       for_each(0, kRows,
                [&](Vector& each, ptrdiff_t) HWY_ATTR { each = at_most(at_least(each, lower), upper); });
     }
-    store(destination.data + row * destination.row_stride + column, destination.row_stride, rows);
   }
 };
 

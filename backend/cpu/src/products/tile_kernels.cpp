@@ -178,14 +178,16 @@ HWY_INLINE void multiply_once(const ProductTile& tile, Place place) {
     prefetch_results<kRows, kWidth>(tile, place);
     Tile<vec::Tag, kRows, kVectors> sums;
     sum_products(sums, tile, place);
-    if (place.column + kWidth <= tile.end_column) {
+    const int64_t width = std::min(kWidth, tile.end_column - place.column);
+    if constexpr (vec::kHasQuickMasks) {
+      sums.deliver_ragged(tile.destination, place.row, place.column, width);
+    } else if (width == kWidth) {
       sums.deliver(tile.destination, place.row, place.column);
-      continue;
+    } else {
+      HWY_ALIGN float ragged[kRows * kWidth];
+      sums.store(ragged, kWidth);
+      deliver_at({ragged, kWidth, kRows, width}, tile.destination, place.row, place.column);
     }
-    HWY_ALIGN float ragged[kRows * kWidth];
-    sums.store(ragged, kWidth);
-    deliver_at({ragged, kWidth, kRows, tile.end_column - place.column}, tile.destination, place.row,
-               place.column);
   }
 }
 

@@ -50,8 +50,11 @@ class LineMaker {
     table_.fill(along_.sampler,
                 {start + positions.begin, start + std::min(positions.end, positions.begin + rows_)},
                 rows_ - 1);
-    for (int64_t i = 0; lines_.is_nearest && !table_.has_outside && i < table_.positions.size(); ++i)
+    doubles_ = lines_.dtype.size() == 4 && along_.loop.step[kOutput] == 4 && table_.positions.size() % 2 == 0;
+    for (int64_t i = 0; lines_.is_nearest && !table_.has_outside && i < table_.positions.size(); ++i) {
       offsets_[i] = nearest_offset(i);
+      doubles_ &= offsets_[i] == offsets_[0] + i / 2 * 4;
+    }
     return table_.positions.end - start;
   }
 
@@ -92,6 +95,7 @@ class LineMaker {
     for (const Cursor::Axis& axis : outer) source += axis.input_offset(axis.taps.first);
     const int64_t count = table_.positions.size();
     if (width_ == 1 && !table_.has_outside) {
+      if (doubles_) return repeat_words(target, source + offsets_[0], count / 2);
       return gather_elements(target, along_.loop.step[kOutput], source, std::span(offsets_).first(count),
                              lines_.dtype.size());
     }
@@ -173,6 +177,8 @@ class LineMaker {
   Interpolate<T> interpolate_ = find_interpolation<T>();
   TapTable<T> table_;
   ptrdiff_t offsets_[TapTable<T>::kMostPositions];
+  /// Whether `offsets_` names adjacent 32-bit words, each twice.
+  bool doubles_ = false;
   alignas(64) T blend_[kRoom];
   alignas(64) T totals_[kRoom];
 };
