@@ -80,7 +80,7 @@ class SlowSavedCorpus : public testing::TestWithParam<const char*> {
 };
 
 TEST_P(SlowSavedCorpus, GivesTheSameBits) {
-  expect_round_trip("fixed", {.fixed_dims = dims_}, 13 << 20);
+  expect_round_trip("fixed", {.fixed_dims = dims_}, 12 << 20);
   expect_round_trip("bounded", {.max_dims = bounds_});
   expect_round_trip("lean", {.lean = true, .max_dims = bounds_});
 }

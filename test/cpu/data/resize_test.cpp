@@ -33,6 +33,16 @@ TEST_F(Resizing, RepeatsNearestPixels) {
                      })));
 }
 
+TEST_F(Resizing, DoublesLinesOfAnyLength) {
+  for (const size_t length : {1, 4, 7, 1030}) {
+    const HostTensorND x = numbered({2, length}, dtype::Float32());
+    const SymbolVar y = Resize::make(constant(x), {.scales = constant({2}, {2, 2})}, {});
+    EXPECT_TRUE(agrees(in_any_layout(y), tabulate({4, 2 * length}, x.dtype(), [&](const Index& i) {
+                         return element(x, {i[0] / 2, i[1] / 2});
+                       })));
+  }
+}
+
 TEST_F(Resizing, InterpolatesARampExactly) {
   const auto ramp = [](double channel, double row, double column) { return channel - 2 * row + 3 * column; };
   const auto source = [](int64_t position, double from, double to) {

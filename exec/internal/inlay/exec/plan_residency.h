@@ -10,7 +10,7 @@ namespace inlay::exec {
 
 /// Allowances for the resident pages of code and libraries, so that a plan does not depend on the machine.
 /// Where the page cache has large folios, nearly all of a program's file becomes resident.
-inline constexpr size_t kRunnerCodeBytes = size_t{7} << 20;
+inline constexpr size_t kRunnerCodeBytes = size_t{6'848} << 10;
 #ifdef INLAY_PROTOBUF_HAS_ABSEIL
 inline constexpr size_t kPlannerCodeBytes = size_t{16} << 20;
 #else
