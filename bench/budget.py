@@ -26,12 +26,14 @@ HARD_BUDGETS = [
 ]
 
 
-def time_in_turns(folder: Path, variants: list[list[object]], turns: int) -> list[dict[str, Any]]:
+def time_in_turns(
+    folder: Path, variants: list[list[object]], turns: int, least_seconds: float = LEAST_SECONDS
+) -> list[dict[str, Any]]:
     """For each variant's flags its last result, with the time of its quickest turn: noise only ever adds."""
     arguments = [folder / "model.onnx", "--data", folder / "test_data_set_0", "--threads", 1]
     runs = max(1, round(TURN_MS / inlay_run(INLAY, *arguments)["median_ms"]))
     rounds: list[list[dict[str, Any]]] = []
-    end = time.monotonic() + LEAST_SECONDS
+    end = time.monotonic() + least_seconds
     while len(rounds) < turns or time.monotonic() < end:
         rounds.append([inlay_run(INLAY, *arguments, "--repeat", runs, *flags) for flags in variants])
     return [

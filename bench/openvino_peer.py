@@ -10,7 +10,7 @@ import openvino
 OPENVINO_VERSION: str = openvino.get_version().partition("-")[0]
 
 
-def openvino_runner(model: Path, threads: int, feed: dict[str, Any]) -> Callable[[], object]:
+def openvino_runner(model: Path, threads: int, feed: dict[str, Any]) -> Callable[[], Any]:
     """For just these shapes, and in float32 also on a CPU where it would prefer bfloat16."""
     core = openvino.Core()
     network = core.read_model(model)

@@ -107,7 +107,9 @@ def time_in_turns(
         median_ms(partial(session.run, None, feed), 1)
     runs = max(2, round(TURN_MS / median_ms(partial(sessions[-1].run, None, feed), 1)))
     flags = ["--data", data, "--threads", threads, "--repeat", runs, "--tolerance", 1e30]
-    peers = {str(i): partial(median_ms, partial(each.run, None, feed), runs) for i, each in enumerate(sessions)}
+    peers = {
+        str(i): partial(median_ms, partial(each.run, None, feed), runs) for i, each in enumerate(sessions)
+    }
     ours = {"inlay": lambda: inlay_run(binary, model.onnx, *flags)["median_ms"]}
     return list(least_in_turns({**ours, **peers}, turns).values())
 

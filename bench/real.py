@@ -2,45 +2,21 @@
 
 import argparse
 import json
-import math
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-import numpy as np
-
 from loading import MIB, PEER, run_measured
 from memory import print_row
-from quantised_models import REAL_LIMITS, Array, Model, models_in, read_results
-from quantised_results import distance, least_memory, outputs_in
+from quantised_models import Model, models_in, read_results
+from quantised_results import least_memory, outputs_in
+from real_limits import share_of_limit
 from real_times import report_times
 from runtimes import INLAY, InlayError
 
 PARTS = ["match", "size", "time"]
 MODES = ["default", "lean", "saved", "streamed"]
-FLOAT_LIMIT = 2e-4
-PIPER_LIMIT = 1e-3
-
-
-def mean_spectrum(wave: Array) -> Array:
-    window = 512
-    frames = wave.ravel()[: wave.size // window * window].reshape(-1, window)
-    spectrum: Array = np.abs(np.fft.rfft(frames)).mean(axis=0)
-    return spectrum
-
-
-def share_of_limit(model: Model, ours: Array, peer: Array) -> float:
-    """At most 1 for an output that matches."""
-    if model.name.startswith("kokoro"):
-        # Its phase is chaotic, so no two runtimes give the same samples.
-        length = abs(ours.size / peer.size - 1) / 0.03
-        wanted = mean_spectrum(peer)
-        return max(length, distance(mean_spectrum(ours), wanted) / (0.25 * distance(wanted)))
-    if ours.shape != peer.shape:
-        return math.inf
-    limit = REAL_LIMITS.get(model.name, PIPER_LIMIT if model.name.startswith("piper") else FLOAT_LIMIT)
-    return distance(ours, peer) / (limit * distance(peer) + 1e-6)
 
 
 def match_cell(binary: Path, model: Model, mode: str) -> tuple[str, bool]:

@@ -10,12 +10,15 @@ from statistics import geometric_mean
 from compare import MOST_MEAN_RATIO, MOST_RATIO
 from memory import print_row, print_target
 from openvino_peer import OPENVINO_VERSION, openvino_runner
-from quantised_models import Model
+from quantised_models import Array, Model, read_results
+from real_limits import share_of_limit
 from runtimes import ORT_VERSION, inlay_run, ort_session, read_inputs
 from turns import TURN_MS, hardware, least_in_turns, median_ms
 
 MOST_MEAN_RATIO_TO_ORT = 1.0
 MOST_RATIO_TO_ORT = 1.5
+# A peer is timed if it computes the same thing, however it rounds.
+MOST_SHARE_OF_LIMIT = 100
 
 
 @dataclass
@@ -33,18 +36,28 @@ class Times:
         return [*times, f"{self.ratio:.2f}"]
 
 
+def start_openvino(model: Model, threads: int, feed: dict[str, Array]) -> Callable[[], object] | None:
+    """None if it refuses the model, or if its first output is far off."""
+    try:
+        run = openvino_runner(model.onnx, threads, feed)
+        run()
+        share = share_of_limit(model, run()[0], read_results(model.sets[0])[0])
+    except RuntimeError:
+        print(f"OpenVINO cannot run {model.name}.", file=sys.stderr)
+        return None
+    if share <= MOST_SHARE_OF_LIMIT:
+        return run
+    print(f"OpenVINO's result for {model.name} is {share:.0f} times the limit away.", file=sys.stderr)
+    return None
+
+
 def start_peers(model: Model, threads: int) -> dict[str, Callable[[], object]]:
     feed = read_inputs(model.sets[0])
     session = ort_session(model.onnx, threads, model.dims(model.sets[0]))
     peers: dict[str, Callable[[], object]] = {"ort": partial(session.run, None, feed)}
     peers["ort"]()
-    if model.is_float:
-        try:
-            openvino = openvino_runner(model.onnx, threads, feed)
-            openvino()
-            peers["openvino"] = openvino
-        except RuntimeError as error:
-            print(f"OpenVINO cannot run {model.name}: {error}", file=sys.stderr)
+    if model.is_float and (openvino := start_openvino(model, threads, feed)):
+        peers["openvino"] = openvino
     return peers
 
 
@@ -52,7 +65,9 @@ def measure(binary: Path, model: Model, threads: int, turns: int) -> Times:
     peers = start_peers(model, threads)
     repeats = max(1, round(TURN_MS / median_ms(peers["ort"], 1)))
     flags = ["--data", model.sets[0], "--threads", threads, "--repeat", repeats, "--tolerance", 1e30]
-    runs: dict[str, Callable[[], float]] = {"inlay": lambda: inlay_run(binary, model.onnx, *flags)["median_ms"]}
+    runs: dict[str, Callable[[], float]] = {
+        "inlay": lambda: inlay_run(binary, model.onnx, *flags)["median_ms"]
+    }
     runs |= {name: partial(median_ms, peer, repeats) for name, peer in peers.items()}
     return Times(**least_in_turns(runs, turns))
 

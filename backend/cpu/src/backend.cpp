@@ -53,6 +53,8 @@ constexpr std::unique_ptr<Kernel> (*kMakers[])(const KernelRequest&) = {
 
 constexpr size_t kTable = 0;
 constexpr size_t kWeights = 1;
+/// Winograd's method has a third of the products, and its transforms.
+constexpr double kWinogradShare = 0.6;
 
 /// As for plain float32. Absent unless the request is for a product whose kernel takes packed weights.
 std::optional<Packing> order_of_weights(const KernelRequest& request) {
@@ -86,7 +88,7 @@ class KernelAbilities : public Base {
     return possible_overwrites(op, input_count);
   }
 
-  // Fitted to one core with 256-bit vectors.
+  // For one core with 256-bit vectors. `bench/run costs` shows how well the ratios fit a machine.
   Abilities::Costs costs() const final {
     return {.flops_per_nanosecond = 85,
             .moved_bytes_per_nanosecond = 20,
@@ -94,6 +96,9 @@ class KernelAbilities : public Base {
             .reread_bytes_per_nanosecond = 18,
             .call_nanoseconds = 1000,
             .threaded_call_nanoseconds = 3000};
+  }
+  double share_of_flops(const KernelRequest& request) const final {
+    return may_take_winograd(request) ? kWinogradShare : 1;
   }
 };
 

@@ -103,6 +103,10 @@ class GraphBuilder {
     if (is_view) return operation;
     const rewrite::Work work = rewrite::count_work(program_, node);
     operation.flops = roughly(work.flops);
+    if (operation.flops > 0) {
+      operation.flops *= program_.abilities(node).share_of_flops(
+          {node.op, program_.types_of(node.inputs), program_.types_of(node.outputs)});
+    }
     operation.moved_bytes = roughly(work.bytes);
     return operation;
   }

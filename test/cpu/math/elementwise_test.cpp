@@ -371,6 +371,20 @@ TEST(ElementwiseKernel, ChainsBroadcastUnderAnyStrides) {
   }
 }
 
+TEST(ElementwiseKernel, AProductIsRoundedBeforeItIsAdded) {
+  // One rounding would leave 2^-24 of the square.
+  const HostTensorND x = vector_of(repeated<double>({1 + 0x1p-12}));
+  for (const bool reads_product_again : {false, true}) {
+    Formula formula;
+    const uint8_t a = formula.input(0, dtype::Float32());
+    const uint8_t square = formula.apply(MUL, std::array{a, a});
+    const uint8_t sum = formula.apply(ADD, std::array{formula.constant(-1), square});
+    if (reads_product_again) formula.apply(SUB, std::array{sum, square});
+    expect_output({std::make_shared<opr::ElementwiseOp>(formula), {x}},
+                  vector_of(repeated<double>({reads_product_again ? -1 : 0x1p-11})), 0);
+  }
+}
+
 TEST(ElementwiseKernel, LargeTensorsAreSharedAmongThreads) {
   expect_chain({67'001}, {67'001}, {1}, dtype::Float32());
   expect_chain({3, 45, 523}, {45, 1}, {3, 45, 523}, dtype::Float32());

@@ -10,6 +10,7 @@
 
 #include "families.h"
 #include "indexing/caches.h"
+#include "inlay/core/dim_analysis.h"
 #include "inlay/opr/conv_op.h"
 #include "products/product_kernel.h"
 #include "products/stencil.h"
@@ -41,6 +42,14 @@ bool suits_stencil(const opr::ConvOp::Param& param, const TensorShape& filter, D
   const int64_t across = std::max<int64_t>(filter.extent(filter.ndim - 1), 1);
   return data == dtype::Float32() ||
          fits_widened_stencil(taps / across, (across - 1) * param.axes.back().dilation + 1);
+}
+
+/// Whether Winograd's method can compute the convolution, whether or not that pays.
+bool suits_winograd(const opr::ConvOp::Param& param, const TensorShape& filter, DType data) {
+  const auto is_plain = [](const opr::WindowAxis& axis) { return axis.stride == 1 && axis.dilation == 1; };
+  return (data == dtype::Float32() || data == dtype::Float16()) && !param.transposed &&
+         !param.sums_directly && param.axes.size() == 2 && std::ranges::all_of(param.axes, is_plain) &&
+         filter[2] == 3 && filter[3] == 3;
 }
 
 class ConvKernel final : public ProductKernel {
@@ -178,9 +187,10 @@ class ConvKernel final : public ProductKernel {
     for (ptrdiff_t& stride : by_group.step) stride *= columns.extent;
     product.repeats.push_back({by_group, product.weights.channels.count * product.windows.channel_stride,
                                groups_in(filter).stride});
-    if (sums_in_float32() && !param_.transposed && !param_.sums_directly && rank() == 2) {
+    if (suits_winograd(param_, filter, data_dtype())) {
       const Piece::Place rows = Places::on(context, kLeadingAxes).output;
-      if (suits_winograd(product, rows.whole, Places::on(context, kLeadingAxes + 1).output.whole)) {
+      if (winograd_pays(product.weights.channels.count, product.weights.columns.count, rows.whole,
+                        Places::on(context, kLeadingAxes + 1).output.whole)) {
         // The whole weight has decided, so that a narrow slice gets the same rounding.
         if (context.weight_slice) product.narrow_to(*context.weight_slice);
         return convolve_by_winograd(product, setup(), rows.start);
@@ -241,6 +251,18 @@ Packing conv_packing(const opr::ConvOp& op, const TensorShape& filter, DType dat
     packing.periods[place] = std::min(period_of(param, axis), packing.taps[place]);
   }
   return packing;
+}
+
+bool may_take_winograd(const KernelRequest& request) {
+  const auto* op = as<opr::ConvOp>(request.op);
+  if (!op || !all_constant(request.inputs[1].shape)) return false;
+  const TensorShape filter = evaluate_shape(request.inputs[1].shape);
+  const auto extent = [&](size_t axis) {
+    const Dim& dim = request.outputs[0].shape[kLeadingAxes + axis];
+    return dim.is_constant() ? dim.value() : INT32_MAX;
+  };
+  return suits_winograd(op->param(), filter, request.inputs[0].dtype) &&
+         winograd_pays(filter.extent(1), filter.extent(0) / op->param().groups, extent(0), extent(1));
 }
 
 std::unique_ptr<Kernel> make_conv_kernel(const KernelRequest& request) {

@@ -260,15 +260,9 @@ class WinogradRun {
 
 }  // namespace
 
-bool suits_winograd(const Product& product, int64_t height, int64_t width) {
-  const std::span<const Slide> spatial = as_span(product.windows.slides).subspan(1);
-  const auto is_plain = [](const Slide& slide) {
-    return slide.taps == 3 && slide.step == 1 && slide.dilation == 1;
-  };
-  return std::ranges::all_of(spatial, is_plain) && product.input_dtype != dtype::BFloat16() &&
-         std::min(product.weights.channels.count, product.weights.columns.count) >= kLeastChannels &&
-         product.weights.channels.count <= kMostChannels && width >= kResultColumns - 1 &&
-         height * width >= kLeastResults;
+bool winograd_pays(int64_t inputs, int64_t results, int64_t height, int64_t width) {
+  return std::min(inputs, results) >= kLeastChannels && inputs <= kMostChannels &&
+         width >= kResultColumns - 1 && height >= divide_up(kLeastResults, width);
 }
 
 void convolve_by_winograd(const Product& product, const FloatSetup& setup, int64_t first_row) {

@@ -11,8 +11,8 @@
 
 namespace inlay::cpu {
 
-/// Whether it serves a 2-D convolution that is not transposed, and pays for results of this height and width.
-bool suits_winograd(const Product& product, int64_t height, int64_t width);
+/// Whether it pays for a group with so many channels, and results of this height and width.
+bool winograd_pays(int64_t inputs, int64_t results, int64_t height, int64_t width);
 
 /// `first_row` is the number of the results' first row in the whole image.
 void convolve_by_winograd(const Product& product, const FloatSetup& setup, int64_t first_row);

@@ -46,6 +46,8 @@ class Abilities {
   /// Whether its kernels follow `KernelContext::piece`, so that a loop can be run with them.
   virtual bool runs_tiles() const = 0;
   virtual Costs costs() const = 0;
+  /// The time of a product's flops over that which `costs` gives, for methods that save some of them.
+  virtual double share_of_flops(const KernelRequest& request) const = 0;
 };
 
 /// The CPU's back end, which the layers below it know only by this interface.
