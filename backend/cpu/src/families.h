@@ -52,7 +52,7 @@ std::unique_ptr<Kernel> make_roi_pool_kernel(const KernelRequest& request);
 std::unique_ptr<Kernel> make_sort_rows_kernel(const KernelRequest& request);
 std::unique_ptr<Kernel> make_suppression_kernel(const KernelRequest& request);
 
-/// For estimates. An extent of the image that is no number counts as large.
+/// Whether the request is for a convolution by Winograd's method, if its symbolic extents are large.
 bool may_take_winograd(const KernelRequest& request);
 
 // The packings that products want for plain float32 weights of this shape, which is not empty.

@@ -253,7 +253,6 @@ TEST(ConvKernel, FewResultsTakeAWindowInEachLane) {
   expect_matmul({45, 70}, {70}, {45}, Ending::kResidualAndSilu);
 }
 
-// Each output is larger than any L2 cache.
 TEST(ConvKernel, TransposedPhasesTakeTurnsOnBands) {
   expect_conv({.x = {5, 9000},
                .taps = {3, 2},

@@ -22,9 +22,9 @@ class Interpreter {
  private:
   struct Instruction {
     opr::Formula::Term term;
-    /// A sum that has taken over a product has three.
+    /// 3 for a fused `a * b + c`.
     size_t operand_count;
-    /// Null for an input, a constant, and a product that was taken over.
+    /// Null for an input, a constant, and a product that is fused into its sum.
     TermFunction function = nullptr;
     DType operand_dtype;
     int64_t register_number = 0;

@@ -9,7 +9,6 @@
 #include <numeric>
 
 #include "families.h"
-#include "indexing/caches.h"
 #include "inlay/core/dim_analysis.h"
 #include "inlay/opr/conv_op.h"
 #include "products/product_kernel.h"
@@ -64,7 +63,7 @@ class ConvKernel final : public ProductKernel {
                                : 1;
     };
     const int64_t lines = divide_up(tensors.axes[kLeadingAxes].extent, phases_on(0));
-    const int64_t bands = param_.transposed ? std::min(count_bands(context), lines) : 1;
+    const int64_t bands = std::min(count_bands(context), lines);
     for (int64_t band = 0; band < bands; ++band) {
       for (std::array<int64_t, kTapAxes> phase{};;) {
         run_phase(context, tensors, phase, even_part(lines, bands, band));
@@ -74,16 +73,20 @@ class ConvKernel final : public ProductKernel {
   }
 
  private:
-  /// The phases take turns on bands of the first spatial axis, so that they find the data in the cache. That
-  /// does not pay where large weights would be read again for each band.
+  /// The phases take turns on bands of the first spatial axis, so that they find the data in a cache. That
+  /// does not pay where large weights would be read again for each band. The edges of bands move those of
+  /// tiles, so they depend on neither the machine nor the threads.
   int64_t count_bands(const KernelContext& context) const {
+    constexpr int64_t kBandBytes = 1 << 20;
     const auto bytes_of = [](const TensorLayout& layout) {
       return static_cast<int64_t>(layout.total_nr_elems() * layout.dtype.size());
     };
-    const int64_t room = l2_cache_bytes() / 2;
-    if (bytes_of(weight_layout(context)) > room / 2) return 1;
-    const int64_t data = bytes_of(context.input(0).layout()) + bytes_of(context.output(0).layout());
-    return divide_up(data, room * setup().threads);
+    const auto has_phases = [](const opr::WindowAxis& axis) { return axis.stride > 1; };
+    if (!param_.transposed || std::ranges::none_of(param_.axes, has_phases) ||
+        bytes_of(weight_layout(context)) > kBandBytes / 4)
+      return 1;
+    const TensorLayout& output = context.output(0).layout();
+    return divide_up((bytes_of(context.input(0).layout()) + bytes_of(output)) / output.extent(0), kBandBytes);
   }
 
   size_t rank() const { return param_.axes.size(); }
@@ -179,7 +182,7 @@ class ConvKernel final : public ProductKernel {
                    product.weights.tap_count() == 0 ? 0 : static_cast<size_t>(class_number));
     if (is_depthwise(filter)) return run_depthwise(product, context);
 
-    // This has the channels of all groups as its columns.
+    // The stencil wants the channels of all groups as columns.
     const Windows all_groups = product.windows;
     SlotLoop& columns = product.windows.columns;
     SlotLoop by_group{groups(filter), columns.step};

@@ -1,7 +1,7 @@
 #pragma once
 
 // Products with so few columns that most lanes of a tile would idle, as in a convolution to 1 to 3 channels.
-// Each sum is made in the same order as in any other product, and so has the same bits.
+// Each sum is made in the same order as in any other product, and so has the same bits for finite weights.
 
 #include "products/product.h"
 

@@ -53,13 +53,14 @@ std::optional<EncodedMatrix> Product::encoded_matrix(int64_t instance) const {
   return EncodedMatrix(*encoding, packed, instance, weights.depth(), weights.columns.count);
 }
 
-Plane Product::weights_of_tap(int64_t number, int64_t tap, PanelShape shape) const {
+Plane Product::weights_of_tap(int64_t instance_number, int64_t tap, PanelShape shape) const {
   if (packed) {
     const int64_t width = shape.padded(weights.columns.count);
-    return Plane::of(packed_matrix(number, shape) + tap * weights.channels.count * width, width);
+    return Plane::of(packed_matrix(instance_number, shape) + tap * weights.channels.count * width, width);
   }
-  return Plane::of(reinterpret_cast<const float*>(weight_tensor) + instance(number).weights.tap_offset(tap),
-                   weights.channels.stride, weights.columns.stride);
+  return Plane::of(
+      reinterpret_cast<const float*>(weight_tensor) + instance(instance_number).weights.tap_offset(tap),
+      weights.channels.stride, weights.columns.stride);
 }
 
 int64_t Product::instance_count() const {

@@ -51,7 +51,7 @@ struct Product {
     return packed + instance * weights.depth() * shape.padded(weights.columns.count);
   }
   /// A row for each channel. The weights are float32, and have no more columns than a panel.
-  Plane weights_of_tap(int64_t number, int64_t tap, PanelShape shape) const;
+  Plane weights_of_tap(int64_t instance_number, int64_t tap, PanelShape shape) const;
 };
 
 /// What stays the same from one run of a kernel that sums in float32 to the next.

@@ -18,7 +18,7 @@ constexpr int64_t kMostPositionsInBlock = 32 * kStencilPositions;
 constexpr int64_t kLeastChannelsToCopy = 8;
 // In taps of one channel.
 constexpr int64_t kWorkInTask = 100'000;
-// With four vectors of channels in a block, the last block has at least a whole one.
+// Small groups need a whole vector of channels in each block, which room for four vectors ensures.
 constexpr int64_t kMostDepthOfSmallGroups = kWeightsOnStack / (4 * kMaxLanes);
 
 GroupShape group_shape(const Product* product) {

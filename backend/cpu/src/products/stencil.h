@@ -35,8 +35,8 @@ struct Stencil {
   void write_pool_terms(int64_t outer_taps, Interval positions, float* pool_terms) const;
 };
 
-/// Whether a vector holds the results of several groups of a convolution, and their inputs too. The results
-/// have the bits that `multiply_floats` gives.
+/// Whether a vector holds the results of several groups of a convolution, and their adjacent inputs too. For
+/// finite weights, the stencil then gives the bits that `multiply_floats` does.
 bool has_small_groups(const Product& product, const FloatSetup& setup);
 
 /// For float32 inputs.

@@ -299,7 +299,7 @@ StencilKernel choose(const StencilLine& line) {
     return reduce_line<kReduction, vec::OneLane, General>;
   }
   StencilKernel kernel = reduce_line<kReduction, vec::Tag, General>;
-  // These are large, and few CPUs have nothing better than SSE4.
+  // The `SharedTaps` kernels take much code, and few CPUs have nothing better than SSE4.
   if constexpr (vec::kLanes > 1 && HWY_TARGET != HWY_SSE4)
     ((kernel = Usual::suits(line.slide) ? reduce_line<kReduction, vec::Tag, Usual> : kernel), ...);
   return kernel;

@@ -30,6 +30,7 @@ struct ProductTile {
   ptrdiff_t weight_stride;
   ptrdiff_t panel_stride;
   int64_t first_column;
+  /// The columns end in the last vector of a panel.
   int64_t end_column;
   /// In bytes: how far from a panel lie weights that will be needed soon, and how many to fetch per input.
   ptrdiff_t prefetch_distance;

@@ -46,7 +46,7 @@ class Abilities {
   /// Whether its kernels follow `KernelContext::piece`, so that a loop can be run with them.
   virtual bool runs_tiles() const = 0;
   virtual Costs costs() const = 0;
-  /// The time of a product's flops over that which `costs` gives, for methods that save some of them.
+  /// The factor by which a method such as Winograd's shortens the time of a product's flops, for tiling.
   virtual double share_of_flops(const KernelRequest& request) const = 0;
 };
 
