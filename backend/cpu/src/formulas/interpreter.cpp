@@ -43,6 +43,7 @@ TermFunction find_vector_term(const Formula& formula, const Formula::Term& term)
   if (term.kind == Kind::kQuantize) return find_quantize_term(term.dtype);
   if (term.kind == Kind::kDequantize) return find_dequantize_term(first.dtype);
   if (is_8_bit_integer(last.dtype)) return find_byte_term(term.mode, last.dtype);
+  if (last.dtype == dtype::Int64()) return find_index_term(term.mode);
   if (last.dtype != dtype::Float32()) return nullptr;
   return term.mode == opr::Mode::POW && last.kind == Kind::kConstant ? find_float_power(last.constant)
                                                                      : find_float_term(term.mode);

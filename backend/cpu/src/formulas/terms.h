@@ -31,6 +31,9 @@ TermFunction find_float_power(float exponent);
 /// `a * b + c`, rounded twice as two terms would be.
 TermFunction find_product_and_sum();
 
+/// Vector code for int64 operands. Null for most modes.
+TermFunction find_index_term(opr::Mode mode);
+
 /// Vector code for a cast between float32 and a narrower dtype. Null for other pairs.
 TermFunction find_cast_term(DType from, DType to);
 /// By the dtype of the quantised side.

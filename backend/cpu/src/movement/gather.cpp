@@ -66,18 +66,23 @@ class Picker {
   void locate(ptrdiff_t* offsets, const Offsets& at, const Loop& run, const TensorLayout& data,
               const TensorView& indices) const {
     const int64_t count = run.extent;
-    for (int64_t i = 0, first = at[kData], step = run.step[kData]; i < count; ++i)
-      offsets[i] = first + i * step;
+    for (int64_t i = 0, offset = at[kData], step = run.step[kData]; i < count; ++i, offset += step)
+      offsets[i] = offset;
     const std::byte* entries = indices.data + at[kIndices];
     for (size_t axis = first_axis_; axis < first_axis_ + depth_; ++axis) {
       if (axis > first_axis_) entries += byte_step(indices.layout, indices.layout.ndim - 1);
-      int64_t values[kLocatedAtOnce];
-      load_run(values, entries, run.step[kIndices], count, indices.layout.dtype);
+      int64_t spare[kLocatedAtOnce];
+      const bool is_array = is_array_of<int64_t>(indices.layout.dtype, run.step[kIndices]);
+      if (!is_array) load_run(spare, entries, run.step[kIndices], count, indices.layout.dtype);
+      const int64_t* const values = is_array ? reinterpret_cast<const int64_t*>(entries) : spare;
       const int64_t extent = data.extent(axis);
       const ptrdiff_t step = byte_step(data, axis);
       for (int64_t i = 0; i < count; ++i) {
-        const int64_t index = values[i] < 0 ? values[i] + extent : values[i];
-        if (!is_index(index, extent)) refuse(values[i], axis, extent);
+        int64_t index = values[i];
+        if (!is_index(index, extent)) [[unlikely]] {
+          if (index >= 0 || index < -extent) refuse(index, axis, extent);
+          index += extent;
+        }
         offsets[i] += index * step;
       }
     }

@@ -18,6 +18,10 @@ void fold_into(T* totals, const T* values, int64_t count, Fold fold) {
   }
 }
 
+void add_to_running_sums(double* totals, const float* values, float* results, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) results[i] = static_cast<float>(totals[i] += values[i]);
+}
+
 template void fold_into(double*, const double*, int64_t, Fold);
 template void fold_into(int64_t*, const int64_t*, int64_t, Fold);
 template void fold_into(uint64_t*, const uint64_t*, int64_t, Fold);

@@ -28,4 +28,7 @@ bool beats(T a, T b) {
 template <class T>
 void fold_into(T* totals, const T* values, int64_t count, Fold fold);
 
+/// Adds `values` to `totals`, and writes the new totals to `results`, which may be `values`.
+void add_to_running_sums(double* totals, const float* values, float* results, int64_t count);
+
 }  // namespace inlay::cpu

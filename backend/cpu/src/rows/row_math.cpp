@@ -236,6 +236,29 @@ void fold_rows(double* totals, const std::byte* first, ptrdiff_t row_step, int64
   }
 }
 
+// An extreme is exact in float32, and may be joined in any grouping. So the rows are first joined in pairs,
+// which shortens the chain, and only their extreme is widened.
+template <Fold kFold>
+void fold_extremes(double* totals, const std::byte* first, ptrdiff_t row_step, int64_t rows, int64_t width) {
+  for (int64_t column = 0; column < width && rows > 0; column += kFoldWidth) {
+    HWY_ALIGN float extremes[kFoldWidth];
+    for (int64_t lane = 0; lane < kFoldWidth; lane += vec::kLanes) {
+      const auto at = [&](int64_t row) HWY_ATTR {
+        return hn::LoadU(vec::Tag(), reinterpret_cast<const float*>(first + row * row_step) + column + lane);
+      };
+      vec::Floats best = at(0);
+      int64_t row = 1;
+      for (; row + 4 <= rows; row += 4) {
+        best = join<kFold>(
+            best, join<kFold>(join<kFold>(at(row), at(row + 1)), join<kFold>(at(row + 2), at(row + 3))));
+      }
+      for (; row < rows; ++row) best = join<kFold>(best, at(row));
+      hn::Store(best, vec::Tag(), extremes + lane);
+    }
+    fold_rows<kFold>(totals + column, reinterpret_cast<const std::byte*>(extremes), 0, 1, kFoldWidth);
+  }
+}
+
 }  // namespace
 
 const RowMath<float>* float_rows_for_target() { return &Rows<float>::kFunctions; }
@@ -286,10 +309,10 @@ FoldRows fold_rows_for_target(Fold fold) {
   switch (fold) {
     case Fold::kSum: return fold_rows<Fold::kSum>;
     case Fold::kProduct: return fold_rows<Fold::kProduct>;
-    case Fold::kMax: return fold_rows<Fold::kMax>;
+    case Fold::kMax: return fold_extremes<Fold::kMax>;
     case Fold::kMin: break;
   }
-  return fold_rows<Fold::kMin>;
+  return fold_extremes<Fold::kMin>;
 }
 
 }  // namespace inlay::cpu::HWY_NAMESPACE

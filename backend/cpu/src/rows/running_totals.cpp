@@ -70,7 +70,17 @@ class CumsumKernel final : public Kernel {
     T totals[kTile];
     T values[kTile];
     std::fill_n(totals, across.extent, multiplies_ ? 1 : 0);
+    const bool sums_arrays = !multiplies_ && !param_.exclusive &&
+                             is_array_of<float>(dtype_, across.step[kInput]) &&
+                             across.step[kOutput] == kFloatBytes;
     for (int64_t i = 0; i < along.extent; ++i) {
+      if constexpr (std::is_same_v<T, double>) {
+        if (sums_arrays) {
+          add_to_running_sums(totals, reinterpret_cast<const float*>(source + i * along.step[kInput]),
+                              reinterpret_cast<float*>(target + i * along.step[kOutput]), across.extent);
+          continue;
+        }
+      }
       const auto store = [&] {
         store_run(target + i * along.step[kOutput], across.step[kOutput], totals, across.extent, dtype_);
       };
