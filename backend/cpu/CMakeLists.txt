@@ -15,7 +15,7 @@ target_compile_options(inlay_cpu PRIVATE $<$<OR:$<CONFIG:Debug>,$<CONFIG:>>:-Og>
 
 # Each vector target is another copy of the kernels to compile and to test, and new releases of Highway add
 # some. Those of unknown width cannot hold a tile in an array of registers.
-set(targets "HWY_SCALAR|HWY_EMU128|HWY_AVX2|HWY_NEON")
+set(targets "HWY_SCALAR|HWY_AVX2|HWY_NEON")
 if(NOT INLAY_SANITIZE)
   string(APPEND targets "|HWY_SSE4|HWY_AVX3")
 else()
@@ -31,3 +31,6 @@ else()
     PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=undefined;-fno-sanitize-address-use-after-scope")
 endif()
 target_compile_definitions(inlay_cpu PRIVATE "HWY_DISABLED_TARGETS=(~(${targets}))")
+
+# Highway's emulated vectors give 0 for a division by 0, so its scalar target is the fallback on every compiler.
+target_compile_definitions(inlay_cpu PRIVATE HWY_BROKEN_EMU128=1)

@@ -37,7 +37,7 @@ TEST_F(StateMemory, CapacityCountsAsStateAndNotAsArena) {
   EXPECT_GE(growth, (32 << 20) - 8 * 32);
   EXPECT_LT(growth, 33 << 20);
 
-  options().memory_limit = 32 << 20;
+  options().memory_limit = 40 << 20;
   expect_error<NotEnoughMemory>([&] { compile().arena_bytes(); }, {"32.0 MiB of state"});
   options().float16_state = true;
   EXPECT_EQ(compile().summary().state_bytes, 16 << 20);

@@ -252,8 +252,8 @@ HWY_INLINE vec::Floats reduce_neighbours(const StencilLine& line, int64_t row, i
   return kReduction == kMean ? results / vec::load(line.pool_terms + row) : results;
 }
 
-HWY_INLINE void deliver_neighbours(vec::Floats results, const Destination& destination, int64_t row,
-                                   int64_t channel) {
+[[maybe_unused]] HWY_INLINE void deliver_neighbours(vec::Floats results, const Destination& destination,
+                                                    int64_t row, int64_t channel) {
   const auto has_data = [](const Destination::Operand& operand) { return operand.data != nullptr; };
   if (destination.row_stride == 1 && !destination.bounds &&
       std::ranges::none_of(destination.operands, has_data))
