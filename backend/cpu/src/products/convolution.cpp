@@ -182,8 +182,6 @@ class ConvKernel final : public ProductKernel {
                    product.weights.tap_count() == 0 ? 0 : static_cast<size_t>(class_number));
     if (is_depthwise(filter)) return run_depthwise(product, context);
 
-    // The stencil wants the channels of all groups as columns.
-    const Windows all_groups = product.windows;
     SlotLoop& columns = product.windows.columns;
     SlotLoop by_group{groups(filter), columns.step};
     columns.extent = product.weights.columns.count;
@@ -199,9 +197,13 @@ class ConvKernel final : public ProductKernel {
         return convolve_by_winograd(product, setup(), rows.start);
       }
     }
-    if (!context.weight_slice && !has_prologue() && has_small_groups(product, setup()))
+    if (!context.weight_slice && !has_prologue() && has_small_groups(product, setup())) {
+      // The stencil wants the channels of all groups as columns.
+      Windows all_groups = product.windows;
+      all_groups.columns.extent *= groups(filter);
       return run_stencil({.reduction = Reduction::kWeightedSum, .windows = all_groups, .product = &product},
                          setup());
+    }
     multiply(product, context);
   }
 

@@ -21,10 +21,6 @@ constexpr int64_t kChannelsForOneTap = 32;
 // In multiply-adds.
 constexpr int64_t kLeastWorkForThreads = 50'000;
 
-Chunks sections_of(const Product& product) {
-  return {{{0, product.weights.tap_count()}, {0, product.weights.channels.count}}, kSectionTerms};
-}
-
 struct StripShape {
   int64_t channels;
   /// How many more inputs than windows a strip has in each channel, in whole vectors.

@@ -31,8 +31,12 @@ Chunks::Chunks(const Depths& whole, int64_t most_depth) {
   channel_parts_ = divide_up(channels, most_depth);
 }
 
+Chunks sections_of(const Product& product) {
+  return {{{0, product.weights.tap_count()}, {0, product.weights.channels.count}}, kSectionTerms};
+}
+
 ProductBlocks::ProductBlocks(const Product& product, const FloatSetup& setup)
-    : sections_({{0, product.weights.tap_count()}, {0, product.weights.channels.count}}, kSectionTerms),
+    : sections_(sections_of(product)),
       chunk_depth_(product.packed ? kSectionTerms : kWeightsOnStack / kLeastBlockWidth),
       keeps_partial_sums_(sections_.at(0).size() > chunk_depth_),
       tiles_(product.windows.rows),

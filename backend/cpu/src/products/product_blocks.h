@@ -34,6 +34,9 @@ class Chunks {
   int64_t channel_parts_ = 1;
 };
 
+/// The sections of a product's sums, which fix their order.
+Chunks sections_of(const Product& product);
+
 /// The rows cut into tiles. A tile stays within a run of rows whose results lie at even distances.
 class Tiles {
  public:
