@@ -87,12 +87,16 @@ void prepare(const Plane& inputs, int64_t rows, int64_t units) {
   }
 }
 
+/// A function, since g++ 12 may leave a lambda out of line, which puts the sums in memory.
+template <int kVectors, class Visit, int... kCells>
+HWY_INLINE void visit_cells(const Visit& visit, std::integer_sequence<int, kCells...>) {
+  (visit(kCells / kVectors, kCells % kVectors), ...);
+}
+
 /// Like `for_cells`, but unrolled before the compiler decides which arrays live in memory.
 template <int kRows, int kVectors, class Visit>
 HWY_INLINE void for_each_cell(const Visit& visit) {
-  [&]<int... kCells>(std::integer_sequence<int, kCells...>) HWY_ATTR {
-    (visit(kCells / kVectors, kCells % kVectors), ...);
-  }(std::make_integer_sequence<int, kRows * kVectors>());
+  visit_cells<kVectors>(visit, std::make_integer_sequence<int, kRows * kVectors>());
 }
 
 /// Its float sums stay in memory, which leaves the registers to a block's integer ones.
