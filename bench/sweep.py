@@ -67,7 +67,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench/run sweep", description=__doc__)
     parser.add_argument("pattern", nargs="?", default="", help="a regular expression for the cases' names")
     parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--turns", type=int, default=2)
+    parser.add_argument("--turns", type=int, default=4)
     parser.add_argument("--inlay", type=Path, default=INLAY, help="the binary to time")
     parser.add_argument("--keep", type=Path, help="a folder in which to leave each case's model and data")
     return parser.parse_args()

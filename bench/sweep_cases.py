@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import onnx
 
-from sweep_models import Case, bools, case, floats, in_a_network, integers, weights
+from sweep_models import Case, Operand, Random, bools, case, floats, in_a_network, integers, weights
 
 TOKENS = (1, 256, 768)
 IMAGE = (1, 64, 56, 56)
@@ -362,6 +362,93 @@ def signals() -> Iterator[Case]:
         yield replace(case(name, f"y = {name}(x)", x=floats(*TOKENS)), random=True)
 
 
+def rarer() -> Iterator[Case]:
+    x = floats(*TOKENS)
+    for name in ["Identity", "Dropout", "Flatten"]:
+        yield case(name, f"y = {name}(x)", x=x)
+    yield case("Squeeze and Unsqueeze", "s = Squeeze(x, a); y = Unsqueeze(s, a)", x=x, a=[0])
+    yield case("CastLike", "y = CastLike(x, t)", x=x, t=np.zeros(1, np.float16))
+    yield case("CenterCropPad", "y = CenterCropPad<axes=[2, 3]>(x, s)", x=floats(*IMAGE), s=[48, 64])
+    yield case("ConstantOfShape", "s = Shape(x); y = ConstantOfShape(s)", x=x)
+    yield case("Range", "n = Size(x); y = Range(a, n, b)", x=x, a=0, b=1)
+    yield case("EyeLike", "y = EyeLike(x)", x=floats(512, 512))
+    yield case("Det", "y = Det(x)", x=floats(2000, 3, 3, low=0, high=1))
+    yield case(
+        "NegativeLogLikelihoodLoss", "y = NegativeLogLikelihoodLoss(x, t)", x=floats(*LOGITS), t=integers(8)
+    )
+    yield replace(case("Upsample", "y = Upsample(x, s)", x=floats(*IMAGE), s=[1, 1, 2.0, 2.0]), opset=9)
+    yield replace(
+        case(
+            "Scatter",
+            "y = Scatter<axis=1>(x, i, u)",
+            x=x,
+            i=np.zeros((1, 1, 768), np.int64),
+            u=floats(1, 1, 768),
+        ),
+        opset=10,
+    )
+    yield replace(case("Swish", "y = Swish(x)", x=x), opset=24)
+    cache, step = floats(1, 12, 1024, 64), floats(1, 12, 1, 64)
+    yield replace(case("TensorScatter", "y = TensorScatter(c, u, i)", c=cache, u=step, i=[7]), opset=24)
+    yield replace(case("CumProd", "y = CumProd(x, a)", x=floats(*TOKENS, low=0.99, high=1.01), a=2), opset=26)
+    yield replace(case("BitCast", "y = BitCast<to=6>(x)", x=x), opset=26)
+    regions = np.tile(np.array([0, 4, 4, 40, 40], np.float32), (50, 1))
+    yield case("MaxRoiPool", "y = MaxRoiPool<pooled_shape=[7, 7]>(x, r)", x=floats(*IMAGE), r=regions)
+    for name in ["Blackman", "Hamming"]:
+        yield case(f"{name}Window", f"w = {name}Window(n); y = Mul(x, w)", x=x, n=768)
+    text = "w = MelWeightMatrix(m, n, r, a, b); y = MatMul(x, w)"
+    yield case("MelWeightMatrix", text, x=floats(1000, 201, low=0), m=80, n=400, r=16000, a=0.0, b=8000.0)
+    text = "s = SplitToSequence<axis=1>(x, n); e = SequenceErase(s); y = ConcatFromSequence<axis=2>(e)"
+    yield case("Sequences, split and joined", text, x=x, n=32)
+    text = "s = SequenceConstruct(x, x); t = SequenceInsert(s, z); y = SequenceAt(t, i)"
+    yield case("Sequences, built and read", text, x=x, z=x, i=2)
+    yield from control_flow()
+    yield from integer_products()
+    randoms = {"Bernoulli": "y = Bernoulli(x)", "Multinomial": "y = Multinomial(x)"}
+    for name in ["RandomNormal", "RandomUniform"]:
+        randoms[name] = f"r = {name}<shape={list(LOGITS)}>(); y = Add(x, r)"
+    for name, text in randoms.items():
+        yield replace(case(name, text, x=floats(*LOGITS, low=0, high=1)), random=True)
+
+
+def control_flow() -> Iterator[Case]:
+    def branch(name: str) -> str:
+        return f"g{name}() => (float[1, 256, 768] r{name}) {{r{name} = {name}(x)}}"
+
+    text = f"y = If<then_branch={branch('Relu')}, else_branch={branch('Abs')}>(c)"
+    yield case("If", text, x=floats(*TOKENS), c=bools(1))
+    body = "g(int64 i, bool c, float[768] h) => (bool d, float[768] r) {d = Identity(c) r = Tanh(h)}"
+    yield case(
+        "Loop", f"l = Loop<body={body}>(n, t, x); y = Add(l, x)", n=256, t=np.array(True), x=floats(768)
+    )
+    body = "g(float[768] h, float[768] e) => (float[768] r) {s = Add(h, e) r = Tanh(s)}"
+    yield case("Scan", f"y = Scan<body={body}, num_scan_inputs=1>(z, x)", z=floats(768), x=floats(256, 768))
+
+
+def integer_products() -> Iterator[Case]:
+    def codes(*shape: int) -> Random:
+        return replace(integers(*shape, low=-60, high=60, dtype="int8"), is_weight=True)
+
+    image, rows = integers(*IMAGE, dtype="uint8"), integers(128, 768, dtype="uint8")
+    yield case("ConvInteger", "y = ConvInteger<pads=[1, 1, 1, 1]>(x, w)", x=image, w=codes(64, 64, 3, 3))
+    # Powers of two leave runtimes no room to round differently.
+    scales: dict[str, Operand] = {
+        "s": 1.0,
+        "t": 1024.0,
+        "u": np.array(128, np.uint8),
+        "z": np.array(0, np.int8),
+    }
+    operands = "(x, s, u, w, s, z, t, u)"
+    yield case(
+        "QLinearConv",
+        f"y = QLinearConv<pads=[1, 1, 1, 1]>{operands}",
+        x=image,
+        w=codes(64, 64, 3, 3),
+        **scales,
+    )
+    yield case("QLinearMatMul", f"y = QLinearMatMul{operands}", x=rows, w=codes(768, 768), **scales)
+
+
 def all_cases() -> list[Case]:
     families = [functions, arithmetic, casts, reductions, normalisations, convolutions, pools, products]
-    return [each for family in [*families, resizes, movement, indexing, signals] for each in family()]
+    return [each for family in [*families, resizes, movement, indexing, signals, rarer] for each in family()]

@@ -4,7 +4,8 @@ inlay_add_layer(cpu USES core opr LIBRARIES hwy::hwy Boost::headers)
 set_source_files_properties(
   src/attention/attention_head.cpp src/detection/grid_sample.cpp src/detection/suppression.cpp
   src/detection/tap_list.cpp src/movement/convert.cpp src/movement/gather.cpp
-  src/movement/strided_copy.cpp src/products/pooling.cpp src/rows/fold.cpp src/rows/ranking.cpp src/rows/reduce.cpp
+  src/movement/positions.cpp src/movement/strided_copy.cpp src/products/pooling.cpp
+  src/rows/fold.cpp src/rows/ranking.cpp src/rows/reduce.cpp
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 # Lets a linker put the code for each vector target together, so that only one target's pages become resident.

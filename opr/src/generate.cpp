@@ -66,9 +66,13 @@ Dim real_range_length(std::span<const VarType> inputs) {
   return static_cast<int64_t>(std::max(length, 0.0));
 }
 
-// `column - row` over the last two axes.
-SymbolVar diagonal_numbers(SymbolVar input) {
-  return positions(extent(input, -1)) - positions(extent(input, -2), 1);
+// The column in which each row of the last two axes meets a diagonal.
+SymbolVar diagonal_columns(SymbolVar input, SymbolVar diagonal) {
+  const SymbolVar rows = extent(input, -2);
+  // A diagonal further out changes nothing, and its sum with a row could overflow.
+  const SymbolVar low =
+      Elemwise::make({TypeCvt::make(diagonal, dtype::Int64()), extent(input, -1)}, Mode::MIN);
+  return positions(rows, 1) + Elemwise::make({low, -rows}, Mode::MAX);
 }
 
 }  // namespace
@@ -112,15 +116,19 @@ SymbolVar one_hot(SymbolVar indices, SymbolVar depth, SymbolVar values, int axis
 
 SymbolVar eye_like(SymbolVar input, DType dtype, int64_t diagonal, const OperatorNodeConfig& config) {
   expect_rank("eye_like", "the input", input, 2, 2);
-  return TypeCvt::make(equal(diagonal_numbers(input), integer(input, diagonal)), dtype, config);
+  const SymbolVar is_set =
+      equal(diagonal_columns(input, integer(input, diagonal)), positions(extent(input, -1)));
+  const auto number = [&](int value) { return TypeCvt::make(input.make_scalar_dt(value), dtype); };
+  return Elemwise::make({is_set, number(1), number(0)}, Mode::WHERE, config);
 }
 
 SymbolVar trilu(SymbolVar input, SymbolVar diagonal, bool upper, const OperatorNodeConfig& config) {
   expect_rank("trilu", "the input", input, 2, TensorShape::MAX_NDIM);
   const SymbolVar edge = diagonal.node() ? as_scalar(diagonal) : integer(input, 0);
   if (!edge.dtype().is_integer()) fail("trilu: the diagonal must be an integer, not {}", edge.dtype().name());
-  const SymbolVar numbers = diagonal_numbers(input);
-  const SymbolVar is_kept = upper ? is_at_most(edge, numbers) : is_at_most(numbers, edge);
+  const SymbolVar edges = diagonal_columns(input, edge);
+  const SymbolVar columns = positions(extent(input, -1));
+  const SymbolVar is_kept = upper ? is_at_most(edges, columns) : is_at_most(columns, edges);
   return Elemwise::make({is_kept, input, input.make_scalar_dt(0)}, Mode::WHERE, config);
 }
 

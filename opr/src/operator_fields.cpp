@@ -2,6 +2,7 @@
 
 #include "inlay/opr/accumulate_op.h"
 #include "inlay/opr/attention_op.h"
+#include "inlay/opr/col2im_op.h"
 #include "inlay/opr/concat_op.h"
 #include "inlay/opr/conv_op.h"
 #include "inlay/opr/gather_ops.h"
@@ -69,6 +70,8 @@ void AttentionOp::visit_fields(Fields& fields) {
   fields("has_blanks", param_.has_blanks);
   fields("dtype", param_.dtype);
 }
+
+void Col2ImOp::visit_fields(Fields& fields) { fields.list("axes", axes_, visit_window_axis); }
 
 void ConcatOp::visit_fields(Fields& fields) {
   fields("axis", axis_);

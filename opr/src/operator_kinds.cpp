@@ -5,6 +5,7 @@
 #include "inlay/opr/attention_op.h"
 #include "inlay/opr/bit_cast_op.h"
 #include "inlay/opr/cache_write_op.h"
+#include "inlay/opr/col2im_op.h"
 #include "inlay/opr/concat_op.h"
 #include "inlay/opr/control_op.h"
 #include "inlay/opr/conv_op.h"
@@ -46,6 +47,7 @@ OperatorKinds list_kinds() {
       Kind::of<AttentionOp>("attention", AttentionOp::Param()),
       Kind::of<BitCastOp>("bit_cast", DType()),
       Kind::of<CacheWriteOp>("write_cache"),
+      Kind::of<Col2ImOp>("col2im", WindowAxes()),
       Kind::of<ConcatOp>("concat", 0, false),
       Kind::of<ConvOp>("conv", ConvOp::Param()),
       Kind::of<CopyOp>("copy", CopyOp::Param()),

@@ -64,7 +64,8 @@ SymbolVar hardmax(SymbolVar input, int axis, const OperatorNodeConfig& config) {
   const size_t later_axes = input.rank() - searched - 1;
   const SymbolVar best =
       make_var<ArgBestOp>({input}, config, ArgBestOp::Param{.axis = searched, .allows_empty_axis = true});
-  return TypeCvt::make(equal(best, positions(extent(input, axis), later_axes)), input.dtype());
+  const SymbolVar is_best = equal(best, positions(extent(input, axis), later_axes));
+  return Elemwise::make({is_best, input.make_scalar_dt(1), input.make_scalar_dt(0)}, Elemwise::Mode::WHERE);
 }
 
 TopK::Result TopK::make(SymbolVar input, SymbolVar k, const Param& param, const OperatorNodeConfig& config) {

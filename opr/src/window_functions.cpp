@@ -2,12 +2,16 @@
 
 #include <algorithm>
 
+#include "inlay/core/dim_analysis.h"
+#include "inlay/core/inference.h"
+#include "inlay/opr/col2im_op.h"
 #include "inlay/opr/concat.h"
 #include "inlay/opr/convolution.h"
 #include "inlay/opr/expect_shape_op.h"
 #include "inlay/opr/gather.h"
 #include "inlay/opr/generate.h"
 #include "inlay/opr/io.h"
+#include "inlay/opr/make.h"
 #include "inlay/opr/reduce.h"
 #include "inlay/opr/window_axis.h"
 #include "operands.h"
@@ -90,54 +94,32 @@ SymbolVar max_unpool(SymbolVar x, SymbolVar indices, SymbolVar shape, const Oper
       "the output");
 }
 
+VarTypes Col2ImOp::infer(InferContext& context) const {
+  expect_input_count(context, 3, 3);
+  const VarType& columns = context.input(0);
+  const Dims image = integer_operand(context.input(1), "the image's shape");
+  const Dims taps = integer_operand(context.input(2), "the block's shape");
+  if (columns.rank() != 3) fail("the columns must have 3 axes");
+  if (image.empty() || image.size() != axes_.size() || taps.size() != axes_.size())
+    fail("the shapes of the image and of the block must have one entry for each spatial axis");
+  Dim windows = 1;
+  for (size_t i = 0; i < axes_.size(); ++i) {
+    if (axes_[i].padding != Window::Padding::kExplicit) fail("it takes only explicit pads");
+    windows = windows * axes_[i].count_windows(context, image[i], taps[i]);
+  }
+  const Dim channels = floor_div(columns.shape[1], product(taps));
+  context.require_equal(channels * product(taps), columns.shape[1],
+                        "the taps of whole channels and the columns' rows");
+  context.require_equal(windows, columns.shape[2], "the counts of the windows and of the columns");
+  Dims shape = {columns.shape[0], channels};
+  shape.insert(shape.end(), image.begin(), image.end());
+  return {{columns.dtype, shape}};
+}
+
 SymbolVar col2im(SymbolVar columns, SymbolVar image_shape, SymbolVar block_shape, const Window& window,
                  const OperatorNodeConfig& config) {
-  expect_rank("col2im", "the input", columns, 3, 3);
-  const size_t rank = known_length("col2im", "the image's shape", image_shape);
-  if (rank == 0 || known_length("col2im", "the block's shape", block_shape) != rank)
-    fail("col2im: the shapes of the image and of the block must have one entry for each spatial axis");
-  const WindowAxes axes = split_window(window, rank);
-
-  // Each (taps..., windows...) gets its place in the flattened, padded image.
-  SymbolVar places = integer(columns, 0);
-  SymbolVar pixels = integer(columns, 1);
-  SymbolVar all_taps = pixels;
-  SymbolVar all_windows = pixels;
-  SymbolVarArray padded_shape;
-  Dims pads;
-  for (size_t i = 0; i < rank; ++i) {
-    const WindowAxis& axis = axes[i];
-    const SymbolVar taps = entry(block_shape, i);
-    const SymbolVar padded = entry(image_shape, i) + (axis.pad_begin + axis.pad_end);
-    const SymbolVar windows =
-        Elemwise::make({padded - axis.span(taps), integer(columns, axis.stride)}, Elemwise::Mode::FLOOR_DIV) +
-        1;
-    places = places * padded + positions(taps, 2 * rank - 1 - i) * axis.dilation +
-             positions(windows, rank - 1 - i) * axis.stride;
-    pixels = pixels * padded;
-    all_taps = all_taps * taps;
-    all_windows = all_windows * windows;
-    padded_shape.push_back(padded);
-    pads.emplace_back(axis.pad_begin);
-  }
-
-  const SymbolVar batch = extent(columns, 0);
-  const SymbolVar channels = extent(columns, 1) / all_taps;
-  const SymbolVar checked =
-      widened(expect_shape(columns, {batch, channels * all_taps, all_windows}, "the columns"));
-  // With the planes last, the scatter looks up each place once for all of them.
-  const SymbolVar updates =
-      Dimshuffle::make(reshape_to(checked, {batch * channels, all_taps * all_windows}), {1, 0});
-  const SymbolVar zeros =
-      constant_of_shape(Concat::make({pixels, batch * channels}, 0), checked.make_scalar_dt(0));
-  const SymbolVar sums =
-      scatter_nd(zeros, with_trailing_axes(places.flatten(), 1), updates, ScatterMode::kAdd, config);
-  const SymbolVar images =
-      reshape_to(Dimshuffle::make(sums, {1, 0}), {batch, channels, Concat::make(padded_shape, 0)});
-  const SymbolVar starts = integers(columns.graph(), pads);
-  return narrowed(
-      slice(images, starts, starts + image_shape, axis_list(columns, kLeadingAxes, kLeadingAxes + rank)),
-      columns);
+  const WindowAxes axes = split_window(window, known_length("col2im", "the image's shape", image_shape));
+  return narrowed(make_var<Col2ImOp>({widened(columns), image_shape, block_shape}, config, axes), columns);
 }
 
 std::pair<SymbolVar, SymbolVar> causal_conv(SymbolVar x, SymbolVar filter, SymbolVar bias, SymbolVar past,

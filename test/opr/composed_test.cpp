@@ -114,6 +114,8 @@ TEST_F(Composed, Patterns) {
   EXPECT_TRUE(gives(opr::eye_like(x, dtype::Int8(), 1), {2, 3}, {0, 1, 0, 0, 0, 1}));
   EXPECT_TRUE(gives(opr::trilu(x, {}, true), {2, 3}, {0, 1, 2, 0, 4, 5}));
   EXPECT_TRUE(gives(opr::trilu(x, var<int64_t>({}, {-1}), false), {2, 3}, {0, 0, 0, 3, 0, 0}));
+  EXPECT_TRUE(gives(opr::trilu(x, var<int64_t>({}, {INT64_MAX}), false), {2, 3}, {0, 1, 2, 3, 4, 5}));
+  EXPECT_TRUE(gives(opr::trilu(x, var<int64_t>({}, {INT64_MIN}), false), {2, 3}, {0, 0, 0, 0, 0, 0}));
   EXPECT_TRUE(
       gives(opr::one_hot(var({3}, {-1, 0, 2}), list({2}), var({2}, {5, 9}), 0), {2, 3}, {5, 9, 5, 9, 5, 5}));
   EXPECT_TRUE(gives(opr::constant_of_shape(list({2}), var({1}, {4})), {2}, {4, 4}));

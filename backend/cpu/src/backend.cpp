@@ -43,6 +43,7 @@ constexpr std::unique_ptr<Kernel> (*kMakers[])(const KernelRequest&) = {
     make_skew_kernel,
     // Detection, and rarer operators.
     make_bit_cast_kernel,
+    make_col2im_kernel,
     make_deform_sample_kernel,
     make_determinant_kernel,
     make_grid_sample_kernel,

@@ -45,6 +45,7 @@ std::unique_ptr<Kernel> make_skew_kernel(const KernelRequest& request);
 
 // Detection, and rarer operators.
 std::unique_ptr<Kernel> make_bit_cast_kernel(const KernelRequest& request);
+std::unique_ptr<Kernel> make_col2im_kernel(const KernelRequest& request);
 std::unique_ptr<Kernel> make_deform_sample_kernel(const KernelRequest& request);
 std::unique_ptr<Kernel> make_determinant_kernel(const KernelRequest& request);
 std::unique_ptr<Kernel> make_grid_sample_kernel(const KernelRequest& request);

@@ -7,10 +7,12 @@
 #include "inlay/core/builtin_operator.h"
 #include "inlay/cpu/backend.h"
 #include "inlay/opr/concat.h"
+#include "inlay/opr/elemwise.h"
 #include "inlay/opr/gather.h"
 #include "inlay/opr/generate.h"
 #include "inlay/opr/pad.h"
 #include "inlay/opr/views.h"
+#include "inlay/opr/window_functions.h"
 
 namespace inlay::test {
 namespace {
@@ -23,11 +25,26 @@ const DType kOneOfEachWidth[] = {dtype::Uint8(), dtype::Float16(), dtype::Float3
 
 TEST_F(Moving, CopiesBetweenAllLayouts) {
   for (const DType dtype : kOneOfEachWidth) {
-    for (const TensorShape& shape : {TensorShape{}, {7}, {2, 37, 5, 7}, {3, 2, 1, 67}, {1, 2, 3}}) {
+    for (const TensorShape& shape : {TensorShape{},
+                                     {7},
+                                     {2, 37, 5, 7},
+                                     {3, 2, 1, 67},
+                                     {1, 2, 3},
+                                     {1, 2, 9, 5},
+                                     {1, 3, 9, 5},
+                                     {1, 21, 5, 55},
+                                     {45, 3},
+                                     {45, 2}}) {
       const HostTensorND x = numbered(shape, dtype);
       EXPECT_TRUE(agrees(in_any_layout(opr::Copy::make(constant(x))), x));
     }
   }
+}
+
+TEST_F(Moving, CastsBytesWhoseChannelsLieApart) {
+  const HostTensorND x = numbered({1, 37, 3, 41}, dtype::Uint8());
+  EXPECT_TRUE(agrees(in_any_layout(opr::TypeCvt::make(constant(x), dtype::Float32())),
+                     tabulate(x.shape(), {}, [&](const Index& i) { return element(x, i); })));
 }
 
 TEST_F(Moving, SharesALargeCopyAmongThreads) {
@@ -178,6 +195,24 @@ TEST_F(Moving, GathersAndScattersLongRunsOfElements) {
     EXPECT_TRUE(agrees(scattered(opr::ScatterMode::kAdd),
                        tabulate(x.shape(), dtype, [&](const Index& i) { return 2 * element(x, i); })));
     EXPECT_TRUE(agrees(scattered(opr::ScatterMode::kReplace), x));
+  }
+}
+
+TEST_F(Moving, AddsColumnsIntoTheirWindows) {
+  const opr::Window window{.strides = {2, 1}, .dilations = {1, 3}, .pads_begin = {1, 4}, .pads_end = {0, 2}};
+  // 3 by 21 windows of 3 by 2 taps.
+  for (const DType dtype : {DType(dtype::Float32()), DType(dtype::Int32())}) {
+    const HostTensorND columns = numbered({2, 12, 63}, dtype);
+    const auto expected = tabulate({2, 2, 6, 18}, dtype, [&](const Index& pixel) {
+      double sum = 0;
+      for_each_index({3, 2, 3, 21}, [&](const Index& i) {
+        if (i[2] * 2 + i[0] - 1 == pixel[2] && i[3] + i[1] * 3 - 4 == pixel[3])
+          sum += element(columns, {pixel[0], pixel[1] * 6 + i[0] * 2 + i[1], i[2] * 21 + i[3]});
+      });
+      return sum;
+    });
+    const SymbolVar image = opr::col2im(constant(columns), integers({6, 18}), integers({3, 2}), window);
+    EXPECT_TRUE(agrees(in_any_layout(image), expected));
   }
 }
 

@@ -43,6 +43,16 @@ TEST_F(Resizing, DoublesLinesOfAnyLength) {
   }
 }
 
+TEST_F(Resizing, RepeatsEachSampleManyTimes) {
+  const HostTensorND x = numbered({3, 5}, dtype::Float32());
+  for (const int64_t factor : {23, 24, 25, 300}) {
+    const SymbolVar y = Resize::make(constant(x), {.sizes = integers({6, 5 * factor})}, {});
+    EXPECT_TRUE(agrees(in_any_layout(y), tabulate(y.shape(), x.dtype(), [&](const Index& i) {
+                         return element(x, {i[0] / 2, i[1] / factor});
+                       })));
+  }
+}
+
 TEST_F(Resizing, InterpolatesARampExactly) {
   const auto ramp = [](double channel, double row, double column) { return channel - 2 * row + 3 * column; };
   const auto source = [](int64_t position, double from, double to) {

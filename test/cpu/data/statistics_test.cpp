@@ -85,6 +85,25 @@ TEST_F(Statistics, ReducesManyChannelsOfALargeImage) {
   }
 }
 
+TEST_F(Statistics, ReducesManyShortRows) {
+  for (const size_t length : {2, 4, 15, 16, 40}) {
+    const HostTensorND x = scattered({300, length}, {});
+    for (const Mode mode : {Mode::SUM, Mode::MAX}) {
+      const SymbolVar y = Reduce::make(constant(x), integers({1}), {mode});
+      EXPECT_TRUE(agrees(in_any_layout(y), plain_reduce(x, {1}, mode, y.shape()), 1e-7));
+    }
+  }
+}
+
+TEST_F(Statistics, FindsANanAnywhereInALongRowAndMakesNoneOfInfinities) {
+  HostTensorND x = numbered({4, 200});
+  for (const size_t place : {17, 200 + 70, 400 + 199}) x.ptr<float>()[place] = kNan;
+  x.ptr<float>()[600 + 16] = -kInfinity;
+  x.ptr<float>()[600 + 32] = kInfinity;
+  EXPECT_TRUE(agrees(in_any_layout(Reduce::make(constant(x), Mode::MAX, 1)),
+                     tensor_of<float>({4, 1}, {kNan, kNan, kNan, kInfinity})));
+}
+
 TEST_F(Statistics, ReducesNothingToTheNeutralValue) {
   const auto reduced = [&](DType dtype, Mode mode) {
     return element(

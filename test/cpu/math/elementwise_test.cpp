@@ -119,6 +119,12 @@ TEST(ElementwiseKernel, UnaryFunctionsAreAccurateEverywhere) {
 TEST(ElementwiseKernel, SineAndCosineAreAccurateNearTheirZeros) {
   std::vector<double> arguments;
   for (int quarters = -5000; quarters <= 5000; ++quarters) arguments.push_back(quarters * M_PI_2);
+  // Of the larger angles, those floats that come closest to a zero, and a sample of the others.
+  for (int quarters = 5000; quarters < 700'000; ++quarters) {
+    const double angle = quarters * M_PI_2;
+    if (std::abs(angle - static_cast<float>(angle)) < 1e-5) arguments.push_back(angle);
+    if (quarters % 211 == 0) arguments.push_back(angle * 1.0001);
+  }
   const HostTensorND x = vector_of(arguments);
   for (const Mode mode : {SIN, COS}) {
     std::vector<double> expected = to_reals(x);
@@ -371,6 +377,37 @@ TEST(ElementwiseKernel, ChainsBroadcastUnderAnyStrides) {
     expect_chain({2, 19, 5, 7}, {19, 1, 1}, {2, 1, 5, 7}, dtype);
     expect_chain({2, 3, 33, 41}, {2, 3, 33, 1}, {}, dtype);
     expect_chain({2, 1, 3, 2, 2, 3}, {3, 1, 2, 1}, {2, 1, 1, 2, 1, 3}, dtype);
+  }
+}
+
+// where(positions ? limits, x, -1) or with the two swapped, for each comparison.
+TEST(ElementwiseKernel, MasksMadeOfPositionsPickTheRightPartOfEachRow) {
+  constexpr int64_t kColumns = 90;
+  const std::vector<double> limits{-3, 0, 1, 17, 44, 45, 1e6};
+  const Index shape{2, std::ssize(limits), kColumns};
+  const HostTensorND x = noise(shape, 1);
+  const std::vector<double> values = to_reals(x);
+  for (const int64_t period : {kColumns, int64_t{50}}) {
+    std::vector<double> positions(kColumns);
+    for (int i = 0; i < kColumns; ++i) positions[i] = static_cast<double>(i % period >> 1);
+    const Tensors inputs{x, vector_of(positions, dtype::Int64()),
+                         from_reals({std::ssize(limits), 1}, limits, dtype::Int64())};
+    for (const Mode mode : {LT, LEQ, EQ}) {
+      for (const size_t left : {1, 2}) {
+        Formula formula;
+        const uint8_t holds = formula.apply(
+            mode, std::array{formula.input(left, dtype::Int64()), formula.input(3 - left, dtype::Int64())});
+        formula.apply(WHERE, std::array{holds, formula.input(0, dtype::Float32()), formula.constant(-1)});
+        std::vector<double> expected;
+        for_each_index(shape, [&](const Index& i) {
+          const double gap = (limits[i[1]] - positions[i[2]]) * (left == 1 ? 1 : -1);
+          const bool is_kept = gap == 0 ? mode != LT : gap > 0 && mode != EQ;
+          expected.push_back(is_kept ? values[expected.size()] : -1);
+        });
+        expect_output({std::make_shared<opr::ElementwiseOp>(formula), inputs, std::nullopt, 0},
+                      from_reals(shape, expected), 0);
+      }
+    }
   }
 }
 

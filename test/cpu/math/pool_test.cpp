@@ -105,7 +105,7 @@ TEST(PoolKernel, UsualWindowsShareTheirLoads) {
 TEST(PoolKernel, FewChannelsTakeVectorsAlongTheLine) {
   for (const Kind kind : {Kind::kMax, Kind::kAverage, Kind::kAverageWithPads}) {
     for (const int64_t channels : {1, 3})
-      expect_pool({2, channels, 4, 251}, {{3, 5}, {{1, 1}, {1, 2}, {3, 9}, {1, 2}}}, kind);
+      expect_pool({2, channels, 4, 951}, {{3, 5}, {{1, 1}, {1, 2}, {3, 9}, {1, 2}}}, kind);
   }
 }
 

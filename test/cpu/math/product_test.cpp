@@ -280,6 +280,9 @@ TEST(ConvKernel, SmallGroupsShareAVector) {
   }
   expect_conv({{4, 9}, {4, 4}, square_window(1, 1), 17, 8, 8, Ending::kResidualAndClip});
   expect_conv({{2, 8}, {2, 2}, square_window(1, 0), 259, 1, 2});
+  // Whole vectors of results are also made from channels that are not adjacent.
+  expect_conv({{5, 37}, {3, 3}, square_window(1, 1), 88, 1, 2, Ending::kResidualAndSilu});
+  expect_conv({{5, 9}, {3, 3}, square_window(2, 1), 12, 3, 4, Ending::kResidualAndClip});
   expect_conv({.x = {3, 5},
                .taps = {3, 4},
                .window = square_window(2, 1),

@@ -46,6 +46,26 @@ void cast(const TermCall& call) {
                             HWY_ATTR { vec::store_floats(tag, x.at(tag, row, column), result); });
 }
 
+// Only AVX-512 converts to int64 itself, but nearly all numbers fit an int32.
+void cast_to_int64(const TermCall& call) {
+  const Operand<float> x(call.operands[0]);
+  const hn::ScalableTag<int64_t> wide;
+  const hn::Rebind<float, decltype(wide)> narrow;
+  constexpr int64_t kLanes = hn::MaxLanes(hn::ScalableTag<int64_t>());
+  for (int64_t row = 0, columns = call.columns; row < call.rows; ++row) {
+    int64_t* const results = call.result.row<int64_t>(row);
+    int64_t i = 0;
+    for (; i + kLanes <= columns; i += kLanes) {
+      const auto values = x.at(narrow, row, i);
+      if (!hn::AllTrue(narrow, hn::Abs(values) < hn::Set(narrow, 0x1p31F))) break;
+      hn::StoreU(hn::PromoteTo(wide, hn::ConvertTo(hn::RebindToSigned<decltype(narrow)>(), values)), wide,
+                 results + i);
+    }
+    for (; i < columns; ++i)
+      store_real(results + i, dtype::Int64(), hn::GetLane(x.at(hn::CappedTag<float, 1>(), row, i)));
+  }
+}
+
 template <class Code>
 HWY_FLATTEN void quantize(const TermCall& call) {
   const Operand<float> x(call.operands[0]);
@@ -88,6 +108,7 @@ TermFunction cast_for_target(DType narrow, bool widens) {
     case DTypeEnum::Int8: return cast_of<int8_t>(widens);
     case DTypeEnum::Uint8: return cast_of<uint8_t>(widens);
     case DTypeEnum::Int32: return cast_of<int32_t>(widens);
+    case DTypeEnum::Int64: return widens ? nullptr : cast_to_int64;
     case DTypeEnum::Bool: return widens ? cast<bool, float> : nullptr;
     default: return nullptr;
   }

@@ -3,6 +3,7 @@
 #include "families.h"
 #include "formulas/formula_rewrites.h"
 #include "formulas/interpreter.h"
+#include "formulas/position_mask.h"
 #include "inlay/core/parallel.h"
 #include "inlay/opr/elementwise_op.h"
 
@@ -34,7 +35,9 @@ class ElementwiseKernel final : public Kernel {
         threads_(request.threads) {}
 
   void prepare(WeightCache&) override {
-    interpreter_ = Interpreter(streamlined(formula_, formula_.dtype(), inputs_));
+    const opr::Formula formula = streamlined(formula_, formula_.dtype(), inputs_);
+    interpreter_ = Interpreter(formula);
+    mask_ = PositionMask::recognise(formula);
   }
 
   void run(KernelContext& context) const override {
@@ -50,9 +53,10 @@ class ElementwiseKernel final : public Kernel {
  private:
   void run_blocks(const SlotRect& first, const SlotWalk& outer) const {
     constexpr int64_t kWantedRows = 32;
-    const int64_t width =
-        std::min(first.columns.extent, kElementsInTask / std::min(first.rows.extent, kWantedRows));
-    const int64_t height = kElementsInTask / width;
+    // A mask only copies, and looks at the positions once for all rows of a block.
+    const int64_t in_task = mask_ ? 8 * kElementsInTask : kElementsInTask;
+    const int64_t width = std::min(first.columns.extent, in_task / std::min(first.rows.extent, kWantedRows));
+    const int64_t height = in_task / width;
     const int64_t across = divide_up(first.columns.extent, width);
     const int64_t down = divide_up(first.rows.extent, height);
     const int64_t elements = outer.count() * first.rows.extent * first.columns.extent;
@@ -66,7 +70,7 @@ class ElementwiseKernel final : public Kernel {
       block.columns.advance(block.origin, column);
       block.rows.extent = std::min(height, block.rows.extent - row);
       block.columns.extent = std::min(width, block.columns.extent - column);
-      interpreter_.run(block);
+      if (!mask_ || !mask_->try_run(block)) interpreter_.run(block);
     });
   }
 
@@ -74,6 +78,7 @@ class ElementwiseKernel final : public Kernel {
   VarTypes inputs_;
   int threads_;
   Interpreter interpreter_;
+  std::optional<PositionMask> mask_;
 };
 
 }  // namespace

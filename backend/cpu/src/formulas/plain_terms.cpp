@@ -136,6 +136,17 @@ float float_remainder(float dividend, float divisor) {
   return std::copysign(static_cast<float>(dividend - whole * divisor), dividend);
 }
 
+float float_cosh(float x) { return std::cosh(x); }
+
+TermFunction find_library_term(Mode mode) {
+  switch (mode) {
+    case POW: return kTerm<float_power>;
+    case FMOD: return kTerm<float_remainder>;
+    case COSH: return kTerm<float_cosh>;
+    default: return nullptr;
+  }
+}
+
 template <class From, class To>
 To cast(From value) {
   if constexpr (std::is_same_v<From, Truth> || std::is_same_v<To, Truth>) {
@@ -171,8 +182,7 @@ TermFunction find_plain_term(Mode mode, DType dtype) {
     case DTypeEnum::Int64: return find_integer_term<int64_t>(mode);
     case DTypeEnum::Uint8:
       return mode == SHL ? kTerm<binary<SHL, uint8_t>> : mode == SHR ? kTerm<binary<SHR, uint8_t>> : nullptr;
-    case DTypeEnum::Float32:
-      return mode == POW ? kTerm<float_power> : mode == FMOD ? kTerm<float_remainder> : nullptr;
+    case DTypeEnum::Float32: return find_library_term(mode);
     default: return nullptr;
   }
 }

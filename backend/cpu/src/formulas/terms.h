@@ -34,7 +34,7 @@ TermFunction find_product_and_sum();
 /// Vector code for int64 operands. Null for most modes.
 TermFunction find_index_term(opr::Mode mode);
 
-/// Vector code for a cast between float32 and a narrower dtype. Null for other pairs.
+/// Vector code for a cast between float32 and a narrower dtype, or to int64. Null for other pairs.
 TermFunction find_cast_term(DType from, DType to);
 /// By the dtype of the quantised side.
 TermFunction find_quantize_term(DType codes);

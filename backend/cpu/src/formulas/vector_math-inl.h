@@ -172,8 +172,9 @@ HWY_INLINE Floats tanh(Floats x) {
 /// sin(size - quarters * pi / 2), negated where `negates` is odd. The difference must be in [-pi / 2, pi /
 /// 2].
 HWY_INLINE Floats reduced_sine(Floats size, Floats quarters, hn::Vec<IntegerTag> negates) {
-  // pi / 2 in parts, all but the last so short that their products with `quarters` are exact.
-  for (const float part : {0x1.92p+0F, 0x1.fb4p-12F, 0x1.444p-24F, 0x1.68c234p-39F})
+  // pi / 2 in parts. The first three are so short that their products with `quarters` are exact, or with a
+  // fused multiply-add, the differences.
+  for (const float part : {0x1.92p+0F, 0x1.fb4p-12F, 0x1.444p-24F, 0x1.68c234p-39F, 0x1.898cc6p-64F})
     size = hn::NegMulAdd(quarters, splat(part), size);
   const Floats square = size * size;
   const Floats series =
@@ -183,7 +184,7 @@ HWY_INLINE Floats reduced_sine(Floats size, Floats quarters, hn::Vec<IntegerTag>
 
 /// `result`, but with the scalar function's in each lane where `x` is too large for `reduced_sine`.
 HWY_INLINE Floats with_far_lanes(Floats result, Floats x, float (*function)(float)) {
-  constexpr float kMostReduced = 6000;
+  constexpr float kMostReduced = HWY_NATIVE_FMA ? 1e6F : 6000;
   if (hn::AllTrue(Tag(), hn::Abs(x) <= splat(kMostReduced))) return result;
   HWY_ALIGN float arguments[kLanes];
   HWY_ALIGN float results[kLanes];

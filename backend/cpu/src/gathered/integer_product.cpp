@@ -10,6 +10,7 @@
 #include "gathered/tiles.h"
 #include "gathered/window_gatherer.h"
 #include "inlay/core/parallel.h"
+#include "movement/convert.h"
 #include "products/integer_epilogue.h"
 
 namespace inlay::cpu {
@@ -135,11 +136,11 @@ class IntegerEngine final : public Engine {
       const int64_t count = found.depths.size();
       if (found.source.data && (found.source.column_stride == 1 || count == 1))
         return passes_.copy_bytes(found.source, place, found.rows.size(), count, flip);
-      for (int64_t row = 0; row < found.rows.size(); ++row) {
+      if (found.source.data) copy_plane(found.source, place, found.rows.size(), count, 1);
+      for (int64_t row = 0; row < found.rows.size() && (flip != 0 || !found.source.data); ++row) {
         uint8_t* const bytes = place.row<uint8_t>(row);
         if (!found.source.data) std::memset(bytes, data_zero_, static_cast<size_t>(count));
-        for (int64_t i = 0; found.source.data && i < count; ++i)
-          bytes[i] = std::to_integer<uint8_t>(*found.source.from(row, i).data) ^ flip;
+        for (int64_t i = 0; found.source.data && i < count; ++i) bytes[i] ^= flip;
       }
     });
   }

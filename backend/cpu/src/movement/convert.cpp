@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "inlay/core/elements.h"
-#include "movement/strided_copy.h"
+#include "movement/transpose.h"
 
 namespace inlay::cpu {
 namespace {
@@ -30,11 +30,16 @@ ptrdiff_t width_of(DType dtype) { return static_cast<ptrdiff_t>(dtype.size()); }
 
 void copy_plane(const Plane& from, const Plane& to, int64_t rows, int64_t columns, ptrdiff_t width) {
   constexpr int64_t kLeastSide = 4;
-  if (width == 4 && std::min(rows, columns) >= kLeastSide && from.column_stride != to.column_stride) {
-    if (from.column_stride == 4 && to.row_stride == 4)
-      return transpose_words(to.data, to.column_stride, from.data, from.row_stride, rows, columns);
-    if (from.row_stride == 4 && to.column_stride == 4)
-      return transpose_words(to.data, to.row_stride, from.data, from.column_stride, columns, rows);
+  const int64_t shorter = std::min(rows, columns);
+  const auto transpose = width == 4 && shorter > 1 && rows * columns >= kLeastSide * kLeastSide
+                             ? transpose_words
+                         : width == 1 && shorter >= kLeastBytesToTranspose ? transpose_bytes
+                                                                           : nullptr;
+  if (transpose && from.column_stride != to.column_stride) {
+    if (from.column_stride == width && to.row_stride == width)
+      return transpose(to.data, to.column_stride, from.data, from.row_stride, rows, columns);
+    if (from.row_stride == width && to.column_stride == width)
+      return transpose(to.data, to.row_stride, from.data, from.column_stride, columns, rows);
   }
   if (columns < kLeastSide && rows > columns)
     return copy_plane(from.transposed(), to.transposed(), columns, rows, width);

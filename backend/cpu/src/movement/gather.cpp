@@ -182,24 +182,7 @@ class ScatterKernel final : public Kernel {
     if (mode_ == ScatterMode::kReplace) {
       return copy_run(target, target_step, source, source_step, run.extent, dtype.size());
     }
-    if (adds_floats(dtype)) {
-      for (int64_t i = 0; i < run.extent; ++i) add_float(target + i * target_step, source + i * source_step);
-      return;
-    }
-    visit_widest(dtype, [&]<class T>() {
-      constexpr int64_t kTile = 128;
-      // Repeated indices can make a whole run land on one element.
-      const int64_t tile = target_step == 0 ? 1 : kTile;
-      T totals[kTile];
-      T values[kTile];
-      for (int64_t start = 0; start < run.extent; start += tile) {
-        const int64_t count = std::min(tile, run.extent - start);
-        load_run(totals, target + start * target_step, target_step, count, dtype);
-        load_run(values, source + start * source_step, source_step, count, dtype);
-        fold_into(totals, values, count, fold());
-        store_run(target + start * target_step, target_step, totals, count, dtype);
-      }
-    });
+    fold_run(target, target_step, source, source_step, run.extent, dtype, fold());
   }
 
   Fold fold() const {

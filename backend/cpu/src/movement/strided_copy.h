@@ -23,14 +23,6 @@ struct TensorView {
 /// or the very same elements.
 void copy_view(const TensorView& target, const TensorView& source, int threads);
 
-/// Copies `rows` rows of `columns` adjacent 32-bit words to as many columns. Steps are in bytes, between
-/// rows.
-void transpose_words(std::byte* target, ptrdiff_t target_step, const std::byte* source, ptrdiff_t source_step,
-                     int64_t rows, int64_t columns);
-
-/// Writes each of `count` adjacent 32-bit words twice.
-void repeat_words(std::byte* target, const std::byte* source, int64_t count);
-
 /// Copies `count` elements of `size` bytes. Steps are in bytes.
 void copy_run(std::byte* target, ptrdiff_t target_step, const std::byte* source, ptrdiff_t source_step,
               int64_t count, size_t size);

@@ -77,16 +77,17 @@ class ConvKernel final : public ProductKernel {
   /// does not pay where large weights would be read again for each band. The edges of bands move those of
   /// tiles, so they depend on neither the machine nor the threads.
   int64_t count_bands(const KernelContext& context) const {
-    constexpr int64_t kBandBytes = 1 << 20;
+    constexpr int64_t kMostWeightBytes = 256 << 10;
     const auto bytes_of = [](const TensorLayout& layout) {
       return static_cast<int64_t>(layout.total_nr_elems() * layout.dtype.size());
     };
     const auto has_phases = [](const opr::WindowAxis& axis) { return axis.stride > 1; };
     if (!param_.transposed || std::ranges::none_of(param_.axes, has_phases) ||
-        bytes_of(weight_layout(context)) > kBandBytes / 4)
+        bytes_of(weight_layout(context)) > kMostWeightBytes)
       return 1;
     const TensorLayout& output = context.output(0).layout();
-    return divide_up((bytes_of(context.input(0).layout()) + bytes_of(output)) / output.extent(0), kBandBytes);
+    const int64_t band_bytes = std::max(4 * bytes_of(weight_layout(context)), kMostWeightBytes);
+    return divide_up((bytes_of(context.input(0).layout()) + bytes_of(output)) / output.extent(0), band_bytes);
   }
 
   size_t rank() const { return param_.axes.size(); }

@@ -49,7 +49,7 @@ Epilogue::Epilogue(const std::optional<Formula>& formula, bool has_bias, std::sp
 
 Epilogue::Route Epilogue::route(const SlotLoop& columns) const {
   if (!shortcut_.suits(columns)) return {{}, &whole_};
-  return {shortcut_, has_rest_ || columns.step[0] != kFloatBytes ? &rest_ : nullptr};
+  return {shortcut_, has_rest_ || (columns.extent > 1 && columns.step[0] != kFloatBytes) ? &rest_ : nullptr};
 }
 
 Epilogue::Route Epilogue::repeatable_route(const SlotLoop& columns, const Addresses& origin) const {

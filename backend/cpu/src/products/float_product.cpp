@@ -105,7 +105,7 @@ class FloatProduct {
     // The rest of an epilogue should find its sums in the L1 cache.
     constexpr int64_t kSumsAtOnce = 2 << 10;
     // Results that are transposed on their way should fill whole cache lines.
-    constexpr int64_t kTransposedTiles = 8;
+    constexpr int64_t kTransposedTiles = 16;
     const int64_t sums_at_once =
         corner.columns.step[0] == kFloatBytes
             ? kSumsAtOnce
@@ -149,8 +149,7 @@ class FloatProduct {
     const auto* const tensor = reinterpret_cast<const float*>(product_.weight_tensor);
     const int64_t whole = columns.size() / shape_.width * shape_.width;
     // A copy that few rows read costs more than it saves.
-    if (task.tiles.size() <= 2 && depths.taps.size() == 1 && weights.columns.stride == 1 &&
-        weights.channels.stride > 0) {
+    if (task.tiles.size() <= 2 && weights.has_rows_in_place()) {
       pack_panels(tensor, weights, depths, {columns.begin + whole, columns.end}, shape_, spare);
       const ptrdiff_t row =
           weights.tap_offset(depths.taps.begin) + depths.channels.begin * weights.channels.stride;

@@ -15,9 +15,9 @@ namespace {
 // In elements.
 constexpr int64_t kStripOnStack = 12 << 10;
 constexpr int64_t kLeastPositions = kPanelVectors * kMaxLanes;
-constexpr int64_t kMostPositions = kStreamedPanels * kLeastPositions;
+constexpr int64_t kMostPositions = 2 * kStreamedPanels * kLeastPositions;
 // A strip that only one tap reads has no more channels than this, so that it stays in the L1 cache.
-constexpr int64_t kChannelsForOneTap = 32;
+constexpr int64_t kChannelsForOneTap = 64;
 // In multiply-adds.
 constexpr int64_t kLeastWorkForThreads = 50'000;
 
@@ -86,9 +86,9 @@ class StripTask {
       if (taps.begin >= taps.end) return;
       for (int64_t first = section.channels.begin; first < section.channels.end; first += shape_.channels) {
         const Interval channels{first, std::min(first + shape_.channels, section.channels.end)};
-        copy_strip(offset, channels);
+        const Plane strip = find_strip(offset, channels);
         for (int64_t tap = taps.begin; tap < taps.end; ++tap)
-          add_products(tap, strip_ + (tap - first_tap) * last_.dilation, channels, sums);
+          add_products(tap, strip.from(0, (tap - first_tap) * last_.dilation), channels, sums);
       }
     });
   }
@@ -97,7 +97,8 @@ class StripTask {
     return product_.weights_of_tap(instance_number_, tap, setup_.panel_shape());
   }
 
-  void copy_strip(ptrdiff_t line_offset, Interval channels) {
+  /// A row for each channel. Adjacent positions without padding are read where they lie.
+  Plane find_strip(ptrdiff_t line_offset, Interval channels) {
     const int64_t start = last_.start(positions_.begin);
     const int64_t length = width_ + (last_.taps - 1) * last_.dilation;
     const int64_t begin = std::clamp<int64_t>(-start, 0, length);
@@ -107,24 +108,27 @@ class StripTask {
       std::fill(row, row + begin, 0.F);
       std::fill(row + end, row + length, 0.F);
     }
-    if (begin == end) return;
+    const Plane strip = Plane::of(strip_, shape_.stride());
+    if (begin == end) return strip;
     const ptrdiff_t channel_stride = product_.windows.channel_stride;
     const float* const corner = reinterpret_cast<const float*>(product_.windows.input) +
                                 (instance_.input_offset + line_offset + channels.begin * channel_stride +
                                  (start + begin) * last_.stride);
-    copy_plane(Plane::of(corner, channel_stride, last_.stride), Plane::of(strip_ + begin, shape_.stride()),
-               channels.size(), end - begin, kFloatBytes);
+    const Plane inputs = Plane::of(corner, channel_stride, last_.stride);
+    if (last_.stride == 1 && end - begin == length) return inputs;
+    copy_plane(inputs, strip.from(0, begin), channels.size(), end - begin, kFloatBytes);
+    return strip;
   }
 
-  void add_products(int64_t tap, const float* inputs, Interval channels, float* sums) const {
+  void add_products(int64_t tap, const Plane& inputs, Interval channels, float* sums) const {
     const Plane weights = tap_weights(tap);
     TileRows rows{};
     for (int64_t column = 0; column < columns_; ++column)
       rows[column] = weights.from(channels.begin, column).row<const float>(0);
     setup_.kernels.multiply[columns_ - 1].back()({.stretches = {&rows, 1},
                                                   .offsets = std::span(offsets_).first(channels.size()),
-                                                  .weights = inputs,
-                                                  .weight_stride = shape_.stride(),
+                                                  .weights = inputs.row<const float>(0),
+                                                  .weight_stride = inputs.row_stride / kFloatBytes,
                                                   .panel_stride = setup_.kernels.panel_width(),
                                                   .end_column = width_,
                                                   .partial_sums = sums,

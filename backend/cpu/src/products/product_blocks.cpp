@@ -42,7 +42,8 @@ ProductBlocks::ProductBlocks(const Product& product, const FloatSetup& setup)
       tiles_(product.windows.rows),
       instances_(product.instance_count()),
       columns_(product.weights.columns.count),
-      streams_(product.packed && count_positions(as_span(product.windows.slides)) <= 2) {
+      streams_((product.packed || product.weights.has_rows_in_place()) &&
+               count_positions(as_span(product.windows.slides)) <= 2) {
   strip_width_ = setup.kernels.panel_width() * (streams_ ? kStreamedPanels : setup.kernels.panels_in_tile);
   strips_ = divide_up(columns_, strip_width_);
 
@@ -54,9 +55,11 @@ ProductBlocks::ProductBlocks(const Product& product, const FloatSetup& setup)
   // The inputs, the results and the weights that are fetched ahead need the rest of the cache.
   const int64_t weights_in_cache = std::max<int64_t>(l2_cache_bytes() / 4, 128 << 10) / kFloatBytes;
   const int64_t fitting = (product.packed ? weights_in_cache : kWeightsOnStack) / depth;
-  const int64_t width = streams_     ? kMostBlockWidth
-                        : keeps_sums ? kLeastBlockWidth
-                                     : std::min(fitting, kMostBlockWidth);
+  // Results that are transposed on their way are written as one stream for each column.
+  const bool transposes = product.windows.columns.step[0] != kFloatBytes;
+  const int64_t width = streams_                   ? kMostBlockWidth
+                        : keeps_sums || transposes ? kLeastBlockWidth
+                                                   : std::min(fitting, kMostBlockWidth);
   column_blocks_ = divide_up(strips_, width / strip_width_);
   const int64_t widest = divide_up(strips_, column_blocks_) * strip_width_;
   // A product that streams has so few rows that their sums always fit.

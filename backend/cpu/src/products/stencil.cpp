@@ -15,16 +15,13 @@ constexpr int64_t kSumsOnStack = 4 << 10;
 constexpr int64_t kWeightsOnStack = 8 << 10;
 constexpr int64_t kMostChannelsInBlock = 512;
 constexpr int64_t kMostPositionsInBlock = 32 * kStencilPositions;
+// Less than a vector of channels is so little work that a block has more positions.
+constexpr int64_t kMostPositionsOfFewChannels = 4 * kMostPositionsInBlock;
 constexpr int64_t kLeastChannelsToCopy = 8;
 // In taps of one channel.
 constexpr int64_t kWorkInTask = 100'000;
 // Small groups need a whole vector of channels in each block, which room for four vectors ensures.
 constexpr int64_t kMostDepthOfSmallGroups = kWeightsOnStack / (4 * kMaxLanes);
-
-GroupShape group_shape(const Product* product) {
-  if (!product || product->repeats.empty()) return {};
-  return {product->weights.channels.count, product->weights.columns.count};
-}
 
 // A line is all positions on the last slide at one position on the others. A task takes some lines, or a
 // part of a long one, for a block of channels.
@@ -49,7 +46,8 @@ class StencilRun {
 
     const int64_t blocks = divide_up(groups, std::min(room, kMostChannelsInBlock) / kMaxLanes);
     const int64_t line_work = inner_.positions * divide_up(channels, blocks) * (depth() + 2);
-    const int64_t line_parts = divide_up(inner_.positions, kMostPositionsInBlock);
+    const int64_t in_part = channels < kMaxLanes ? kMostPositionsOfFewChannels : kMostPositionsInBlock;
+    const int64_t line_parts = divide_up(inner_.positions, in_part);
     const int threads = lines * line_work * blocks < kWorkInTask / 2 ? 1 : setup_.threads;
     // Each task of small groups first gathers their weights, which takes as long as a line or two.
     const int64_t task_work = group_.results > 1 ? 16 * kWorkInTask : kWorkInTask;
@@ -57,9 +55,9 @@ class StencilRun {
         std::min(divide_up(lines * line_work, line_parts * task_work * threads) * threads, lines);
     parallel_for(threads, bands * line_parts * blocks, [&](int64_t task) {
       const Interval block = even_part(groups, blocks, task % blocks);
-      const int64_t first = task / blocks % line_parts * kMostPositionsInBlock;
+      const int64_t first = task / blocks % line_parts * in_part;
       run_task(even_part(lines, bands, task / blocks / line_parts),
-               {first, std::min(first + kMostPositionsInBlock, inner_.positions)},
+               {first, std::min(first + in_part, inner_.positions)},
                {block.begin * kMaxLanes, std::min(block.end * kMaxLanes, channels)});
     });
   }
@@ -69,18 +67,6 @@ class StencilRun {
   bool packs_on_stack() const {
     return stencil_.product &&
            (!stencil_.product->packed || stencil_.product->encoding || group_.results > 1);
-  }
-
-  void load_weights(Interval channels, float* weights, ptrdiff_t stride) const {
-    if (group_.results == 1)
-      return FloatWeights(*stencil_.product, 0).load({0, taps_}, channels, kMaxLanes, weights, stride);
-    for (int64_t channel = channels.begin; channel < channels.end; channel += group_.results) {
-      for (int64_t tap = 0; tap < taps_; ++tap) {
-        copy_plane(stencil_.product->weights_of_tap(channel / group_.results, tap, setup_.panel_shape()),
-                   Plane::of(weights + tap * group_.inputs * stride + (channel - channels.begin), stride),
-                   group_.inputs, group_.results, kFloatBytes);
-      }
-    }
   }
 
   void run_task(Interval lines, Interval positions, Interval channels) const {
@@ -97,7 +83,7 @@ class StencilRun {
     if (packs_on_stack()) {
       line.weights = spare_weights;
       line.weight_stride = divide_up(channels.size(), kMaxLanes) * kMaxLanes;
-      load_weights(channels, spare_weights, line.weight_stride);
+      stencil_.load_weights(channels, setup_.panel_shape(), spare_weights, line.weight_stride);
     } else if (stencil_.product) {
       line.weights = stencil_.product->packed + channels.begin;
       line.weight_stride = windows_.columns.extent;
@@ -108,7 +94,7 @@ class StencilRun {
     corner.columns.extent = channels.size();
 
     std::array<TapLine, Stencil::kMaxTaps> tap_lines;
-    std::array<float, kMostPositionsInBlock> pool_terms;
+    std::array<float, kMostPositionsOfFewChannels> pool_terms;
     // A pool's terms change only with the number of taps on the outer axes, as at the image's edge.
     std::optional<int64_t> last_outer_taps;
     for (int64_t number = lines.begin; number < lines.end; ++number) {
@@ -156,7 +142,36 @@ class StencilRun {
   Epilogue::Route route_;
 };
 
+bool fits_on_stack(const Windows& windows) {
+  const Slide& last = windows.slides.back();
+  const int64_t lines = count_taps(as_span(windows.slides).first(windows.slides.size() - 1));
+  return last.taps > 0 && fits_widened_stencil(lines, (last.taps - 1) * last.dilation + 1);
+}
+
 }  // namespace
+
+GroupShape group_shape(const Product* product) {
+  if (!product || product->repeats.empty()) return {};
+  return {product->weights.channels.count, product->weights.columns.count};
+}
+
+void Stencil::load_weights(Interval channels, PanelShape shape, float* weights, ptrdiff_t stride) const {
+  const int64_t taps = product->weights.tap_count();
+  const GroupShape group = group_shape(product);
+  if (group.results == 1 && (!product->packed || product->encoding))
+    return FloatWeights(*product, 0).load({0, taps}, channels, kMaxLanes, weights, stride);
+  if (group.results == 1) {
+    return copy_plane(Plane::of(product->packed + channels.begin, windows.columns.extent),
+                      Plane::of(weights, stride), taps, channels.size(), kFloatBytes);
+  }
+  for (int64_t channel = channels.begin; channel < channels.end; channel += group.results) {
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      copy_plane(product->weights_of_tap(channel / group.results, tap, shape),
+                 Plane::of(weights + tap * group.inputs * stride + (channel - channels.begin), stride),
+                 group.inputs, group.results, kFloatBytes);
+    }
+  }
+}
 
 Slide Stencil::counted_slide(size_t axis) const {
   Slide slide = windows.slides[axis];
@@ -190,7 +205,10 @@ double lowest_finite(DType dtype) {
 
 bool has_small_groups(const Product& product, const FloatSetup& setup) {
   const auto [inputs, results] = group_shape(&product);
-  return product.is_all_float32() && product.windows.channel_stride == 1 && results > 1 &&
+  const bool gets_vectors =
+      product.windows.channel_stride == 1 ||
+      (product.instance_count() * results % kMaxLanes == 0 && fits_on_stack(product.windows));
+  return product.is_all_float32() && gets_vectors && results > 1 &&
          std::has_single_bit(static_cast<uint64_t>(results)) && results < setup.kernels.lanes &&
          inputs <= results && product.instance_count() * inputs >= kMaxLanes && product.weights.depth() > 0 &&
          product.weights.depth() <= kMostDepthOfSmallGroups;
@@ -198,11 +216,9 @@ bool has_small_groups(const Product& product, const FloatSetup& setup) {
 
 void run_stencil(const Stencil& stencil, const FloatSetup& setup) {
   const Windows& windows = stencil.windows;
-  const Slide& last = windows.slides.back();
-  const int64_t lines = count_taps(as_span(windows.slides).first(windows.slides.size() - 1));
   // Vectors need adjacent channels, and copying rows to the stack makes them so.
-  const bool copies = windows.channel_stride != 1 && windows.columns.extent >= kLeastChannelsToCopy &&
-                      last.taps > 0 && fits_widened_stencil(lines, (last.taps - 1) * last.dilation + 1);
+  const bool copies =
+      windows.channel_stride != 1 && windows.columns.extent >= kLeastChannelsToCopy && fits_on_stack(windows);
   copies ? run_widened_stencil(stencil, setup) : StencilRun(stencil, setup).run();
 }
 

@@ -27,6 +27,8 @@ struct Stencil {
   /// For `kWeightedSum` of 8-bit integers. Their sums are exact even in float32, since there are so few taps.
   const IntegerEpilogue* integer_epilogue = nullptr;
 
+  /// Writes `StencilLine::weights` for these channels. `shape` is that of packed weights.
+  void load_weights(Interval channels, PanelShape shape, float* weights, ptrdiff_t stride) const;
   /// A slide whose extent takes in the padding that counts.
   Slide counted_slide(size_t axis) const;
   /// What `kMean` divides by, as far as the slides in `axes` go.
@@ -35,7 +37,10 @@ struct Stencil {
   void write_pool_terms(int64_t outer_taps, Interval positions, float* pool_terms) const;
 };
 
-/// Whether a vector holds the results of several groups of a convolution, and their adjacent inputs too. For
+/// Of a stencil's product, which may be null.
+GroupShape group_shape(const Product* product);
+
+/// Whether a vector holds the results of several groups of a convolution, and their inputs too. For
 /// finite weights, the stencil then gives the bits that `multiply_floats` does.
 bool has_small_groups(const Product& product, const FloatSetup& setup);
 

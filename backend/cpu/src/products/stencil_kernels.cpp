@@ -234,22 +234,30 @@ HWY_NOINLINE void reduce_line(const StencilLine& shared) {
   }
 }
 
-// A vector of windows that lie side by side in one channel, and hold no padding on the last slide.
+// How many vectors of neighbouring windows are reduced at once, since each one's taps wait for each other.
+constexpr int kNeighbourVectors = 4;
+using Neighbours = vec::Tile<vec::Tag, kNeighbourVectors, 1>;
+using NeighbourRows = std::array<int64_t, kNeighbourVectors>;
+
+// Vectors of windows that lie side by side in one channel, and hold no padding on the last slide.
 template <Reduction kReduction>
-HWY_INLINE vec::Floats reduce_neighbours(const StencilLine& line, int64_t row, int64_t channel) {
-  vec::Floats results = kReduction == kMax ? vec::load(line.pool_terms + row) : vec::splat(0);
-  const ptrdiff_t first = channel * line.channel_stride + line.slide.start(line.positions.begin + row);
+HWY_INLINE void reduce_neighbours(Neighbours& results, const StencilLine& line, const NeighbourRows& rows,
+                                  int64_t channel) {
+  results.for_each(1, kNeighbourVectors, [&](vec::Floats& result, ptrdiff_t i) HWY_ATTR {
+    result = kReduction == kMax ? vec::load(line.pool_terms + rows[i]) : vec::splat(0);
+  });
+  const ptrdiff_t first = channel * line.channel_stride + line.slide.start(line.positions.begin);
   for (const TapLine& at : line.lines) {
     for (int64_t tap = 0; tap < line.slide.taps; ++tap) {
       const float weight = kReduction == kWeightedSum
                                ? line.weights[at.weight_offset + tap * line.weight_stride + channel]
                                : 0;
-      const vec::Floats inputs =
-          vec::load(line.input + (first + at.input_offset + tap * line.slide.dilation));
-      results = join<kReduction>(results, inputs, vec::splat(weight));
+      const ptrdiff_t offset = first + at.input_offset + tap * line.slide.dilation;
+      results.for_each(1, kNeighbourVectors, [&](vec::Floats& result, ptrdiff_t i) HWY_ATTR {
+        result = join<kReduction>(result, vec::load(line.input + (offset + rows[i])), vec::splat(weight));
+      });
     }
   }
-  return kReduction == kMean ? results / vec::load(line.pool_terms + row) : results;
 }
 
 [[maybe_unused]] HWY_INLINE void deliver_neighbours(vec::Floats results, const Destination& destination,
@@ -275,9 +283,19 @@ HWY_NOINLINE void reduce_along_line(const StencilLine& shared) {
   const int64_t end = std::min(interior.end - line.positions.begin, count);
   if (end - begin < vec::kLanes) return reduce_line<kReduction, vec::OneLane, AnyTaps>(line);
   for (int64_t channel = 0; channel < line.channels; ++channel) {
-    for (int64_t done = begin; done < end; done += vec::kLanes) {
-      const int64_t row = std::min(done, end - vec::kLanes);
-      deliver_neighbours(reduce_neighbours<kReduction>(line, row, channel), line.destination, row, channel);
+    for (int64_t done = begin; done < end; done += kNeighbourVectors * vec::kLanes) {
+      NeighbourRows rows;
+      for (int i = 0; i < kNeighbourVectors; ++i)
+        rows[i] = std::min(done + i * vec::kLanes, end - vec::kLanes);
+      Neighbours results;
+      reduce_neighbours<kReduction>(results, line, rows, channel);
+      HWY_ALIGN float values[kNeighbourVectors * vec::kLanes];
+      results.store(values, vec::kLanes);
+      for (int i = 0; i < kNeighbourVectors && done + i * vec::kLanes < end; ++i) {
+        const vec::Floats result = vec::load(values + i * vec::kLanes);
+        deliver_neighbours(kReduction == kMean ? result / vec::load(line.pool_terms + rows[i]) : result,
+                           line.destination, rows[i], channel);
+      }
     }
     for (const Interval edge : {Interval{0, begin}, Interval{end, count}}) {
       for (int64_t row = edge.begin; row < edge.end; row += kPositions) {

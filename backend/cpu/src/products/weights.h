@@ -31,6 +31,8 @@ struct Weights {
 
   int64_t tap_count() const { return taps[0].count * taps[1].count * taps[2].count; }
   int64_t depth() const { return tap_count() * channels.count; }
+  /// Whether a tile kernel can read it as it lies.
+  bool has_rows_in_place() const { return tap_count() == 1 && columns.stride == 1 && channels.stride > 0; }
   /// The offset of the tap with this number in row-major order, from the start of the tensor.
   ptrdiff_t tap_offset(int64_t tap) const;
   /// Calls `visit(the first one's offset, rows)` for those of `rows` that belong to each tap.

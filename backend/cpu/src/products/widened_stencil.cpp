@@ -5,8 +5,8 @@
 #include <bitset>
 
 #include "inlay/core/parallel.h"
+#include "movement/convert.h"
 #include "products/dot_stencil.h"
-#include "products/float_weights.h"
 #include "products/stencil.h"
 #include "rows/row_math.h"
 
@@ -77,6 +77,9 @@ class StencilTask {
         inner_(windows_.slides.back()),
         positions_(positions),
         channels_(channels),
+        group_(group_shape(stencil.product)),
+        inputs_{channels.begin / group_.results * group_.inputs,
+                channels.end / group_.results * group_.inputs},
         stride_(divide_up(channels.size(), kMaxLanes) * kMaxLanes),
         span_(span_of(inner_, positions.size())),
         widen_(stencil.dtype, dtype::Float32()),
@@ -95,12 +98,14 @@ class StencilTask {
              .positions = {0, positions.size()},
              .channels = channels.size(),
              .channel_stride = 1,
+             .group = group_,
+             .input_channels = stride_,
              .weights = weights_,
              .weight_stride = stride_,
              .pool_terms = pool_terms_,
              .destination = {sums_, stride_}};
     kernel_ = find_stencil_kernel(stencil.reduction, line_);
-    if (stencil.product) load_weights(*stencil.product);
+    if (stencil.product) stencil.load_weights(channels, setup.panel_shape(), weights_, stride_);
     if (stencil.integer_epilogue) prepare_integers(*stencil.integer_epilogue);
   }
 
@@ -128,13 +133,6 @@ class StencilTask {
   }
 
  private:
-  void load_weights(const Product& product) {
-    if (!product.packed || product.encoding)
-      return FloatWeights(product, 0).load({0, line_.window_taps}, channels_, kMaxLanes, weights_, stride_);
-    copy_plane(Plane::of(product.packed + channels_.begin, windows_.columns.extent),
-               Plane::of(weights_, stride_), line_.window_taps, channels_.size(), kFloatBytes);
-  }
-
   void prepare_integers(const IntegerEpilogue& epilogue) {
     const Product& product = *stencil_.product;
     IntegerEpilogue::Columns& columns = columns_.emplace(epilogue, windows_);
@@ -166,7 +164,7 @@ class StencilTask {
   void find_rows(const Position& position) {
     size_t count = 0;
     const auto add = [&](ptrdiff_t offset, int64_t tap) {
-      tap_lines_[count++] = {offset, tap * inner_.taps * stride_};
+      tap_lines_[count++] = {offset, tap * inner_.taps * group_.inputs * stride_};
     };
     const auto pad_up_to = [&](int64_t tap) {
       while (dots_ && static_cast<int64_t>(count) < tap) add(Band::kPadding, static_cast<int64_t>(count));
@@ -186,14 +184,14 @@ class StencilTask {
     Plane source{const_cast<std::byte*>(windows_.input), inner_.stride * width,
                  windows_.channel_stride * width};
     if (inside.size() > 0) {
-      source = source.from(inner_.start(positions_.begin) + inside.begin, channels_.begin);
+      source = source.from(inner_.start(positions_.begin) + inside.begin, inputs_.begin);
       source.data += offset * width;
     }
     if (dots_)
       return dots_->spread(
           {source, stencil_.dtype.is_unsigned(), unsigned_zero_, inside, span_, channels_.size(), stride_},
           room);
-    widen_(source, Plane::of(room, stride_), inside.size(), channels_.size());
+    widen_(source, Plane::of(room, stride_), inside.size(), inputs_.size());
     if (zero_point_ != 0)
       RowMath<float>::get().rescale(room, room, zero_point_, 1, 0, inside.size() * stride_);
   }
@@ -204,6 +202,9 @@ class StencilTask {
   const Slide& inner_;
   Interval positions_;
   Interval channels_;
+  GroupShape group_;
+  /// The channels of the input that `channels_` are made of.
+  Interval inputs_;
   /// Between positions in the band and in the sums, and between taps in the weights.
   ptrdiff_t stride_;
   /// How many inputs the windows of a line span, and those of them that are no padding.
@@ -237,7 +238,7 @@ class WidenedStencilRun {
         setup_(setup),
         outer_(as_span(windows_.slides).first(windows_.slides.size() - 1)),
         inner_(windows_.slides.back()),
-        taps_(count_taps(as_span(windows_.slides))) {}
+        taps_(count_taps(as_span(windows_.slides)) * group_shape(stencil.product).inputs) {}
 
   void run() const {
     const int64_t channels = windows_.columns.extent;
@@ -252,7 +253,9 @@ class WidenedStencilRun {
     const int64_t lines = count_positions(outer_);
     const int64_t work = lines * inner_.positions * channels * (taps_ + 4);
     const int threads = work < kWorkInTask / 4 ? 1 : setup_.threads;
-    const int64_t bands = std::min(divide_up(work, parts * blocks * kWorkInTask * threads) * threads, lines);
+    // Each task of small groups first gathers their weights, which takes as long as a line or two.
+    const int64_t task_work = group_shape(stencil_.product).results > 1 ? 4 * kWorkInTask : kWorkInTask;
+    const int64_t bands = std::min(divide_up(work, parts * blocks * task_work * threads) * threads, lines);
     parallel_for(threads, bands * parts * blocks, [&](int64_t task) {
       const Interval block = even_part(groups, blocks, task % blocks);
       const Interval part = even_part(units, parts, task / blocks % parts);
@@ -283,6 +286,7 @@ class WidenedStencilRun {
   const FloatSetup& setup_;
   std::span<const Slide> outer_;
   const Slide& inner_;
+  /// The terms of one result.
   int64_t taps_;
 };
 

@@ -15,6 +15,7 @@ using namespace winograd;
 constexpr int64_t kTaps = 9;
 // With fewer channels or results, the transforms cost what the products save.
 constexpr int64_t kLeastChannels = 16;
+static_assert(kLeastChannels >= kMaxLanes && kChunk >= 2 * kMaxLanes, "each chunk fills a vector");
 constexpr int64_t kLeastResults = 32;
 // The channels are summed in one go, which would drift if there were more.
 constexpr int64_t kMostChannels = 2048;

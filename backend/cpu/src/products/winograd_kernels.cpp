@@ -1,8 +1,10 @@
 #include "products/winograd_kernels.h"
 
 #include <array>
+#include <bit>
 #include <utility>
 
+#include "movement/convert.h"
 #include "products/tile_kernels.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -47,17 +49,16 @@ struct RowPair {
   std::array<uint32_t, 2> inside;
 };
 
-template <class T, class Tag, bool kAdds, bool kHasPadding>
+template <class T, bool kAdds, bool kHasPadding>
 HWY_INLINE void transform_patch(const Patches& patches, RowPair rows, Interval channels, float* inputs) {
-  constexpr int64_t kStep = hn::MaxLanes(Tag());
+  using vec::Tag;
   const T* const input = reinterpret_cast<const T*>(patches.input);
   const ptrdiff_t column_stride = patches.column_stride;
-  const ptrdiff_t channel_stride = patches.channel_stride;
   const ptrdiff_t point_stride = std::ssize(patches.all) * kChunk;
-  for (int64_t done = 0; done < channels.size(); done += kStep) {
+  for (int64_t done = 0; done < channels.size(); done += kLanes) {
     // The last vector may overlap the one before.
-    const int64_t channel = std::min(done, channels.size() - kStep);
-    const ptrdiff_t offset = (channels.begin + channel) * channel_stride;
+    const int64_t channel = std::min(done, channels.size() - kLanes);
+    const ptrdiff_t offset = channels.begin + channel;
     const auto read = [&](size_t row, int column) HWY_ATTR {
       if (kHasPadding && (rows.inside[row] >> column & 1) == 0) return hn::Zero(Tag());
       return vec::load_floats(Tag(), input + (rows.offsets[row] + offset + column * column_stride));
@@ -80,17 +81,40 @@ HWY_INLINE void transform_patch(const Patches& patches, RowPair rows, Interval c
   }
 }
 
-template <class T, class Tag, bool kAdds>
+// Copies the two rows of a patch to `room`, by row, column and channel, and points `rows` there.
+template <class T>
+void make_channels_adjacent(const Patches& patches, RowPair& rows, Interval channels, T* room) {
+  for (size_t row = 0; row < rows.offsets.size(); ++row) {
+    const ptrdiff_t offset = std::exchange(rows.offsets[row], row * kPoints * kChunk);
+    if (rows.inside[row] == 0) continue;
+    const int first = std::countr_zero(rows.inside[row]);
+    const T* const source =
+        reinterpret_cast<const T*>(patches.input) +
+        (offset + first * patches.column_stride + channels.begin * patches.channel_stride);
+    copy_plane(Plane::of(source, patches.column_stride, patches.channel_stride),
+               Plane::of(room + rows.offsets[row] + first * kChunk, kChunk), std::popcount(rows.inside[row]),
+               channels.size(), sizeof(T));
+  }
+}
+
+template <class T, bool kAdds>
 void transform_patches(const Patches& patches, std::array<int, 2> rows, Interval channels, float* inputs) {
+  HWY_ALIGN T room[2 * kPoints * kChunk];
+  const bool copies = patches.channel_stride != 1;
+  const Patches source =
+      copies
+          ? Patches{.all = patches.all, .input = reinterpret_cast<std::byte*>(room), .column_stride = kChunk}
+          : patches;
+  const Interval held = copies ? Interval{0, channels.size()} : channels;
   for (const Patch& patch : patches.all) {
     const auto inside = [&](int row) { return (patch.rows >> row & 1) != 0 ? patch.columns : 0; };
-    const RowPair pair{
-        {patch.offset + rows[0] * patches.row_stride, patch.offset + rows[1] * patches.row_stride},
-        {inside(rows[0]), inside(rows[1])}};
-    if (hn::MaxLanes(Tag()) > 1 && (pair.inside[0] & pair.inside[1]) == (1U << kPoints) - 1) {
-      transform_patch<T, Tag, kAdds, false>(patches, pair, channels, inputs);
+    RowPair pair{{patch.offset + rows[0] * patches.row_stride, patch.offset + rows[1] * patches.row_stride},
+                 {inside(rows[0]), inside(rows[1])}};
+    if (copies) make_channels_adjacent(patches, pair, channels, room);
+    if (kLanes > 1 && (pair.inside[0] & pair.inside[1]) == (1U << kPoints) - 1) {
+      transform_patch<T, kAdds, false>(source, pair, held, inputs);
     } else {
-      transform_patch<T, Tag, kAdds, true>(patches, pair, channels, inputs);
+      transform_patch<T, kAdds, true>(source, pair, held, inputs);
     }
     inputs += kChunk;
   }
@@ -99,11 +123,7 @@ void transform_patches(const Patches& patches, std::array<int, 2> rows, Interval
 template <class T>
 void transform_inputs_of(const Patches& patches, Term term, Interval channels, float* inputs) {
   constexpr std::array<int, 2> kRowsByTerm[] = {{1, 2}, {2, 1}, {0, 2}, {3, 1}};
-  const bool has_vectors = patches.channel_stride == 1 && channels.size() >= kLanes;
-  const auto transform =
-      term == Term::kSum
-          ? (has_vectors ? transform_patches<T, vec::Tag, true> : transform_patches<T, vec::OneLane, true>)
-          : (has_vectors ? transform_patches<T, vec::Tag, false> : transform_patches<T, vec::OneLane, false>);
+  const auto transform = term == Term::kSum ? transform_patches<T, true> : transform_patches<T, false>;
   transform(patches, kRowsByTerm[static_cast<size_t>(term)], channels, inputs);
 }
 

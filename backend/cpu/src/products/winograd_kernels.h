@@ -71,7 +71,7 @@ struct PanelProduct {
 };
 
 struct Kernels {
-  /// Writes a `PanelProduct`'s inputs.
+  /// Writes a `PanelProduct`'s inputs, for at least a vector of channels.
   void (*transform_inputs)(const Patches& patches, Term term, Interval channels, float* inputs);
   void (*multiply)(const PanelProduct& product);
   /// Replaces `count` elements of each by half their sum and half their difference.

@@ -74,7 +74,9 @@ class RandomKernel final : public Kernel {
     const opr::RandomOp::Param& param = op_->param();
     for (int tries = 0; tries < kMostTries; ++tries, bits = split_mix(bits, 0)) {
       store(element, fraction(bits));
-      if (param.scale <= 0 || load_real(element, param.dtype) < param.offset + param.scale) return;
+      const double stored = param.dtype == dtype::Float32() ? *reinterpret_cast<const float*>(element)
+                                                            : load_real(element, param.dtype);
+      if (param.scale <= 0 || stored < param.offset + param.scale) return;
     }
   }
 

@@ -5,9 +5,11 @@
 
 #include <cmath>
 #include <cstdlib>
+#include <ranges>
 
 #include "families.h"
 #include "movement/element_runs.h"
+#include "movement/transpose.h"
 #include "resize/cursor.h"
 #include "resize/interpolation.h"
 #include "rows/long_sums.h"
@@ -47,6 +49,11 @@ class LineMaker {
   /// Turns to the first of these positions along the lines and as many more as fit, and gives their end.
   int64_t begin_stretch(Interval positions) {
     const int64_t start = along_.places.output.start;
+    if (const int64_t count = count_repeats({start + positions.begin, start + positions.end}); count > 0) {
+      table_.fill(along_.sampler, {start + positions.begin, start + positions.begin + 1}, 1);
+      table_.positions.end = table_.positions.begin + count;
+      return positions.begin + count;
+    }
     table_.fill(along_.sampler,
                 {start + positions.begin, start + std::min(positions.end, positions.begin + rows_)},
                 rows_ - 1);
@@ -82,6 +89,23 @@ class LineMaker {
   static constexpr int64_t kRoom = 16384 / sizeof(T);
   static constexpr int64_t kMostWidth = 64;
 
+  /// How many of the first positions pick one and the same input, if they are many, and else 0.
+  int64_t count_repeats(Interval positions) {
+    constexpr int64_t kLeastRepeats = 24;
+    repeats_one_ = false;
+    if (!lines_.is_nearest || width_ > 1 || positions.size() < kLeastRepeats) return 0;
+    const Taps first = along_.sampler.taps(positions.begin);
+    // The input's position never turns back, so those that are alike lie together.
+    const auto is_alike = [&](int64_t position) {
+      const Taps taps = along_.sampler.taps(position);
+      return !taps.is_outside && taps.first == first.first;
+    };
+    repeats_one_ = !first.is_outside && is_alike(positions.begin + kLeastRepeats - 1);
+    if (!repeats_one_) return 0;
+    const auto all = std::views::iota(positions.begin, positions.end);
+    return static_cast<int64_t>(std::ranges::partition_point(all, is_alike) - all.begin());
+  }
+
   ptrdiff_t nearest_offset(int64_t i) const {
     return along_.input_offset(table_.span.begin + table_.sources[i] - 1);
   }
@@ -94,8 +118,11 @@ class LineMaker {
   void pick(std::byte* target, const std::byte* source, std::span<const Cursor::Axis> outer) const {
     for (const Cursor::Axis& axis : outer) source += axis.input_offset(axis.taps.first);
     const int64_t count = table_.positions.size();
+    if (repeats_one_)
+      return copy_run(target, along_.loop.step[kOutput], source + nearest_offset(0), 0, count,
+                      lines_.dtype.size());
     if (width_ == 1 && !table_.has_outside) {
-      if (doubles_) return repeat_words(target, source + offsets_[0], count / 2);
+      if (doubles_) return transpose_words(target, 8, source + offsets_[0], 0, 2, count / 2);
       return gather_elements(target, along_.loop.step[kOutput], source, std::span(offsets_).first(count),
                              lines_.dtype.size());
     }
@@ -179,6 +206,8 @@ class LineMaker {
   ptrdiff_t offsets_[TapTable<T>::kMostPositions];
   /// Whether `offsets_` names adjacent 32-bit words, each twice.
   bool doubles_ = false;
+  /// Whether all positions pick the input of the first, which alone is in the table.
+  bool repeats_one_ = false;
   alignas(64) T blend_[kRoom];
   alignas(64) T totals_[kRoom];
 };

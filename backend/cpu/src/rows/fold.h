@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "inlay/core/dtype.h"
+
 namespace inlay::cpu {
 
 /// The ways in which reductions and scatters join two values.
@@ -27,8 +29,11 @@ bool beats(T a, T b) {
 /// `totals[i]` joined with `values[i]`, for 64-bit types. Integers wrap, and NaN wins in kMax and kMin.
 template <class T>
 void fold_into(T* totals, const T* values, int64_t count, Fold fold);
+template <>
+void fold_into(double* totals, const double* values, int64_t count, Fold fold);
 
-/// Adds `values` to `totals`, and writes the new totals to `results`, which may be `values`.
-void add_to_running_sums(double* totals, const float* values, float* results, int64_t count);
+/// Joins `count` elements into as many others, in order. Steps are in bytes, and the target's may be 0.
+void fold_run(std::byte* target, ptrdiff_t target_step, const std::byte* source, ptrdiff_t source_step,
+              int64_t count, DType dtype, Fold fold);
 
 }  // namespace inlay::cpu

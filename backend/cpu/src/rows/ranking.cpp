@@ -2,13 +2,14 @@
 // dtype.
 
 #include <cstdlib>
+#include <optional>
 #include <utility>
 
 #include "families.h"
 #include "indexing/walk.h"
 #include "inlay/opr/ranking_ops.h"
 #include "movement/element_runs.h"
-#include "rows/fold.h"
+#include "rows/row_math.h"
 
 namespace inlay::cpu {
 namespace {
@@ -105,7 +106,13 @@ class ArgBestKernel final : public Kernel {
   int64_t search(const Line<T>& line) const {
     int64_t winner = 0;
     T best = line.length > 0 ? line[0] : T();
-    line.scan(1, best, [&](int64_t index, T value) {
+    // With the maximum as the bound from the start, few elements are looked at one by one.
+    std::optional<T> peak;
+    if constexpr (std::is_same_v<T, float>) {
+      if (!line.is_reversed && is_array_of<T>(line.dtype, line.step))
+        peak = RowMath<T>::get().max(reinterpret_cast<const T*>(line.first), line.length);
+    }
+    line.scan(1, peak ? *peak : best, [&](int64_t index, T value) {
       if (!replaces(value, best)) return;
       winner = index;
       best = value;

@@ -73,29 +73,48 @@ class ReduceKernel final : public Kernel {
     const int64_t count = reduced.count();
     const Loop run = reduced.take_innermost();
     kept = kept.in_memory_order(kInput);
-    const Loop across =
-        kept.take_finest(kInput, run.extent < kLanes ? PTRDIFF_MAX : std::abs(run.step[kInput]));
+    Loop across = kept.take_finest(kInput, run.extent < kLanes ? PTRDIFF_MAX : std::abs(run.step[kInput]));
+    const bool folds_along = across.extent == 1;
+    // Short reductions are finished together, even if each is folded by itself.
+    constexpr int64_t kElementsInTile = 8 << 10;
+    const int64_t tile =
+        folds_along ? std::clamp<int64_t>(kElementsInTile / std::max<int64_t>(count, 1), 1, kTile) : kTile;
+    if (folds_along) across = kept.take_innermost();
 
-    parallel_tiles(threads_, kept, across, kTile, count, [&](const Offsets& at, int64_t width) {
-      T totals[kLanes * kTile];
+    parallel_tiles(threads_, kept, across, tile, count, [&](const Offsets& at, int64_t width) {
+      alignas(64) T totals[kLanes * kTile];
       const int64_t lanes = std::clamp<int64_t>(count, 1, kLanes);
-      std::fill_n(totals, lanes * width, neutral_);
-      int64_t position = 0;
-      reduced.for_each([&](const Offsets& inner) {
-        const std::byte* first = input.raw_ptr() + at[kInput] + inner[kInput];
-        if (width == 1) {
-          fold_along(totals, position, first, run);
-        } else {
-          fold_across(totals, position, first, run, {width, across.step});
+      const std::byte* const first = input.raw_ptr() + at[kInput];
+      if (folds_along) {
+        for (int64_t i = 0; i < width; ++i) {
+          alignas(64) T own[kLanes];
+          std::fill_n(own, kLanes, neutral_);
+          for_runs(reduced, run, [&](int64_t position, ptrdiff_t offset) {
+            fold_along(own, position, first + i * across.step[kInput] + offset, run);
+          });
+          for (int64_t lane = 0; lane < lanes; ++lane) totals[lane * width + i] = own[lane];
         }
-        position += run.extent;
-      });
+      } else {
+        std::fill_n(totals, lanes * width, neutral_);
+        for_runs(reduced, run, [&](int64_t position, ptrdiff_t offset) {
+          fold_across(totals, position, first + offset, run, {width, across.step});
+        });
+      }
       finish(totals, lanes, width, count);
       store_run(output.raw_ptr() + at[kOutput], across.step[kOutput], totals, width, output.dtype());
     });
   }
 
  private:
+  /// Calls `body(how many elements came before, offset)` for each run of one result.
+  template <class Body>
+  static void for_runs(const Walk& runs, const Loop& run, const Body& body) {
+    if (runs.depth() == 0) return body(0, 0);
+    int64_t position = 0;
+    runs.for_each(
+        [&](const Offsets& at) { body(std::exchange(position, position + run.extent), at[kInput]); });
+  }
+
   // Joins the elements of each row, in turn, into `columns.extent` totals.
   void fold_block(T* totals, const std::byte* first, const Loop& rows, const Loop& columns) const {
     const ptrdiff_t step = columns.step[kInput];
@@ -140,6 +159,18 @@ class ReduceKernel final : public Kernel {
                    const Loop& results) const {
     constexpr int64_t kBlock = 8 * kLanes;
     const ptrdiff_t step = run.step[kInput];
+    if constexpr (std::is_same_v<T, double>) {
+      // Short rows are transposed together, and then each element has a total of its own.
+      const int64_t lane = position % kLanes;
+      if (is_float32_ && step == kFloatBytes && lane + run.extent <= kLanes &&
+          results.extent % kFoldWidth == 0) {
+        alignas(64) float floats[kLanes * kTile];
+        widen_({const_cast<std::byte*>(first), step, results.step[kInput]}, Plane::of(floats, results.extent),
+               run.extent, results.extent);
+        return fold_rows_(totals + lane * results.extent, reinterpret_cast<const std::byte*>(floats), 0, 1,
+                          run.extent * results.extent);
+      }
+    }
     for (int64_t block = 0; block < run.extent; block += kBlock) {
       const int64_t end = std::min(block + kBlock, run.extent);
       for (int64_t row = block; row < std::min(block + kLanes, end); ++row) {

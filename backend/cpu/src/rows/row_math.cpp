@@ -10,7 +10,7 @@
 #define HWY_TARGET_INCLUDE "rows/row_math.cpp"
 #include <hwy/foreach_target.h>
 
-#include "formulas/vector_math-inl.h"
+#include "movement/elements-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace inlay::cpu::HWY_NAMESPACE {
@@ -236,22 +236,41 @@ void fold_rows(double* totals, const std::byte* first, ptrdiff_t row_step, int64
   }
 }
 
+template <Fold kFold>
+void fold_doubles(double* totals, const double* values, int64_t count) {
+  using Wide = Rows<double>;
+  int64_t i = 0;
+  const auto fold_vectors = [&](auto tag) HWY_ATTR {
+    for (const auto lanes = static_cast<int64_t>(hn::Lanes(tag)); i + lanes <= count; i += lanes)
+      hn::StoreU(join<kFold>(hn::LoadU(tag, totals + i), hn::LoadU(tag, values + i)), tag, totals + i);
+  };
+  fold_vectors(Wide::Tag());
+  fold_vectors(hn::CappedTag<double, 1>());
+}
+
 // An extreme is exact in float32, and may be joined in any grouping. So the rows are first joined in pairs,
 // which shortens the chain, and only their extreme is widened.
 template <Fold kFold>
 void fold_extremes(double* totals, const std::byte* first, ptrdiff_t row_step, int64_t rows, int64_t width) {
-  for (int64_t column = 0; column < width && rows > 0; column += kFoldWidth) {
+  if (rows <= 1) return fold_rows<kFold>(totals, first, row_step, rows, width);
+  for (int64_t column = 0; column < width; column += kFoldWidth) {
     HWY_ALIGN float extremes[kFoldWidth];
     for (int64_t lane = 0; lane < kFoldWidth; lane += vec::kLanes) {
       const auto at = [&](int64_t row) HWY_ATTR {
         return hn::LoadU(vec::Tag(), reinterpret_cast<const float*>(first + row * row_step) + column + lane);
       };
+      // The quick join drops a NaN, which the sum then shows.
+      const auto quick = [](vec::Floats a, vec::Floats b) HWY_ATTR {
+        return kFold == Fold::kMax ? vec::at_least(a, b) : vec::at_most(a, b);
+      };
       vec::Floats best = at(0);
+      vec::Floats sum = best;
       int64_t row = 1;
       for (; row + 4 <= rows; row += 4) {
-        best = join<kFold>(
-            best, join<kFold>(join<kFold>(at(row), at(row + 1)), join<kFold>(at(row + 2), at(row + 3))));
+        best = quick(best, quick(quick(at(row), at(row + 1)), quick(at(row + 2), at(row + 3))));
+        sum = sum + ((at(row) + at(row + 1)) + (at(row + 2) + at(row + 3)));
       }
+      if (!hn::AllFalse(vec::Tag(), hn::IsNaN(sum))) row = 1;
       for (; row < rows; ++row) best = join<kFold>(best, at(row));
       hn::Store(best, vec::Tag(), extremes + lane);
     }
@@ -305,6 +324,35 @@ std::pair<float, float> range_for_target(const float* x, int64_t count) {
   return range;
 }
 
+void add_for_target(float* totals, const float* values, int64_t count) {
+  vec::for_vectors(count, [&](auto tag, int64_t i) HWY_ATTR {
+    hn::StoreU(hn::LoadU(tag, totals + i) + hn::LoadU(tag, values + i), tag, totals + i);
+  });
+}
+
+void running_sums_for_target(double* totals, const float* values, float* results, int64_t count) {
+  using Wide = Rows<double>;
+  const hn::Rebind<float, Wide::Tag> narrow;
+  int64_t i = 0;
+  // Highway's scalar target would turn a sum that overflows into the largest float.
+  for (; Wide::kLanes > 1 && i + Wide::kLanes <= count; i += Wide::kLanes) {
+    const Wide::V sums =
+        hn::LoadU(Wide::Tag(), totals + i) + hn::PromoteTo(Wide::Tag(), hn::LoadU(narrow, values + i));
+    hn::StoreU(sums, Wide::Tag(), totals + i);
+    hn::StoreU(hn::DemoteTo(narrow, sums), narrow, results + i);
+  }
+  for (; i < count; ++i) results[i] = static_cast<float>(totals[i] += values[i]);
+}
+
+void fold_doubles_for_target(double* totals, const double* values, int64_t count, Fold fold) {
+  switch (fold) {
+    case Fold::kSum: return fold_doubles<Fold::kSum>(totals, values, count);
+    case Fold::kProduct: return fold_doubles<Fold::kProduct>(totals, values, count);
+    case Fold::kMax: return fold_doubles<Fold::kMax>(totals, values, count);
+    case Fold::kMin: return fold_doubles<Fold::kMin>(totals, values, count);
+  }
+}
+
 FoldRows fold_rows_for_target(Fold fold) {
   switch (fold) {
     case Fold::kSum: return fold_rows<Fold::kSum>;
@@ -323,8 +371,11 @@ namespace inlay::cpu {
 
 HWY_EXPORT(float_rows_for_target);
 HWY_EXPORT(double_rows_for_target);
+HWY_EXPORT(fold_doubles_for_target);
 HWY_EXPORT(fold_rows_for_target);
 HWY_EXPORT(range_for_target);
+HWY_EXPORT(add_for_target);
+HWY_EXPORT(running_sums_for_target);
 HWY_EXPORT(softmax_for_target);
 
 template <>
@@ -343,6 +394,19 @@ void softmax_of_columns(float* matrix, int64_t width, int64_t height, bool is_lo
 
 std::pair<float, float> range_with_zero(const float* x, int64_t count) {
   return HWY_DYNAMIC_DISPATCH(range_for_target)(x, count);
+}
+
+void add_floats(float* totals, const float* values, int64_t count) {
+  HWY_DYNAMIC_DISPATCH(add_for_target)(totals, values, count);
+}
+
+void add_to_running_sums(double* totals, const float* values, float* results, int64_t count) {
+  HWY_DYNAMIC_DISPATCH(running_sums_for_target)(totals, values, results, count);
+}
+
+template <>
+void fold_into(double* totals, const double* values, int64_t count, Fold fold) {
+  HWY_DYNAMIC_DISPATCH(fold_doubles_for_target)(totals, values, count, fold);
 }
 
 FoldRows find_fold_rows(Fold fold) { return HWY_DYNAMIC_DISPATCH(fold_rows_for_target)(fold); }

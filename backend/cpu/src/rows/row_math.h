@@ -65,6 +65,10 @@ void softmax_of_columns(float* matrix, int64_t width, int64_t height, bool is_lo
 /// The lowest and the highest of 0 and of the values that are not NaN.
 std::pair<float, float> range_with_zero(const float* x, int64_t count);
 
+void add_floats(float* totals, const float* values, int64_t count);
+/// Adds `values` to `totals`, and writes the new totals to `results`, which may be `values`.
+void add_to_running_sums(double* totals, const float* values, float* results, int64_t count);
+
 inline constexpr int64_t kFoldWidth = 16;
 
 /// Does what `fold_into` does on `width` totals, a multiple of `kFoldWidth`, with that many adjacent floats

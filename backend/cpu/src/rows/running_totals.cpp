@@ -7,7 +7,7 @@
 #include "inlay/core/inference.h"
 #include "inlay/opr/reduce_op.h"
 #include "movement/element_runs.h"
-#include "rows/fold.h"
+#include "rows/row_math.h"
 
 namespace inlay::cpu {
 namespace {
