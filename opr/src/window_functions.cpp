@@ -116,6 +116,13 @@ VarTypes Col2ImOp::infer(InferContext& context) const {
   return {{columns.dtype, shape}};
 }
 
+std::vector<Split> Col2ImOp::splits(std::span<const VarType> inputs, std::span<const VarType>) const {
+  std::vector<Split> splits = {{size_t{0}, {InputWindow{0}}}};
+  const Dim taps = product(integer_operand(inputs[2], "the block's shape"));
+  if (taps.is_constant()) splits.push_back({size_t{1}, {InputWindow{1, taps.value(), 0, taps.value() - 1}}});
+  return splits;
+}
+
 SymbolVar col2im(SymbolVar columns, SymbolVar image_shape, SymbolVar block_shape, const Window& window,
                  const OperatorNodeConfig& config) {
   const WindowAxes axes = split_window(window, known_length("col2im", "the image's shape", image_shape));

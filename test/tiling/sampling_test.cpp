@@ -1,5 +1,6 @@
 #include "inlay/inlay.h"
 #include "inlay/opr/sampling_ops.h"
+#include "inlay/opr/window_functions.h"
 #include "support/graphs.h"
 #include "tiling/every_budget.h"
 
@@ -45,6 +46,13 @@ TEST_F(TiledSampling, RegionsArePooledSomeAtATime) {
   const SymbolVar bins =
       opr::roi_pool(x, input({60, 4}) * 8, opr::integers(*graph_, images), {.height = 5, .width = 5});
   expect_loops_to_agree(opr::conv(bins, weights({2, 16, 5, 5})));
+}
+
+TEST_F(TiledSampling, ColumnsAreAddedSomeChannelsAtATime) {
+  const SymbolVar columns = opr::tanh(input({1, 16 * 6, 19 * 19}));
+  const SymbolVar image =
+      opr::col2im(columns, opr::integers(*graph_, {21, 20}), opr::integers(*graph_, {3, 2}), {});
+  expect_loops_to_agree(image);
 }
 
 }  // namespace

@@ -54,15 +54,18 @@ void cast_to_int64(const TermCall& call) {
   constexpr int64_t kLanes = hn::MaxLanes(hn::ScalableTag<int64_t>());
   for (int64_t row = 0, columns = call.columns; row < call.rows; ++row) {
     int64_t* const results = call.result.row<int64_t>(row);
-    int64_t i = 0;
-    for (; i + kLanes <= columns; i += kLanes) {
-      const auto values = x.at(narrow, row, i);
-      if (!hn::AllTrue(narrow, hn::Abs(values) < hn::Set(narrow, 0x1p31F))) break;
-      hn::StoreU(hn::PromoteTo(wide, hn::ConvertTo(hn::RebindToSigned<decltype(narrow)>(), values)), wide,
-                 results + i);
+    for (int64_t i = 0; i < columns; i += kLanes) {
+      if (i + kLanes <= columns) {
+        const auto values = x.at(narrow, row, i);
+        if (hn::AllTrue(narrow, hn::Abs(values) < hn::Set(narrow, 0x1p31F))) {
+          const auto integers = hn::ConvertTo(hn::RebindToSigned<decltype(narrow)>(), values);
+          hn::StoreU(hn::PromoteTo(wide, integers), wide, results + i);
+          continue;
+        }
+      }
+      for (int64_t lane = i; lane < std::min(i + kLanes, columns); ++lane)
+        store_real(results + lane, dtype::Int64(), hn::GetLane(x.at(hn::CappedTag<float, 1>(), row, lane)));
     }
-    for (; i < columns; ++i)
-      store_real(results + i, dtype::Int64(), hn::GetLane(x.at(hn::CappedTag<float, 1>(), row, i)));
   }
 }
 

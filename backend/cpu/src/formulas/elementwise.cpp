@@ -54,7 +54,7 @@ class ElementwiseKernel final : public Kernel {
   void run_blocks(const SlotRect& first, const SlotWalk& outer) const {
     constexpr int64_t kWantedRows = 32;
     // A mask only copies, and looks at the positions once for all rows of a block.
-    const int64_t in_task = mask_ ? 8 * kElementsInTask : kElementsInTask;
+    const int64_t in_task = mask_ && mask_->suits(first) ? 8 * kElementsInTask : kElementsInTask;
     const int64_t width = std::min(first.columns.extent, in_task / std::min(first.rows.extent, kWantedRows));
     const int64_t height = in_task / width;
     const int64_t across = divide_up(first.columns.extent, width);

@@ -42,7 +42,7 @@ void map(const TermCall& call) {
   constexpr int64_t kLanes = hn::MaxLanes(Tag());
   const Plane a = call.operands[0];
   const Plane b = call.operands[kMode == ABS ? 0 : 1];
-  // A mask is 0 where all columns have one value.
+  // ANDed with a column, these give 0 for an operand that has one value for all columns.
   const int64_t a_mask = a.column_stride == 0 ? 0 : -1;
   const int64_t b_mask = b.column_stride == 0 ? 0 : -1;
   for (int64_t row = 0, columns = call.columns; row < call.rows; ++row) {

@@ -39,15 +39,21 @@ std::optional<PositionMask> PositionMask::recognise(const opr::Formula& formula)
   return mask;
 }
 
+bool PositionMask::suits(const SlotRect& block) const {
+  const auto ascends_beside = [&](size_t ascending, size_t fixed) {
+    return block.columns.step[ascending] == sizeof(int64_t) && block.rows.step[ascending] == 0 &&
+           block.columns.step[fixed] == 0 && block.origin[ascending] != block.origin[0];
+  };
+  return block.columns.extent >= kLeastColumns &&
+         (ascends_beside(left_slot_, right_slot_) || ascends_beside(right_slot_, left_slot_));
+}
+
 bool PositionMask::try_run(const SlotRect& block) const {
+  if (!suits(block)) return false;
   const bool left_ascends = block.columns.step[left_slot_] != 0;
   const size_t ascending = left_ascends ? left_slot_ : right_slot_;
   const size_t fixed = left_ascends ? right_slot_ : left_slot_;
   const int64_t columns = block.columns.extent;
-  if (columns < kLeastColumns || block.columns.step[ascending] != sizeof(int64_t) ||
-      block.rows.step[ascending] != 0 || block.columns.step[fixed] != 0 ||
-      block.origin[ascending] == block.origin[0])
-    return false;
   const std::span positions(reinterpret_cast<const int64_t*>(block.origin[ascending]), columns);
   if (!std::ranges::is_sorted(positions)) return false;
 
@@ -67,11 +73,10 @@ bool PositionMask::try_run(const SlotRect& block) const {
     const int64_t limit = *reinterpret_cast<const int64_t*>(at(fixed, 0));
     const int64_t below = std::ranges::lower_bound(positions, limit) - positions.begin();
     const int64_t above = std::ranges::upper_bound(positions, limit) - positions.begin();
-    Interval holds = comparison_ != Mode::LT ? Interval{below, above}
-                     : left_ascends          ? Interval{below, below}
-                                             : Interval{above, above};
-    if (comparison_ != Mode::EQ)
-      holds = left_ascends ? Interval{0, holds.end} : Interval{holds.begin, columns};
+    // The columns in which the comparison holds.
+    Interval holds{below, above};
+    if (comparison_ == Mode::LT) holds = left_ascends ? Interval{0, below} : Interval{above, columns};
+    if (comparison_ == Mode::LEQ) holds = left_ascends ? Interval{0, above} : Interval{below, columns};
     copy(choices_[1], {0, holds.begin});
     copy(choices_[0], holds);
     copy(choices_[1], {holds.end, columns});

@@ -14,6 +14,8 @@ class PositionMask {
   /// Absent for any other formula.
   static std::optional<PositionMask> recognise(const opr::Formula& formula);
 
+  /// Whether the block's positions have the strides of a mask.
+  bool suits(const SlotRect& block) const;
   /// False, with nothing written, if the block's positions are of another kind.
   bool try_run(const SlotRect& block) const;
 

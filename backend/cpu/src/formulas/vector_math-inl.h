@@ -172,8 +172,8 @@ HWY_INLINE Floats tanh(Floats x) {
 /// sin(size - quarters * pi / 2), negated where `negates` is odd. The difference must be in [-pi / 2, pi /
 /// 2].
 HWY_INLINE Floats reduced_sine(Floats size, Floats quarters, hn::Vec<IntegerTag> negates) {
-  // pi / 2 in parts. The first three are so short that their products with `quarters` are exact, or with a
-  // fused multiply-add, the differences.
+  // pi / 2 in parts, so that no step rounds away what the remainder needs. The first three are short, which
+  // makes their products with a small `quarters` exact. A fused multiply-add keeps that for larger ones.
   for (const float part : {0x1.92p+0F, 0x1.fb4p-12F, 0x1.444p-24F, 0x1.68c234p-39F, 0x1.898cc6p-64F})
     size = hn::NegMulAdd(quarters, splat(part), size);
   const Floats square = size * size;

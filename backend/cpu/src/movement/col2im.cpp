@@ -60,8 +60,8 @@ class Col2ImKernel final : public Kernel {
   }
 
  private:
-  /// `windows` are those whose tap on the earlier axes is no padding, with steps in the image and the
-  /// columns.
+  /// Chooses a tap on each of `axes` in turn, and adds its columns to the image. `windows` walks the axes
+  /// that have their tap already, without the windows in which it is padding.
   void add_taps(std::byte* image, const std::byte* columns, std::span<const Axis> axes, Walk windows) const {
     if (axes.empty()) {
       const Loop run = windows.take_innermost();

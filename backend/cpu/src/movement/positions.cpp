@@ -106,6 +106,7 @@ class NonZeroKernel final : public Kernel {
   static void for_each_nonzero(const DeviceTensorND& input, const Body& body) {
     constexpr int64_t kAtOnce = 256;
     const TensorLayout& layout = input.layout();
+    if (layout.is_empty()) return;
     const size_t outer = layout.ndim == 0 ? 0 : layout.ndim - 1;
     const int64_t length = layout.ndim == 0 ? 1 : layout.extent(outer);
     const ptrdiff_t step = layout.ndim == 0 ? 0 : byte_step(layout, outer);

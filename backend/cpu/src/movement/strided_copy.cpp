@@ -14,7 +14,7 @@ namespace {
 
 constexpr size_t kTarget = 0;
 constexpr size_t kSource = 1;
-// For so many, a call of the C library pays: it has the widest vectors.
+// From this many zeros on, memset is quicker than a loop: it has the widest vectors.
 constexpr int64_t kLeastZeros = 32;
 
 template <class Word>

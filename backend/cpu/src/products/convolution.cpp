@@ -78,6 +78,7 @@ class ConvKernel final : public ProductKernel {
   /// tiles, so they depend on neither the machine nor the threads.
   int64_t count_bands(const KernelContext& context) const {
     constexpr int64_t kMostWeightBytes = 256 << 10;
+    constexpr int64_t kLeastBandBytes = 256 << 10;
     const auto bytes_of = [](const TensorLayout& layout) {
       return static_cast<int64_t>(layout.total_nr_elems() * layout.dtype.size());
     };
@@ -86,7 +87,7 @@ class ConvKernel final : public ProductKernel {
         bytes_of(weight_layout(context)) > kMostWeightBytes)
       return 1;
     const TensorLayout& output = context.output(0).layout();
-    const int64_t band_bytes = std::max(4 * bytes_of(weight_layout(context)), kMostWeightBytes);
+    const int64_t band_bytes = std::max(4 * bytes_of(weight_layout(context)), kLeastBandBytes);
     return divide_up((bytes_of(context.input(0).layout()) + bytes_of(output)) / output.extent(0), band_bytes);
   }
 

@@ -1,6 +1,6 @@
 // The tile kernels compute the transposed product: a row for each column of weights, and a lane for each
-// window. A strip of the input is copied to the stack with its positions adjacent, and serves all taps on the
-// last slide.
+// window. A strip of the input serves all taps on the last slide. It is copied to the stack unless its
+// positions are adjacent already.
 
 #include "products/narrow_product.h"
 

@@ -259,7 +259,7 @@ void fold_extremes(double* totals, const std::byte* first, ptrdiff_t row_step, i
       const auto at = [&](int64_t row) HWY_ATTR {
         return hn::LoadU(vec::Tag(), reinterpret_cast<const float*>(first + row * row_step) + column + lane);
       };
-      // The quick join drops a NaN, which the sum then shows.
+      // `quick` ignores a NaN. A sum of the same values reveals one, and the careful loop then starts over.
       const auto quick = [](vec::Floats a, vec::Floats b) HWY_ATTR {
         return kFold == Fold::kMax ? vec::at_least(a, b) : vec::at_most(a, b);
       };

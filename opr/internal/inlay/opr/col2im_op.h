@@ -18,6 +18,7 @@ class Col2ImOp final : public BuiltinOperator {
   InputUse input_use(size_t input) const override {
     return input == 0 ? InputUse::kDeviceValue : InputUse::kHostValue;
   }
+  std::vector<Split> splits(std::span<const VarType> inputs, std::span<const VarType> outputs) const override;
 
  private:
   WindowAxes axes_;

@@ -1,6 +1,7 @@
 #pragma once
 
-// Rarer operators with a window, composed of pools, convolutions and scatters. Each is ONNX's of that name.
+// Rarer operators with a window, most of them composed of pools and convolutions. Each is ONNX's of that
+// name.
 
 #include <utility>
 
