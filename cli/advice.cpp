@@ -77,7 +77,7 @@ std::vector<std::string> advise_on_arena(const LoadedModel& loaded, const PlanSu
   if (plan.arena_bytes + plan.state_bytes == 0 || !options.seq_opt.enable_mem_reuse_alloc) return {};
   std::vector<std::string> advice;
   // Someone who gives a budget has chosen, and each further plan would be a search.
-  if (!options.lean && !options.memory_budget && !options.memory_limit) {
+  if (!options.lean && !options.memory_budget && !options.memory_limit && !options.device_memory_limit) {
     if (plan.steps.size() > kMostSteps)
       return {"--lean may find a smaller plan; it was not tried on so many steps."};
     Progress progress("");
@@ -87,8 +87,9 @@ std::vector<std::string> advise_on_arena(const LoadedModel& loaded, const PlanSu
     }
   }
   if (!options.sweep)
-    advice.emplace_back(
-        "--sweep lists the sizes that --memory and --budget can reach, and what they cost in time.");
+    advice.push_back(
+        fmt::format("--sweep lists the sizes that {} and --budget can reach, and what they cost in time.",
+                    plan.process.device.valid() ? "--device-memory" : "--memory"));
   return advice;
 }
 

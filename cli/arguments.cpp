@@ -72,8 +72,11 @@ void add_model_flags(CLI::App& app, ModelArguments& arguments, const std::string
   add_parsed(
       app, "--device", options.default_comp_node,
       [](const std::string& name) { return CompNode::load(name); },
-      "cpu0 (default), or the simulated accelerator sim0")
+      "cpu0 (default), gpu0, another of inlay devices, or the simulator sim0")
       ->type_name("NAME");
+  add_parsed(app, "--device-memory", arguments.device_memory, parse_size,
+             "Allocate at most this on the device, and stream weights to it (default: all it has)")
+      ->type_name("SIZE");
   add_state_flags(app, options);
 }
 
@@ -170,6 +173,7 @@ Examples:
   inlay run bert.onnx --dim batch=1 --dim seq=128 --repeat 20
   inlay run resnet50.onnx --input image=cat.npy --save results
   inlay run unet.onnx --input image=scan.npy --memory 256MiB
+  inlay run unet.onnx --input image=scan.npy --device gpu0 --device-memory 128MiB
   inlay run bert.onnx --max batch=4 --max seq=512 --data test_data_set_0 --data test_data_set_1
   inlay run llama.onnx --state 'present.*=past.*' --max past=2048 --dim batch=1 --dim seq=1 --dim past=2000
   inlay run bert.inlay --dim seq=128)");
@@ -179,6 +183,12 @@ Examples:
 void add_ops(CLI::App& parent, OpsArguments& arguments, Command& command) {
   CLI::App& app = *parent.add_subcommand("ops", "List the ONNX operators that inlay runs");
   app.add_flag("--opsets", arguments.opsets, "Show each one's first and last opset");
+  app.callback([&] { command = arguments; });
+}
+
+void add_devices(CLI::App& parent, DevicesArguments& arguments, Command& command) {
+  CLI::App& app = *parent.add_subcommand("devices", "List the devices, with their memory and limits");
+  app.add_flag("--json", arguments.json, "Print the result as one JSON object");
   app.callback([&] { command = arguments; });
 }
 
@@ -271,6 +281,8 @@ Examples:
   add_run(app, run, command);
   OpsArguments ops;
   add_ops(app, ops, command);
+  DevicesArguments devices;
+  add_devices(app, devices, command);
   PackArguments pack;
   add_pack(app, pack, command);
   try {

@@ -41,6 +41,10 @@ struct OpsArguments {
   bool opsets = false;
 };
 
+struct DevicesArguments {
+  bool json = false;
+};
+
 struct PackArguments {
   std::string input;
   std::optional<std::string> output;
@@ -56,8 +60,8 @@ struct PackArguments {
 };
 
 /// Each alternative has an overload of `run` in commands.h.
-using Command =
-    std::variant<ShowText, PlanArguments, CompileArguments, RunArguments, OpsArguments, PackArguments>;
+using Command = std::variant<ShowText, PlanArguments, CompileArguments, RunArguments, OpsArguments,
+                             DevicesArguments, PackArguments>;
 
 /// Throws InvalidArgument for bad usage.
 Command parse_arguments(int argc, const char* const* argv);

@@ -13,6 +13,7 @@ ExitStatus run(const PlanArguments& arguments);
 ExitStatus run(const CompileArguments& arguments);
 ExitStatus run(const RunArguments& arguments);
 ExitStatus run(const OpsArguments& arguments);
+ExitStatus run(const DevicesArguments& arguments);
 ExitStatus run(const PackArguments& arguments);
 
 }  // namespace inlay::cli

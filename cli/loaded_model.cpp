@@ -18,6 +18,9 @@ namespace {
 GraphOptions options_of(const ModelArguments& arguments) {
   GraphOptions options = arguments.options;
   options.memory_limit = arguments.memory;
+  options.device_memory_limit = arguments.device_memory;
+  if (arguments.device_memory && (!options.default_comp_node.valid() || options.default_comp_node.is_host()))
+    fail("--device-memory needs --device, such as --device gpu0; --memory is the limit for the CPU");
   options.threads = arguments.threads;
   options.flush_denormals = arguments.flush_denormals;
   for (const auto& [name, value] : arguments.dims) {

@@ -45,6 +45,7 @@ std::string title_of(const ModelArguments& arguments, const Session& session) {
   for (const auto& [name, value] : session.fixed_dims()) add(fmt::format("{} = {}", name, value));
   for (const auto& [name, value] : session.max_dims()) add(exec::DimRule(name, session).to_string());
   if (arguments.memory) add("memory " + report::rounded_bytes(*arguments.memory));
+  if (arguments.device_memory) add("device memory " + report::rounded_bytes(*arguments.device_memory));
   if (options.memory_budget) add("budget " + report::rounded_bytes(*options.memory_budget));
   if (options.lean) add("lean");
   for (const auto& [output, input] : options.state) add(fmt::format("state {}={}", output, input));

@@ -1,1 +1,1 @@
-inlay_add_layer(runtime USES plan cpu)
+inlay_add_layer(runtime USES plan cpu opencl)

@@ -7,7 +7,7 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/inlay
 build_packages=(
   g++ cmake make ninja-build ccache mold pkg-config flatbuffers-compiler
   libboost-graph-dev libcli11-dev libflatbuffers-dev libfmt-dev libhwy-dev libonnx-dev libprotobuf-dev
-  libtbb-dev libxxhash-dev nlohmann-json3-dev libgtest-dev
+  libtbb-dev libxxhash-dev nlohmann-json3-dev libgtest-dev opencl-c-headers
 )
 
 die() {

@@ -30,7 +30,8 @@ Session load_saved_plan(const SessionSettings& settings, size_t reserved_bytes, 
                                         .flush_denormals = settings.flush_denormals,
                                         .check_weights = check_weights,
                                         .memory_limit = settings.memory,
-                                        .reserved_bytes = reserved_bytes});
+                                        .reserved_bytes = reserved_bytes,
+                                        .device_memory_limit = settings.device_memory});
 }
 
 void refuse_for_saved_plan(const std::string& flag, const std::string& path) {

@@ -20,6 +20,7 @@ struct SessionSettings {
   std::string model;
   DimSettings dims;
   std::optional<size_t> memory;
+  std::optional<size_t> device_memory;
   int threads = 0;
   bool flush_denormals = false;
   bool json = false;

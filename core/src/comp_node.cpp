@@ -9,6 +9,7 @@
 #include <mutex>
 #include <optional>
 
+#include "inlay/core/accelerator.h"
 #include "inlay/core/fail.h"
 #include "inlay/core/fork.h"
 #include "inlay/core/kernel.h"
@@ -109,6 +110,13 @@ bool is_numbered(std::string_view name, std::string_view prefix) {
          std::ranges::all_of(name.substr(prefix.size()), is_digit);
 }
 
+const AcceleratorDriver& opencl_driver(std::string_view name) {
+  if (!&inlay_opencl_driver)
+    fail<Unsupported>("this program has no OpenCL, and so no '{}'; the command inlay and the library have",
+                      name);
+  return inlay_opencl_driver;
+}
+
 std::string canonical_name(std::string_view name) {
   if (name == "cpux" || name == "xpux") return "cpu0";
   return is_numbered(name, "xpu") ? "cpu" + std::string(name.substr(3)) : std::string(name);
@@ -139,8 +147,9 @@ class CompNode::Registry {
       if (first.valid() && !first.entry_->first_stream) return stream_of(*first.entry_, parts->stream);
     }
     fail(
-        "there is no comp node '{}'; the built-in ones are cpu0, cpu1, ... and sim0, sim1, ..., with streams "
-        "such as cpu0:1",
+        "there is no comp node '{}'; the built-in ones are cpu0, cpu1, ..., opencl0, opencl1, ..., gpu0, "
+        "gpu1, "
+        "... and sim0, sim1, ..., with streams such as cpu0:1",
         name);
   }
 
@@ -161,6 +170,8 @@ class CompNode::Registry {
     if (const auto known = entries_.find(name); known != entries_.end()) return CompNode(&known->second);
     if (is_numbered(name, "cpu")) return insert(name, std::make_shared<HostDevice>());
     if (is_numbered(name, "sim")) return insert(name, std::make_shared<Simulator>());
+    if (is_numbered(name, "opencl")) return insert(name, opencl_driver(name).open(name));
+    if (is_numbered(name, "gpu")) return find_or_make(opencl_driver(name).resolve_alias(name));
     return {};
   }
 
@@ -171,8 +182,10 @@ class CompNode::Registry {
       if (known->second.first_stream != &first) fail("'{}' was added as a device of its own", name);
       return CompNode(&known->second);
     }
+    if (auto* const accelerator = dynamic_cast<Accelerator*>(first.device.get()))
+      return insert(name, accelerator->make_stream(), &first);
     if (!has_streams(*first.device)) {
-      fail("there is no comp node '{}': only CPU nodes and simulators have streams", name);
+      fail("there is no comp node '{}': only the built-in devices have streams", name);
     }
     return insert(name, std::make_shared<StreamDevice>(*first.device), &first);
   }

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <limits>
 
-#include "inlay/core/device.h"
+#include "inlay/core/accelerator.h"
 #include "inlay/core/fail.h"
 
 namespace inlay {
@@ -134,6 +134,22 @@ HostTensorND download_span(const TensorND& source) {
   return staged;
 }
 
+bool has_no_gaps(const TensorLayout& layout) {
+  return layout.span().dist_byte() == layout.total_nr_elems() * layout.dtype.size();
+}
+
+// Each copy is a call of the driver, so the elements are put in the target's order first.
+void upload_in_order(const TensorND& target, const TensorND& source, Accelerator& device) {
+  const bool is_one_run = has_no_gaps(target.layout());
+  const TensorLayout layout = is_one_run ? target.layout() : TensorLayout(target.shape(), target.dtype());
+  const TensorLayout::Span span = layout.span();
+  HostTensorND staged;
+  staged.reset(TensorStorage::allocate(CompNode::default_cpu(), span.dist_byte()), layout, -span.low_byte);
+  copy_elements(staged, source);
+  if (!is_one_run) return copy_elements(target, staged);
+  device.copy_to_device(target.raw_ptr() + span.low_byte, staged.storage().data.get(), span.dist_byte());
+}
+
 }  // namespace
 
 double load_real(const void* element, DType dtype) { return load<double>(element, dtype); }
@@ -157,10 +173,15 @@ void copy_elements(const TensorND& target, const TensorND& source) {
     copy_runs(target, source,
               [](void* to, const void* from, size_t bytes) { std::memmove(to, from, bytes); });
   } else if (source.in_host_memory()) {
+    Accelerator* const accelerator = Accelerator::of(target.comp_node());
+    if (accelerator && (!source.layout().is_contiguous() ||
+                        (!target.layout().is_contiguous() && has_no_gaps(target.layout()))))
+      return upload_in_order(target, source, *accelerator);
     Device& device = target.comp_node().device();
     copy_runs(target, source,
               [&](void* to, const void* from, size_t n) { device.copy_to_device(to, from, n); });
-  } else if (target.in_host_memory() && source.layout().is_contiguous()) {
+  } else if (target.in_host_memory() && source.layout().is_contiguous() &&
+             (target.layout().is_contiguous() || !Accelerator::of(source.comp_node()))) {
     Device& device = source.comp_node().device();
     copy_runs(target, source,
               [&](void* to, const void* from, size_t n) { device.copy_to_host(to, from, n); });

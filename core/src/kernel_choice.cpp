@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "inlay/core/accelerator.h"
 #include "inlay/core/builtin_operator.h"
-#include "inlay/core/device.h"
 #include "inlay/core/dim_analysis.h"
 #include "inlay/core/elements.h"
 #include "inlay/core/fail.h"
@@ -13,10 +13,24 @@
 namespace inlay {
 namespace {
 
+// The host need not wait for this copy: a step counts as finished only once the accelerator has done it.
+bool try_upload(const KernelContext& context, const TensorND& source) {
+  const DeviceTensorND& target = context.output(0);
+  Accelerator* const accelerator = Accelerator::of(context.comp_node);
+  if (!accelerator || !source.in_host_memory() || target.in_host_memory() ||
+      !source.layout().is_contiguous() || !target.layout().is_contiguous())
+    return false;
+  accelerator->upload(target.raw_ptr(),
+                      {{source.storage().data, source.raw_ptr()}, source.layout().span().dist_byte()});
+  return true;
+}
+
 // Needs nothing of a device but its byte copies.
 class PortableCopyKernel final : public Kernel {
  public:
-  void run(KernelContext& context) const override { copy_elements(context.output(0), context.input(0)); }
+  void run(KernelContext& context) const override {
+    if (!try_upload(context, context.input(0))) copy_elements(context.output(0), context.input(0));
+  }
 };
 
 class RefusedViewKernel final : public Kernel {
@@ -53,12 +67,15 @@ class DimValuesKernel final : public Kernel {
   void run(KernelContext& context) const override {
     const DeviceTensorND& output = context.output(0);
     int64_t buffer[VarType::kMaxValues];
-    const auto staged = HostTensorND::borrow(buffer, {output.shape(), output.dtype()});
+    const TensorLayout layout(output.shape(), output.dtype());
+    // An upload outlasts this call.
+    const HostTensorND staged =
+        Accelerator::of(context.comp_node) ? HostTensorND({}, layout) : HostTensorND::borrow(buffer, layout);
     for (size_t i = 0; i < values_.size(); ++i) {
       store_integer(staged.raw_ptr() + i * output.dtype().size(), output.dtype(),
                     values_[i].evaluate(context.dims));
     }
-    copy_elements(output, staged);
+    if (!try_upload(context, staged)) copy_elements(output, staged);
   }
 
  private:

@@ -5,9 +5,9 @@
 #include <mutex>
 #include <utility>
 
+#include "inlay/core/accelerator.h"
 #include "inlay/core/allocation_meter.h"
 #include "inlay/core/chunk.h"
-#include "inlay/core/device.h"
 #include "inlay/core/elements.h"
 #include "inlay/core/fail.h"
 #include "inlay/core/fork.h"
@@ -58,7 +58,7 @@ void make_wait(CompNode waiter, CompNode awaited) {
   if (waiter == awaited) return;
   const std::shared_ptr<DeviceEvent> event = awaited.device().make_event();
   event->record();
-  waiter.device().enqueue([event] { event->host_wait(); });
+  waiter.device().enqueue([waiter, event] { wait_in_queue(waiter.device(), *event); });
 }
 
 TensorStorage allocate_on(CompNode comp_node, size_t size, size_t alignment) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "inlay/core/accelerator.h"
 #include "inlay/core/events.h"
 
 namespace inlay::exec {
@@ -92,7 +93,8 @@ void Dispatcher::enqueue() {
 // After an error the remaining steps do nothing, but still pass, so that no queue waits for ever.
 void Dispatcher::run_queued(size_t index) {
   try {
-    for (const size_t awaited : schedule_.steps[index].waits) finished_[awaited]->host_wait();
+    for (const size_t awaited : schedule_.steps[index].waits)
+      wait_in_queue(schedule_.steps[index].comp_node.device(), *finished_[awaited]);
     if (!has_failed_) run_step(index);
   } catch (...) {
     record_error(std::current_exception());
@@ -115,6 +117,8 @@ std::exception_ptr Dispatcher::drain() {
   }
   runner_.end_run();
   const std::lock_guard lock(error_mutex_);
+  // Later steps have run on whatever that kernel wrote, so their errors may be mere consequences.
+  if (std::exception_ptr fault = runner_.take_device_fault()) error_ = std::move(fault);
   has_failed_ = false;
   return std::exchange(error_, nullptr);
 }

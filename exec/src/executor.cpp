@@ -90,12 +90,13 @@ void Executor::select_plan(bool for_run) {
   if (plan_ && wanted_key_ == key_) return;
 
   wait();
-  if (meter_ && plan_) release_plan();
+  const bool is_tight = meter_ || (last_loaded_ && last_loaded_->plan().residency.is_tight());
+  if (is_tight && plan_) release_plan();
   std::shared_ptr<LoadedPlan> plan =
       source_->plan_for(wanted_key_, bindings_->inputs(), dims_, fixes_all, [&] {
         if (meter_) last_loaded_.reset();
       });
-  if (meter_ && last_loaded_) {
+  if (is_tight && last_loaded_) {
     plan->share_weights(source_->weights());
     last_loaded_ = plan;
     trim_heap();
@@ -130,6 +131,7 @@ PlanSummary::Process Executor::process() {
   const size_t others = source_->bytes_besides(*plan_) + arenas_->excess_bytes(plan_->plan().schedule);
   process.bookkeeping_bytes += others;
   if (process.bytes) *process.bytes += others;
+  if (process.device_bytes) *process.device_bytes += others;
   return process;
 }
 
@@ -151,7 +153,8 @@ bool Executor::announce() {
   events.signal(event::StaticMemAlloc{nullptr, {}, 0});
   if (rejected) return false;
   const PlanSummary::Process whole = plan_ == announced ? process() : announced->plan().residency.process;
-  events.signal(event::ProcessMemory{whole.bytes, whole.resident_weight_bytes, whole.streamed_weight_bytes});
+  events.signal(event::ProcessMemory{whole.bytes, whole.resident_weight_bytes, whole.streamed_weight_bytes,
+                                     whole.device_bytes});
   return true;
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "inlay/core/accelerator.h"
+
 namespace inlay::exec {
 
 TensorLayout Weight::held_layout() const { return packing ? packing->layout() : TensorLayout(shape, dtype); }
@@ -41,6 +43,23 @@ std::string_view Schedule::label(const Step& step) const {
   if (step.kind == Step::Kind::kState) return "state";
   if (step.kind != Step::Kind::kInput) return "output";
   return inputs[step.index].on_device ? "shared_tensor" : "input";
+}
+
+CompNode main_accelerator(const Schedule& schedule) {
+  CompNode best;
+  size_t most = 0;
+  for (const Arena& arena : schedule.arenas) {
+    if (!Accelerator::of(arena.comp_node)) continue;
+    size_t bytes = 0;
+    for (const Chunk& chunk : schedule.chunks) {
+      if (chunk.storage == StorageClass::kPersistent && share_memory(chunk.comp_node, arena.comp_node))
+        bytes += chunk.size.value_or(0);
+    }
+    if (best.valid() && bytes <= most) continue;
+    best = arena.comp_node.change_stream(0);
+    most = bytes;
+  }
+  return best;
 }
 
 }  // namespace inlay::exec

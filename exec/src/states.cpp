@@ -10,11 +10,11 @@
 namespace inlay::exec {
 namespace {
 
-HostTensorND zeros(const TensorShape& shape, DType dtype) {
+DeviceTensorND zeros(const TensorShape& shape, DType dtype) {
   static int64_t zero = 0;
   TensorLayout layout(shape, dtype);
   std::ranges::fill(layout.stride, 0);
-  return HostTensorND::borrow(&zero, layout);
+  return DeviceTensorND::borrow(&zero, layout);
 }
 
 /// From float32 to float16, for the elements from `axis` on.
@@ -28,15 +28,19 @@ void round_elements(Half* target, const TensorLayout& to, const float* source, c
     round_elements(target + i * to.stride[axis], to, source + i * from.stride[axis], from, axis + 1);
 }
 
+DeviceTensorND dense_copy(const TensorND& source, DType dtype);
+
 void copy_or_round(const TensorND& target, const TensorND& source) {
   if (target.dtype() == source.dtype()) return copy_elements(target, source);
+  if (!target.in_host_memory()) return copy_elements(target, dense_copy(source, target.dtype()));
   if (!source.empty())
     round_elements(reinterpret_cast<Half*>(target.raw_ptr()), target.layout(), source.ptr<float>(),
                    source.layout(), 0);
 }
 
-HostTensorND dense_copy(const TensorND& source, DType dtype) {
-  HostTensorND copy({}, source.shape(), dtype);
+/// In host memory.
+DeviceTensorND dense_copy(const TensorND& source, DType dtype) {
+  DeviceTensorND copy({}, source.shape(), dtype);
   copy_or_round(copy, source);
   return copy;
 }
@@ -49,8 +53,14 @@ bool overlaps(const TensorND& tensor, const TensorStorage& memory) {
 
 }  // namespace
 
-void States::Slot::allocate(const TensorShape& shape) {
-  memory = TensorStorage::allocate(CompNode::default_cpu(), shape.total_nr_elems() * tensor.dtype().size());
+void States::Slot::allocate(const TensorShape& shape, CompNode accelerator) {
+  // The device may have no room for both.
+  if (!tensor.in_host_memory()) tensor = dense_copy(tensor, tensor.dtype());
+  memory = {};
+  capacity.reset();
+  home = accelerator;
+  memory = TensorStorage::allocate(home.valid() ? home : CompNode::default_cpu(),
+                                   shape.total_nr_elems() * tensor.dtype().size());
   capacity = shape;
 }
 
@@ -58,14 +68,14 @@ bool States::Slot::has_room_for(const TensorShape& shape) const {
   return capacity && std::ranges::equal(shape.extents(), capacity->extents(), std::less_equal());
 }
 
-HostTensorND States::Slot::corner(const TensorShape& shape) const {
+DeviceTensorND States::Slot::corner(const TensorShape& shape) const {
   TensorLayout layout(capacity.value(), tensor.dtype());
   static_cast<TensorShape&>(layout) = shape;
-  return HostTensorND().reset(memory, layout);
+  return DeviceTensorND(home).reset(memory, layout);
 }
 
 void States::Slot::store(const TensorND& value) {
-  const HostTensorND stored = corner(value.shape());
+  const DeviceTensorND stored = corner(value.shape());
   copy_or_round(stored, value);
   tensor = stored;
 }
@@ -103,7 +113,9 @@ void States::begin_run(const Schedule& schedule) {
     if (state.is_shared_tensor) continue;
     check_whole(state.index);
     Slot& slot = slots_[state.index];
-    if (slot.capacity != state.capacity) slot.allocate(state.capacity);
+    const CompNode reader = schedule.values[state.value].comp_node;
+    const CompNode home = reader.is_host() ? CompNode() : reader;
+    if (slot.capacity != state.capacity || slot.home != home) slot.allocate(state.capacity, home);
     check_room(state.index, slot.tensor.shape());
     if (slot.tensor.storage().data != slot.memory.data) slot.store(slot.tensor);
     slot.next_shape = slot.tensor.shape();
@@ -143,7 +155,9 @@ TensorShape States::next_shape(const Schedule::State& state, Frame& frame) const
   const std::optional<size_t> axis = signature_.states[state.index].growing_axis;
   if (!state.length || !axis) return shape;
   const DeviceTensorND& count = frame.tensor(*state.length);
-  const int64_t length = load_integer(count.raw_ptr(), count.dtype());
+  int64_t on_host = 0;
+  copy_elements(HostTensorND::borrow(&on_host, {{1}, count.dtype()}), count);
+  const int64_t length = load_integer(&on_host, count.dtype());
   if (length < 0 || length > shape.extent(*axis))
     fail("state '{}' cannot keep {} of {} positions", input(state.index).name, length, shape[*axis]);
   shape[*axis] = static_cast<size_t>(length);
@@ -177,7 +191,10 @@ void States::commit() {
 
 HostTensorND States::read(size_t index) const {
   check_whole(index);
-  return slots_[index].is_set ? slots_[index].tensor : dense_copy(slots_[index].tensor, input(index).dtype);
+  const Slot& slot = slots_[index];
+  return HostTensorND::make_proxy(slot.is_set && slot.tensor.in_host_memory()
+                                      ? slot.tensor
+                                      : dense_copy(slot.tensor, input(index).dtype));
 }
 
 void States::check_value(size_t index, const TensorND& value) const {
@@ -208,12 +225,12 @@ std::optional<TensorShape> States::bounded_capacity(size_t index) const {
   return evaluate_shape(capacity);
 }
 
-void States::write(size_t index, const HostTensorND& value) {
+void States::write(size_t index, const TensorND& value) {
   check_value(index, value);
   Slot& slot = slots_[index];
   // Before the first run too, so that the state is never held twice.
   if (const std::optional<TensorShape> capacity = bounded_capacity(index); capacity && !slot.capacity)
-    slot.allocate(*capacity);
+    slot.allocate(*capacity, {});
   if (slot.has_room_for(value.shape()) && !overlaps(value, slot.memory)) {
     slot.store(value);
   } else {
@@ -256,7 +273,7 @@ void States::copy_from(const States& other) {
     const Slot& original = other.slots_[index];
     if (!original.is_set) continue;
     // Straight into memory of the same capacity, so that the fork never holds a state twice.
-    if (original.capacity) slots_[index].allocate(*original.capacity);
+    if (original.capacity) slots_[index].allocate(*original.capacity, original.home);
     write(index, original.tensor);
     slots_[index].is_lost = original.is_lost;
   }

@@ -5,8 +5,8 @@
 
 #include "control/body_feed.h"
 #include "control/control_run.h"
+#include "inlay/core/accelerator.h"
 #include "inlay/core/builtin_operator.h"
-#include "inlay/core/device.h"
 #include "inlay/core/dim_analysis.h"
 #include "inlay/core/events.h"
 #include "inlay/core/fail.h"
@@ -38,6 +38,10 @@ bool overwrites_state(const Schedule& schedule, const Step& step, ValueId output
     return false;
   return schedule.values[output].sharing != Sharing::kAppend &&
          !(as<opr::CacheWriteOp>(step.op) && schedule.values[step.inputs[0]].sharing == Sharing::kAppend);
+}
+
+std::string blame(const Step& step, const InvalidArgument& error) {
+  return fmt::format("{} '{}': {}", step.op->name(), step.name, error.what());
 }
 
 }  // namespace
@@ -78,6 +82,7 @@ StepRunner::StepRunner(RunContext& context, Frame& frame, BodyFeed* feed)
       arguments.unplanned->view = frame.loaded().plan().forwarding(step, cpu).view;
   }
   if (source_.run_options().poison_dead_memory) schedule_poison();
+  if (main_accelerator(schedule_).valid()) checks_.resize(arguments_.size());
   for (size_t index = 0; index < arguments_.size(); ++index) {
     has_work_.push_back(schedule_.steps[index].runs_kernel() || !arguments_[index].dynamic_inputs.empty() ||
                         !arguments_[index].to_poison.empty());
@@ -113,6 +118,17 @@ void StepRunner::begin_run(AllocationMeter* meter) {
 
 void StepRunner::end_run() {
   if (streamed_) streamed_->end_run();
+}
+
+std::exception_ptr StepRunner::take_device_fault() {
+  std::exception_ptr first;
+  for (size_t index = 0; index < checks_.size(); ++index) try {
+      if (const std::function<void()> check = std::exchange(checks_[index], nullptr); check && !first)
+        check();
+    } catch (const InvalidArgument& error) {
+      first = std::make_exception_ptr(InvalidArgument(blame(schedule_.steps[index], error)));
+    }
+  return first;
 }
 
 void StepRunner::run(size_t index) {
@@ -232,8 +248,10 @@ void StepRunner::launch(size_t index, const Kernel& kernel) {
       feed_ ? feed_->run_step(step, kernel, context) : kernel.run(context);
     }
   } catch (const InvalidArgument& error) {
-    fail("{} '{}': {}", step.op->name(), step.name, error.what());
+    throw InvalidArgument(blame(step, error));
   }
+  if (Accelerator* const accelerator = checks_.empty() ? nullptr : Accelerator::of(step.comp_node))
+    checks_[index] = accelerator->take_check();
   if (!feed_) events.signal(event::AfterKernel{details});
 }
 

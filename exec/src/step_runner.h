@@ -1,5 +1,7 @@
 #pragma once
 
+#include <exception>
+#include <functional>
 #include <vector>
 
 #include "frame.h"
@@ -24,6 +26,8 @@ class StepRunner {
   void begin_run(AllocationMeter* meter);
   /// May be called at any time between runs, too.
   void end_run();
+  /// Once all queues are idle: the error of the first step whose kernel met bad data on an accelerator.
+  std::exception_ptr take_device_fault();
 
   /// Whether `run` does anything for this step.
   bool has_work(size_t index) const { return has_work_[index]; }
@@ -73,6 +77,8 @@ class StepRunner {
   /// Null if all weights are resident, and before the first run.
   std::unique_ptr<StreamedSteps> streamed_;
   AllocationMeter* meter_ = nullptr;
+  /// By step, as `Accelerator::take_check` gives them. Empty if the plan has no accelerator.
+  std::vector<std::function<void()>> checks_;
   /// Stands for the inputs that a kernel does not get.
   const DeviceTensorND absent_;
 };

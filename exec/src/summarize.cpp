@@ -174,6 +174,44 @@ void count_outside_memory(PlanSummary& summary, const Schedule& schedule) {
   }
 }
 
+bool is_transfer(const Step& step) {
+  const auto* const copy = as<CopyOp>(step.op);
+  return copy && copy->param().transfers;
+}
+
+std::vector<PlanSummary::HostStep> list_host_steps(const Schedule& schedule) {
+  std::vector<PlanSummary::HostStep> listed;
+  if (std::ranges::all_of(schedule.arenas, &CompNode::is_host, &Arena::comp_node)) return listed;
+  // By chunk, the copies into it from a device and those out of it to one.
+  std::vector<PlanSummary::HostStep> arriving(schedule.chunks.size());
+  std::vector<PlanSummary::HostStep> leaving(schedule.chunks.size());
+  const auto add = [](PlanSummary::HostStep& total, const PlanSummary::HostStep& more) {
+    total.copies += more.copies;
+    total.copied_bytes += more.copied_bytes;
+  };
+  for (const Step& step : schedule.steps) {
+    if (!is_transfer(step)) continue;
+    const PlanSummary::HostStep copy{0, 1, schedule.chunk_of(step.outputs[0]).size.value_or(0)};
+    add(arriving[schedule.values[step.outputs[0]].chunk], copy);
+    add(leaving[schedule.values[step.inputs[0]].chunk], copy);
+  }
+  for (size_t index = 0; index < schedule.steps.size(); ++index) {
+    const Step& step = schedule.steps[index];
+    if (!step.runs_kernel() || !step.comp_node.is_host() || is_transfer(step)) continue;
+    PlanSummary::HostStep& entry = listed.emplace_back(PlanSummary::HostStep{index});
+    for (size_t i = 0; i < step.inputs.size(); ++i) {
+      if (schedule.needs(step, i))
+        add(entry, std::exchange(arriving[schedule.values[step.inputs[i]].chunk], {}));
+    }
+  }
+  // Backwards, since of the steps that write one chunk in turn, the last makes what is copied.
+  for (auto entry = listed.rbegin(); entry != listed.rend(); ++entry) {
+    for (const ValueId id : schedule.steps[entry->step].outputs)
+      add(*entry, std::exchange(leaving[schedule.values[id].chunk], {}));
+  }
+  return listed;
+}
+
 }  // namespace
 
 PlanSummary summarize(const Plan& plan) {
@@ -185,7 +223,8 @@ PlanSummary summarize(const Plan& plan) {
                       .plan_ms = plan.figures.plan_ms,
                       .process = plan.residency.process,
                       .memory_sweep = plan.figures.memory_sweep,
-                      .state_bytes = schedule.state_bytes()};
+                      .state_bytes = schedule.state_bytes(),
+                      .host_steps = list_host_steps(schedule)};
   summary.steps.reserve(schedule.steps.size());
   for (const Step& step : schedule.steps) {
     summary.steps.push_back(

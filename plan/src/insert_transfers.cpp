@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <map>
 #include <set>
 #include <utility>
@@ -41,9 +42,14 @@ class Connector {
     return first_output;
   }
 
+  bool is_state_on_device(const Node& node) const {
+    const auto input = std::ranges::find(program_.inputs, node.outputs[0], &ProgramInput::value);
+    return input != program_.inputs.end() && keeps_state_on(node.comp_node, *input);
+  }
+
   void move_to_host_if_needed(Node& node) {
     const auto* input = as<InputSource>(node.op);
-    if (input && !input->param().on_device && !node.comp_node.is_host()) {
+    if (input && !input->param().on_device && !node.comp_node.is_host() && !is_state_on_device(node)) {
       stands_for_input_.insert({node.outputs[0], node.comp_node});
       node.comp_node = host_;
     }

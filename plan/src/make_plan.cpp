@@ -4,9 +4,9 @@
 #include <chrono>
 #include <utility>
 
+#include "device_limits.h"
 #include "heap_charge.h"
 #include "inlay/core/allocation_meter.h"
-#include "inlay/core/device.h"
 #include "inlay/core/fail.h"
 #include "inlay/core/kernel_choice.h"
 #include "inlay/core/program_text.h"
@@ -138,23 +138,6 @@ Draft lay_out_narrowed(Program program, const GraphOptions& options, const Kerne
   return other;
 }
 
-void check_capacities(const exec::Schedule& schedule) {
-  for (const exec::Arena& arena : schedule.arenas) {
-    const std::optional<size_t> capacity = arena.comp_node.device().traits().capacity;
-    size_t needed = arena.bytes;
-    for (const mem::Chunk& chunk : schedule.chunks) {
-      if (chunk.comp_node == arena.comp_node && chunk.storage == mem::StorageClass::kPersistent) {
-        needed += chunk.size.value_or(0);
-      }
-    }
-    if (!capacity || needed <= *capacity) continue;
-    throw NotEnoughMemory(
-        fmt::format("the plan needs {} bytes on {} ({} of them for the arena), which has {}", needed,
-                    arena.comp_node.to_string(), arena.bytes, *capacity),
-        needed);
-  }
-}
-
 /// The process that will run the plan, given the peak of the tensors that planning has computed.
 exec::Surroundings surroundings_of(exec::Surroundings around, const GraphOptions& options,
                                    size_t computed_bytes) {
@@ -177,8 +160,22 @@ CompiledPlan fit(Program program, const ShapeChoice& shapes, const GraphOptions&
     return make_draft(std::move(program), shapes, options, planning);
   }();
   host.surroundings = surroundings_of(std::move(host.surroundings), options, meter->peak());
-  return fit_memory(std::move(plain), options, host, planning.cache,
-                    [&](Program nodes) { return lay_out_trial(std::move(nodes), options); });
+  const auto fit_with = [&](const GraphOptions& chosen) {
+    return fit_memory(std::move(plain), chosen, host, planning.cache,
+                      [&](Program nodes) { return lay_out_trial(std::move(nodes), chosen); });
+  };
+  const std::optional<OversizedChunk> oversized = find_oversized_chunk(plain);
+  if (!oversized) return fit_with(options);
+  // An arena that fits one buffer has no such chunk.
+  GraphOptions tiled = options;
+  tiled.memory_budget = std::min(options.memory_budget.value_or(SIZE_MAX), oversized->largest_buffer);
+  try {
+    return fit_with(tiled);
+  } catch (const NotEnoughMemory& refusal) {
+    throw NotEnoughMemory(
+        fmt::format("{}, so it must be tiled, but {}", oversized->description, refusal.what()),
+        refusal.needed_bytes());
+  }
 }
 
 // A body is planned before the plan around it, and so cannot know how much room it will get.
@@ -268,7 +265,7 @@ CompiledPlan make_plan(Program program, const ShapeChoice& shapes, const GraphOp
   CompiledPlan compiled =
       fit_with_bodies(std::move(program), shapes, options, std::move(planning), std::move(host));
   exec::verify_plan(compiled.plan, cpu);
-  check_capacities(compiled.plan.schedule);
+  check_capacities(compiled.plan, options);
   compiled.plan.figures.plan_ms =
       std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
   return compiled;

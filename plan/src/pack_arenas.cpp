@@ -1,7 +1,8 @@
 #include <algorithm>
 #include <map>
 
-#include "inlay/core/device.h"
+#include "device_limits.h"
+#include "inlay/core/accelerator.h"
 #include "inlay/mem/colouring.h"
 #include "inlay/mem/lifetimes.h"
 #include "inlay/mem/pack.h"
@@ -64,7 +65,11 @@ exec::Arena pack_arena(CompNode comp_node, const std::vector<mem::Chunk*>& chunk
                        .size = static_cast<int64_t>(footprint(*chunk, options)),
                        .alignment = static_cast<int64_t>(alignment)});
   }
-  const std::vector<int64_t> offsets = choose_offsets(buffers, options);
+  std::vector<int64_t> offsets = choose_offsets(buffers, options);
+  if (const Accelerator* const device = Accelerator::of(comp_node)) {
+    keep_off_borders(buffers, offsets, static_cast<int64_t>(device->limits().largest_buffer),
+                     static_cast<int64_t>(arena.alignment));
+  }
   for (size_t i = 0; i < chunks.size(); ++i) {
     chunks[i]->offset = static_cast<size_t>(offsets[i]);
     arena.bytes = std::max(arena.bytes, static_cast<size_t>(offsets[i] + buffers[i].size));

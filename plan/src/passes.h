@@ -43,6 +43,9 @@ struct Placed {
 /// Gives every node and value a comp node, from the pins and the default, which may be invalid.
 /// Without `tolerate_conflicts`, two pins that meet are an error.
 Placed place(Program program, CompNode default_comp_node, bool tolerate_conflicts);
+/// Whether the input, placed on `comp_node`, is a state that stays there from run to run, and not on the
+/// host.
+bool keeps_state_on(CompNode comp_node, const ProgramInput& input);
 
 using rewrite::KernelTest;
 KernelTest kernel_test(const Backend& cpu, int threads);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "inlay/core/accelerator.h"
 #include "inlay/core/fail.h"
 #include "inlay/core/graph_algorithms.h"
 #include "inlay/plan/extract.h"
@@ -165,12 +166,24 @@ class Placer {
            });
   }
 
+  /// Invalid unless the node takes the next value of a state that an accelerator keeps.
+  CompNode device_of_state(const Node& node) const {
+    const SinkOp* const sink = as_sink(node, SinkOp::Kind::kState);
+    for (const ProgramInput& input : program_.inputs) {
+      if (!sink || !input.state || input.state->index != sink->index() || !producers_[input.value]) continue;
+      const CompNode home = program_.nodes[*producers_[input.value]].comp_node;
+      if (keeps_state_on(home, input)) return home;
+    }
+    return {};
+  }
+
   // A callback on a constant has no group to follow, so it goes where that constant would rather be.
   CompNode place_of_sink(const Node& sink, CompNode host) const {
     const size_t source = producers_[sink.inputs[0]].value();
     if (!as_sink(sink, SinkOp::Kind::kCallback)) {
       const CompNode beside = program_.nodes[source].comp_node;
       if (updates_shared_tensor(sink) && beside.valid()) return beside;
+      if (const CompNode home = device_of_state(sink); home.valid()) return home;
       return beside.valid() && beside.is_host() ? beside : host;
     }
     if (!floats_[source]) return sink.comp_node;
@@ -210,6 +223,11 @@ class Placer {
 };
 
 }  // namespace
+
+bool keeps_state_on(CompNode comp_node, const ProgramInput& input) {
+  // Branches run on the host.
+  return input.state && !input.state->is_in_branches && Accelerator::of(comp_node);
+}
 
 Placed place(Program program, CompNode default_comp_node, bool tolerate_conflicts) {
   return Placer(std::move(program), default_comp_node, tolerate_conflicts).run();

@@ -60,6 +60,17 @@ Json to_json_object(const PlanSummary& plan) {
                  {"arenas", std::move(arenas)},
                  {"dynamic", std::move(dynamic)},
                  {"estimate", estimate_object(plan.estimate)}};
+  if (has_device(plan)) {
+    object["host_steps"] = plan.host_steps.size();
+    object["on_host"] = Json::array();
+    for (const auto& [step, copies, bytes] : plan.host_steps) {
+      object["on_host"].push_back({{"step", step},
+                                   {"name", plan.steps[step].name},
+                                   {"op", plan.steps[step].op},
+                                   {"copies", copies},
+                                   {"copied_bytes", bytes}});
+    }
+  }
   // The summary's own figure for the arenas stands.
   const Json process = to_json_object(plan.process, plan);
   object.insert(process.begin(), process.end());

@@ -49,9 +49,11 @@ Json figures_of(const PlanSummary& plan) {
                   size_figure("Weights", plan.weight_bytes, "outside the arena"),
                   size_figure("Inputs and outputs", plan.io_bytes, "outside the arena")};
   if (plan.state_bytes > 0) figures.push_back(size_figure("State", plan.state_bytes, "at its capacity"));
-  figures.insert(figures.begin(), plan.process.bytes
-                                      ? size_figure("Whole process", *plan.process.bytes)
-                                      : figure("Whole process", "no bound", "a tensor has none"));
+  const PlanSummary::Process& process = plan.process;
+  const std::string whole = process.device.valid() ? "All on " + process.device.to_string() : "Whole process";
+  const std::optional<size_t> bytes = process.device.valid() ? process.device_bytes : process.bytes;
+  figures.insert(figures.begin(),
+                 bytes ? size_figure(whole, *bytes) : figure(whole, "no bound", "a tensor has none"));
   if (is_traded(plan.trade_off)) {
     figures.push_back(figure(
         "Estimated time", fmt::format("{:.2f}\u00d7", plan.trade_off.relative_time),
@@ -164,9 +166,11 @@ void write_html(std::ostream& out, const PlanSummary& plan, std::string_view tit
   for (const PlanSummary::TradeOff& choice : plan.sweep) {
     data["sweep"].emplace_back(to_json_object(choice))["chosen"] = choice.arena_bytes == plan.arena_bytes;
   }
+  data["streaming"] = describe_streaming(plan.process);
+  // The rest is about the process.
+  if (plan.process.device.valid()) return write_page(out, data);
   for (const auto& [label, bytes] : parts_of(plan))
     data["parts"].push_back({{"label", label}, {"bytes", bytes}});
-  data["streaming"] = describe_streaming(plan.process);
   for (const PlanSummary::Process& choice : plan.memory_sweep)
     data["limits"].emplace_back(to_json_object(choice, plan))["chosen"] = choice.bytes == plan.process.bytes;
   write_page(out, data);

@@ -23,4 +23,7 @@ std::vector<ProcessPart> parts_of(const PlanSummary& plan);
 std::string describe_streaming(const PlanSummary::Process& process);
 std::string memory_sweep_table(const PlanSummary& plan);
 
+/// Whether any of the plan lies outside host memory.
+bool has_device(const PlanSummary& plan);
+
 }  // namespace inlay::report

@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 #include <ostream>
 
+#include "inlay/core/accelerator.h"
 #include "inlay/core/events.h"
 #include "inlay/report/json.h"
 #include "inlay/report/wording.h"
@@ -60,6 +61,8 @@ Profile::Profile(EventBus& events, PlanSummary plan) : state_(std::make_unique<S
   state.before = events.register_receiver<event::BeforeKernel>(
       [&state](const event::BeforeKernel& kernel) { state.started.at(kernel.step) = state.now(); });
   state.after = events.register_receiver<event::AfterKernel>([&state](const event::AfterKernel& kernel) {
+    // An accelerator's kernel has only been started.
+    if (Accelerator* const accelerator = Accelerator::of(kernel.comp_node)) accelerator->finish();
     const double start = state.started.at(kernel.step);
     const PlanSummary::Step& step = state.plan.steps[kernel.step];
     state.calls.push_back({kernel.step, start, state.now() - start, amount(step.flops, *kernel.dims),

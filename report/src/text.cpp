@@ -70,8 +70,31 @@ std::string dynamic_text(const std::vector<PlanSummary::DynamicTensor>& tensors)
          });
 }
 
+std::string host_steps_text(const PlanSummary& plan) {
+  if (plan.host_steps.empty()) return "No step computes on the host.\n";
+  return fmt::format("On the host: {} of {}\n", plan.host_steps.size(), count_of(plan.steps.size(), "step")) +
+         short_list(plan.host_steps, [&](const PlanSummary::HostStep& entry) {
+           const PlanSummary::Step& step = plan.steps[entry.step];
+           return fmt::format("step {} ({}: {}); {} {} of {}", entry.step, printable(step.op),
+                              short_name(step.name), entry.copies, entry.copies == 1 ? "copy" : "copies",
+                              rounded_bytes(entry.copied_bytes));
+         });
+}
+
+std::string device_text(const PlanSummary::Process& process) {
+  const std::string label = "All on " + printable(process.device.to_string());
+  std::string text = process.device_bytes ? size_row(label, *process.device_bytes)
+                                          : label + ": no bound, as a tensor has none.\n";
+  if (process.window_bytes > 0)
+    text += fmt::format("  {} of that are the window for weights.\n", rounded_bytes(process.window_bytes));
+  if (const std::string streaming = describe_streaming(process); !streaming.empty())
+    text += fmt::format("  {}.\n", streaming);
+  return text + "Whole process: no bound, as the device's driver has none.\n";
+}
+
 std::string process_text(const PlanSummary& plan) {
   const PlanSummary::Process& process = plan.process;
+  if (process.device.valid()) return device_text(process);
   std::string text = process.bytes ? size_row("Whole process", *process.bytes)
                                    : "Whole process: no bound, as a tensor has none. Besides such tensors:\n";
   for (const auto& [label, bytes] : parts_of(plan))
@@ -107,6 +130,7 @@ std::string to_text(const PlanSummary& plan) {
   text += size_row("Inputs and outputs", plan.io_bytes);
   if (plan.state_bytes > 0) text += size_row("State at capacity", plan.state_bytes);
   text += dynamic_text(plan.dynamic_tensors);
+  if (has_device(plan)) text += host_steps_text(plan);
   text += process_text(plan);
   text += "Memory estimate:\n" + estimate_rows(plan.estimate);
   if (!plan.sweep.empty()) text += sweep_table(plan.sweep, plan.arena_bytes);

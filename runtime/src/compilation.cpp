@@ -104,6 +104,10 @@ exec::Surroundings describe_graph(const Graph& graph) {
   return around;
 }
 
+bool has_exact_size(const exec::Plan& plan) {
+  return plan.residency.process.bytes || plan.residency.process.device_bytes;
+}
+
 bool may_plan_again(const exec::Signature& signature) {
   return std::ranges::any_of(signature.inputs, [&](const exec::Signature::Input& input) {
     const auto is_free = [&](const std::string& name) {
@@ -231,7 +235,7 @@ std::optional<exec::CompiledPlan> Compilation::try_rounded_plan(const DimRoundin
                                                                 const DimValues& values,
                                                                 const std::function<void()>& make_room) try {
   exec::CompiledPlan compiled = make_plan(choose_shapes(tensors, values, false, &key), make_room);
-  if (has_exact_size_ && !compiled.plan.residency.process.bytes) return std::nullopt;
+  if (has_exact_size_ && !has_exact_size(compiled.plan)) return std::nullopt;
   return compiled;
 } catch (const InternalError&) {
   throw;
@@ -267,7 +271,7 @@ std::shared_ptr<exec::LoadedPlan> Compilation::plan_for(std::vector<int64_t>& ke
     shapes().blame_dims(error, values);
   }
   ++plan_count_;
-  has_exact_size_ = loaded->plan().residency.process.bytes.has_value();
+  has_exact_size_ = has_exact_size(loaded->plan());
   // No bound would have spared a plan for an exceptional size, or one that rounding could not serve.
   if (fixes_all || options_.round_up_dims) return loaded;
   const auto warning = growth_.note_plan(shapes().planned_dims(values, false), signature(), tensors);

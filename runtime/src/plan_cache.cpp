@@ -33,7 +33,7 @@ std::shared_ptr<exec::LoadedPlan> PlanCache::use_first() {
 
   std::shared_ptr<exec::LoadedPlan> loaded = first.loaded.lock();
   if (!loaded) first.loaded = loaded = std::make_shared<exec::LoadedPlan>(first.compiled);
-  if (!residency.limit) first.kept = loaded;
+  if (!residency.is_tight()) first.kept = loaded;
   return loaded;
 }
 

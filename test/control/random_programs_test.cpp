@@ -3,6 +3,7 @@
 #include <future>
 
 #include "control/random_program.h"
+#include "support/opencl.h"
 #include "support/test_scale.h"
 
 namespace inlay::test {
@@ -165,6 +166,14 @@ TEST(RandomPrograms, ForkedOnTwoThreads) {
 TEST(RandomPrograms, OnTheSimulator) {
   for_each_program(800'000, [](Trial& trial) {
     trial.options().default_comp_node = CompNode::load("sim0");
+    trial.check();
+  });
+}
+
+TEST(SlowRandomPrograms, OnOpenCl) {
+  SKIP_WITHOUT_NAMED_OPENCL();
+  for_each_program(1'100'000, [](Trial& trial) {
+    trial.options().default_comp_node = opencl_node();
     trial.check();
   });
 }

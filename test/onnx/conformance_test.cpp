@@ -12,6 +12,7 @@
 #include "inlay/core/elements.h"
 #include "inlay/core/error.h"
 #include "onnx/loaded_model.h"
+#include "support/opencl.h"
 
 namespace inlay::test {
 namespace {
@@ -132,7 +133,7 @@ constexpr size_t kShards = 4;
 
 class ConformanceShard : public Conformance, public testing::WithParamInterface<size_t> {
  protected:
-  void expect_right_answers(const char* comp_node) {
+  void expect_right_answers(const std::string& comp_node) {
     const char* const filter = std::getenv("INLAY_ONNX_CASES");
     for (const Suite& suite : suites_) {
       const std::vector<fs::path> cases = subfolders(suite.folder, "test_");
@@ -147,6 +148,11 @@ class ConformanceShard : public Conformance, public testing::WithParamInterface<
 
 TEST_P(ConformanceShard, OnTheCpu) { expect_right_answers("cpu0"); }
 TEST_P(ConformanceShard, OnTheSimulator) { expect_right_answers("sim0"); }
+
+TEST_P(ConformanceShard, OnOpenCl) {
+  SKIP_WITHOUT_NAMED_OPENCL();
+  expect_right_answers(opencl_node().to_string());
+}
 
 INSTANTIATE_TEST_SUITE_P(, ConformanceShard, testing::Range<size_t>(0, kShards));
 

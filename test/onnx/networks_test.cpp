@@ -6,6 +6,7 @@
 
 #include "inlay/core/simulator.h"
 #include "onnx/loaded_model.h"
+#include "support/opencl.h"
 
 namespace inlay::test {
 namespace {
@@ -116,6 +117,27 @@ TEST_P(SlowCorpus, SendsOnlyItsOutputsBackFromTheSimulator) {
   network_->place_on(simulated);
   expect_all_sets_match();
   EXPECT_EQ(simulator.traffic().bytes_to_host, expected_bytes);
+}
+
+TEST_P(SlowCorpus, MatchesOnOpenClFixedBoundedAndStreamed) {
+  SKIP_WITHOUT_NAMED_OPENCL();
+  network_->place_on(opencl_node());
+  network_->options().max_dims = largest_dims();
+  const auto check = [&] {
+    const PlanSummary plan = network_->compile().summary();
+    EXPECT_LE(50 * plan.host_steps.size(), plan.steps.size());
+    EXPECT_TRUE(plan.dynamic_tensors.empty());
+    expect_all_sets_match();
+    return plan;
+  };
+  check();
+
+  sets_.resize(1);
+  network_->options().max_dims = {};
+  network_->options().fixed_dims = largest_dims();
+  const PlanSummary resident = check();
+  network_->options().device_memory_limit = resident.weight_bytes / 3 + resident.arena_bytes;
+  EXPECT_LE(check().process.device_bytes.value(), network_->options().device_memory_limit);
 }
 
 INSTANTIATE_TEST_SUITE_P(, SlowCorpus,

@@ -5,6 +5,7 @@
 
 #include "inlay/inlay.h"
 #include "support/graphs.h"
+#include "support/opencl.h"
 
 namespace inlay::test {
 namespace {
@@ -35,6 +36,9 @@ class TestMemReuse : public testing::TestWithParam<bool> {
     return made;
   }
 
+  void check_multi_card_safety(CompNode a_node, CompNode b_node, CompNode c_node);
+  void check_dynamic_forwarding(CompNode a_node, CompNode b_node);
+
   std::shared_ptr<ComputingGraph> graph = new_graph();
 };
 
@@ -55,13 +59,12 @@ TEST_P(TestMemReuse, PureMLP1) {
             268'435'456u);
 }
 
-TEST_P(TestMemReuse, MultiCardSafety) {
+void TestMemReuse::check_multi_card_safety(CompNode a_node, CompNode b_node, CompNode c_node) {
   for (const auto make_p : {opr::Host2DeviceCopy::make, opr::Host2DeviceCopy::make_no_fwd}) {
     graph = new_graph();
     graph->options().seq_opt.enable_mem_plan_opt = false;
-    const CompNode c_node = CompNode::load("cpu2");
-    const auto u = random_tensor({4}, 1, CompNode::load("cpu0"));
-    const auto v = random_tensor({4}, 2, CompNode::load("cpu1"));
+    const auto u = random_tensor({4}, 1, a_node);
+    const auto v = random_tensor({4}, 2, b_node);
     const SymbolVar s = opr::Sleep::make(opr::SharedDeviceTensor::make(*graph, *u), 0.1);
     const SymbolVar p = make_p(*graph, v, {});
     const SymbolVar q = opr::SharedDeviceTensor::make(*graph, *v);
@@ -77,6 +80,18 @@ TEST_P(TestMemReuse, MultiCardSafety) {
       expected += std::pow(u->ptr<float>()[i], 2) + 17 * std::pow(v->ptr<float>()[i], 2);
     EXPECT_NEAR(r.sync().ptr<float>()[0], expected, 1e-6 * expected);
   }
+}
+
+TEST_P(TestMemReuse, MultiCardSafety) {
+  check_multi_card_safety(CompNode::load("cpu0"), CompNode::load("cpu1"), CompNode::load("cpu2"));
+}
+
+TEST_P(TestMemReuse, MultiCardSafetyOnOpenCl) {
+  SKIP_WITHOUT_OPENCL();
+  const CompNode device = opencl_node();
+  check_multi_card_safety(device, device.change_stream(1), device.change_stream(2));
+  check_multi_card_safety(CompNode::load("cpu0"), device, CompNode::load("cpu2"));
+  check_multi_card_safety(device.change_stream(1), CompNode::load("cpu1"), device);
 }
 
 TEST_P(TestMemReuse, DeviceHolderReuse) {
@@ -136,16 +151,16 @@ TEST_P(TestMemReuse, WritableFwd) {
   }
 }
 
-TEST_P(TestMemReuse, RtDynamicMemFwdSubgraph) {
-  const auto host = random_tensor({8, 4});
+void TestMemReuse::check_dynamic_forwarding(CompNode a_node, CompNode b_node) {
+  graph = new_graph();
+  const auto host = random_tensor({8, 4}, 1, a_node);
   const SymbolVar x = no_fwd(*graph, host);
   const SymbolVar x0 = x.reshape({2, 16}).rename("x0");
   const SymbolVar x1 = x0.reshape({4, 8});
   const SymbolVar x2 = x1.reshape({32});
   for (const SymbolVar var : {x, x0, x1, x2}) EXPECT_TRUE(cg::is_static_var_storage(var.node()));
   HostTensorND y0, y1;
-  const auto func =
-      graph->compile({copy_to(x2 + 1, y0), copy_to(opr::Copy::make(x1, CompNode::load("cpu1")) + 2, y1)});
+  const auto func = graph->compile({copy_to(x2 + 1, y0), copy_to(opr::Copy::make(x1, b_node) + 2, y1)});
   func->execute();
 
   ASSERT_NE(prev_dev_ptr(x), nullptr);
@@ -155,6 +170,16 @@ TEST_P(TestMemReuse, RtDynamicMemFwdSubgraph) {
   }
   EXPECT_EQ(values_of(y0), mapped(*host, [](float value) { return value + 1; }));
   EXPECT_EQ(values_of(y1), mapped(*host, [](float value) { return value + 2; }));
+}
+
+TEST_P(TestMemReuse, RtDynamicMemFwdSubgraph) {
+  check_dynamic_forwarding(CompNode::load("cpu0"), CompNode::load("cpu1"));
+}
+
+TEST_P(TestMemReuse, RtDynamicMemFwdSubgraphOnOpenCl) {
+  SKIP_WITHOUT_OPENCL();
+  check_dynamic_forwarding(opencl_node(), opencl_node().change_stream(1));
+  check_dynamic_forwarding(opencl_node(), CompNode::load("cpu1"));
 }
 
 class Adopt final : public CustomOperator {

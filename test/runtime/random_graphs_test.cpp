@@ -5,6 +5,7 @@
 #include "inlay/inlay.h"
 #include "runtime/random_graph.h"
 #include "support/graphs.h"
+#include "support/opencl.h"
 #include "support/test_scale.h"
 
 namespace inlay::test {
@@ -88,7 +89,8 @@ std::vector<CompNode> delayed_simulators() {
 }
 
 // Two runs back to back, of which the second is compared.
-bool matches_one_node(uint32_t seed, const std::vector<CompNode>& comp_nodes, bool is_static) {
+bool matches_one_node(uint32_t seed, const std::vector<CompNode>& comp_nodes, bool is_static,
+                      CompNode one = CompNode::default_cpu()) {
   Settings settings = with_junk(false);
   settings.comp_nodes = comp_nodes;
   settings.sleeps = true;
@@ -98,7 +100,9 @@ bool matches_one_node(uint32_t seed, const std::vector<CompNode>& comp_nodes, bo
   spread.start(3, 4, 7);
   const RandomGraph::Results got = run_once(spread, 3, 4);
   EXPECT_TRUE(!is_static || spread.executable().summary().dynamic_tensors.empty());
-  RandomGraph reference(seed, sharing_nothing(false));
+  Settings plain = sharing_nothing(false);
+  plain.comp_nodes = {one};
+  RandomGraph reference(seed, plain);
   return got == run_once(reference, 3, 4);
 }
 
@@ -109,6 +113,35 @@ TEST(RandomGraphs, ThreeQueuesGiveWhatOneGives) {
       ASSERT_TRUE(matches_one_node(seed, seed % 2 == 0 ? cpus : delayed_simulators(), is_static))
           << seed << " " << is_static;
     }
+  }
+}
+
+TEST(SlowRandomGraphs, ThreeOpenClQueuesGiveWhatOneGives) {
+  SKIP_WITHOUT_NAMED_OPENCL();
+  const CompNode device = opencl_node();
+  for (uint32_t seed = 0; seed < scaled_count(40); ++seed) {
+    for (const bool is_static : {false, true}) {
+      ASSERT_TRUE(matches_one_node(seed, {device, device.change_stream(1), device.change_stream(2)},
+                                   is_static, device))
+          << seed << " " << is_static;
+    }
+  }
+}
+
+// The CPU rounds in other ways than the device, so the reference has the same placement.
+TEST(SlowRandomGraphs, ReuseChangesNoBitAcrossOpenClAndTheHost) {
+  SKIP_WITHOUT_NAMED_OPENCL();
+  for (uint32_t seed = 0; seed < scaled_count(40); ++seed) {
+    Settings plain = sharing_nothing(false);
+    Settings sharing = with_junk(false);
+    plain.comp_nodes =
+        sharing.comp_nodes = {opencl_node(), CompNode::load("cpu1"), opencl_node().change_stream(1)};
+    plain.sleeps = sharing.sleeps = true;
+    sharing.options.static_across_comp_nodes = seed % 2 == 0;
+    RandomGraph reference(seed, plain);
+    RandomGraph spread(seed, sharing);
+    spread.start(3, 4, 7);
+    ASSERT_EQ(run_once(spread, 3, 4), run_once(reference, 3, 4)) << seed;
   }
 }
 

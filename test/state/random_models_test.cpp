@@ -1,6 +1,7 @@
 // Random graphs with state under random calls, against a session without state whose outputs are fed back.
 
 #include "state/random_model.h"
+#include "support/opencl.h"
 #include "support/test_scale.h"
 
 namespace inlay::test {
@@ -223,15 +224,9 @@ class Trial {
 /// Each test has models of its own, which start at `first_seed`.
 void for_each_model(uint32_t first_seed, const std::function<void(Trial&)>& test) {
   for (uint32_t seed = first_seed; seed < first_seed + scaled_count(kModels); ++seed) {
-    if (getenv("SEED") && seed != std::stoul(getenv("SEED"))) continue;  // DEBUG
-    if (getenv("TRACE")) fprintf(stderr, "at %u\n", seed);               // DEBUG
     SCOPED_TRACE(testing::Message() << "seed " << seed);
     try {
       Trial trial(seed);
-      if (getenv("PASSES"))
-        trial.options().after_pass = [](std::string_view p, const std::string& t) {
-          fprintf(stderr, "== %s\n%s", std::string(p).c_str(), t.c_str());
-        };  // DEBUG
       test(trial);
     } catch (const std::exception& error) {
       ADD_FAILURE() << error.what();
@@ -296,6 +291,15 @@ TEST(RandomState, AtTheLeastMemoryLimit) {
 TEST(RandomState, OnTheSimulator) {
   for_each_model(600'000, [](Trial& trial) {
     trial.options().default_comp_node = CompNode::load("sim0");
+    trial.check();
+  });
+}
+
+TEST(SlowRandomState, OnOpenCl) {
+  SKIP_WITHOUT_NAMED_OPENCL();
+  for_each_model(800'000, [](Trial& trial) {
+    trial.options().default_comp_node = opencl_node();
+    trial.options().float16_state = trial.seed() % 4 == 0;
     trial.check();
   });
 }

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "support/opencl.h"
 #include "support/test_scale.h"
 #include "tiling/every_budget.h"
 #include "tiling/random_network.h"
@@ -10,7 +11,7 @@ namespace inlay::test {
 namespace {
 
 /// How a network is compiled, beyond its budget.
-enum class Variant { kFixed, kBounded, kUnfused, kCallbacks, kThreads, kSimulator };
+enum class Variant { kFixed, kBounded, kUnfused, kCallbacks, kThreads, kSimulator, kOpenCl };
 
 Coverage check_network(uint32_t seed, Variant variant) {
   const std::shared_ptr<ComputingGraph> graph = ComputingGraph::make();
@@ -25,6 +26,7 @@ Coverage check_network(uint32_t seed, Variant variant) {
   options.enable_fusion = variant != Variant::kUnfused;
   options.threads = variant == Variant::kThreads ? 2 : 1;
   if (variant == Variant::kSimulator) options.default_comp_node = CompNode::load("sim0");
+  if (variant == Variant::kOpenCl) options.default_comp_node = opencl_node();
   (variant == Variant::kBounded ? options.max_dims : options.fixed_dims) = subject.sizes[0];
   if (variant == Variant::kBounded) {
     subject.sizes.push_back({{"batch", 1}, {"height", height - 1}, {"width", width}});
@@ -55,6 +57,11 @@ TEST(SlowTiling, ChangesNoResultWithoutFusion) { check_networks(Variant::kUnfuse
 TEST(SlowTiling, FeedsCallbacks) { check_networks(Variant::kCallbacks, 20); }
 TEST(SlowTiling, ChangesNoResultOnTwoThreads) { check_networks(Variant::kThreads, 20); }
 TEST(SlowTiling, ChangesNoResultOnTheSimulator) { check_networks(Variant::kSimulator, 10); }
+
+TEST(SlowTiling, ChangesNoResultOnOpenCl) {
+  SKIP_WITHOUT_NAMED_OPENCL();
+  check_networks(Variant::kOpenCl, 10);
+}
 
 }  // namespace
 }  // namespace inlay::test

@@ -12,6 +12,7 @@ namespace {
 
 /// The setter of an option that shapes the plan and is not at its default, or null.
 const char* planning_setter(const GraphOptions& options) {
+  if (options.default_comp_node.valid()) return "inlay_options_set_device";
   if (!options.fixed_dims.empty()) return "inlay_options_set_dim";
   if (!options.max_dims.empty()) return "inlay_options_set_max_dim";
   if (!options.min_dims.empty()) return "inlay_options_set_min_dim";
@@ -54,7 +55,8 @@ Session inlay_options::open(const char* path) const {
                                 .flush_denormals = graph.flush_denormals,
                                 .check_weights = check_weights,
                                 .memory_limit = graph.memory_limit,
-                                .reserved_bytes = exec::kPlannerExtraBytes});
+                                .reserved_bytes = exec::kPlannerExtraBytes,
+                                .device_memory_limit = graph.device_memory_limit});
   }
   const auto computing_graph = ComputingGraph::make();
   const onnx::Model model = onnx::import_model(*computing_graph, path);
@@ -89,6 +91,18 @@ inlay_error* inlay_options_set_check_weights(inlay_options* options, int enabled
 
 inlay_error* inlay_options_set_memory_limit(inlay_options* options, size_t bytes) noexcept {
   return guarded([&] { graph_options(options).memory_limit = bytes; });
+}
+
+inlay_error* inlay_options_set_device_memory_limit(inlay_options* options, size_t bytes) noexcept {
+  return guarded([&] { graph_options(options).device_memory_limit = bytes; });
+}
+
+inlay_error* inlay_options_set_device(inlay_options* options, const char* name) noexcept {
+  return guarded([&] {
+    GraphOptions& graph = graph_options(options);
+    graph.default_comp_node = CompNode::load(not_null(name, "name"));
+    graph.insert_copies = true;
+  });
 }
 
 inlay_error* inlay_options_set_dim(inlay_options* options, const char* name, int64_t value) noexcept {

@@ -29,6 +29,7 @@ class Settings(TypedDict, total=False):
     last_position: str | Iterable[str] | None
     weights: Literal["int8", "int4", "float16"] | None
     device: str | None
+    device_memory: Size | None
 
 
 def parse_size(option: str, size: Size | None) -> int | None:
@@ -72,6 +73,7 @@ def graph_options(settings: Settings) -> _core.GraphOptions:
         )
     options = _core.GraphOptions()
     options.memory_limit = parse_size("memory", settings.get("memory"))
+    options.device_memory_limit = parse_size("device_memory", settings.get("device_memory"))
     options.memory_budget = parse_size("budget", settings.get("budget"))
     options.lean = bool(settings.get("lean"))
     options.float16_state = bool(settings.get("float16_state"))
@@ -94,7 +96,11 @@ def _open_file(path: str, settings: Settings, overrides: dict[str, int]) -> Open
     options = graph_options(settings)
     is_saved_plan = path.endswith(".inlay") or _core.is_saved_plan(path)
     for option, value in settings.items():
-        if is_saved_plan and option not in ("memory", "threads") and value not in (None, False, "cpu"):
+        if (
+            is_saved_plan
+            and option not in ("memory", "device_memory", "threads")
+            and value not in (None, False, "cpu")
+        ):
             raise InvalidArgument(
                 f"{option} needs the ONNX file: {path} is a saved plan, which is not planned again"
             )

@@ -83,6 +83,7 @@ def replace_onnxruntime(
     device: str | None = None,
     threads: int | None = None,
     fallback: bool = False,
+    device_memory: Size | None = None,
 ) -> None:
     """From here on, `onnxruntime.InferenceSession` is inlay's, with these options for each session.
 
@@ -90,7 +91,13 @@ def replace_onnxruntime(
     A model that does not fit `memory` always raises. A later call replaces the options.
     """
     defaults = Settings(
-        memory=memory, budget=budget, lean=lean, weights=weights, device=device, threads=threads
+        memory=memory,
+        budget=budget,
+        lean=lean,
+        weights=weights,
+        device=device,
+        device_memory=device_memory,
+        threads=threads,
     )
     graph_options(defaults)
     originals = _originals()

@@ -37,9 +37,11 @@ class Allocation:
     arenas: dict[str, int]
     """Bytes by device."""
     process_bytes: int | None
-    """None if a tensor has no bound."""
+    """None if a tensor has no bound, and with an OpenCL device."""
     resident_weight_bytes: int
     streamed_weight_bytes: int
+    device_bytes: int | None = None
+    """All that is allocated on an OpenCL device."""
 
     @property
     def arena_bytes(self) -> int:

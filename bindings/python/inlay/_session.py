@@ -35,10 +35,12 @@ class _Receivers:
         self.functions: list[Receiver] = []
         own = weakref.ref(self)
 
-        def announce(arenas: dict[str, int], process: int | None, resident: int, streamed: int) -> None:
+        def announce(
+            arenas: dict[str, int], process: int | None, resident: int, streamed: int, device: int | None
+        ) -> None:
             receivers = own()
             for function in list(receivers.functions if receivers else ()):
-                function(Allocation(arenas, process, resident, streamed))
+                function(Allocation(arenas, process, resident, streamed, device))
 
         runner.listen(announce)
 

@@ -105,7 +105,8 @@ nb::tuple open(const std::filesystem::path& path, const GraphOptions& options,
   without_gil([&] {
     session = is_saved_plan ? Session::load(path, {.threads = options.threads,
                                                    .memory_limit = options.memory_limit,
-                                                   .reserved_bytes = exec::kPlannerExtraBytes})
+                                                   .reserved_bytes = exec::kPlannerExtraBytes,
+                                                   .device_memory_limit = options.device_memory_limit})
                             : compile(path, options, overrides, metadata);
   });
   return nb::make_tuple(std::make_unique<Runner>(std::move(session).value()), describe(metadata),
@@ -121,6 +122,7 @@ void define_options(nb::module_& module) {
   nb::class_<GraphOptions>(module, "GraphOptions")
       .def(nb::init<>())
       .def_rw("memory_limit", &GraphOptions::memory_limit, nb::arg().none())
+      .def_rw("device_memory_limit", &GraphOptions::device_memory_limit, nb::arg().none())
       .def_rw("memory_budget", &GraphOptions::memory_budget, nb::arg().none())
       .def_rw("lean", &GraphOptions::lean)
       .def_rw("fixed_dims", &GraphOptions::fixed_dims)
@@ -151,7 +153,7 @@ void listen(Runner& runner, const nb::callable& receiver) {
         const HeldGil gil;
         const Runner::Refusal refusal(bus);
         receiver(std::exchange(arenas, {}), process.process_bytes, process.resident_weight_bytes,
-                 process.streamed_weight_bytes);
+                 process.streamed_weight_bytes, process.device_bytes);
       });
 }
 

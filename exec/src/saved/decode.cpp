@@ -175,6 +175,8 @@ class Decoder {
     read_schedule(stored_, schedule);
     contents_.plan.figures = read_figures(*stored_.figures());
     if (stored_.memory_limit() >= 0) contents_.plan.residency.limit = stored_.memory_limit();
+    if (stored_.device_memory_limit() >= 0)
+      contents_.plan.residency.device_limit = stored_.device_memory_limit();
     read_inputs();
     read_outputs();
     check_body_dims();

@@ -41,18 +41,20 @@ class Encoder {
     const auto steps = add_all(schedule_.steps);
     const auto state_ports = add_state_ports();
     const auto states = add_all(schedule_.states);
-    const std::optional<size_t>& limit = contents_.plan.residency.limit;
+    const Residency& residency = contents_.plan.residency;
+    const auto stored_limit = [](std::optional<size_t> limit) {
+      return limit ? static_cast<int64_t>(std::min<size_t>(*limit, INT64_MAX)) : -1;
+    };
     const auto figures = add(contents_.plan.figures);
     // These three tables grow until here.
     const auto operators = builder_.CreateVector(operators_);
     const auto comp_nodes = builder_.CreateVectorOfStrings(comp_nodes_);
     const auto expressions = add_all(dims_.expressions());
     const auto body_dims = add_all(body_dims_);
-    builder_.Finish(stored::CreatePlan(builder_, expressions, comp_nodes, operators, input_ports,
-                                       output_ports, fixed_dims, max_dims, inputs, outputs, requirements,
-                                       weights, values, chunks, arenas, steps, figures,
-                                       limit ? static_cast<int64_t>(std::min<size_t>(*limit, INT64_MAX)) : -1,
-                                       min_dims, dim_multiples, body_dims, state_ports, states));
+    builder_.Finish(stored::CreatePlan(
+        builder_, expressions, comp_nodes, operators, input_ports, output_ports, fixed_dims, max_dims, inputs,
+        outputs, requirements, weights, values, chunks, arenas, steps, figures, stored_limit(residency.limit),
+        min_dims, dim_multiples, body_dims, state_ports, states, stored_limit(residency.device_limit)));
     return {builder_.GetBufferPointer(), builder_.GetBufferPointer() + builder_.GetSize()};
   }
 

@@ -80,6 +80,13 @@ class Loader {
         .threads = thread_count_for(options_.threads)};
     for (;; around.threads /= 2) {
       const ResidencyPlanner planner(plan, around, cpu::backend());
+      if (planner.device().valid()) {
+        const std::optional<size_t> given =
+            options_.device_memory_limit ? options_.device_memory_limit : plan.residency.device_limit;
+        plan.residency = planner.fit(planner.choose_limit(limit, given));
+        plan.residency.device_limit = given;
+        return around.threads;
+      }
       const size_t least = limit ? planner.least_bytes() : 0;
       // The saved limit was not made for a program that needs more.
       if (least > limit.value_or(0) && !options_.memory_limit && least - options_.reserved_bytes <= *limit)

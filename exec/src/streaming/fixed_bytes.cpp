@@ -70,7 +70,7 @@ bool has_bounds(const Schedule& schedule) {
 }
 
 /// A dynamic chunk lives from its producer to its last reader. With several queues, all may be alive at once.
-size_t dynamic_peak(const Schedule& schedule) {
+size_t dynamic_peak(const Schedule& schedule, CompNode device) {
   constexpr size_t kPage = 4096;
   const size_t steps = schedule.steps.size();
   std::vector<size_t> ends(schedule.chunks.size());
@@ -94,8 +94,9 @@ size_t dynamic_peak(const Schedule& schedule) {
   size_t peak = 0;
   const auto allocate = [&](ChunkId id, size_t end) {
     const Chunk& chunk = schedule.chunks[id];
-    const size_t bytes =
-        chunk.storage == StorageClass::kDynamic ? (chunk.size.value_or(0) + kPage - 1) / kPage * kPage : 0;
+    if (chunk.storage != StorageClass::kDynamic || (device.valid() && !share_memory(chunk.comp_node, device)))
+      return;
+    const size_t bytes = (chunk.size.value_or(0) + kPage - 1) / kPage * kPage;
     live += bytes;
     freed[end] += bytes;
   };
@@ -107,20 +108,34 @@ size_t dynamic_peak(const Schedule& schedule) {
     if (step.scratch) allocate(*step.scratch, schedule.arenas.size() > 1 ? steps : index + 1);
     peak = std::max(peak, live);
     for (const Body& body : bodies_of(step))
-      peak = std::max(peak, live + (body.schedule ? dynamic_peak(*body.schedule) : 0));
+      peak = std::max(peak, live + (body.schedule ? dynamic_peak(*body.schedule, device) : 0));
   }
   return peak;
 }
 
+FixedBytes count_on_device(const Plan& plan, CompNode device) {
+  FixedBytes fixed{.dynamic = dynamic_peak(plan.schedule, device)};
+  for (ChunkId id = 0; id < plan.schedule.chunks.size(); ++id) {
+    const Chunk& chunk = plan.schedule.chunks[id];
+    if (!share_memory(chunk.comp_node, device)) continue;
+    fixed.is_bounded = fixed.is_bounded && chunk.size;
+    if (chunk.storage == StorageClass::kState) fixed.state += chunk.size.value_or(0);
+    if (chunk.storage == StorageClass::kPersistent && !plan.weight_in(id))
+      fixed.shared += chunk.size.value_or(0);
+  }
+  return fixed;
+}
+
 }  // namespace
 
-FixedBytes count_fixed_bytes(const Plan& plan, int threads) {
+FixedBytes count_fixed_bytes(const Plan& plan, int threads, CompNode device) {
+  if (device.valid()) return count_on_device(plan, device);
   const Schedule& schedule = plan.schedule;
   // One more thread reads weights, and each comp node has one for its queue.
   FixedBytes fixed{.tables = table_bytes(schedule),
                    .stacks = kThreadBytes * (static_cast<size_t>(threads) + schedule.arenas.size()),
                    .state = schedule.state_bytes(),
-                   .dynamic = dynamic_peak(schedule)};
+                   .dynamic = dynamic_peak(schedule, device)};
   for (const Schedule::Input& input : schedule.inputs) {
     if (schedule.is_in_state(input.value) && !input.on_device) continue;
     const VarType& type = schedule.values[input.value].type;

@@ -20,6 +20,7 @@ struct FixedBytes {
   bool is_bounded = true;
 };
 
-FixedBytes count_fixed_bytes(const Plan& plan, int threads);
+/// With a valid `device`, only what lies in its memory.
+FixedBytes count_fixed_bytes(const Plan& plan, int threads, CompNode device);
 
 }  // namespace inlay::exec

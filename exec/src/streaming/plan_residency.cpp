@@ -9,9 +9,10 @@
 #include <cmath>
 
 #include "fixed_bytes.h"
-#include "inlay/core/error.h"
+#include "host_stream.h"
+#include "inlay/core/accelerator.h"
+#include "inlay/core/fail.h"
 #include "inlay/exec/control.h"
-#include "weight_stream.h"
 #include "window_layout.h"
 
 namespace inlay::exec {
@@ -54,14 +55,13 @@ struct Choice {
   size_t transfers = 0;
   size_t resident_bytes = 0;
   size_t reading_bytes = 0;
+  /// With `reading_bytes`.
+  size_t bookkeeping_bytes = 0;
   double nanoseconds = 0;
   /// By chunk.
   std::vector<double> weight_nanoseconds;
 
-  size_t bookkeeping_bytes() const {
-    return reading_bytes + transfers * (sizeof(Transfer) + WeightStream::kBytesPerTransfer);
-  }
-  size_t bytes() const { return window + resident_bytes + bookkeeping_bytes(); }
+  size_t bytes() const { return window + resident_bytes + bookkeeping_bytes; }
 };
 
 }  // namespace
@@ -70,10 +70,19 @@ class ResidencyPlanner::Impl {
  public:
   Impl(const Plan& plan, const Surroundings& surroundings, const CpuBackend& cpu)
       : plan_(plan),
+        device_(main_accelerator(plan.schedule)),
         around_(surroundings),
         use_(find_weight_use(plan, surroundings.origin == Surroundings::Origin::kToBeSaved, cpu)),
-        fixed_(count_fixed_bytes(plan, surroundings.threads)),
+        fixed_(count_fixed_bytes(plan, surroundings.threads, device_)),
         nanoseconds_(estimate_nanoseconds(plan.schedule, surroundings.threads, cpu)) {
+    for (const Arena& arena : plan.schedule.arenas)
+      arena_bytes_ += !device_.valid() || share_memory(arena.comp_node, device_) ? arena.bytes : 0;
+    if (const Accelerator* const accelerator = Accelerator::of(device_)) {
+      // Nothing of the process lies there.
+      around_ = {.code_bytes = accelerator->limits().own_bytes};
+      largest_window_ = accelerator->limits().largest_buffer;
+      return;
+    }
     const size_t graphs_constants = around_.constants.total();
     for (WeightId id = 0; id < plan.sources.size(); ++id) {
       const Weight& weight = plan.schedule.weights[id];
@@ -82,6 +91,22 @@ class ResidencyPlanner::Impl {
     }
     fixed_.tables += around_.constants.total() - graphs_constants;
     around_.graph_bytes += graphs_constants;
+  }
+
+  CompNode device() const { return device_; }
+  size_t arena_bytes() const { return arena_bytes_; }
+
+  std::optional<size_t> choose_limit(std::optional<size_t> of_process,
+                                     std::optional<size_t> of_device) const {
+    if (!device_.valid()) return of_process;
+    if (of_process) {
+      fail<Unsupported>(
+          "a limit on the process cannot be kept with {}, whose driver takes what it likes; limit the "
+          "device's "
+          "memory instead",
+          device_.to_string());
+    }
+    return std::min(of_device.value_or(SIZE_MAX), device_.device().traits().capacity.value_or(SIZE_MAX));
   }
 
   size_t base_bytes() const {
@@ -95,7 +120,8 @@ class ResidencyPlanner::Impl {
     const auto part = [](size_t bytes, std::string_view what) {
       return bytes < 52'429 ? "" : fmt::format(", {} {}", mebibytes(bytes), what);
     };
-    std::string text = fmt::format("{} of code", mebibytes(around_.code_bytes)) +
+    std::string text = (device_.valid() ? fmt::format("{} of arena", mebibytes(arena_bytes_))
+                                        : fmt::format("{} of code", mebibytes(around_.code_bytes))) +
                        part(bookkeeping_bytes(choice) - choice.reading_bytes, "of bookkeeping") +
                        part(fixed_.state, "of state");
     if (starting_bytes() > running_bytes(choice) + fixed_.dynamic + fixed_.outputs)
@@ -103,7 +129,8 @@ class ResidencyPlanner::Impl {
              part(starting_bytes(), around_.is_saved() ? "for loading the plan" : "for planning");
     text +=
         part(fixed_.inputs + fixed_.outputs, "of inputs and outputs") +
-        part(plan_.arena_bytes(), "of arena") + part(fixed_.dynamic, "of tensors outside the plan") +
+        part(device_.valid() ? 0 : arena_bytes_, "of arena") +
+        part(fixed_.dynamic, "of tensors outside the plan") +
         part(choice.resident_bytes + fixed_.shared, "of resident weights") +
         part(choice.reading_bytes,
              around_.is_saved() ? "for reading weights" : "for preparing weights (a saved plan needs none)");
@@ -121,9 +148,9 @@ class ResidencyPlanner::Impl {
     if (total(smallest) > *limit) {
       throw NotEnoughMemory(
           fmt::format(
-              "no plan fits the memory limit of {} bytes: the least that will do is {} ({}), for {}{}",
-              *limit, total(smallest), mebibytes(total(smallest)), describe_least(),
-              describe_slowness(smallest)),
+              "no plan fits the memory limit of {} bytes{}: the least that will do is {} ({}), for {}{}",
+              *limit, device_.valid() ? " on " + device_.to_string() : "", total(smallest),
+              mebibytes(total(smallest)), describe_least(), describe_slowness(smallest)),
           total(smallest));
     }
     // Tensors without a bound get half of what could be spared, and cached plans a quarter at most.
@@ -157,7 +184,7 @@ class ResidencyPlanner::Impl {
     return fmt::format("; a run would then take an estimated {:.0f} times as long", relative_time(choice));
   }
 
-  size_t running_bytes(const Choice& choice) const { return plan_.arena_bytes() + choice.bytes(); }
+  size_t running_bytes(const Choice& choice) const { return arena_bytes_ + choice.bytes(); }
   size_t total(const Choice& choice) const {
     // Outputs are allocated last, so starting has their room too.
     return base_bytes() - fixed_.outputs +
@@ -170,7 +197,7 @@ class ResidencyPlanner::Impl {
                               : around_.planning_bytes - std::min(around_.planning_bytes, fixed_.tables / 2);
   }
   size_t bookkeeping_bytes(const Choice& choice) const {
-    return around_.graph_bytes + fixed_.tables + fixed_.stacks + choice.bookkeeping_bytes();
+    return around_.graph_bytes + fixed_.tables + fixed_.stacks + choice.bookkeeping_bytes;
   }
 
   /// The least window for these reads, and the step that sets it.
@@ -197,6 +224,7 @@ class ResidencyPlanner::Impl {
     std::vector<size_t> windows{0, least};
     for (size_t window = 64 << 10; window / 2 < most; window *= 2)
       windows.insert(windows.end(), {window, window / 2 * 3});
+    std::erase_if(windows, [&](size_t window) { return window > largest_window_; });
     return windows;
   }
 
@@ -217,6 +245,8 @@ class ResidencyPlanner::Impl {
   }
 
   std::vector<bool> negligible_tables() const {
+    // A lookup makes the host wait for the device.
+    if (device_.valid()) return std::vector<bool>(use_.costs.size());
     Choice tables = evaluate(all_streamed(0), 0);
     for (ChunkId id = 0; id < use_.costs.size(); ++id) {
       if (use_.costs[id].element_bytes < kLeastLookedUpBytes ||
@@ -264,9 +294,12 @@ class ResidencyPlanner::Impl {
       streaming = std::max(streaming, costs.streaming_bytes);
       needs_staging = needs_staging || costs.needs_staging;
     }
+    if (device_.valid()) return choice;
     // The calling thread and the reader have a heap each.
     choice.reading_bytes = std::max(loading, streaming) + (window > 0 ? streaming : 0) +
-                           (needs_staging ? WeightStream::staging_bytes(around_.threads) : 0);
+                           (needs_staging ? HostStream::staging_bytes(around_.threads) : 0);
+    choice.bookkeeping_bytes =
+        choice.reading_bytes + choice.transfers * (sizeof(Transfer) + HostStream::kBytesPerTransfer);
     return choice;
   }
 
@@ -329,6 +362,12 @@ class ResidencyPlanner::Impl {
                .starting_bytes = starting_bytes(),
                .resident_weight_bytes = fixed_.shared,
                .relative_time = relative_time(choice)};
+    if (device_.valid()) {
+      process.device = device_;
+      process.device_bytes = std::exchange(process.bytes, std::nullopt);
+      process.code_bytes = 0;
+      residency.limit.reset();
+    }
     std::vector<bool> is_counted(plan_.sources.size());
     for (ChunkId id = 0; id < use_.costs.size(); ++id) {
       const std::optional<WeightId> weight = plan_.weight_in(id);
@@ -343,6 +382,10 @@ class ResidencyPlanner::Impl {
   }
 
   const Plan& plan_;
+  CompNode device_;
+  /// Of the arenas that count.
+  size_t arena_bytes_ = 0;
+  size_t largest_window_ = SIZE_MAX;
   Surroundings around_;
   WeightUse use_;
   FixedBytes fixed_;
@@ -357,6 +400,12 @@ ResidencyPlanner::ResidencyPlanner(const Plan& plan, const Surroundings& surroun
 ResidencyPlanner::ResidencyPlanner(ResidencyPlanner&&) noexcept = default;
 ResidencyPlanner::~ResidencyPlanner() = default;
 
+CompNode ResidencyPlanner::device() const { return impl_->device(); }
+std::optional<size_t> ResidencyPlanner::choose_limit(std::optional<size_t> of_process,
+                                                     std::optional<size_t> of_device) const {
+  return impl_->choose_limit(of_process, of_device);
+}
+size_t ResidencyPlanner::arena_bytes() const { return impl_->arena_bytes(); }
 size_t ResidencyPlanner::base_bytes() const { return impl_->base_bytes(); }
 size_t ResidencyPlanner::least_bytes() const { return impl_->least_bytes(); }
 Residency ResidencyPlanner::fit(std::optional<size_t> limit) const { return impl_->fit(limit); }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "device_stream.h"
+#include "host_stream.h"
 #include "inlay/core/allocation_meter.h"
 #include "inlay/core/float_mode.h"
 #include "weight_reads.h"
@@ -19,13 +21,18 @@ bool is_cut(const Transfer& transfer) {
   return transfer.access == Access::kSlice || transfer.access == Access::kTile;
 }
 
+std::unique_ptr<WeightStream> make_stream(const Plan& plan, int threads) {
+  const CompNode reader = plan.schedule.steps[plan.residency.transfers.front().step].comp_node;
+  return reader.is_host() ? std::make_unique<HostStream>(plan, threads) : make_device_stream(plan, reader);
+}
+
 }  // namespace
 
 StreamedSteps::StreamedSteps(const Frame& frame, int threads)
     : frame_(frame),
       plan_(frame.loaded().plan()),
       transfers_(plan_.residency.transfers),
-      stream_(plan_, threads),
+      stream_(make_stream(plan_, threads)),
       first_transfers_(plan_.schedule.steps.size() + 1) {
   size_t most_inputs = 0;
   for (const Transfer& transfer : transfers_) {
@@ -46,11 +53,11 @@ StreamedSteps::StreamedSteps(const Frame& frame, int threads)
 
 void StreamedSteps::begin_run() {
   next_ = 0;
-  stream_.begin_run();
+  stream_->begin_run();
 }
 
 void StreamedSteps::run(size_t step, const Kernel& kernel, const KernelContext& context) {
-  const SideWork::Offer offer(stream_.side_work());
+  const SideWork::Offer offer(stream_->side_work());
   step_ = step;
   const size_t end = first_transfers_[step + 1];
   inputs_.assign(context.inputs.begin(), context.inputs.end());
@@ -125,7 +132,7 @@ void StreamedSteps::run(const Kernel& kernel, const Operator& op, KernelContext&
   };
   const Transfer& transfer = *fed_[input];
   if (transfer.access == Access::kLookup)
-    return reading([&] { stream_.reader().look_up(value_of(input), lookup_axis(op).value(), call); });
+    return reading([&] { stream_->look_up(value_of(input), lookup_axis(op).value(), call); });
 
   const WeightId weight = plan_.weight_of(transfer);
   const Packing& packing = plan_.schedule.weights[weight].packing.value();
@@ -136,7 +143,7 @@ void StreamedSteps::run(const Kernel& kernel, const Operator& op, KernelContext&
   sliced.inputs = call_inputs_;
   for (int64_t index = 0; index < slicing.count(); ++index) {
     const WeightSlice slice = slicing.at(index);
-    reading([&] { stream_.read_now(weight, slice, shared_place_); });
+    reading([&] { stream_->read_now(weight, slice, shared_place_); });
     tensors_[input] = packed_at(shared_place_, packing, slice, call.comp_node);
     sliced.weight_slice = slicing.count() > 1 ? &slice : nullptr;
     kernel.run(sliced);
@@ -145,7 +152,7 @@ void StreamedSteps::run(const Kernel& kernel, const Operator& op, KernelContext&
 
 void StreamedSteps::finish(size_t step) {
   while (next_ < first_transfers_[step + 1]) take();
-  stream_.advance_to(next_);
+  stream_->advance_to(next_);
 }
 
 }  // namespace inlay::exec

@@ -15,7 +15,7 @@ class StreamedSteps final : private WeightFeed {
   StreamedSteps(const Frame& frame, int threads);
 
   void begin_run();
-  void end_run() { stream_.end_run(); }
+  void end_run() { stream_->end_run(); }
 
   bool serves(size_t step) const { return first_transfers_[step] < first_transfers_[step + 1]; }
   /// In place of `kernel.run(context)`.
@@ -30,13 +30,13 @@ class StreamedSteps final : private WeightFeed {
 
   void run_tile(const Kernel& kernel, KernelContext call, size_t end);
   /// Awaits the next transfer.
-  std::byte* take() { return stream_.await(next_++); }
+  std::byte* take() { return stream_->await(next_++); }
   ValueId value_of(size_t input) const { return plan_.schedule.steps[step_].inputs[input]; }
 
   const Frame& frame_;
   const Plan& plan_;
   const std::vector<Transfer>& transfers_;
-  WeightStream stream_;
+  std::unique_ptr<WeightStream> stream_;
   /// By step, and one more.
   std::vector<size_t> first_transfers_;
   /// By step, for those that are run in tiles.

@@ -22,6 +22,12 @@ ptrdiff_t offset_of(const TensorLayout& layout, size_t first, size_t count, size
 
 }  // namespace
 
+Box box_of(const Transfer& transfer, const Weight& weight) {
+  Box box = whole_box(weight.shape);
+  if (transfer.access == Access::kTile) box[transfer.axis] = {transfer.rows.begin, transfer.rows.count()};
+  return box;
+}
+
 WeightReader::WeightReader(const Plan& plan) : plan_(plan), packers_(plan.sources.size()) {
   for (const Transfer& transfer : plan.residency.transfers) {
     const WeightId id = plan.weight_of(transfer);

@@ -10,6 +10,9 @@
 
 namespace inlay::exec {
 
+/// The part of a plain weight that a transfer brings.
+Box box_of(const Transfer& transfer, const Weight& weight);
+
 /// Any thread may use it.
 class WeightReader {
  public:

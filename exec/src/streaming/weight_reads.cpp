@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "inlay/core/accelerator.h"
 #include "inlay/core/constant_memory.h"
 #include "inlay/core/dim_analysis.h"
 #include "inlay/core/error.h"
@@ -23,6 +24,9 @@ constexpr size_t kCacheEntryBytes = 640;
 constexpr double kRecipeNanoseconds = 1;
 constexpr double kSystemCallNanoseconds = 400;
 constexpr double kTransferNanoseconds = 2000;
+/// Assumed for an accelerator: a copy with its fences, and a part that is large enough to keep a GPU busy.
+constexpr double kUploadNanoseconds = 30'000;
+constexpr size_t kLargestUploadBytes = 16 << 20;
 /// For a number of lookups that has no bound.
 constexpr double kAssumedLookups = 512;
 /// For a trip count that has none, or a larger one.
@@ -76,6 +80,22 @@ WeightCosts costs_of(const Weight& weight, const WeightSource& source, bool is_o
   return costs;
 }
 
+/// The costs when only the memory of `device` counts.
+WeightCosts costs_on_accelerator(const Weight& weight, const WeightSource& source, bool as_saved,
+                                 const Accelerator& device) {
+  const size_t bytes = weight.held_layout().span().dist_byte();
+  const bool can_stream =
+      bytes >= kLeastStreamedBytes && (as_saved || source.ready || is_read_in_pieces(*source.elements));
+  // No buffer can hold such a weight whole, so it is priced beyond any limit.
+  const bool must_stream = can_stream && bytes > device.limits().largest_buffer;
+  return {.element_bytes = weight.bytes(),
+          .resident_bytes = bytes + (must_stream ? device.traits().capacity.value_or(0) : 0),
+          .can_stream = can_stream,
+          .byte_nanoseconds = kPackNanoseconds,
+          .transfer_nanoseconds = kUploadNanoseconds,
+          .largest_part = kLargestUploadBytes};
+}
+
 bool is_plain(const std::optional<InputWindow>& window) {
   return !window || (window->step == 1 && window->divisor == 1 && window->first == 0 && window->last == 0);
 }
@@ -83,14 +103,18 @@ bool is_plain(const std::optional<InputWindow>& window) {
 class UseFinder {
  public:
   UseFinder(const Plan& plan, bool as_saved, const CpuBackend& cpu)
-      : plan_(plan), schedule_(plan.schedule), as_saved_(as_saved), cpu_(cpu) {}
+      : plan_(plan),
+        schedule_(plan.schedule),
+        as_saved_(as_saved),
+        cpu_(cpu),
+        device_(main_accelerator(schedule_)) {}
 
   WeightUse run() && {
     use_.costs.resize(schedule_.chunks.size());
     for (ChunkId id = 0; id < schedule_.chunks.size(); ++id) {
       if (const std::optional<WeightId> weight = plan_.weight_in(id)) {
-        use_.costs[id] = costs_of(schedule_.weights[*weight], plan_.sources[*weight],
-                                  schedule_.chunks[id].comp_node.is_host(), as_saved_);
+        use_.costs[id] =
+            costs_on(schedule_.chunks[id].comp_node, schedule_.weights[*weight], plan_.sources[*weight]);
       }
     }
     queue_ = choose_queue();
@@ -105,12 +129,19 @@ class UseFinder {
   }
 
  private:
-  /// Transfers have one order, so only one queue's weights stream: that with the most, among the CPU's.
+  WeightCosts costs_on(CompNode comp_node, const Weight& weight, const WeightSource& source) const {
+    if (!device_.valid()) return costs_of(weight, source, comp_node.is_host(), as_saved_);
+    if (!share_memory(comp_node, device_)) return {.element_bytes = weight.bytes()};
+    return costs_on_accelerator(weight, source, as_saved_, *Accelerator::of(device_));
+  }
+
+  /// Transfers have one order, so only one queue's weights stream: that with the most.
   CompNode choose_queue() const {
     std::map<CompNode, size_t> bytes;
     for (ChunkId id = 0; id < schedule_.chunks.size(); ++id) {
       const CompNode node = schedule_.chunks[id].comp_node;
-      if (use_.costs[id].can_stream && node.is_host() && &abilities_of(node, cpu_) == &cpu_)
+      if (use_.costs[id].can_stream &&
+          (device_.valid() || (node.is_host() && &abilities_of(node, cpu_) == &cpu_)))
         bytes[node] += use_.costs[id].element_bytes;
     }
     const auto most = std::ranges::max_element(bytes, {}, [](const auto& entry) { return entry.second; });
@@ -353,6 +384,8 @@ class UseFinder {
   const Schedule& schedule_;
   bool as_saved_;
   const CpuBackend& cpu_;
+  /// If it is valid, only its weights count, and only they stream.
+  CompNode device_;
   CompNode queue_;
   WeightUse use_;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "inlay/core/accelerator.h"
 #include "inlay/core/fail.h"
 #include "inlay/exec/control.h"
 #include "inlay/exec/verify.h"
@@ -54,7 +55,8 @@ class TransferVerifier {
     const size_t input = transfer.input;
     const std::optional<WeightId> id = plan_.weight_in(value_of(input).chunk);
     require(id && step().runs_kernel() && !step().op->traits().retains_arguments &&
-                step().comp_node.is_host() && queue_.value_or(step().comp_node) == step().comp_node,
+                (step().comp_node.is_host() || Accelerator::of(step().comp_node)) &&
+                queue_.value_or(step().comp_node) == step().comp_node,
             input, "has a reader that is not done with it in turn");
     queue_ = step().comp_node;
     const bool is_part = transfer.access == Access::kSlice || transfer.access == Access::kTile;

@@ -8,6 +8,7 @@
 
 #include <set>
 #include "heap_charge.h"
+#include "inlay/core/accelerator.h"
 #include "inlay/core/allocation_meter.h"
 #include "inlay/core/error.h"
 #include "inlay/core/program_text.h"
@@ -75,7 +76,8 @@ class Chooser {
     first_ = make_first();
     std::vector<PlanSummary::Process> sweep =
         options_.sweep ? list_limits() : std::vector<PlanSummary::Process>();
-    Choice choice = choose(options_.memory_limit);
+    Choice choice = choose(first_->weights.choose_limit(options_.memory_limit, options_.device_memory_limit));
+    choice.residency.device_limit = options_.device_memory_limit;
     if (options_.after_pass) options_.after_pass("fit_budget", choice.option->text);
     std::vector<PlanSummary::TradeOff> arenas = std::move(first_->compiled.plan.figures.sweep);
     CompiledPlan chosen = std::move(choice.option->compiled);
@@ -99,7 +101,7 @@ class Chooser {
 
   /// Whether a search of about that size would leave the process within `bytes`.
   bool has_room_to_search(size_t footprints, size_t bytes) const {
-    return searching_.is_saved() ||
+    return searching_.is_saved() || first_->weights.device().valid() ||
            first_->weights.base_bytes() + 2 * kTrialOrderSearchBytes + footprints * charge_.bytes() <= bytes;
   }
 
@@ -112,7 +114,8 @@ class Chooser {
     const bool searches = options_.lean || is_over_budget(plain_, options_);
     if (!searches && !options_.sweep) return make_option(plain_, false);
     make_room();
-    const bool needs_plain = options_.memory_limit || options_.sweep;
+    const bool needs_plain = options_.memory_limit || options_.sweep ||
+                             std::ranges::any_of(plain_.arenas, Accelerator::of, &exec::Arena::comp_node);
     const Draft chosen = fit_budget(needs_plain ? plain_ : std::move(plain_), options_, cache_, lay_out_);
     // The memory of a sweep is no part of any plan's.
     if (searches) count_search(0);
@@ -156,7 +159,7 @@ class Chooser {
       return {smallest, smallest->weights.fit(limit)};
     }
     Choice untiled{first_, first_->weights.fit(limit)};
-    const size_t arena = first_->compiled.plan.arena_bytes();
+    const size_t arena = first_->weights.arena_bytes();
     const double goal = untiled.time() * (1 - kLeastGain);
     // No tiling can do better than one that needs no arena and no time.
     if (options_.lean || host_.is_in_a_hurry || !has_room_to_search(kMostSearchFootprints, *limit) ||
@@ -203,7 +206,7 @@ class Chooser {
     const double byte_time = (streamed.relative_time - resident.relative_time) / std::max(weight_bytes, 1.0);
     const auto room = static_cast<double>(limit - first_->weights.base_bytes()) -
                       static_cast<double>(first_->weights.least_bytes() - first_->weights.base_bytes() -
-                                          first_->compiled.plan.arena_bytes());
+                                          first_->weights.arena_bytes());
 
     std::multimap<double, size_t> by_time;
     for (size_t index = 0; index < tilings().size(); ++index) {
@@ -274,12 +277,16 @@ class Chooser {
 
   std::vector<PlanSummary::Process> list_limits() {
     std::vector<PlanSummary::Process> listed{first_->weights.fit(std::nullopt).process};
-    if (!listed[0].bytes) return {};
+    const auto size_of = [](const PlanSummary::Process& process) {
+      return process.device.valid() ? process.device_bytes : process.bytes;
+    };
+    const std::optional<size_t> most = size_of(listed[0]);
+    if (!most) return {};
     const size_t least = find_smallest()->weights.least_bytes();
-    for (size_t spare = *listed[0].bytes - std::min(least, *listed[0].bytes); spare > 0;) {
+    for (size_t spare = *most - std::min(least, *most); spare > 0;) {
       spare = spare < least / 16 ? 0 : static_cast<size_t>(static_cast<double>(spare) * kSweepSpacing);
       const PlanSummary::Process process = choose(least + spare).residency.process;
-      if (process.bytes < listed.back().bytes) listed.push_back(process);
+      if (size_of(process) < size_of(listed.back())) listed.push_back(process);
     }
     return listed;
   }

@@ -6,15 +6,21 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <deque>
+#include <map>
 #include <numeric>
 #include <random>
 
+#include "inlay/core/accelerator.h"
 #include "inlay/core/builtin_operator.h"
+#include "inlay/core/device.h"
 #include "inlay/core/dim_analysis.h"
 #include "inlay/core/elements.h"
 #include "inlay/core/inference.h"
+#include "inlay/core/load_weight.h"
 #include "inlay/cpu/backend.h"
 #include "inlay/opr/io.h"
+#include "support/opencl.h"
 
 namespace inlay::test {
 namespace {
@@ -79,7 +85,39 @@ HostTensorND take_result(const DeviceTensorND& output) {
   return result;
 }
 
-Tensors run_one_way(const KernelCase& test, const Way& way) {
+// Runs the kernel on copies of the tensors' storages, and copies the outputs' back.
+void run_on_device(const Kernel& kernel, const KernelContext& context, CompNode comp_node) {
+  Accelerator& device = *Accelerator::of(comp_node);
+  std::map<const std::byte*, TensorStorage> copies;
+  std::deque<DeviceTensorND> tensors;
+  const auto twin_of = [&](const DeviceTensorND* tensor) {
+    if (!tensor->in_host_memory()) return &tensors.emplace_back(*tensor);
+    const TensorStorage& storage = tensor->storage();
+    TensorStorage& copy = copies[storage.data.get()];
+    if (copy.size < storage.size) {
+      copy = TensorStorage::allocate(comp_node, storage.size);
+      device.copy_to_device(copy.data.get(), storage.data.get(), storage.size);
+    }
+    return &tensors.emplace_back(comp_node).reset(copy, tensor->layout(),
+                                                  tensor->raw_ptr() - storage.data.get());
+  };
+  std::vector<const DeviceTensorND*> inputs;
+  std::vector<DeviceTensorND*> outputs;
+  std::ranges::transform(context.inputs, std::back_inserter(inputs), twin_of);
+  std::ranges::transform(context.outputs, std::back_inserter(outputs), twin_of);
+  KernelContext call{inputs, outputs, {}, context.dims, comp_node, context.piece};
+  kernel.run(call);
+  const std::function<void()> check = device.take_check();
+  device.finish();
+  if (check) check();
+  for (const DeviceTensorND* output : context.outputs) {
+    std::byte* const first = output->storage().data.get();
+    device.copy_to_host(first, copies.at(first).data.get(), output->storage().size);
+  }
+}
+
+/// Empty if `device` is valid and has no kernel.
+Tensors run_one_way(const KernelCase& test, const Way& way, CompNode device = {}) {
   constexpr size_t kGuardBytes = 256;
   VarTypes types;
   for (const HostTensorND& input : test.inputs) types.push_back({input.dtype(), to_dims(input.shape())});
@@ -92,11 +130,22 @@ Tensors run_one_way(const KernelCase& test, const Way& way) {
   const VarTypes output_types = test.output_shape
                                     ? VarTypes{{dtype::Float32(), to_dims(to_shape(*test.output_shape))}}
                                     : infer_outputs(*test.op, types, "").outputs;
-  const std::unique_ptr<Kernel> kernel =
-      cpu::backend().make_kernel({test.op, types, output_types, way.threads});
+  KernelRequest request{test.op, types, output_types, way.threads};
+  // A device's kernel gets its weights packed already.
+  std::optional<Packing> packing;
+  std::vector<const Packing*> packings(types.size());
+  if (device.valid() && test.weights && types[*test.weights].constant)
+    packing = abilities_of(device, cpu::backend()).packing(request, *test.weights);
+  if (packing) {
+    packings[test.weights.value()] = &*packing;
+    request.packings = packings;
+  }
+  const std::unique_ptr<Kernel> kernel = device.valid() ? device.device().make_kernel(request, cpu::backend())
+                                                        : cpu::backend().make_kernel(request);
+  if (!kernel && device.valid()) return {};
   std::vector<std::byte> scratch(static_cast<size_t>(kernel->workspace_bytes().value()),
                                  std::byte{kGuardByte});
-  EXPECT_EQ(!scratch.empty(), test.takes_scratch);
+  EXPECT_EQ(!scratch.empty(), test.takes_scratch && !device.valid());
   WeightCache cache;
   kernel->prepare(cache);
 
@@ -106,6 +155,10 @@ Tensors run_one_way(const KernelCase& test, const Way& way) {
   std::vector<DeviceTensorND> inputs(types.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (kernel->packs(i)) continue;
+    if (PieceReader reader; packings[i]) {
+      inputs[i] = *load_weight(types[i].constant, packings[i], device, cache, reader);
+      continue;
+    }
     const HostTensorND& value = test.inputs[i];
     inputs[i] = way.overwrites && test.overwritten == i
                     ? outputs[0]
@@ -123,7 +176,7 @@ Tensors run_one_way(const KernelCase& test, const Way& way) {
                         no_symbols,
                         CompNode::default_cpu(),
                         test.piece};
-  if (!outputs[0].empty()) kernel->run(context);
+  if (!outputs[0].empty()) device.valid() ? run_on_device(*kernel, context, device) : kernel->run(context);
 
   Tensors results;
   for (const DeviceTensorND& output : outputs) results.push_back(take_result(output));
@@ -224,6 +277,14 @@ std::vector<Tensors> run_every_way(const KernelCase& kernel) {
     }
     hwy::SetSupportedTargetsForTest(0);
   }
+  const CompNode device = named_opencl();
+  const Tensors on_device = device.valid() ? run_one_way(kernel, kWays[0], device) : Tensors();
+  if (on_device.empty()) return results;
+  for (size_t way = 1; way < std::size(kWays); ++way) {
+    EXPECT_TRUE(std::ranges::equal(run_one_way(kernel, kWays[way], device), on_device, have_same_bits))
+        << "way " << way << " on " << device.to_string();
+  }
+  results.push_back(on_device);
   return results;
 }
 

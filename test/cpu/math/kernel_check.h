@@ -45,8 +45,9 @@ struct KernelCase {
   bool takes_scratch = false;
 };
 
-/// The outputs on each vector target of this machine. It expects them to be the same bit for bit under other
-/// strides and thread counts, and expects the bytes around and between their elements to stay as they were.
+/// The outputs on each vector target of this machine, and on the device that INLAY_OPENCL_DEVICE names. It
+/// expects them to be the same bit for bit under other strides and thread counts, and expects the bytes
+/// around and between their elements to stay as they were.
 std::vector<Tensors> run_every_way(const KernelCase& kernel);
 
 /// Expects output 0 to be off by at most `absolute + relative * |expected|` on every target.

@@ -16,20 +16,6 @@ ptrdiff_t stride_of(const TensorLayout& layout, size_t axis) {
   return layout[axis] == 1 || layout.is_empty() ? 0 : layout.stride[axis];
 }
 
-Places Places::on(const KernelContext& context, size_t axis) {
-  if (context.piece && context.piece->axis == axis) return {context.piece->inputs[0], context.piece->output};
-  return {{0, context.input(0).layout().extent(axis)}, {0, context.output(0).layout().extent(axis)}};
-}
-
-opr::WindowAxis window_in(const KernelContext& context, size_t axis, const opr::WindowAxis& window,
-                          int64_t taps) {
-  const auto [input, output] = Places::on(context, axis);
-  opr::WindowAxis shifted = window.resolved(input.whole, taps, output.whole);
-  shifted.pad_begin += input.start - output.start * window.stride;
-  shifted.pad_end += input.whole - input.start - context.input(0).layout().extent(axis);
-  return shifted;
-}
-
 Slide Slide::over(const TensorLayout& input, size_t axis, const opr::WindowAxis& window, int64_t taps,
                   int64_t positions) {
   return {positions,         input.extent(axis), stride_of(input, axis), taps,

@@ -7,24 +7,15 @@
 
 #include "indexing/slots.h"
 #include "inlay/core/kernel.h"
-#include "inlay/opr/window_axis.h"
+#include "inlay/opr/tile_places.h"
 
 namespace inlay::cpu {
 
 /// An axis's stride in elements, or 0 if it has no second position, so that it never leaves the tensor.
 ptrdiff_t stride_of(const TensorLayout& layout, size_t axis);
 
-/// The explicit pads that the tensors of this call have on `axis`. A tile's pads may be negative.
-opr::WindowAxis window_in(const KernelContext& context, size_t axis, const opr::WindowAxis& window,
-                          int64_t taps);
-
-/// Where input 0 and the output lie in the whole tensors, on one axis.
-struct Places {
-  Piece::Place input;
-  Piece::Place output;
-
-  static Places on(const KernelContext& context, size_t axis);
-};
+using opr::Places;
+using opr::window_in;
 
 /// A window's movement along one axis. Tap `t` at position `p` is index `origin + p * step + t * dilation`,
 /// and is padding if that lies outside [0, extent).

@@ -5,7 +5,7 @@
 
 #include "indexing/walk.h"
 #include "indexing/windows.h"
-#include "resize/sampler.h"
+#include "inlay/opr/resize_sampler.h"
 
 namespace inlay::cpu {
 
@@ -16,18 +16,18 @@ class Cursor {
   static constexpr size_t kOutput = 1;
 
   struct Axis {
-    Sampler sampler;
+    opr::ResizeSampler sampler;
     Loop loop;
     Places places;
     int64_t index = 0;
-    Taps taps;
+    opr::ResizeTaps taps;
 
     ptrdiff_t input_offset(int64_t position) const {
       return (position - places.input.start) * loop.step[kInput];
     }
   };
 
-  void add(const Sampler& sampler, const Loop& loop, const Places& places) {
+  void add(const opr::ResizeSampler& sampler, const Loop& loop, const Places& places) {
     axes_[rank_++] = {sampler, loop, places};
   }
   Axis take_last() { return axes_[--rank_]; }

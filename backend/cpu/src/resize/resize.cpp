@@ -94,10 +94,10 @@ class LineMaker {
     constexpr int64_t kLeastRepeats = 24;
     repeats_one_ = false;
     if (!lines_.is_nearest || width_ > 1 || positions.size() < kLeastRepeats) return 0;
-    const Taps first = along_.sampler.taps(positions.begin);
+    const opr::ResizeTaps first = along_.sampler.taps(positions.begin);
     // The input's position never turns back, so those that are alike lie together.
     const auto is_alike = [&](int64_t position) {
-      const Taps taps = along_.sampler.taps(position);
+      const opr::ResizeTaps taps = along_.sampler.taps(position);
       return !taps.is_outside && taps.first == first.first;
     };
     repeats_one_ = !first.is_outside && is_alike(positions.begin + kLeastRepeats - 1);
@@ -233,7 +233,7 @@ class ResizeKernel final : public Kernel {
       const Loop loop{output.layout.extent(axis),
                       {byte_step(input.layout, axis), byte_step(output.layout, axis)}};
       const Places places = Places::on(context, axis);
-      const Sampler sampler(param_, sampling_[axis], places.input.whole, places.output.whole);
+      const opr::ResizeSampler sampler(param_, sampling_[axis], places.input.whole, places.output.whole);
       sampler.is_identity() ? others.add(loop) : outer.add(sampler, loop, places);
     }
     if (outer.axes().empty()) return copy_view(output, input, threads_);
@@ -274,7 +274,7 @@ class ResizeKernel final : public Kernel {
                   const Walk& planes, Interval work) const {
     const int64_t count = outer.count();
     outer.seek(work.begin % count);
-    Taps before;
+    opr::ResizeTaps before;
     for (int64_t i = work.begin; i < work.end; ++i, outer.advance()) {
       bool repeats = false;
       if (param_.mode == Resize::Mode::NEAREST && !outer.axes().empty()) {

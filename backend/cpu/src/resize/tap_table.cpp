@@ -4,18 +4,18 @@ namespace inlay::cpu {
 namespace {
 
 // A band of the input need not hold a neighbour that has no weight.
-Taps weighty_taps(const Sampler& sampler, int64_t position) {
-  Taps taps = sampler.taps(position);
+opr::ResizeTaps weighty_taps(const opr::ResizeSampler& sampler, int64_t position) {
+  opr::ResizeTaps taps = sampler.taps(position);
   if (taps.is_outside) taps.last = taps.first - 1;
   while (taps.first < taps.last && sampler.weight(taps, taps.first) == 0) ++taps.first;
   while (taps.first < taps.last && sampler.weight(taps, taps.last) == 0) --taps.last;
   return taps;
 }
 
-int64_t count_of(const Taps& taps) { return taps.last - taps.first + 1; }
+int64_t count_of(const opr::ResizeTaps& taps) { return taps.last - taps.first + 1; }
 int64_t padded(int64_t count) { return divide_up(count, kMaxLanes) * kMaxLanes; }
 
-Interval extended(Interval span, const Taps& taps, const Sampler& sampler) {
+Interval extended(Interval span, const opr::ResizeTaps& taps, const opr::ResizeSampler& sampler) {
   if (count_of(taps) <= 0) return span;
   const Interval own{sampler.clamp(taps.first), sampler.clamp(taps.last) + 1};
   return span.size() == 0 ? own : Interval{std::min(span.begin, own.begin), std::max(span.end, own.end)};
@@ -24,9 +24,10 @@ Interval extended(Interval span, const Taps& taps, const Sampler& sampler) {
 }  // namespace
 
 template <class T>
-void TapTable<T>::fill(const Sampler& sampler, Interval wanted, int64_t most_span, int64_t skipped) {
+void TapTable<T>::fill(const opr::ResizeSampler& sampler, Interval wanted, int64_t most_span,
+                       int64_t skipped) {
   const int64_t most_taps = std::min(kMostEntries / kMaxLanes, most_span);
-  Taps found[kMostPositions];
+  opr::ResizeTaps found[kMostPositions];
   found[0] = weighty_taps(sampler, wanted.begin);
   found[0].first += skipped;
   earlier_taps = skipped;

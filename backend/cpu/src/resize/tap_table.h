@@ -4,7 +4,7 @@
 
 #include "indexing/interval.h"
 #include "indexing/plane.h"
-#include "resize/sampler.h"
+#include "inlay/opr/resize_sampler.h"
 
 namespace inlay::cpu {
 
@@ -18,7 +18,7 @@ struct TapTable {
   /// Takes at least the first of the `wanted` positions, and more while their inputs span at most
   /// `most_span`. A position whose taps do not fit is alone, and continues in the table that has `skipped`
   /// them.
-  void fill(const Sampler& sampler, Interval wanted, int64_t most_span, int64_t skipped = 0);
+  void fill(const opr::ResizeSampler& sampler, Interval wanted, int64_t most_span, int64_t skipped = 0);
 
   Interval positions;
   /// The input positions that the taps reach.
@@ -32,7 +32,7 @@ struct TapTable {
   /// A source is 1 at the beginning of the span. An unused entry has source 0 and weight 0.
   Index sources[kMostEntries];
   T weights[kMostEntries];
-  /// As `Taps::is_outside`.
+  /// As `ResizeTaps::is_outside`.
   bool is_outside[kMostPositions];
   bool has_outside = false;
 };

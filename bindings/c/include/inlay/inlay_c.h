@@ -100,9 +100,13 @@ inlay_error* inlay_options_set_check_weights(inlay_options* options, int enabled
 /// there is none, planning gives INLAY_NOT_ENOUGH_MEMORY. Without it, a saved plan keeps the limit that it
 /// was saved with.
 inlay_error* inlay_options_set_memory_limit(inlay_options* options, size_t bytes) INLAY_C_NOEXCEPT;
+/// The same for all that the session allocates on its device, which is by default all that the device has.
+inlay_error* inlay_options_set_device_memory_limit(inlay_options* options, size_t bytes) INLAY_C_NOEXCEPT;
 
 // The rest shape the plan, so opening a saved plan with any of them is an error.
 
+/// "cpu0", which is the default, "gpu0" or "opencl0", ... Inputs and outputs stay in host memory.
+inlay_error* inlay_options_set_device(inlay_options* options, const char* name) INLAY_C_NOEXCEPT;
 /// The dim has this one value. One that is neither fixed nor bounded gets a plan for each value.
 inlay_error* inlay_options_set_dim(inlay_options* options, const char* name, int64_t value) INLAY_C_NOEXCEPT;
 /// One plan serves each value of the dim up to `most`.

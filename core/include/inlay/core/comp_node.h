@@ -21,6 +21,7 @@ class CompNode {
   CompNode() = default;
 
   /// "cpu0", "cpu1", ... are queues over host memory; "sim0", "sim1", ... are simulated accelerators.
+  /// "opencl0", "opencl1", ... are OpenCL's devices, and "gpu0", "gpu1", ... name those that are GPUs.
   /// MegEngine's "xpuN" means "cpuN", and its "xpux" and "cpux" mean "cpu0".
   /// "cpu0:1" is stream 1 of "cpu0", and "cpu0:0" is "cpu0" itself.
   static CompNode load(std::string_view name);
@@ -37,7 +38,7 @@ class CompNode {
   /// Blocks until the queue is empty.
   void sync() const;
   /// Another queue over the same memory. Every node is its device's stream 0 unless it was made here or
-  /// loaded with a stream's number. Only CPU nodes and simulators have other streams.
+  /// loaded with a stream's number. Only the built-in devices have other streams.
   CompNode change_stream(int stream) const;
 
   friend bool operator==(CompNode a, CompNode b) = default;

@@ -34,6 +34,12 @@ class NotEnoughMemory : public Error {
   size_t needed_bytes_;
 };
 
+/// A device or its driver has failed. Other devices still work.
+class DeviceError : public Unsupported {
+ public:
+  using Unsupported::Unsupported;
+};
+
 /// A broken invariant: a bug in inlay.
 class InternalError : public Error {
  public:

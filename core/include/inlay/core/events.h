@@ -30,6 +30,7 @@ struct ProcessMemory {
   std::optional<size_t> process_bytes;
   size_t resident_weight_bytes;
   size_t streamed_weight_bytes;
+  std::optional<size_t> device_bytes;
 };
 
 struct OprInserted {

@@ -29,6 +29,8 @@ struct LoadOptions {
   std::optional<size_t> memory_limit;
   /// What the program needs besides inlay. It is announced with the rest, and counts against the limit.
   size_t reserved_bytes = 0;
+  /// Like `memory_limit`, for a plan that was made for an OpenCL device.
+  std::optional<size_t> device_memory_limit;
 };
 
 /// A model that is ready to run, with its inputs and outputs by name: a saved plan, or a graph after

@@ -115,7 +115,7 @@ struct PlanSummary {
 
   /// What the whole process holds with a plan.
   struct Process {
-    /// Its peak resident size at most. Absent if a tensor has no bound.
+    /// Its peak resident size at most. Absent if a tensor has no bound, and with an OpenCL device.
     std::optional<size_t> bytes;
 
     /// A fixed allowance for inlay's code and libraries, and `LoadOptions::reserved_bytes`.
@@ -140,6 +140,20 @@ struct PlanSummary {
 
     /// Estimated, over the time of the plan without a limit or a budget.
     double relative_time = 1;
+
+    /// The OpenCL device with the most weights, if the plan has any. The window and `dynamic_bytes` are then
+    /// that device's.
+    CompNode device;
+    /// All that inlay allocates there. Absent without a device, or if a tensor there has no bound.
+    std::optional<size_t> device_bytes;
+  };
+
+  /// A step that computes on the host, in a plan that has other devices.
+  struct HostStep {
+    size_t step = 0;
+    /// The copies that bring its inputs and take its results, and their bytes as far as they are known.
+    size_t copies = 0;
+    size_t copied_bytes = 0;
   };
 
   /// One for each comp node that holds a var, by name.
@@ -168,6 +182,7 @@ struct PlanSummary {
   std::vector<Process> memory_sweep;
   /// A session's state at its capacity. It is in neither the arenas nor `io_bytes`.
   size_t state_bytes = 0;
+  std::vector<HostStep> host_steps;
 };
 
 }  // namespace inlay

@@ -44,7 +44,8 @@ inline constexpr double kPackNanoseconds = 1.0 / 6;
 /// An upper bound by interval arithmetic, for estimates. Absent if there is none.
 std::optional<double> roughly(const Dim& dim);
 
-/// Decides which weights of a plan stay in memory, and counts what the process then holds.
+/// Decides which weights of a plan stay in memory, and counts what the process then holds. For a plan
+/// with an accelerator, all sizes and limits are those of that device's memory instead.
 class ResidencyPlanner {
  public:
   /// The plan must outlast the planner.
@@ -52,6 +53,12 @@ class ResidencyPlanner {
   ResidencyPlanner(ResidencyPlanner&&) noexcept;
   ~ResidencyPlanner();
 
+  /// The accelerator, or an invalid node.
+  CompNode device() const;
+  /// The one of the two that applies. A device's is at most its capacity.
+  std::optional<size_t> choose_limit(std::optional<size_t> of_process, std::optional<size_t> of_device) const;
+
+  size_t arena_bytes() const;
   /// What the process holds besides arenas, weights and a search.
   size_t base_bytes() const;
   /// The least limit that `fit` takes.

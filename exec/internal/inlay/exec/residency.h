@@ -69,6 +69,11 @@ struct Residency {
   std::optional<size_t> limit;
   /// The part of the limit that is left for other plans' tables.
   size_t cache_bytes = 0;
+  /// As it was given.
+  std::optional<size_t> device_limit;
+
+  /// Whether the plan must give up its memory before another takes its own.
+  bool is_tight() const { return limit || (process.device.valid() && (device_limit || !transfers.empty())); }
 
   bool streams(ChunkId chunk) const { return chunk < is_streamed.size() && is_streamed[chunk]; }
 };

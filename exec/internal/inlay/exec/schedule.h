@@ -162,6 +162,9 @@ struct Schedule {
   std::string_view label(const Step& step) const;
 };
 
+/// Of the accelerators in a schedule, stream 0 of the one with the most weights. Invalid if there is none.
+CompNode main_accelerator(const Schedule& schedule);
+
 /// A line for each weight, chunk and step, and for each stage of a loop.
 std::string to_text(const Schedule& schedule);
 

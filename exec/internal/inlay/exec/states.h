@@ -19,7 +19,7 @@ class States {
   explicit States(const Signature& signature);
 
   /// As the next run will read it. Its address never changes.
-  const HostTensorND& tensor(size_t index) const { return slots_[index].tensor; }
+  const TensorND& tensor(size_t index) const { return slots_[index].tensor; }
 
   /// Gives the states that start from nothing the shapes that go with the other inputs.
   void shape_unset(const InputShapes& shapes, InputTensors inputs);
@@ -38,7 +38,7 @@ class States {
   void commit();
 
   HostTensorND read(size_t index) const;
-  void write(size_t index, const HostTensorND& value);
+  void write(size_t index, const TensorND& value);
   void reset();
   size_t length() const;
   void truncate(size_t length);
@@ -47,8 +47,10 @@ class States {
  private:
   struct Slot {
     /// Lies in `memory` once a run has begun. Before that it may be a copy, or one zero that is broadcast.
-    HostTensorND tensor;
+    DeviceTensorND tensor;
     TensorStorage memory;
+    /// The accelerator that has `memory`. Invalid for the host.
+    CompNode home;
     std::optional<TensorShape> capacity;
     /// The declared shape, with the dims' values and bounds.
     Dims bounded_shape;
@@ -57,10 +59,10 @@ class States {
     bool is_lost = false;
 
     /// Leaves `tensor` where it is.
-    void allocate(const TensorShape& shape);
+    void allocate(const TensorShape& shape, CompNode accelerator);
     bool has_room_for(const TensorShape& shape) const;
     /// The first positions of `memory`.
-    HostTensorND corner(const TensorShape& shape) const;
+    DeviceTensorND corner(const TensorShape& shape) const;
     void store(const TensorND& value);
   };
 

@@ -145,6 +145,11 @@ struct GraphOptions {
   /// For dims that would get a plan for each value: one that leaves its first value is planned for all values
   /// up to the next power of two. That takes far fewer plans, each of which announces more memory.
   bool round_up_dims = false;
+
+  /// The most that inlay may allocate on each device but the host, by default all that it has. On an OpenCL
+  /// device, weights stream from the host and steps are tiled as need be. If no plan fits, planning throws
+  /// `NotEnoughMemory` with the least size that will do.
+  std::optional<size_t> device_memory_limit;
 };
 
 }  // namespace inlay

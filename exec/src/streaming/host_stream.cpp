@@ -1,4 +1,4 @@
-#include "weight_stream.h"
+#include "host_stream.h"
 
 #include <algorithm>
 #include <chrono>
@@ -24,11 +24,11 @@ void wait_briefly_for(const Condition& holds) {
 
 }  // namespace
 
-size_t WeightStream::staging_bytes(int threads) {
+size_t HostStream::staging_bytes(int threads) {
   return SlicePacker::kStagingBytes * static_cast<size_t>(std::min(threads, kMostReaders) + 1);
 }
 
-WeightStream::WeightStream(const Plan& plan, int threads)
+HostStream::HostStream(const Plan& plan, int threads)
     : plan_(plan),
       transfers_(plan.residency.transfers),
       threads_(threads),
@@ -38,14 +38,14 @@ WeightStream::WeightStream(const Plan& plan, int threads)
       staging_(allocate_pages(reader_.needs_staging() ? staging_bytes(threads) : 0)),
       read_ahead_(plan) {}
 
-std::span<float> WeightStream::staging(size_t number) const {
+std::span<float> HostStream::staging(size_t number) const {
   constexpr size_t kCount = SlicePacker::kStagingBytes / sizeof(float);
   return staging_.size == 0
              ? std::span<float>()
              : std::span(reinterpret_cast<float*>(staging_.data.get()) + number * kCount, kCount);
 }
 
-void WeightStream::begin_run() {
+void HostStream::begin_run() {
   end_run();
   position_ = next_ = 0;
   next_start_ = 0;
@@ -55,7 +55,7 @@ void WeightStream::begin_run() {
   if (has_spare_core_) thread_ = try_start_thread([this] { read_in_background(); });
 }
 
-void WeightStream::end_run() {
+void HostStream::end_run() {
   side_work_.withdraw();
   {
     const std::lock_guard lock(mutex_);
@@ -66,7 +66,7 @@ void WeightStream::end_run() {
   read_ahead_.rewind();
 }
 
-void WeightStream::read_in_background() {
+void HostStream::read_in_background() {
   std::unique_lock lock(mutex_);
   while (!stops_ && !error_ && next_ < transfers_.size()) {
     if (may_start_next()) {
@@ -81,7 +81,7 @@ void WeightStream::read_in_background() {
   }
 }
 
-bool WeightStream::read_on_helper() {
+bool HostStream::read_on_helper() {
   if (next_start_ > position_) return false;
   std::unique_lock lock(mutex_);
   if (!may_start_next()) return false;
@@ -89,7 +89,7 @@ bool WeightStream::read_on_helper() {
   return true;
 }
 
-void WeightStream::take_next(std::unique_lock<std::mutex>& lock, bool is_reader) {
+void HostStream::take_next(std::unique_lock<std::mutex>& lock, bool is_reader) {
   const size_t index = next_++;
   next_start_ = next_ < transfers_.size() ? transfers_[next_].start : kNone;
   if (is_reader) in_background_ = index;
@@ -111,7 +111,7 @@ void WeightStream::take_next(std::unique_lock<std::mutex>& lock, bool is_reader)
   changed_.notify_all();
 }
 
-void WeightStream::read(const Transfer& transfer, bool is_reader) const {
+void HostStream::read(const Transfer& transfer, bool is_reader) const {
   if (transfer.access == Access::kLookup || transfer.access == Access::kOnDemand) return;
   const WeightId id = plan_.weight_of(transfer);
   const Weight& weight = plan_.schedule.weights[id];
@@ -119,12 +119,10 @@ void WeightStream::read(const Transfer& transfer, bool is_reader) const {
   if (weight.packing)
     return is_reader ? reader_.read_slice(id, transfer.slice, target, staging(0))
                      : read_now(id, transfer.slice, target);
-  Box box = whole_box(weight.shape);
-  if (transfer.access == Access::kTile) box[transfer.axis] = {transfer.rows.begin, transfer.rows.count()};
-  reader_.read_box(id, box, target);
+  reader_.read_box(id, box_of(transfer, weight), target);
 }
 
-void WeightStream::read_now(WeightId weight, const WeightSlice& slice, std::byte* target) const {
+void HostStream::read_now(WeightId weight, const WeightSlice& slice, std::byte* target) const {
   const Packing& packing = plan_.schedule.weights[weight].packing.value();
   const size_t bytes = slice_bytes(packing, slice);
   // With several classes of taps, the parts of a slice do not simply follow each other.
@@ -156,7 +154,7 @@ void WeightStream::read_now(WeightId weight, const WeightSlice& slice, std::byte
   });
 }
 
-void WeightStream::advance_to(size_t transfer) {
+void HostStream::advance_to(size_t transfer) {
   std::unique_lock lock(mutex_);
   position_ = transfer;
   const bool wakes = may_start_next();
@@ -164,7 +162,7 @@ void WeightStream::advance_to(size_t transfer) {
   if (wakes) changed_.notify_all();
 }
 
-std::byte* WeightStream::await(size_t transfer) {
+std::byte* HostStream::await(size_t transfer) {
   advance_to(transfer);
   std::unique_lock lock(mutex_);
   while (!error_ && (next_ <= transfer || in_background_ == transfer)) {

@@ -1,34 +1,32 @@
-#include "resize/sampler.h"
+#include "inlay/opr/resize_sampler.h"
 
 #include <cmath>
 
-namespace inlay::cpu {
+namespace inlay::opr {
 
-using opr::Resize;
-
-Sampler::Sampler(const Resize::Param& param, const opr::ResizeOp::Axis& axis, int64_t input_extent,
-                 int64_t output_extent)
+ResizeSampler::ResizeSampler(const Resize::Param& param, const ResizeOp::Axis& axis, int64_t input_extent,
+                             int64_t output_extent)
     : param_(&param),
       axis_(&axis),
       input_extent_(input_extent),
       output_extent_(output_extent),
       scale_(axis.scale.value_or(
-          opr::ResizeOp::Scale{static_cast<double>(output_extent), static_cast<double>(input_extent)})),
+          ResizeOp::Scale{static_cast<double>(output_extent), static_cast<double>(input_extent)})),
       sharpness_(param.antialias ? std::min(scale_.output / scale_.input, 1.0) : 1) {}
 
-bool Sampler::is_identity() const {
+bool ResizeSampler::is_identity() const {
   return scale_.output == scale_.input && axis_->roi_start == 0 && axis_->roi_end == 1;
 }
 
 // ONNX's text aligns the corners of the output as it is. Its conformance cases up to 1.22, which shrink by
 // 0.6 and 0.8, align those of the extent before it is rounded down. Only scales of that kind follow them,
 // so that those which networks use, 1/n and enlargements, give what other runtimes give.
-bool Sampler::aligns_before_rounding() const {
+bool ResizeSampler::aligns_before_rounding() const {
   return param_->aspect == Resize::Aspect::kStretch && scale_.output != 1 && scale_.output < scale_.input;
 }
 
 // Multiplying before dividing keeps a position that is whole in theory whole in fact.
-double Sampler::source_position(double position) const {
+double ResizeSampler::source_position(double position) const {
   using enum Resize::Coordinates;
   const auto unscaled = [&](double distance) { return distance * scale_.input / scale_.output; };
   const auto input = static_cast<double>(input_extent_);
@@ -54,20 +52,24 @@ double Sampler::source_position(double position) const {
   return start + (is_single ? length / 2 : position * length / (output - 1));
 }
 
-double Sampler::nearest(double position) const {
+Resize::Rounding ResizeSampler::rounding() const {
   using enum Resize::Rounding;
-  switch (param_->rounding) {
-    case kHalfDown: return std::ceil(position - 0.5);
-    case kHalfUp: return std::floor(position + 0.5);
-    case kFloor: return std::floor(position);
-    case kCeil: return std::ceil(position);
-    case kFloorUnlessShrinking: break;
-  }
-  return scale_.output < scale_.input ? std::ceil(position) : std::floor(position);
+  if (param_->rounding != kFloorUnlessShrinking) return param_->rounding;
+  return scale_.output < scale_.input ? kCeil : kFloor;
 }
 
-Taps Sampler::taps(int64_t output_position) const {
-  Taps taps{.center = source_position(static_cast<double>(output_position))};
+double ResizeSampler::nearest(double position) const {
+  using enum Resize::Rounding;
+  switch (rounding()) {
+    case kHalfDown: return std::ceil(position - 0.5);
+    case kHalfUp: return std::floor(position + 0.5);
+    case kCeil: return std::ceil(position);
+    default: return std::floor(position);
+  }
+}
+
+ResizeTaps ResizeSampler::taps(int64_t output_position) const {
+  ResizeTaps taps{.center = source_position(static_cast<double>(output_position))};
   if (param_->coordinates == Resize::Coordinates::kTfCropAndResize) {
     taps.is_outside = !(taps.center >= 0 && taps.center <= static_cast<double>(input_extent_ - 1));
     if (taps.is_outside) return taps;
@@ -91,7 +93,7 @@ Taps Sampler::taps(int64_t output_position) const {
   return taps;
 }
 
-double Sampler::weight(const Taps& taps, int64_t position) const {
+double ResizeSampler::weight(const ResizeTaps& taps, int64_t position) const {
   if (param_->mode == Resize::Mode::NEAREST) return 1;
   const double x = std::abs(static_cast<double>(position) - taps.center) * sharpness_;
   if (param_->mode == Resize::Mode::LINEAR) return (1 - x) * taps.gain;
@@ -100,4 +102,4 @@ double Sampler::weight(const Taps& taps, int64_t position) const {
   return (x <= 1 ? ((a + 2) * x - (a + 3)) * x * x + 1 : a * (((x - 5) * x + 8) * x - 4)) * taps.gain;
 }
 
-}  // namespace inlay::cpu
+}  // namespace inlay::opr

@@ -1,0 +1,3 @@
+if(OPENCL_INCLUDE_DIR)
+  inlay_add_tests(opencl inlay::inlay)
+endif()
