@@ -6,75 +6,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <chrono>
 #include <dnnl.hpp>
-#include <functional>
 #include <iostream>
 
 #include "fma_peak.h"
-#include "inlay/inlay.h"
+#include "layer.h"
 
 namespace inlay::bench {
 namespace {
-
-struct Case {
-  int64_t channels, height, width, filters, taps_high, taps_wide, stride, pad_high, pad_wide, groups;
-
-  int64_t output_height() const { return (height + 2 * pad_high - taps_high) / stride + 1; }
-  int64_t output_width() const { return (width + 2 * pad_wide - taps_wide) / stride + 1; }
-  double flops() const {
-    const int64_t depth = channels / groups * taps_high * taps_wide;
-    return 2.0 * static_cast<double>(output_height() * output_width() * filters * depth);
-  }
-};
-
-std::istream& operator>>(std::istream& in, Case& c) {
-  return in >> c.channels >> c.height >> c.width >> c.filters >> c.taps_high >> c.taps_wide >> c.stride >>
-         c.pad_high >> c.pad_wide >> c.groups;
-}
-
-double median_gflops(const Case& shape, const std::function<void()>& run) {
-  using Clock = std::chrono::steady_clock;
-  run();
-  std::vector<double> times;
-  for (const auto begin = Clock::now();
-       times.size() < 5 || Clock::now() - begin < std::chrono::milliseconds(150);) {
-    const auto start = Clock::now();
-    run();
-    times.push_back(std::chrono::duration<double, std::nano>(Clock::now() - start).count());
-  }
-  std::ranges::sort(times);
-  return shape.flops() / times[times.size() / 2];
-}
-
-HostTensorND filled(std::initializer_list<int64_t> extents) {
-  const std::vector<size_t> shape(extents.begin(), extents.end());
-  HostTensorND tensor({}, TensorShape(shape));
-  std::fill_n(tensor.ptr<float>(), tensor.shape().total_nr_elems(), 0.5F);
-  return tensor;
-}
-
-double time_inlay(const Case& c) {
-  const auto graph = ComputingGraph::make();
-  graph->options().threads = 1;
-  const SymbolVar x = opr::Host2DeviceCopy::make(
-      *graph, std::make_shared<HostTensorND>(filled({1, c.height, c.width, c.channels})));
-  SymbolVar y;
-  if (c.width == 1) {
-    y = opr::matmul(x.reshape({c.height, c.channels}),
-                    opr::ImmutableTensor::make(*graph, filled({c.channels, c.filters})));
-  } else {
-    const SymbolVar filter = opr::ImmutableTensor::make(
-        *graph, filled({c.filters, c.channels / c.groups, c.taps_high, c.taps_wide}));
-    const opr::Window window{.strides = {c.stride, c.stride},
-                             .pads_begin = {c.pad_high, c.pad_wide},
-                             .pads_end = {c.pad_high, c.pad_wide}};
-    y = opr::Dimshuffle::make(
-        opr::conv(opr::Dimshuffle::make(x, {0, 3, 1, 2}), filter, {}, {window, c.groups}), {0, 2, 3, 1});
-  }
-  const auto executable = graph->compile({{y, {}}});
-  return median_gflops(c, [&] { executable->run(); });
-}
 
 double time_onednn(const Case& c) {
   using dnnl::memory;
@@ -117,6 +56,6 @@ int main() {
   using namespace inlay::bench;
   const double peak = fma_peak();
   for (Case shape{}; std::cin >> shape;)
-    fmt::print("{} {} {}\n", peak, time_inlay(shape), time_onednn(shape));
+    fmt::print("{} {} {}\n", peak, time_inlay(shape, inlay::CompNode::default_cpu()), time_onednn(shape));
   return std::cin.eof() ? 0 : 2;
 }

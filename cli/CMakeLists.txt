@@ -12,6 +12,16 @@ target_link_libraries(inlay_cli_common
   PUBLIC inlay::exec inlay::tensor_io CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json
   PRIVATE inlay_summary_text)
 
+# This takes over 100 KiB off each command, but needs a recent linker and C library.
+set(pack_relocations LINKER:-z,pack-relative-relocs)
+if(NOT CMAKE_CROSSCOMPILING)
+  include(CheckCXXSourceRuns)
+  block()
+    set(CMAKE_REQUIRED_LINK_OPTIONS -fuse-ld=bfd LINKER:--fatal-warnings ${pack_relocations})
+    check_cxx_source_runs("int zero; int* volatile p = &zero; int main() { return *p; }" INLAY_CAN_PACK_RELOCATIONS)
+  endblock()
+endif()
+
 function(inlay_add_command target name folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(${target} ${sources})
@@ -20,12 +30,13 @@ function(inlay_add_command target name folder)
   # Nothing here is hot, but it counts towards the process's size.
   target_compile_options(${target} PRIVATE $<IF:$<BOOL:${is_sanitized}>,-O0,-Os>)
   target_link_libraries(${target} PRIVATE inlay_cli_common ${ARGN})
+  # Sorted by name, the kernels of each vector target lie together. Only GNU's linker does that.
+  target_link_options(${target} PRIVATE -fuse-ld=bfd LINKER:--gc-sections,--sort-section=name
+                                        $<$<BOOL:${INLAY_CAN_PACK_RELOCATIONS}>:${pack_relocations}>)
   install(TARGETS ${target})
 endfunction()
 
 inlay_add_command(inlay_cli inlay ${CMAKE_CURRENT_SOURCE_DIR} inlay::inlay)
 inlay_add_command(inlay_run inlay-run ${CMAKE_CURRENT_SOURCE_DIR}/runner)
-# Sorted by name, the kernels of each vector target lie together. Only GNU's linker does that.
-target_link_options(inlay_run PRIVATE -fuse-ld=bfd LINKER:--gc-sections,--sort-section=name)
 # Whoever builds the command gets the runner for its saved plans.
 add_dependencies(inlay_cli inlay_run)

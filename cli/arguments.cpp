@@ -74,9 +74,6 @@ void add_model_flags(CLI::App& app, ModelArguments& arguments, const std::string
       [](const std::string& name) { return CompNode::load(name); },
       "cpu0 (default), gpu0, another of inlay devices, or the simulator sim0")
       ->type_name("NAME");
-  add_parsed(app, "--device-memory", arguments.device_memory, parse_size,
-             "Allocate at most this on the device, and stream weights to it (default: all it has)")
-      ->type_name("SIZE");
   add_state_flags(app, options);
 }
 

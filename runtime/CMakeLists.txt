@@ -1,1 +1,1 @@
-inlay_add_layer(runtime USES plan cpu opencl)
+inlay_add_layer(runtime SMALL USES plan cpu opencl)

@@ -11,5 +11,6 @@ dependencies:
   - libonnx
   - libprotobuf
   - nlohmann_json
+  - opencl-headers
   - tbb-devel
   - xxhash

@@ -61,10 +61,18 @@ enable_python_package() {
 }
 
 build_kernel_benchmark() {
-  install_packages libdnnl-dev
+  install_packages libclblast-dev libdnnl-dev
   configure release build
   cmake -B "$root/build" -S "$root" -DINLAY_BUILD_BENCHMARKS=ON >/dev/null
-  build release build kernel_bench
+  build release build kernel_bench opencl_bench
+}
+
+# test_opencl DEVICE: the tests that use OpenCL, the slow ones too, and the kernels' own tests on that device.
+test_opencl() {
+  install_packages libonnx-testdata
+  build release build
+  (cd "$root" && INLAY_OPENCL_DEVICE=$1 ctest --preset release -j "$(nproc)" -R OpenCl)
+  (cd "$root" && INLAY_OPENCL_DEVICE=$1 ctest --preset release -j "$(nproc)" -L '^cpu$')
 }
 
 # Puts the Python of a virtual environment with tools/requirements.txt first on PATH.

@@ -31,6 +31,9 @@ void add_session_flags(CLI::App& app, SessionSettings& settings) {
   add_parsed(app, "--memory", settings.memory, parse_size,
              "Take the fastest plan with which the whole process fits: 64MiB, 2GB")
       ->type_name("SIZE");
+  add_parsed(app, "--device-memory", settings.device_memory, parse_size,
+             "Allocate at most this on the device, and stream weights to it (default: all it has)")
+      ->type_name("SIZE");
   add_parsed(app, "--threads", settings.threads, number_between(1, kMostThreads),
              "Threads in a kernel (default: the cores that the process may use)")
       ->type_name("N");

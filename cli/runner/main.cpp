@@ -5,6 +5,7 @@
 #include "common/saved_plan.h"
 #include "common/shared_flags.h"
 #include "inlay/core/fail.h"
+#include "runner/hand_over.h"
 
 namespace inlay::cli {
 namespace {
@@ -33,6 +34,7 @@ ExitStatus run(const RunnerArguments& arguments) {
 
 int main(int argc, char** argv) {
   using namespace inlay::cli;
+  if (argc > 0) hand_over_opencl_plans({argv + 1, argv + argc});
   return run_as_main(argc, argv, [&] {
     return std::visit([](const auto& arguments) { return run(arguments); },
                       parse_runner_arguments(argc, argv));

@@ -110,10 +110,8 @@ bool is_numbered(std::string_view name, std::string_view prefix) {
          std::ranges::all_of(name.substr(prefix.size()), is_digit);
 }
 
-const AcceleratorDriver& opencl_driver(std::string_view name) {
-  if (!&inlay_opencl_driver)
-    fail<Unsupported>("this program has no OpenCL, and so no '{}'; the command inlay and the library have",
-                      name);
+const AcceleratorDriver& opencl_driver() {
+  if (!&inlay_opencl_driver) fail<Unsupported>("this program is linked without inlay::opencl");
   return inlay_opencl_driver;
 }
 
@@ -139,7 +137,7 @@ class CompNode::Registry {
     return *registry;
   }
 
-  CompNode load(const std::string& name) {
+  CompNode load(const std::string& name) try {
     const std::lock_guard lock(mutex_);
     if (const CompNode node = find_or_make(name); node.valid()) return node;
     if (const std::optional<StreamName> parts = parse_stream_name(name)) {
@@ -151,6 +149,10 @@ class CompNode::Registry {
         "gpu1, "
         "... and sim0, sim1, ..., with streams such as cpu0:1",
         name);
+  } catch (const DeviceError&) {
+    throw;
+  } catch (const Unsupported& absence) {
+    fail("there is no comp node '{}': {}", name, absence.what());
   }
 
   CompNode load_stream(const Entry& first, int stream) {
@@ -170,8 +172,8 @@ class CompNode::Registry {
     if (const auto known = entries_.find(name); known != entries_.end()) return CompNode(&known->second);
     if (is_numbered(name, "cpu")) return insert(name, std::make_shared<HostDevice>());
     if (is_numbered(name, "sim")) return insert(name, std::make_shared<Simulator>());
-    if (is_numbered(name, "opencl")) return insert(name, opencl_driver(name).open(name));
-    if (is_numbered(name, "gpu")) return find_or_make(opencl_driver(name).resolve_alias(name));
+    if (is_numbered(name, "opencl")) return insert(name, opencl_driver().open(name));
+    if (is_numbered(name, "gpu")) return find_or_make(opencl_driver().resolve_alias(name));
     return {};
   }
 

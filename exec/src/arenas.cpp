@@ -40,9 +40,10 @@ void Arenas::release() {
   std::erase_if(allocations_, [](const auto& entry) { return !entry.second.is_callers; });
 }
 
-size_t Arenas::excess_bytes(const Schedule& schedule) const {
+size_t Arenas::excess_bytes(const Schedule& schedule, CompNode device) const {
   size_t bytes = 0;
   for (const auto& [comp_node, held] : allocations_) {
+    if (device.valid() && !share_memory(comp_node, device)) continue;
     const auto arena = std::ranges::find(schedule.arenas, comp_node, &Arena::comp_node);
     const size_t needed = arena == schedule.arenas.end() ? 0 : arena->bytes;
     if (!held.is_callers) bytes += held.storage.size - std::min(held.storage.size, needed);

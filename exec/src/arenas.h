@@ -16,8 +16,9 @@ class Arenas {
   void reserve(const Schedule& schedule);
   /// Frees the blocks that are not the caller's.
   void release();
-  /// By how much the blocks that are not the caller's exceed what the schedule needs.
-  size_t excess_bytes(const Schedule& schedule) const;
+  /// By how much the blocks that are not the caller's exceed what the schedule needs: all of them, or those
+  /// on `device`.
+  size_t excess_bytes(const Schedule& schedule, CompNode device = {}) const;
 
   const TensorStorage& block(CompNode comp_node) const { return allocations_.at(comp_node).storage; }
 

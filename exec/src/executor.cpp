@@ -96,7 +96,8 @@ void Executor::select_plan(bool for_run) {
       source_->plan_for(wanted_key_, bindings_->inputs(), dims_, fixes_all, [&] {
         if (meter_) last_loaded_.reset();
       });
-  if (is_tight && last_loaded_) {
+  if (plan->plan().residency.is_tight() && plan_) release_plan();
+  if ((is_tight || plan->plan().residency.is_tight()) && last_loaded_) {
     plan->share_weights(source_->weights());
     last_loaded_ = plan;
     trim_heap();
@@ -131,7 +132,8 @@ PlanSummary::Process Executor::process() {
   const size_t others = source_->bytes_besides(*plan_) + arenas_->excess_bytes(plan_->plan().schedule);
   process.bookkeeping_bytes += others;
   if (process.bytes) *process.bytes += others;
-  if (process.device_bytes) *process.device_bytes += others;
+  if (process.device_bytes)
+    *process.device_bytes += arenas_->excess_bytes(plan_->plan().schedule, process.device);
   return process;
 }
 

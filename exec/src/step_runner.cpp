@@ -224,6 +224,13 @@ bool StepRunner::provide_outputs(size_t index) {
   return true;
 }
 
+// Also after an error, or the queue's next step would be blamed for what this one has met.
+void StepRunner::note_check(size_t index) {
+  if (checks_.empty()) return;
+  if (Accelerator* const accelerator = Accelerator::of(schedule_.steps[index].comp_node))
+    checks_[index] = accelerator->take_check();
+}
+
 void StepRunner::launch(size_t index, const Kernel& kernel) {
   const Step& step = schedule_.steps[index];
   KernelContext context{
@@ -248,10 +255,13 @@ void StepRunner::launch(size_t index, const Kernel& kernel) {
       feed_ ? feed_->run_step(step, kernel, context) : kernel.run(context);
     }
   } catch (const InvalidArgument& error) {
+    note_check(index);
     throw InvalidArgument(blame(step, error));
+  } catch (...) {
+    note_check(index);
+    throw;
   }
-  if (Accelerator* const accelerator = checks_.empty() ? nullptr : Accelerator::of(step.comp_node))
-    checks_[index] = accelerator->take_check();
+  note_check(index);
   if (!feed_) events.signal(event::AfterKernel{details});
 }
 

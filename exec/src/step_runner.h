@@ -60,6 +60,7 @@ class StepRunner {
   /// Gives the dynamic outputs their memory. False if a view was all that the step had to do.
   bool provide_outputs(size_t index);
   void launch(size_t index, const Kernel& kernel);
+  void note_check(size_t index);
   bool sizes_itself(size_t index, size_t output) const;
   const VarType& output_type(size_t index, size_t output) const;
 

@@ -15,12 +15,18 @@ void check_capacities(const exec::Plan& plan, const GraphOptions& options) {
     const size_t capacity =
         std::min(arena.comp_node.device().traits().capacity.value_or(SIZE_MAX),
                  arena.comp_node.is_host() ? SIZE_MAX : options.device_memory_limit.value_or(SIZE_MAX));
-    size_t needed = arena.bytes;
+    // All streams of an accelerator count together.
+    const Accelerator* const accelerator = Accelerator::of(arena.comp_node);
+    const auto counts = [&](CompNode node) {
+      return accelerator ? share_memory(node, arena.comp_node) : node == arena.comp_node;
+    };
+    size_t needed = accelerator ? accelerator->limits().own_bytes : 0;
+    for (const exec::Arena& other : schedule.arenas) needed += counts(other.comp_node) ? other.bytes : 0;
     for (ChunkId id = 0; id < schedule.chunks.size(); ++id) {
       const Chunk& chunk = schedule.chunks[id];
-      if (chunk.comp_node == arena.comp_node && chunk.storage == StorageClass::kPersistent &&
-          !plan.residency.streams(id))
-        needed += chunk.size.value_or(0);
+      const bool stays = (chunk.storage == StorageClass::kPersistent && !plan.residency.streams(id)) ||
+                         (chunk.storage == StorageClass::kState && accelerator);
+      if (stays && counts(chunk.comp_node)) needed += chunk.size.value_or(0);
     }
     if (needed <= capacity) continue;
     throw NotEnoughMemory(

@@ -33,7 +33,11 @@ std::shared_ptr<exec::LoadedPlan> PlanCache::use_first() {
 
   std::shared_ptr<exec::LoadedPlan> loaded = first.loaded.lock();
   if (!loaded) first.loaded = loaded = std::make_shared<exec::LoadedPlan>(first.compiled);
-  if (!residency.is_tight()) first.kept = loaded;
+  if (residency.is_tight()) {
+    for (Entry& entry : entries_) entry.kept.reset();
+  } else {
+    first.kept = loaded;
+  }
   return loaded;
 }
 

@@ -165,7 +165,7 @@ TEST_F(PlanCommand, NamesTheCauseOfBadUsage) {
       {{"--dim", "batch=4000000000", "--dim", "seq=4000000000"}, "bits"},
       {{"--threads", "0"}, "--threads: '0'"},
       {{"--order", "any"}, "--order: 'any'"},
-      {{"--device", "gpu0"}, "gpu0"},
+      {{"--device", "gpu99"}, "gpu99"},
       {{"--csv", folder_.path("no/plan.csv")}, "cannot write"},
   };
   for (const auto& [flags, cause] : cases) expect_refusal("plan", flags, cause);

@@ -53,6 +53,18 @@ TEST_F(OpenClFailures, TheDeviceIsLost) {
   }
 }
 
+TEST_F(OpenClFailures, TheChildOfAForkIsRefused) {
+  Session session = network.compile(opencl_node());
+  network.expect_right(session, 2);
+  const auto run_in_child = [&] {
+    expect_error<Unsupported>([&] { session.run(); }, {"forked"});
+    expect_the_cpu_to_work();
+    std::_Exit(HasFailure() ? 1 : 0);
+  };
+  GTEST_FLAG_SET(death_test_style, "fast");
+  EXPECT_EXIT(run_in_child(), testing::ExitedWithCode(0), "");
+}
+
 TEST_F(OpenClFailures, ABadIndexIsReportedWithItsStep) {
   const auto graph = make_graph();
   graph->options().default_comp_node = opencl_node();

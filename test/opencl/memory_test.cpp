@@ -89,6 +89,15 @@ TEST_F(OpenClMemory, APlanForOtherShapesTakesThePlaceOfTheLast) {
   EXPECT_LE(calls().peak_bytes, kLimit);
 }
 
+TEST_F(OpenClMemory, WeightsThatStayedGiveWayToALargerArena) {
+  calls().memory = Perceptron::kWeightBytes + 100'000;
+  Session session = network.compile(open());
+  for (const size_t rows : {1, 150, 1}) {
+    network.expect_right(session, rows);
+    EXPECT_EQ(calls().live_bytes, announced(session));
+  }
+}
+
 TEST_F(OpenClMemory, NoBufferIsLargerThanTheDeviceAllows) {
   // Less than a weight, and than two of the tensors.
   constexpr size_t kLargest = 160 << 10;
@@ -133,8 +142,8 @@ TEST_F(OpenClMemory, ASavedPlanKeepsItsLimitOrTakesAnother) {
 TEST_F(OpenClMemory, EncodedWeightsStayEncoded) {
   network.options().fixed_dims["n"] = 3;
   for (const auto& [encoding, share] : {std::pair{WeightEncoding::kFloat16, 0.52},
-                                       {WeightEncoding::kInt8, 0.28},
-                                       {WeightEncoding::kInt4, 0.18}}) {
+                                        {WeightEncoding::kInt8, 0.28},
+                                        {WeightEncoding::kInt4, 0.18}}) {
     network.options().weights = encoding;
     network.options().device_memory_limit.reset();
     Session resident = network.compile(opencl_node());

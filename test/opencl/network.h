@@ -40,7 +40,8 @@ class Perceptron {
 
  private:
   std::shared_ptr<ComputingGraph> graph_ = make_graph();
-  SymbolVar x_ = opr::Input::make(*graph_, dtype::Float32(), {Dim::symbol("n"), kWidth});
+  SymbolVar x_ = opr::Input::make(*graph_, dtype::Float32(), {Dim::symbol("n"), kWidth}, "x",
+                                  opr::Input::Unbounded::kReplan);
   SymbolVar y_ = x_;
 };
 

@@ -120,6 +120,20 @@ def test_a_receiver_hears_before_the_run(network):
     assert allocation.process_bytes == session.summary["process_bytes"]
 
 
+def test_weights_stream_to_an_opencl_device(network):
+    try:
+        session = inlay.InferenceSession(network, device="opencl0", device_memory="1MiB")
+    except inlay.InvalidArgument as reason:
+        pytest.skip(str(reason))
+    heard = []
+    session.on_allocation(heard.append)
+    feed = {"x0": random(2, 1024)}
+    (result,) = session.run(None, feed)
+    (expected,) = inlay.InferenceSession(network).run(None, feed)
+    assert abs(result - expected).max() <= 1e-4 * abs(expected).max()
+    assert heard[0].device_bytes <= MIB < heard[0].streamed_weight_bytes
+
+
 @pytest.mark.parametrize(
     ("receiver", "error"),
     [(lambda session: 1 / 0, ZeroDivisionError), (lambda session: session.summary, inlay.InvalidArgument)],

@@ -53,7 +53,7 @@ TEST_F(Compile, MistakesAreReportedAtTheCall) {
   expect_error([&] { x + input(*foreign, *host); }, {"another graph"});
   expect_error([&] { foreign->compile({{x, {}}}); }, {"another graph"});
   expect_error([&] { graph->compile({}); }, {"no outputs"});
-  expect_error([&] { CompNode::load("gpu0"); }, {"'gpu0'"});
+  expect_error([&] { CompNode::load("gpu99"); }, {"'gpu99'"});
 }
 
 TEST_F(Compile, BuildingFollowsAResizedInput) {

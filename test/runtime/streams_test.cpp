@@ -19,7 +19,7 @@ TEST(TestStreams, NamesAndNumbersAgree) {
   EXPECT_EQ(second.change_stream(2), CompNode::load("cpu0:2"));
   const CompNode copying = first.change_stream(CompNode::Stream::COPY);
   EXPECT_EQ(CompNode::load(copying.to_string()), copying);
-  for (const std::string name : {"cpu0:", "cpu0:x", "cpu0:1:2", "npu0:1", "cpu0:99999999999"}) {
+  for (const std::string name : {"cpu0:", "cpu0:x", "cpu0:1:2", "gpu99:1", "cpu0:99999999999"}) {
     expect_error([&] { CompNode::load(name); }, {name});
   }
   expect_error([] { CompNode().change_stream(1); }, {"not valid"});

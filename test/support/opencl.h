@@ -22,7 +22,7 @@ inline CompNode opencl_node() {
   if (const CompNode named = named_opencl(); named.valid()) return named;
   try {
     return CompNode::load("opencl0");
-  } catch (const Unsupported&) {
+  } catch (const InvalidArgument&) {
     return {};
   }
 }

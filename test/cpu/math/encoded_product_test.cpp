@@ -80,7 +80,8 @@ KernelCase product_of(const HostTensorND& x, const Encoded& weights, bool may_qu
           .inputs = {x, weights.values},
           .weights = 1,
           .encoded_weights = weights.constant,
-          .takes_dot_products = may_quantize_data};
+          .takes_dot_products = may_quantize_data,
+          .is_cpu_only = may_quantize_data};
 }
 
 void expect_product(const KernelCase& kernel, const HostTensorND& x) {

@@ -277,7 +277,7 @@ std::vector<Tensors> run_every_way(const KernelCase& kernel) {
     }
     hwy::SetSupportedTargetsForTest(0);
   }
-  const CompNode device = named_opencl();
+  const CompNode device = kernel.is_cpu_only ? CompNode() : named_opencl();
   const Tensors on_device = device.valid() ? run_one_way(kernel, kWays[0], device) : Tensors();
   if (on_device.empty()) return results;
   for (size_t way = 1; way < std::size(kWays); ++way) {

@@ -43,6 +43,8 @@ struct KernelCase {
   /// Whether it also runs as on a CPU without instructions for dot products.
   bool takes_dot_products = false;
   bool takes_scratch = false;
+  /// For a case that checks what only the CPU's kernel promises.
+  bool is_cpu_only = false;
 };
 
 /// The outputs on each vector target of this machine, and on the device that INLAY_OPENCL_DEVICE names. It

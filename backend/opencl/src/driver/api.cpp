@@ -2,6 +2,9 @@
 
 #include <dlfcn.h>
 
+#include <array>
+#include <mutex>
+
 #include "inlay/core/fail.h"
 
 namespace inlay::opencl {
@@ -51,10 +54,49 @@ Api load_api() {
   return api;
 }
 
+const Api& loaded_api() {
+  static const Api kApi = load_api();
+  return kApi;
+}
+
+/// Oclgrind runs kernels inside whichever call waits for them, and aborts if two threads do so at once.
+bool needs_one_call_at_a_time(const Api& api) {
+  cl_platform_id platform = nullptr;
+  std::array<char, 256> name{};
+  return api.get_platform_ids(1, &platform, nullptr) == CL_SUCCESS &&
+         api.get_platform_info(platform, CL_PLATFORM_NAME, name.size() - 1, name.data(), nullptr) ==
+             CL_SUCCESS &&
+         std::string_view(name.data()) == "Oclgrind";
+}
+
+std::mutex call_mutex;
+
+template <auto... kCalls>
+Api with_lock_around(Api api) {
+  const auto wrap = [&]<auto kCall>() {
+    api.*kCall = [](auto... arguments) {
+      const std::lock_guard lock(call_mutex);
+      return (loaded_api().*kCall)(arguments...);
+    };
+  };
+  (wrap.template operator()<kCalls>(), ...);
+  return api;
+}
+
+Api choose_api() {
+  if (!needs_one_call_at_a_time(loaded_api())) return loaded_api();
+  return with_lock_around<
+      &Api::create_command_queue, &Api::create_buffer, &Api::release_mem_object, &Api::build_program,
+      &Api::create_kernel, &Api::set_kernel_arg, &Api::enqueue_nd_range_kernel, &Api::enqueue_read_buffer,
+      &Api::enqueue_write_buffer, &Api::enqueue_marker_with_wait_list, &Api::enqueue_barrier_with_wait_list,
+      &Api::get_event_info, &Api::wait_for_events, &Api::release_event, &Api::flush, &Api::finish>(
+      loaded_api());
+}
+
 }  // namespace
 
 const Api& Api::system() {
-  static const Api kApi = load_api();
+  static const Api kApi = choose_api();
   return kApi;
 }
 

@@ -1,7 +1,5 @@
 #include "driver/context.h"
 
-#include <unistd.h>
-
 #include "inlay/core/fail.h"
 
 namespace inlay::opencl {
@@ -9,7 +7,6 @@ namespace inlay::opencl {
 Context::Context(const Api& api, FoundDevice device)
     : api_(api),
       device_(std::move(device)),
-      process_(getpid()),
       handle_(make_context()),
       memory_(api, handle_.get(), info().name, info().memory, largest_buffer()),
       faults_(static_cast<std::byte*>(memory_.allocate(kFaultBytes, alignof(Fault)))) {
@@ -31,18 +28,13 @@ size_t Context::largest_buffer() const {
   return std::max(info().largest_buffer / kPage, size_t{1}) * kPage;
 }
 
-bool Context::is_forked() const { return getpid() != process_; }
-
 Memory& Context::memory() {
-  if (is_forked()) {
-    fail<Unsupported>(
-        "{} was opened before this process was forked, and an OpenCL driver does not survive that",
-        info().name);
-  }
+  expect_no_fork();
   return memory_;
 }
 
 Handle<cl_command_queue> Context::make_queue() {
+  expect_no_fork();
   cl_int status = CL_SUCCESS;
   Handle<cl_command_queue> made(api_.create_command_queue(handle_.get(), device_.id, 0, &status),
                                 api_.release_command_queue);
@@ -58,6 +50,7 @@ std::byte* Context::take_fault() {
 }
 
 Program& Context::program(const std::string& source) {
+  expect_no_fork();
   const std::lock_guard lock(programs_mutex_);
   const auto known = programs_.find(source);
   return (known != programs_.end() ? known : programs_.try_emplace(source, build(source)).first)->second;

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <atomic>
 #include <map>
 #include <mutex>
@@ -38,9 +36,8 @@ class Context {
   const Api& api() const { return api_; }
   const DeviceInfo& info() const { return device_.info; }
   size_t largest_buffer() const;
-  /// Throws in the child of a fork, which has none of the driver's threads.
+  /// Throws in the child of a fork.
   Memory& memory();
-  bool is_forked() const;
   void check(cl_int status, std::string_view action) const { check_status(status, info().name, action); }
 
   Handle<cl_command_queue> make_queue();
@@ -55,7 +52,6 @@ class Context {
 
   const Api& api_;
   FoundDevice device_;
-  pid_t process_;
   Handle<cl_context> handle_;
   Memory memory_;
   std::byte* faults_;

@@ -47,6 +47,7 @@ bool is_usable(const Api& api, cl_device_id id) {
 }  // namespace
 
 std::vector<FoundDevice> find_devices(const Api& api) {
+  expect_no_fork();
   std::vector<FoundDevice> found;
   size_t gpus = 0;
   for (cl_platform_id platform : list_ids<cl_platform_id>(api.get_platform_ids)) {

@@ -15,7 +15,7 @@ size_t index_of(std::string_view name) {
     known += fmt::format("{}{} ({}{})", index == 0 ? "" : ", ", device.name, device.product,
                          device.alias.empty() ? ", no GPU" : ", also " + device.alias);
   }
-  fail("there is no comp node '{}'; the OpenCL devices are {}", name, known);
+  fail<Unsupported>("the OpenCL devices are {}", known);
 }
 
 }  // namespace

@@ -45,7 +45,9 @@ class Queue::Marker final : public Fence {
     context_->check(context_->api().get_event_info(event(), CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state,
                                                    &state, nullptr),
                     "tell how far it is");
-    return state <= CL_COMPLETE;
+    // A negative state is the error of the work itself.
+    context_->check(std::min(state, CL_SUCCESS), "finish its work");
+    return state == CL_COMPLETE;
   }
 
   void host_wait() const override {
@@ -76,7 +78,7 @@ void* Queue::allocate(size_t bytes, size_t alignment) {
 }
 
 void Queue::release(void* address) {
-  if (!context_->is_forked()) context_->memory().release(address);
+  if (!is_forked()) context_->memory().release(address);
 }
 
 void Queue::write(void* address, const void* host, size_t bytes, bool blocks) {
@@ -116,10 +118,9 @@ void Queue::hold(const TensorStorage& bytes) {
   }
   upload_bytes_ += bytes.size;
   while (uploads_.size() > 1 && (upload_bytes_ > kMostUploadBytes || uploads_.front().end->has_passed())) {
-    const Upload oldest = std::move(uploads_.front());
+    if (!uploads_.front().end->has_passed()) uploads_.front().end->host_wait();
+    upload_bytes_ -= uploads_.front().bytes.size;
     uploads_.pop_front();
-    upload_bytes_ -= oldest.bytes.size;
-    if (!oldest.end->has_passed()) oldest.end->host_wait();
   }
 }
 
@@ -151,7 +152,7 @@ std::function<void()> Queue::take_check() {
 }
 
 std::shared_ptr<const Queue::Marker> Queue::add_marker() {
-  context_->memory();  // For its check of the process.
+  expect_no_fork();
   cl_event event = nullptr;
   context_->check(api_.enqueue_marker_with_wait_list(handle_.get(), 0, nullptr, &event), "mark its queue");
   auto marker = std::make_shared<const Marker>(context_, event);
@@ -171,7 +172,7 @@ void Queue::wait_for(const Fence& fence) {
 }
 
 void Queue::finish() {
-  if (context_->is_forked()) return;
+  if (is_forked()) return;
   const std::lock_guard lock(uploads_mutex_);
   const cl_int status = api_.finish(handle_.get());
   uploads_.clear();

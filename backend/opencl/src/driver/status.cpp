@@ -1,5 +1,7 @@
 #include "driver/status.h"
 
+#include <unistd.h>
+
 #include "inlay/core/fail.h"
 
 namespace inlay::opencl {
@@ -21,6 +23,16 @@ std::string_view explain(cl_int status) {
 }
 
 }  // namespace
+
+bool is_forked() {
+  static const pid_t kFirst = getpid();
+  return getpid() != kFirst;
+}
+
+void expect_no_fork() {
+  if (is_forked())
+    fail<Unsupported>("OpenCL was used before this process was forked, and its drivers do not survive that");
+}
 
 void check_status(cl_int status, std::string_view device, std::string_view action) {
   if (status == CL_SUCCESS) return;

@@ -15,7 +15,7 @@ KERNEL attention(TENSOR(result), TENSOR(query), TENSOR(key), TENSOR(value), Shap
   const int first_query = get_group_id(0) % blocks * QUERIES;
   const Offsets head = locate_head(&shape, get_group_id(0) / blocks);
   // Lanes beyond the last query repeat it.
-  const int8 rows = min(first_query + (int8)(0, 1, 2, 3, 4, 5, 6, 7), shape.queries - 1);
+  const int8 rows = min(first_query + (int8)(0, 1, 2, 3, 4, 5, 6, 7), (int8)(shape.queries - 1));
 
   for (int i = item; i < shape.size * QUERIES; i += GROUP) {
     const int row = min(first_query + i % QUERIES, shape.queries - 1);

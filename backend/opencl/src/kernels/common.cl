@@ -5,7 +5,7 @@
 #ifdef HAS_FMA
 #define multiply_add fma
 #else
-#define multiply_add mad
+#define multiply_add(a, b, c) ((a) * (b) + (c))
 #endif
 
 #define GROUP 64

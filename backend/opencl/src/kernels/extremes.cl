@@ -1,6 +1,6 @@
 JOIN_IN_GROUP(peak_in_group, float, fmax)
 
-// How far the elements reach above 0 and below it. NaN does not count.
+// How far the elements reach above 0 and below it. NaN does not count. All elements are one row, so `rows` is empty.
 KERNEL extremes(TENSOR(result), TENSOR(input), Walk rows, Walk along, int entry_step) {
   local float shared[GROUP];
   float above = 0;

@@ -120,6 +120,7 @@ class DeviceAbilities final : public Abilities {
 }  // namespace
 
 std::unique_ptr<Kernel> find_kernel(Queue& queue, const KernelRequest& request) {
+  if (std::ranges::any_of(request.outputs, is_too_large)) return nullptr;
   if (std::unique_ptr<Kernel> copy = make_copy_kernel(queue, request)) return copy;
   if (!has_suitable_types(request)) return nullptr;
   for (const auto make : kMakers) {

@@ -164,6 +164,13 @@ std::unique_ptr<Kernel> make_gather_kernel(Queue& queue, const KernelRequest& re
   if (picking.depth(request.inputs[1]) == 0) return nullptr;
   if (gather) return std::make_unique<GatherKernel>(queue, picking, request);
   if (request.inputs[0].dtype == dtype::Bool() && scatter->mode() == ScatterMode::kAdd) return nullptr;
+  // Updates that may meet in one element are made in their order, by one item.
+  const std::vector<Picking::Axis> axes = picking.axes(request.inputs[0], request.inputs[1]);
+  Dim in_turn = 1;
+  for (size_t axis = 0; axis < axes.size(); ++axis) {
+    if (!axes[axis].of_data) in_turn = in_turn * request.inputs[2].shape[axis];
+  }
+  if (!is_short_for_an_item(in_turn)) return nullptr;
   return std::make_unique<ScatterKernel>(queue, *scatter, request);
 }
 

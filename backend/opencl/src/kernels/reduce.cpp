@@ -135,8 +135,12 @@ ReducingKernel::Form form_of(const opr::ArgBestOp::Param& param, DType input) {
 }  // namespace
 
 std::unique_ptr<Kernel> make_reduce_kernel(Queue& queue, const KernelRequest& request) {
-  if (const auto* op = as<opr::CumsumOp>(request.op))
+  if (const auto* op = as<opr::CumsumOp>(request.op)) {
+    const VarType& input = request.inputs[0];
+    if (!is_short_for_an_item(input.shape[axes_operand(request.inputs[1], input.rank()).value().front()]))
+      return nullptr;
     return std::make_unique<RunningTotalsKernel>(queue, *op, request);
+  }
   if (as<opr::ExtremesOp>(request.op)) return std::make_unique<ExtremesKernel>(queue);
   std::optional<ReducingKernel::Form> form;
   if (const auto* op = as<opr::ReduceOp>(request.op)) form = form_of(*op, request);

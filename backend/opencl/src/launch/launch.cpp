@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "inlay/core/dim_analysis.h"
 #include "inlay/core/fail.h"
 
 namespace inlay::opencl {
@@ -17,6 +18,11 @@ cl_int narrowed(int64_t value) {
 }
 
 }  // namespace
+
+bool is_short_for_an_item(const Dim& count) {
+  constexpr int64_t kMostInTurn = 1 << 17;
+  return upper_bound({&count, 1}, BoundMethod::kInterval).value_or(0) <= kMostInTurn;
+}
 
 Launch::Launch(const Compiled& compiled, const char* kernel)
     : compiled_(compiled), context_(compiled.queue.context()), lock_(compiled.program.mutex) {

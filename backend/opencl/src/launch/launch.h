@@ -13,6 +13,10 @@ namespace inlay::opencl {
 /// `GROUP` in common.cl. Every GPU takes so many, however many registers a kernel needs.
 inline constexpr int64_t kGroupItems = 64;
 
+/// Whether one work-item may do so many things in turn. With more it is slower than the host, and a GPU's
+/// watchdog may end it.
+bool is_short_for_an_item(const Dim& count);
+
 inline int64_t divide_up(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
 
 /// A source that has been compiled for a queue's device.
@@ -62,7 +66,7 @@ class Launch {
   cl_uint next_ = 0;
 };
 
-/// A kernel with one program, which is compiled when the plan is loaded.
+/// A kernel with one program, which is compiled before the plan first runs.
 class ProgramKernel : public Kernel {
  public:
   explicit ProgramKernel(Queue& queue) : queue_(queue) {}

@@ -30,7 +30,7 @@ class Accelerator : public Device {
   };
 
   Accelerator(const DeviceTraits& traits, const Limits& limits) : Device(traits), limits_(limits) {}
-  /// Null if the node is none.
+  /// Null unless the node is an accelerator.
   static Accelerator* of(CompNode comp_node);
 
   const Limits& limits() const { return limits_; }
@@ -59,7 +59,8 @@ class Accelerator : public Device {
 /// In a task of `waiter`: holds back its later work until the event has passed.
 void wait_in_queue(Device& waiter, DeviceEvent& event);
 
-/// How `CompNode::load` reaches a kind of accelerator. Both functions throw if there is no such device.
+/// How `CompNode::load` reaches a kind of accelerator. Both functions throw `Unsupported` if there is no such
+/// device.
 struct AcceleratorDriver {
   /// From "gpu0" to "opencl1".
   std::string (*resolve_alias)(std::string_view alias);
