@@ -86,7 +86,8 @@ class InferenceSession:
         self._outputs = describe_ports(runner.outputs(), shapes)
         self._states = describe_ports(runner.states(), shapes)
         # A fork has an arena and a state of its own.
-        self._runners = Runners(runner, take_turns=runner.has_memory_limit() or bool(self._states))
+        is_limited = runner.has_memory_limit() or settings.get("device_memory") is not None
+        self._runners = Runners(runner, take_turns=is_limited or bool(self._states))
         self._receivers = _Receivers(runner)
         self._providers, self._provider_options = self.get_providers(), self.get_provider_options()
         self.set_providers(providers, provider_options)

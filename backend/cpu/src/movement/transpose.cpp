@@ -14,8 +14,6 @@ HWY_BEFORE_NAMESPACE();
 namespace inlay::cpu::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
 constexpr ptrdiff_t kWord = sizeof(uint32_t);
 
 struct Transposition {
@@ -35,6 +33,8 @@ struct Transposition {
 };
 
 #if HWY_TARGET != HWY_SCALAR
+namespace hn = hwy::HWY_NAMESPACE;
+
 /// The words in a block of 128 bits, within which shuffles are cheap.
 constexpr int64_t kBlock = 4;
 
