@@ -170,7 +170,7 @@ TEST(Command, SuggestsWhatWasMeant) {
   const std::pair<Names, std::string> cases[] = {
       {{}, "no command was given"},
       {{"pakc", "in.csv", "--json"}, "no command 'pakc'; did you mean 'pack'?"},
-      {{"quantize"}, "there are 'compile', 'ops', 'pack', 'plan', 'run'"},
+      {{"quantize"}, "there are 'compile', 'devices', 'ops', 'pack', 'plan', 'run'"},
       {{"help"}, "did you mean '--help'?"},
       {{"--verison"}, "did you mean '--version'?"},
       {{"m.onnx"}, "as in: inlay plan m.onnx"},
