@@ -3,6 +3,11 @@ inlay_add_layer(opencl SMALL USES core opr LIBRARIES Boost::headers ${CMAKE_DL_L
 # Core refers to the driver only weakly, so that a program without this layer still links.
 target_link_options(inlay_opencl INTERFACE LINKER:--undefined=inlay_opencl_driver)
 
+# With a sanitizer, g++ 12 takes the empty allocator of Boost's static_vector for uninitialised.
+if(INLAY_SANITIZE)
+  target_compile_options(inlay_opencl PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+endif()
+
 set(stub ${CMAKE_CURRENT_SOURCE_DIR}/src/without_headers.cpp)
 if(NOT OPENCL_INCLUDE_DIR)
   message(STATUS "OpenCL's headers (opencl-c-headers) were not found, so this build has no OpenCL devices")

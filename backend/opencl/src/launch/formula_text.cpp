@@ -38,7 +38,7 @@ std::string float_pattern(Mode mode) {
 std::string integer_pattern(Mode mode, DType dtype) {
   const bool is_signed = dtype.is_integer() && !dtype.is_unsigned();
   switch (mode) {
-    case ABS: return "{0} < 0 ? -({3}){0} : ({3}){0}";
+    case ABS: return "abs({0})";
     case NEGATE: return "-({3}){0}";
     case SIGN: return "({0} > 0) - ({0} < 0)";
     case RELU: return "{0} < 0 ? 0 : {0}";
